@@ -10,7 +10,15 @@ target_link_libraries(gradrig_cli
 
 add_executable(gradrig main.cpp)
 target_link_libraries(gradrig PRIVATE gradrig_cli)
+# A small case spends a third of its time in glibc's allocator. Sanitizers bring their own.
+find_library(MIMALLOC_LIBRARY mimalloc)
+if(MIMALLOC_LIBRARY AND NOT GRADRIG_SANITIZE)
+  target_link_libraries(gradrig PRIVATE ${MIMALLOC_LIBRARY})
+endif()
 add_dependencies(gradrig cuda-emulated)
 if(GRADRIG_HAS_CUDA)
   add_dependencies(gradrig cuda)
+endif()
+if(TARGET mpi)
+  add_dependencies(gradrig mpi)
 endif()

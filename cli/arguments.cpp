@@ -101,7 +101,8 @@ void add_subject_flags(CLI::App& command, Arguments& to) {
   Flags flags(command, "What to test");
   flags.text("--hook", "HOOK", to.hook, "[WRAPPER+]NAME[:key=value,...], such as powersgd:rank=2");
   flags.text("--backend", "NAME", to.backend, "reference, cuda or cuda-emulated");
-  flags.text("--transport", "NAME", to.transport, "On a GPU back end: nccl or shared-device");
+  flags.text("--transport", "NAME", to.transport,
+             "On a GPU back end: nccl or shared-device. For run under mpirun: mpi");
   flags.repeated("--plugin", "FILE", to.plugins, "A library of your own compressors");
 }
 
@@ -199,6 +200,8 @@ void add_junit_flag(Flags flags, Arguments& to) {
 void add_search_flags(CLI::App& command, Arguments& to) {
   Flags flags(command, "Search (each flag of the groups below pins that part of every case)");
   flags.integer("--cases", to.cases, 1, 1'000'000'000'000, "Cases to generate");
+  flags.text("--shard", "I/N", to.shard,
+             "Run only share I of N of the cases, counted from 0 or from 1");
   flags.repeated("--only", "NAME", to.only, "Check only these properties");
   flags.repeated("--skip", "NAME", to.skip, "Leave these properties out");
   flags.flag("--fail-fast", to.fail_fast, "Stop soon after the first failure");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "sim/peers.hpp"
 #include "sim/scenario.hpp"
 #include "training/training.hpp"
 
@@ -33,6 +34,8 @@ struct Arguments {
   Embedding* embedding = nullptr;
   std::vector<std::string> expect;
   bool on_gloo = false;
+
+  Peers* peers = nullptr;  ///< Under `run --transport mpi`.
 
   std::optional<std::string> trace;
   std::optional<std::string> model;
@@ -70,6 +73,7 @@ struct Arguments {
   std::optional<int> out_iterations;
 
   std::optional<std::int64_t> cases;
+  std::optional<std::string> shard;
   std::vector<std::string> only;
   std::vector<std::string> skip;
   bool fail_fast = false;

@@ -39,6 +39,23 @@ Selection selection_from(const Arguments& arguments) {
   return selection;
 }
 
+/// Both 0 to N - 1 and 1 to N name every shard once, since N stands for 0.
+Shard shard_from(std::string_view text, std::int64_t cases) {
+  const std::vector<std::string_view> parts = split(text, '/');
+  const std::int64_t index = parse_integer(parts.front()).value_or(-1);
+  const std::int64_t count = parts.size() == 2 ? parse_integer(parts.back()).value_or(0) : 0;
+  if (index < 0 || count < 1 || index > count) {
+    throw InputError(
+        fmt::format("--shard is {}, but must be I/N with I at most N, such as 1/4", quote(text)));
+  }
+  if (count > cases) {
+    throw InputError(
+        fmt::format("--shard {} would leave a shard empty, since the search has {}; raise --cases",
+                    text, counted(cases, "case")));
+  }
+  return {index % count, count};
+}
+
 /// A case runs up to four simulations at once.
 int threads_that_fit(const Pins& pins, const Recipe& recipe, int threads) {
   Scenario typical{Model::sequential({{"typical", {256, 256}}})};
@@ -92,13 +109,15 @@ ExitStatus check_command(const Arguments& arguments) {
                     .pins = pins_from(arguments),
                     .reference = &open_backend("reference")};
   campaign.cases = arguments.cases.value_or(usual_cases(subject, campaign));
-  campaign.most_work = arguments.cases ? std::nullopt : std::optional(kUsualForeignWork);
+  campaign.shard = shard_from(arguments.shard.value_or("0/1"), campaign.cases);
+  campaign.most_work =
+      arguments.cases || arguments.shard ? std::nullopt : std::optional(kUsualForeignWork);
   campaign.threads = threads_that_fit(campaign.pins, subject.recipe, arguments.threads);
   Junit junit(arguments.junit, "check " + subject.recipe.text());
 
   const auto start = std::chrono::steady_clock::now();
   CheckReport report{arguments, subject, campaign, [&] {
-                       Progress progress("case", campaign.cases);
+                       Progress progress("case", campaign.shard.share_of(campaign.cases));
                        return run_campaign(subject, campaign, [&] { progress.advance(); });
                      }()};
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;

@@ -111,13 +111,14 @@ Json counterexample_json(const Counterexample& found) {
 void CheckReport::print() const {
   print_line(paint(printable(subject.recipe.text()), Tone::strong));
   print_paragraph(
-      "  ",
-      fmt::format("{} on {}, seed {}; {} compressed, in {} of {}{}", counted(found.cases, "case"),
-                  subject.backend.name, campaign.seed, with_commas(found.compressed),
-                  with_commas(found.compressed_iterations), counted(found.iterations, "iteration"),
-                  found.refused > 0
-                      ? fmt::format("; {} more were refused up front", with_commas(found.refused))
-                      : ""));
+      "  ", fmt::format(
+                "{} on {}, seed {}{}; {} compressed, in {} of {}{}", counted(found.cases, "case"),
+                subject.backend.name, campaign.seed,
+                arguments.shard ? ", shard " + *arguments.shard : "", with_commas(found.compressed),
+                with_commas(found.compressed_iterations), counted(found.iterations, "iteration"),
+                found.refused > 0
+                    ? fmt::format("; {} more were refused up front", with_commas(found.refused))
+                    : ""));
   print_coverage(found);
 
   print_heading("Properties");

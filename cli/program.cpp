@@ -1,15 +1,44 @@
 #include "cli/program.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdio>
 #include <gradrig/error.hpp>
 
 #include "cli/embedding.hpp"
 #include "cli/plugins.hpp"
+#include "cli/terminal.hpp"
+#include "sim/installation.hpp"
 
 namespace gradrig::cli {
 
+namespace {
+
+/// Makes this process one rank of an MPI job.
+void become_rank(Arguments& arguments, Peers& peers) {
+  if (arguments.ranks.value_or(peers.size()) != peers.size()) {
+    throw InputError(fmt::format(
+        "--ranks is {}, but the job has {} for its ranks; start it as `mpirun -n {} gradrig ...`",
+        *arguments.ranks,
+        peers.size() == 1 ? "1 process" : fmt::format("{} processes", peers.size()),
+        *arguments.ranks));
+  }
+  if (arguments.schedule == "overlapped") {
+    throw InputError("--transport mpi has only the ordered schedule; leave --schedule out");
+  }
+  arguments.ranks = peers.size();
+  arguments.peers = &peers;
+}
+
+}  // namespace
+
 ExitStatus run_program(int count, const char* const* words, Embedding* embedding) {
+  Peers* peers = nullptr;
   const auto fail = [&](const char* message, ExitStatus status) {
+    if (peers != nullptr) {
+      std::fprintf(stderr, "gradrig: rank %d: %s\n", peers->rank(), message);
+      peers->abort(status);  // The others may be waiting for this one.
+    }
     std::fprintf(stderr, "gradrig: %s\n", message);
     if (embedding != nullptr) {
       embedding->error = message;
@@ -17,14 +46,23 @@ ExitStatus run_program(int count, const char* const* words, Embedding* embedding
     return status;
   };
   try {
-    const std::optional<Arguments> arguments = parse_arguments(count, words, embedding);
+    std::optional<Arguments> arguments = parse_arguments(count, words, embedding);
     ExitStatus status = kAllHeld;
     if (arguments) {
+      if (arguments->transport == "mpi" && arguments->command == run_command) {
+        peers = &join_peers();
+        become_rank(*arguments, *peers);
+      }
       load_plugins(arguments->plugins);
       status = arguments->command(*arguments);
     }
-    const bool written = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
-    return written ? status : fail("cannot write the output", kMachineCannot);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      throw MachineError("cannot write the output");
+    }
+    if (peers != nullptr) {
+      peers->finish();
+    }
+    return status;
   } catch (const InputError& error) {
     return fail(error.what(), kBadInput);
   } catch (const MachineError& error) {

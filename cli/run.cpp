@@ -13,6 +13,17 @@
 namespace gradrig::cli {
 namespace {
 
+/// Under MPI, the other processes leave all output to the first.
+ExitStatus take_part(const Scenario& scenario, const Subject& subject, int threads) {
+  Simulation simulation(scenario, subject, Detail::first_rank_results, threads);
+  while (!simulation.done()) {
+    if (simulation.step().fault) {
+      return kFailed;
+    }
+  }
+  return kAllHeld;
+}
+
 RunSummary simulate(const Scenario& scenario, const Subject& subject, const Arguments& arguments) {
   Simulation simulation(scenario, subject, Detail::first_rank_results, arguments.threads);
   std::optional<TraceWriter> writer;
@@ -42,8 +53,12 @@ RunSummary simulate(const Scenario& scenario, const Subject& subject, const Argu
 ExitStatus run_command(const Arguments& arguments) {
   const Subject subject = subject_from(arguments);
   const Scenario scenario = scenario_from(arguments);
-  require_memory(estimated_bytes(scenario, subject.recipe, Detail::first_rank_results));
+  const double bytes = estimated_bytes(scenario, subject.recipe, Detail::first_rank_results);
+  require_memory(subject.peers == nullptr ? bytes : bytes / scenario.ranks);
   const std::optional<Link> link = link_from(arguments);
+  if (subject.peers != nullptr && subject.peers->rank() != 0) {
+    return take_part(scenario, subject, arguments.threads);
+  }
   const RunSummary run = simulate(scenario, subject, arguments);
   const int last = run.iterations.back().iteration;
 

@@ -163,8 +163,11 @@ Recipe recipe_from(const Arguments& arguments) {
 }
 
 Subject subject_from(const Arguments& arguments, Recipe recipe, std::string_view usual_backend) {
+  if (arguments.transport == "mpi" && arguments.peers == nullptr) {
+    throw InputError("--transport mpi is only for run; to spread a search, use check --shard");
+  }
   return {open_backend(arguments.backend.value_or(std::string(usual_backend))), std::move(recipe),
-          arguments.transport.value_or("")};
+          arguments.transport.value_or(""), arguments.peers};
 }
 
 Subject subject_from(const Arguments& arguments) {

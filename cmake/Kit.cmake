@@ -38,6 +38,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};gradrig;kit;/")
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   # Plugins are built against most of these. CUDA's libraries are needed only by its back end.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost-context-dev, libcsv-dev, libeigen3-dev, libfmt-dev")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "libboost-context-dev, libcsv-dev, libeigen3-dev, libfmt-dev, libmimalloc-dev")
   include(CPack)
 endif()

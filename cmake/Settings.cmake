@@ -33,6 +33,8 @@ set(host_flags
   -Wall -Wextra -Wpedantic -Wnon-virtual-dtor
   # Results must not depend on whether the processor can fuse a multiply and an add.
   -ffp-contract=off
+  # Heeds `omp simd` on loops, with no OpenMP library.
+  -fopenmp-simd
   # Messages name source lines relative to the project.
   -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -54,4 +56,12 @@ function(gradrig_vectorize)
   if(CMAKE_BUILD_TYPE STREQUAL Release)
     set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O3)
   endif()
+endfunction()
+
+# For a module that the program loads by name.
+function(gradrig_install_module name)
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
+  install(TARGETS ${name} DESTINATION lib/gradrig COMPONENT kit)
 endfunction()

@@ -15,6 +15,7 @@
 namespace gradrig {
 namespace {
 
+constexpr std::size_t kLargeFileBytes = std::size_t{16} << 20U;
 constexpr std::size_t kMostPipedBytes = std::size_t{256} << 20U;
 
 std::string last_error() { return std::generic_category().message(errno); }
@@ -55,8 +56,12 @@ FileContents read_file(const std::filesystem::path& path) {
   if (memory == MAP_FAILED) {
     throw MachineError(fmt::format("cannot map {}: {}", quote(path.string()), last_error()));
   }
-  return {{static_cast<std::byte*>(memory), [size](std::byte* start) { munmap(start, size); }},
-          size};
+  FileContents contents{
+      {static_cast<std::byte*>(memory), [size](std::byte* start) { munmap(start, size); }}, size};
+  if (size > kLargeFileBytes) {
+    contents.evict = [data = contents.data, size] { madvise(data.get(), size, MADV_DONTNEED); };
+  }
+  return contents;
 }
 
 void rethrow_at(std::string_view place, const InputError& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <gradrig/error.hpp>
 #include <memory>
 #include <string_view>
@@ -11,6 +12,8 @@ namespace gradrig {
 struct FileContents {
   std::shared_ptr<std::byte> data;
   std::size_t size = 0;
+  /// Set for a large mapped file: drops the pages that have been read from this process's memory.
+  std::function<void()> evict{};
 
   [[nodiscard]] std::string_view text() const {
     return {reinterpret_cast<const char*>(data.get()), size};

@@ -18,6 +18,8 @@ struct Recording {
 /// Everything here throws InputError.
 class RecordingBuilder {
  public:
+  explicit RecordingBuilder(std::function<void()> evict = {}) { trace_.evict = std::move(evict); }
+
   /// Fixes the registration order. Without it, parameters count as they first appear.
   void declare(const std::vector<std::string>& names);
   void add(std::int64_t iteration, std::int64_t rank, const Parameter& parameter, Tensor gradient);

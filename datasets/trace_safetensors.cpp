@@ -81,7 +81,7 @@ Recording parse_trace_safetensors(const FileContents& contents) {
     by_name.insert(parse_key(entry.description.name).name);
   }
 
-  RecordingBuilder builder;
+  RecordingBuilder builder(contents.evict);
   builder.declare(listed.value_or(std::vector(by_name.begin(), by_name.end())));
   for (const auto& entry : file.entries) {
     const Parameter& stored = entry.description;

@@ -1,9 +1,10 @@
 # One set of sources, built twice: against the emulator, and by nvcc.
 set(host_sources
   allreduce.cpp bugs/missing_wait.cpp cluster.cpp gemm.cpp lane.cpp nccl_transport.cpp powersgd.cpp
-  registry.cpp shared_device_transport.cpp)
+  registry.cpp shared_device_transport.cpp unit_table.cpp)
 set(kernel_sources
-  kernels/elementwise.cu kernels/feedback.cu kernels/orthonormalize.cu kernels/reduce.cu
+  kernels/elementwise.cu kernels/orthonormalize.cu kernels/overflow.cu kernels/passes.cu
+  kernels/reduce.cu
   codecs/device_arithmetic.cu codecs/moments.cu codecs/quantisers.cu codecs/selection.cu
   codecs/signs.cu codecs/sparse.cu)
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
@@ -12,11 +13,8 @@ list(TRANSFORM kernel_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 # A module that the program loads by `name`. It exports only the entry point in module.cpp.
 function(gradrig_add_backend_module name library)
   add_library(${name} MODULE module.cpp)
-  set_target_properties(${name} PROPERTIES PREFIX "")
   target_link_libraries(${name} PRIVATE ${library})
-  target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
-  set_target_properties(${name} PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS ${name} DESTINATION lib/gradrig COMPONENT kit)
+  gradrig_install_module(${name})
 endfunction()
 
 add_subdirectory(emulator)

@@ -19,6 +19,11 @@ class GpuCluster final : public Cluster {
     transport_ = gpu_per_rank ? nccl_transport(lanes_) : shared_device_transport(lanes_);
   }
 
+  GpuCluster(Peers& peers, int gpus) {
+    lanes_.emplace_back(peers.local_rank() % gpus);
+    transport_ = nccl_transport(lanes_, &peers);
+  }
+
   Device& enter(int rank) override {
     lanes_[rank].make_current();
     return lanes_[rank];
@@ -41,12 +46,15 @@ class GpuCluster final : public Cluster {
 
 std::unique_ptr<Cluster> connect(const ClusterRequest& request) {
   const std::string& asked = request.transport;
-  if (!asked.empty() && asked != "nccl" && asked != "shared-device") {
-    throw InputError(unknown_name("GPU transport", asked, {"nccl", "shared-device"}));
+  if (!asked.empty() && asked != "nccl" && asked != "shared-device" && request.peers == nullptr) {
+    throw InputError(unknown_name("GPU transport", asked, {"nccl", "shared-device", "mpi"}));
   }
   int gpus = 0;
   if (const cudaError_t error = cudaGetDeviceCount(&gpus); error != cudaSuccess) {
     throw MachineError(fmt::format("no GPU can be used ({})", cudaGetErrorString(error)));
+  }
+  if (request.peers != nullptr) {
+    return std::make_unique<GpuCluster>(*request.peers, gpus);
   }
   if (asked == "nccl" && gpus < request.ranks) {
     throw MachineError(

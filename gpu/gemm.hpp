@@ -14,7 +14,9 @@ struct MatrixView {
   [[nodiscard]] MatrixView transpose() const { return {values, columns, rows, !transposed}; }
 };
 
-/// c = a b, row-major, in one dtype, accumulated in float32 or better.
-void multiply(Lane& lane, const Tensor& c, const MatrixView& a, const MatrixView& b);
+/// c = a b, row-major, in one dtype, accumulated in float32 or better. Each tensor holds
+/// `count` matrices, end to end.
+void multiply(Lane& lane, const Tensor& c, const MatrixView& a, const MatrixView& b,
+              std::int64_t count = 1);
 
 }  // namespace gradrig::gpu

@@ -5,6 +5,7 @@
 
 #include "gpu/nccl_status.hpp"
 #include "gpu/transports.hpp"
+#include "sim/bytes.hpp"
 
 namespace gradrig::gpu {
 namespace {
@@ -19,23 +20,46 @@ ncclRedOp_t op_of(Reduction reduction) {
   return kOps[static_cast<std::size_t>(reduction)];
 }
 
+void require_started(ncclResult_t result, std::string_view advice) {
+  if (result != ncclSuccess) {
+    throw MachineError(
+        fmt::format("NCCL cannot start ({}); {}, or set NCCL_DEBUG=WARN to learn more",
+                    ncclGetErrorString(result), advice));
+  }
+}
+
+std::vector<ncclComm_t> connect_lanes(const std::deque<Lane>& lanes) {
+  std::vector<int> devices;
+  devices.reserve(lanes.size());
+  for (const Lane& lane : lanes) {
+    devices.push_back(lane.device());
+  }
+  std::vector<ncclComm_t> comms(lanes.size());
+  require_started(ncclCommInitAll(comms.data(), static_cast<int>(devices.size()), devices.data()),
+                  "use --transport shared-device");
+  return comms;
+}
+
+std::vector<ncclComm_t> connect_peers(const Lane& lane, Peers& peers) {
+  constexpr std::string_view kAdvice = "give each process a GPU of its own, or its own NCCL_HOSTID";
+  ncclUniqueId id{};
+  if (peers.rank() == 0) {
+    require_started(ncclGetUniqueId(&id), "check the network");
+  }
+  peers.broadcast(bytes_at(std::span(&id, 1)), 0);
+  lane.make_current();
+  ncclComm_t comm = nullptr;
+  require_started(ncclCommInitRank(&comm, peers.size(), id, peers.rank()), kAdvice);
+  return {comm};
+}
+
 class NcclTransport final : public Transport {
  public:
-  NcclTransport(std::deque<Lane>& lanes, double deadline_seconds)
-      : lanes_(lanes), comms_(lanes.size()), deadline_seconds_(deadline_seconds) {
-    std::vector<int> devices;
-    devices.reserve(lanes.size());
-    for (const Lane& lane : lanes) {
-      devices.push_back(lane.device());
-    }
-    const ncclResult_t result =
-        ncclCommInitAll(comms_.data(), static_cast<int>(devices.size()), devices.data());
-    if (result != ncclSuccess) {
-      throw MachineError(
-          fmt::format("NCCL cannot start ({}); use --transport shared-device, or set "
-                      "NCCL_DEBUG=WARN to learn more",
-                      ncclGetErrorString(result)));
-    }
+  NcclTransport(std::deque<Lane>& lanes, Peers* peers, double deadline_seconds)
+      : lanes_(lanes),
+        peers_(peers),
+        comms_(peers == nullptr ? connect_lanes(lanes) : connect_peers(lanes.front(), *peers)),
+        deadline_seconds_(deadline_seconds) {
     for (Lane& lane : lanes) {
       lane.set_watchdog([this](double seconds) { watch(seconds); });
     }
@@ -47,14 +71,18 @@ class NcclTransport final : public Transport {
     for (Lane& lane : lanes_) {
       lane.set_watchdog({});
     }
+    // Destroying waits for the other processes, which an error here may have left in a collective.
     for (ncclComm_t comm : comms_) {
-      ncclCommDestroy(comm);
+      peers_ != nullptr&& std::uncaught_exceptions() > 0 ? ncclCommAbort(comm)
+                                                         : ncclCommDestroy(comm);
     }
   }
 
-  [[nodiscard]] std::string_view name() const override { return "nccl"; }
+  [[nodiscard]] std::string_view name() const override {
+    return peers_ == nullptr ? "nccl" : "mpi+nccl";
+  }
 
-  // One thread drives every rank, so their calls must form one group.
+  // One thread drives every rank here, so their calls must form one group.
   void execute(const Call& call, std::span<const Operands> operands) override {
     if (call.count == 0) {
       return;
@@ -94,8 +122,9 @@ class NcclTransport final : public Transport {
         return check(
             ncclBroadcast(input.data(), output.data(), call.count, type, call.root, comm, stream));
       case Collective::all_to_all:
-        for (int peer = 0; peer < std::ssize(lanes_); ++peer) {
-          const std::int64_t part = call.count / std::ssize(lanes_);
+        const int ranks = peers_ == nullptr ? static_cast<int>(lanes_.size()) : peers_->size();
+        for (int peer = 0; peer < ranks; ++peer) {
+          const std::int64_t part = call.count / ranks;
           check(ncclSend(input.slice(peer * part, part).data(), part, type, peer, comm, stream));
           check(ncclRecv(output.slice(peer * part, part).data(), part, type, peer, comm, stream));
         }
@@ -122,14 +151,16 @@ class NcclTransport final : public Transport {
   }
 
   std::deque<Lane>& lanes_;
+  Peers* peers_;
   std::vector<ncclComm_t> comms_;
   double deadline_seconds_;
 };
 
 }  // namespace
 
-std::unique_ptr<Transport> nccl_transport(std::deque<Lane>& lanes, double deadline_seconds) {
-  return std::make_unique<NcclTransport>(lanes, deadline_seconds);
+std::unique_ptr<Transport> nccl_transport(std::deque<Lane>& lanes, Peers* peers,
+                                          double deadline_seconds) {
+  return std::make_unique<NcclTransport>(lanes, peers, deadline_seconds);
 }
 
 }  // namespace gradrig::gpu

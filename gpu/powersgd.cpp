@@ -3,8 +3,8 @@
 #include "gpu/allreduce.hpp"
 #include "gpu/gemm.hpp"
 #include "gpu/kernels/elementwise.hpp"
-#include "gpu/kernels/feedback.hpp"
 #include "gpu/kernels/orthonormalize.hpp"
+#include "gpu/kernels/passes.hpp"
 
 namespace gradrig::gpu {
 
@@ -18,68 +18,48 @@ Task PowerSgd::reduce(Bucket& bucket, Group& group) {
 }
 
 Task PowerSgd::compress(const PowerSgdRound& round, Bucket& bucket, Group& group) {
-  const Plan& plan = round.plan;
+  const Plan& plan = *round.plan;
   const DType dtype = bucket.buffer.dtype();
   cudaStream_t stream = lane_.stream();
-  const Tensor x = padded(bucket, plan.padded_size);
-  const Tensor wholes = bucket.scratch("wholes", dtype, plan.whole_size);
-  const Tensor ps = bucket.scratch("p", dtype, plan.p_size);
-  const Tensor qs = bucket.scratch("q", dtype, plan.q_size);
+  UnitTable& table = tables_[bucket.layout.index];
+  table.update(round, lane_);
+  const PassBuffers buffers{
+      .units = table.units,
+      .residual_dtype = round.residual_dtype,
+      .values = padded(bucket, plan.padded_size),
+      .owed = bucket.scratch("owed", dtype, table.wholes_offset + plan.whole_size),
+      .ps = bucket.scratch("p", dtype, plan.p_size),
+      .qs = bucket.scratch("q", dtype, plan.q_size),
+      .flags = bucket.scratch("flags", DType::float32, table.units.count)};
+  const Tensor wholes = buffers.owed.slice(table.wholes_offset, plan.whole_size);
   const Tensor basis_qs = bucket.scratch("basis_q", dtype, plan.q_size);
   const Tensor workspace =
       bucket.scratch("workspace", DType::float64, std::max(plan.p_size, plan.q_size));
-  const Tensor owed = bucket.scratch("owed", round.residual_dtype,
-                                     keeper_.options().error_feedback ? plan.padded_size : 0);
-  bucket.evidence.insert({{"basis_q", basis_qs}, {"p", ps}});
+  bucket.evidence.insert({{"basis_q", basis_qs}, {"p", buffers.ps}});
 
-  const auto m_of = [&](const Unit& unit) {
-    return MatrixView{unit.in(x), unit.rows, unit.columns};
-  };
-  const auto p_of = [&](const Unit& unit) { return MatrixView{unit.p(ps), unit.rows, unit.rank}; };
-  const auto q_of = [&](const Unit& unit, const Tensor& all) {
-    return MatrixView{unit.q(all), unit.columns, unit.rank};
-  };
-
-  for (const Unit& unit : plan.units) {
-    for (const auto& [name, offset, size] : unit.residuals) {
-      add_residual(owed.slice(offset, size), x.slice(offset, size), state_.at(name), stream);
-    }
-  }
-
-  for (const Unit& unit : plan.wholes()) {
-    lane_.copy(unit.whole(wholes), unit.in(x));
-  }
+  // P = M Q, with Q orthonormal
+  orthonormalize_qs(buffers, basis_qs, round.seed, round.iteration, workspace, stream);
+  owe_and_multiply(buffers, stream);
   co_await group.all_reduce(wholes);
-  for (const Unit& unit : plan.wholes()) {
-    divide(unit.in(x), unit.whole(wholes), group.size(), stream);
-  }
+  divide(wholes, wholes, group.size(), stream);
+  co_await group.all_reduce(buffers.ps);
 
-  // P = M Q
-  for (const Unit& unit : plan.matrices()) {
-    const DeadColumns redrawn{
-        .ratio = kDeadColumnRatio, .redraw = true, .draws = round.redraws(unit)};
-    orthonormalize(unit.q(basis_qs), state_.at(unit.q_name), unit.rank, redrawn, workspace, stream);
-    multiply(lane_, unit.p(ps), m_of(unit), q_of(unit, basis_qs));
+  // Qᵀ = Pᵀ M, with P orthonormal
+  orthonormalize_ps(buffers, keeper_.options().epsilon, workspace, stream);
+  for (const auto& [unit, count] : table.batches) {
+    const MatrixView p{buffers.ps.slice(unit.p_offset, count * unit.rows * unit.rank), unit.rows,
+                       unit.rank};
+    multiply(
+        lane_, buffers.qs.slice(unit.q_offset, count * unit.columns * unit.rank), p.transpose(),
+        {buffers.owed.slice(unit.owed_offset, count * unit.size), unit.rows, unit.columns}, count);
   }
-  co_await group.all_reduce(ps);
-
-  // Q = Mᵀ P, with P orthonormal
-  const DeadColumns zeroed{.ratio = kDeadColumnRatio, .epsilon = keeper_.options().epsilon};
-  for (const Unit& unit : plan.matrices()) {
-    orthonormalize(unit.p(ps), unit.p(ps), unit.rank, zeroed, workspace, stream);
-    multiply(lane_, unit.q(qs), m_of(unit).transpose(), p_of(unit));
-  }
-  co_await group.all_reduce(qs);
-  divide(qs, qs, group.size(), stream);
+  co_await group.all_reduce(buffers.qs);
+  divide(buffers.qs, buffers.qs, group.size(), stream);
 
   // M = P Qᵀ
-  for (const Unit& unit : plan.matrices()) {
-    multiply(lane_, unit.in(x), p_of(unit), q_of(unit, qs).transpose());
-  }
-
-  settle(plan, bucket, owed, x, qs);
+  expand_and_keep(buffers, stream);
   if (plan.padded_size != bucket.buffer.size()) {
-    lane_.copy(bucket.buffer, x.slice(0, bucket.buffer.size()));
+    lane_.copy(bucket.buffer, buffers.values.slice(0, bucket.buffer.size()));
   }
 }
 
@@ -92,25 +72,6 @@ Tensor PowerSgd::padded(Bucket& bucket, std::int64_t size) {
   lane_.copy(longer.slice(0, values.size()), values);
   lane_.zero(longer.slice(values.size(), size - values.size()));
   return longer;
-}
-
-// An overflow reaches the result on every rank, so all of them skip the unit together.
-void PowerSgd::settle(const Plan& plan, Bucket& bucket, const Tensor& owed, const Tensor& results,
-                      const Tensor& qs) {
-  cudaStream_t stream = lane_.stream();
-  const Tensor flags = bucket.scratch("flags", DType::float32, std::ssize(plan.units));
-  lane_.zero(flags);
-  for (std::int64_t i = 0; i < flags.size(); ++i) {
-    const Unit& unit = plan.units[i];
-    const Tensor flag = flags.slice(i, 1);
-    flag_overflow(flag, unit.in(results), stream);
-    copy_unless_flagged(flag, state_.at(unit.q_name), unit.q(qs), stream);
-    for (const auto& [name, offset, size] : unit.residuals) {
-      update_residual(flag, state_.at(name), owed.slice(offset, size), results.slice(offset, size),
-                      stream);
-    }
-    fill_nan_if_flagged(flag, unit.in(results), stream);
-  }
 }
 
 }  // namespace gradrig::gpu

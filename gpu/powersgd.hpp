@@ -1,6 +1,9 @@
 #pragma once
 
+#include <map>
+
 #include "gpu/lane.hpp"
+#include "gpu/unit_table.hpp"
 #include "reference/plans/powersgd_keeper.hpp"
 
 namespace gradrig::gpu {
@@ -9,19 +12,17 @@ namespace gradrig::gpu {
 class PowerSgd final : public Hook {
  public:
   PowerSgd(const HookSetup& setup, Grouping grouping)
-      : keeper_(setup, grouping), lane_(Lane::of(setup.device)), state_(setup.state) {}
+      : keeper_(setup, grouping), lane_(Lane::of(setup.device)) {}
 
   Task reduce(Bucket& bucket, Group& group) override;
 
  private:
   Task compress(const PowerSgdRound& round, Bucket& bucket, Group& group);
   Tensor padded(Bucket& bucket, std::int64_t size);
-  void settle(const Plan& plan, Bucket& bucket, const Tensor& owed, const Tensor& results,
-              const Tensor& qs);
 
   PowerSgdKeeper keeper_;
   Lane& lane_;
-  State& state_;
+  std::map<int, UnitTable> tables_;  ///< By bucket.
 };
 
 }  // namespace gradrig::gpu

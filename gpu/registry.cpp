@@ -10,7 +10,7 @@
 
 namespace gradrig::gpu {
 
-Backend make_backend(std::string name, void (*before_run)(std::uint64_t)) {
+Backend make_backend(std::string name, void (*before_run)(std::uint64_t, Peers*)) {
   Backend backend{
       .name = std::move(name),
       .hooks =
@@ -26,7 +26,7 @@ Backend make_backend(std::string name, void (*before_run)(std::uint64_t)) {
       .connect =
           [before_run](const ClusterRequest& request) {
             if (before_run != nullptr) {
-              before_run(request.seed);
+              before_run(request.seed, request.peers);
             }
             return connect(request);
           },

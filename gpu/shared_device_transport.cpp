@@ -42,10 +42,7 @@ class SharedDeviceTransport final : public Transport {
       buffers.push_back({input.data(), output.data()});
     }
     static_assert(sizeof(RankBuffers) == 2 * sizeof(double));
-    check(cudaMemcpyAsync(table_.data(), buffers.data(), table_.bytes(), cudaMemcpyHostToDevice,
-                          own_.stream()));
-    reduce_over_ranks(call, static_cast<const RankBuffers*>(table_.data()),
-                      static_cast<int>(operands.size()), own_.stream());
+    reduce_over_ranks(call, buffers, static_cast<RankBuffers*>(table_.data()), own_.stream());
   }
 
   std::deque<Lane>& lanes_;

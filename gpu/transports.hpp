@@ -9,8 +9,10 @@
 
 namespace gradrig::gpu {
 
-/// For a GPU per rank. A wait that outlasts `deadline_seconds` aborts every rank.
-std::unique_ptr<Transport> nccl_transport(std::deque<Lane>& lanes, double deadline_seconds = 300);
+/// For a GPU per rank. With `peers` there is one lane, and the other ranks are theirs. A wait that
+/// outlasts `deadline_seconds` aborts every rank.
+std::unique_ptr<Transport> nccl_transport(std::deque<Lane>& lanes, Peers* peers = nullptr,
+                                          double deadline_seconds = 300);
 
 /// For ranks on one GPU, which NCCL refuses.
 std::unique_ptr<Transport> shared_device_transport(std::deque<Lane>& lanes);

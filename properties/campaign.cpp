@@ -65,12 +65,13 @@ class Search {
 
   CampaignReport run() && {
     report_.refusal = refusal_as_given();
+    const std::int64_t cases = campaign_.shard.share_of(campaign_.cases);
     for (std::int64_t first = 0;
-         first < campaign_.cases && report_.refusal.empty() && !open().empty() && !spent();
+         first < cases && report_.refusal.empty() && !open().empty() && !spent();
          first += effort_.batch) {
-      run_batch(first, std::min(effort_.batch, campaign_.cases - first));
+      run_batch(first, std::min(effort_.batch, cases - first));
     }
-    if (report_.cases > 0) {
+    if (report_.cases > 0 && campaign_.shard.index == 0) {
       test_bias();
     }
     parallel_for(campaign_.threads, std::ssize(failing_),
@@ -176,8 +177,10 @@ class Search {
   void run_batch(std::int64_t first, std::int64_t count) {
     const Selection properties = open();
     std::vector<Outcome> outcomes(count);
-    parallel_for(campaign_.threads, count,
-                 [&](std::int64_t i) { outcomes[i] = run_case(first + i, properties); });
+    parallel_for(campaign_.threads, count, [&](std::int64_t i) {
+      outcomes[i] =
+          run_case(((first + i) * campaign_.shard.count) + campaign_.shard.index, properties);
+    });
     for (const Outcome& outcome : outcomes) {
       report_.refused += outcome.refused;
       if (!outcome.value) {

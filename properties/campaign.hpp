@@ -8,6 +8,16 @@
 
 namespace gradrig {
 
+/// The cases whose number leaves `index` when divided by `count`.
+struct Shard {
+  std::int64_t index = 0;
+  std::int64_t count = 1;
+
+  [[nodiscard]] std::int64_t share_of(std::int64_t cases) const {
+    return divide_up(cases - index, count);
+  }
+};
+
 /// A search of generated cases for a broken property. Its report never depends on `threads`.
 struct Campaign {
   std::int64_t cases = 1000;
@@ -21,6 +31,8 @@ struct Campaign {
   Pins pins{};
   /// For the backend property.
   const Backend* reference = nullptr;
+  /// Its part of `cases`. The one long case that tests for bias is shard 0's.
+  Shard shard{};
 };
 
 /// A failing case that no simpler one can replace.

@@ -7,7 +7,8 @@ target_link_libraries(gradrig_plans PUBLIC gradrig_sim)
 
 add_library(gradrig_reference STATIC
   allreduce.cpp matrices.cpp powersgd.cpp powersgd_comparison.cpp powersgd_contract.cpp
-  torch_powersgd.cpp pipeline_comparison.cpp pipeline_contract.cpp registry.cpp
+  products.cpp torch_powersgd.cpp pipeline_comparison.cpp pipeline_contract.cpp registry.cpp
   codecs/fenced.cpp codecs/host_arithmetic.cpp codecs/quantisers.cpp codecs/signs.cpp
   codecs/sparse.cpp)
+gradrig_vectorize(products.cpp codecs/host_arithmetic.cpp codecs/sparse.cpp)
 target_link_libraries(gradrig_reference PUBLIC gradrig_plans Eigen3::Eigen)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <array>
 #include <gradrig/tensor.hpp>
 
 #include "sim/chunks.hpp"
@@ -15,13 +16,12 @@ using Values = Eigen::Map<Eigen::ArrayXd>;
 /// out = formula(a, b), on Eigen arrays. `out` may be `a` or `b`.
 template <typename Formula>
 void compute(const Tensor& out, const Tensor& a, const Tensor& b, Formula formula) {
-  std::vector<double> space;
+  std::array<double, kChunkSize> space;
   for_each_chunk(out.size(), [&](std::int64_t offset, std::span<double> chunk) {
-    space.resize(chunk.size());
     a.read(offset, chunk);
-    b.read(offset, space);
+    b.read(offset, std::span(space).first(chunk.size()));
     Values first(chunk.data(), std::ssize(chunk));
-    const Values second(space.data(), std::ssize(space));
+    const Values second(space.data(), std::ssize(chunk));
     first = formula(first, second);
     out.write(offset, chunk);
   });

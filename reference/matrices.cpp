@@ -1,25 +1,38 @@
 #include "reference/matrices.hpp"
 
 #include <cmath>
+#include <stdexcept>
 
 #include "reference/plans/powersgd_plan.hpp"
+#include "sim/storage.hpp"
 
 namespace gradrig {
 namespace {
 
-using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
-template <typename Dense>
-auto span_of(Dense& dense) {
-  return std::span(dense.data(), dense.size());
+/// Calls `visit(entry, value)` on each entry of the matrix and its place in the tensor.
+template <typename Dense, typename Visit>
+void with_row_major(const Tensor& tensor, Dense& matrix, Visit visit) {
+  if (tensor.size() < matrix.size() || !tensor.on_host()) {
+    throw std::out_of_range("the matrix does not fit the tensor");
+  }
+  with_storage(tensor.dtype(), [&]<typename T>(T /*storage*/) {
+    T* value = static_cast<T*>(tensor.data());
+    for (Eigen::Index i = 0; i < matrix.rows(); ++i) {
+      for (Eigen::Index j = 0; j < matrix.cols(); ++j) {
+        visit(matrix(i, j), *value++);
+      }
+    }
+  });
 }
 
-/// Sets column `j` of `basis` from `column`. Returns false, and sets it to zero, if it is dead.
-bool extend_basis(Matrix& basis, Eigen::Index j, Eigen::VectorXd column, double epsilon) {
+/// Makes column `j` orthonormal to the earlier ones. Returns false, and makes it zero, if it is
+/// dead.
+bool extend_basis(Matrix& basis, Eigen::Index j, double epsilon) {
+  auto column = basis.col(j);
   // A power of two brings the largest entry near 1, so that squares neither overflow nor vanish.
   int exponent = 0;
-  if (column.allFinite()) {
-    std::frexp(column.lpNorm<Eigen::Infinity>(), &exponent);
+  if (const double peak = column.cwiseAbs().maxCoeff(); std::isfinite(peak)) {
+    std::frexp(peak, &exponent);
   }
   // In two halves, since the factor itself may be out of range.
   column = (column * std::ldexp(1.0, -exponent / 2)) * std::ldexp(1.0, (exponent / 2) - exponent);
@@ -30,13 +43,13 @@ bool extend_basis(Matrix& basis, Eigen::Index j, Eigen::VectorXd column, double 
       column -= basis.col(earlier).dot(column) * basis.col(earlier);
     }
   }
-  const double remainder = column.norm();
+  const double remainder = j == 0 ? length : column.norm();
   const bool dead = std::isfinite(length) && remainder <= std::max(kDeadColumnRatio * length,
                                                                    std::ldexp(epsilon, -exponent));
   if (dead) {
-    basis.col(j).setZero();
+    column.setZero();
   } else {
-    basis.col(j) = column / remainder;
+    column /= remainder;
   }
   return !dead;
 }
@@ -44,60 +57,32 @@ bool extend_basis(Matrix& basis, Eigen::Index j, Eigen::VectorXd column, double 
 }  // namespace
 
 Matrix load_matrix(const Tensor& row_major, Eigen::Index rows, Eigen::Index columns) {
-  RowMajor matrix(rows, columns);
-  row_major.read(0, span_of(matrix));
+  Matrix matrix(rows, columns);
+  with_row_major(row_major, matrix, [](double& entry, auto value) { entry = widen(value); });
   return matrix;
 }
 
 void store_matrix(const Tensor& row_major, const Matrix& matrix) {
-  const RowMajor values = matrix;
-  row_major.write(0, span_of(values));
+  with_row_major(row_major, matrix,
+                 []<typename T>(double entry, T& value) { value = narrow<T>(entry); });
 }
 
-Matrix times(const Tensor& m, const Matrix& q) {
-  Eigen::VectorXd row(q.rows());
-  Matrix p(m.size() / row.size(), q.cols());
-  for (Eigen::Index i = 0; i < p.rows(); ++i) {
-    m.read(i * row.size(), span_of(row));
-    p.row(i) = row.transpose().lazyProduct(q);
-  }
-  return p;
-}
-
-Matrix transposed_times(const Tensor& m, const Matrix& p) {
-  Eigen::VectorXd row(m.size() / p.rows());
-  Matrix q = Matrix::Zero(row.size(), p.cols());
-  for (Eigen::Index i = 0; i < p.rows(); ++i) {
-    m.read(i * row.size(), span_of(row));
-    q.noalias() += row * p.row(i);
-  }
-  return q;
-}
-
-void store_product(const Tensor& m, const Matrix& p, const Matrix& q) {
-  Eigen::VectorXd row(q.rows());
-  for (Eigen::Index i = 0; i < p.rows(); ++i) {
-    row.noalias() = q.lazyProduct(p.row(i).transpose());
-    m.write(i * row.size(), span_of(row));
-  }
-}
-
-Matrix orthonormalized(const Matrix& columns, double epsilon) {
-  Matrix basis(columns.rows(), columns.cols());
+Matrix orthonormalized(Matrix columns, double epsilon) {
   for (Eigen::Index j = 0; j < columns.cols(); ++j) {
-    extend_basis(basis, j, columns.col(j), epsilon);
+    extend_basis(columns, j, epsilon);
   }
-  return basis;
+  return columns;
 }
 
 Matrix orthonormalized_with_redraws(Matrix& columns, const Draws& draws) {
-  Matrix basis(columns.rows(), columns.cols());
+  Matrix basis = columns;
   for (Eigen::Index j = 0; j < columns.cols(); ++j) {
-    if (!extend_basis(basis, j, columns.col(j), 0)) {
+    if (!extend_basis(basis, j, 0)) {
       for (Eigen::Index i = 0; i < columns.rows(); ++i) {
         columns(i, j) = (2 * draws.uniform((i * columns.cols()) + j)) - 1;
       }
-      extend_basis(basis, j, columns.col(j), 0);
+      basis.col(j) = columns.col(j);
+      extend_basis(basis, j, 0);
     }
   }
   return basis;

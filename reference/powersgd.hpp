@@ -8,8 +8,7 @@ namespace gradrig::reference {
 /// PowerSGD (Vogels, Karimireddy and Jaggi, 2019) with state that follows the parameters.
 class PowerSgd : public Hook {
  public:
-  PowerSgd(const HookSetup& setup, Grouping grouping)
-      : keeper_(setup, grouping), state_(setup.state) {}
+  PowerSgd(const HookSetup& setup, Grouping grouping) : keeper_(setup, grouping) {}
 
   Task reduce(Bucket& bucket, Group& group) override;
 
@@ -18,15 +17,19 @@ class PowerSgd : public Hook {
   [[nodiscard]] virtual bool takes_turns() const { return true; }
   virtual Work wait_for(Work work) const { return work; }
   [[nodiscard]] virtual Matrix basis_of_q(Matrix& q, const Draws& redraws) const;
-  [[nodiscard]] virtual Matrix basis_of_p(const Matrix& p) const;
+  [[nodiscard]] virtual Matrix basis_of_p(Matrix p) const;
   [[nodiscard]] virtual bool skips(const Tensor& result) const;
 
  private:
+  struct Buffers;
+
   Task compress(const PowerSgdRound& round, Bucket& bucket, Group& group);
-  void remember(const Unit& unit, const Tensor& owed, const Tensor& results, const Tensor& qs);
+  void find_ps(const Buffers& buffers) const;
+  void find_qs(const Buffers& buffers) const;
+  void find_results(const Buffers& buffers) const;
+  void settle(const Buffers& buffers, const Unit& unit, const Tensor& owed) const;
 
   PowerSgdKeeper keeper_;
-  State& state_;
 };
 
 }  // namespace gradrig::reference

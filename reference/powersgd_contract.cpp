@@ -32,8 +32,8 @@ Backlog backlog_of(const PowerSgdOptions& options, Grouping grouping, const Slot
 
 }  // namespace
 
-Promise planned_promise(const Situation& situation, Grouping grouping, const Plan& plan) {
-  const PowerSgdOptions options(situation.options);
+Promise planned_promise(const Situation& situation, const PowerSgdOptions& options,
+                        Grouping grouping, const Plan& plan) {
   Promise promise = allreduce_promise(situation);
   if (situation.iteration < options.start_iter) {
     promise.idle_reason = fmt::format("compression starts at start_iter={}", options.start_iter);
@@ -79,17 +79,16 @@ Contract powersgd_contract(Grouping grouping) {
   return [grouping](const Situation& situation) {
     const PowerSgdOptions options(situation.options);
     const DType residual_dtype = powersgd_residual_dtype(situation.options, situation.dtype);
-    Plan plan = plan_powersgd(options, grouping, situation.bucket);
-    Promise promise = planned_promise(situation, grouping, plan);
+    std::shared_ptr<const Plan> plan = plan_powersgd(options, grouping, situation.bucket);
+    Promise promise = planned_promise(situation, options, grouping, *plan);
     if (options.error_feedback) {
       promise.residuals.resize(situation.bucket.slots.size());
     }
-    for (Unit& unit : plan.units) {
-      if (!options.error_feedback) {
-        unit.residuals.clear();
-      }
+    for (const Unit& unit : plan->units) {
       for (std::size_t i = 0; i < unit.residuals.size(); ++i) {
-        promise.state_dtypes[unit.residuals[i].name] = residual_dtype;
+        if (residual_dtype != promise.wire) {
+          promise.state_dtypes[unit.residuals[i].name] = residual_dtype;
+        }
         if (i < unit.slots) {
           promise.residuals[unit.first_slot + i] = {unit.residuals[i].name};
         }
@@ -98,7 +97,7 @@ Contract powersgd_contract(Grouping grouping) {
     if (situation.iteration >= options.start_iter) {
       promise.compare = [plan = std::move(plan),
                          epsilon = options.epsilon](Comparison& comparison) {
-        compare_powersgd(comparison, plan, epsilon);
+        compare_powersgd(comparison, *plan, epsilon);
       };
     }
     return promise;

@@ -9,6 +9,7 @@
 #include "reference/elementwise.hpp"
 #include "reference/matrices.hpp"
 #include "reference/powersgd_contract.hpp"
+#include "reference/products.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig::reference {
@@ -111,7 +112,7 @@ Task TorchPowerSgd::compress(Bucket& bucket, Group& group) {
   for (const Slot& slot : bucket.layout.slots) {
     require_matrix_view(slot, version_);
   }
-  const Plan plan = plan_powersgd(options_, Grouping::per_parameter, bucket.layout, version_);
+  const Plan plan = *plan_powersgd(options_, Grouping::per_parameter, bucket.layout, version_);
   count_and_log(options_, plan, state_.counter("iteration"), bucket, state_);
 
   const Tensor wholes = Tensor::uninitialized(x.dtype(), plan.whole_size);
@@ -206,8 +207,8 @@ Promise torch_powersgd_promise(const Situation& situation) {
         options.start_iter));
   }
   Promise promise = planned_promise(
-      situation, Grouping::per_parameter,
-      plan_powersgd(options, Grouping::per_parameter, situation.bucket, situation.ddp));
+      situation, options, Grouping::per_parameter,
+      *plan_powersgd(options, Grouping::per_parameter, situation.bucket, situation.ddp));
   // One pass of Gram-Schmidt does not give a projection, so the error has no bound.
   promise.error_bound = nullptr;
   if (options.error_feedback) {

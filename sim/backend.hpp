@@ -5,6 +5,8 @@
 #include <memory>
 #include <span>
 
+#include "sim/peers.hpp"
+
 namespace gradrig {
 
 /// Moves the values of collectives that the scheduler has matched.
@@ -33,6 +35,9 @@ struct ClusterRequest {
   int ranks = 1;
   std::uint64_t seed = 0;
   std::string transport{};  ///< Empty for the back end's own choice.
+  /// If set, the cluster holds only this process's rank, and numbers it 0.
+  Peers* peers = nullptr;
+  bool judged = true;  ///< Whether anything but the first rank's results is looked at.
 };
 
 /// Makes a hook that runs `inner` wholly in another dtype.

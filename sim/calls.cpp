@@ -42,6 +42,28 @@ std::string_view difference(const Call& a, const Call& b) {
   return {};
 }
 
+std::string describe_pending(const Call& call) {
+  return fmt::format("{} for bucket {}, at {}:{}", describe(call), call.bucket, call.file,
+                     call.line);
+}
+
+std::string mismatch_message(std::size_t call_number, std::string_view respect) {
+  return fmt::format("mismatch: the ranks' calls number {} differ in {}", call_number, respect);
+}
+
+std::vector<std::string> by_runs_of_ranks(const std::vector<std::string>& activities) {
+  std::vector<std::string> lines;
+  for (std::size_t first = 0, end = 1; first < activities.size(); first = end++) {
+    while (end < activities.size() && activities[end] == activities[first]) {
+      ++end;
+    }
+    lines.push_back(end == first + 1
+                        ? fmt::format("rank {}: {}", first, activities[first])
+                        : fmt::format("ranks {}-{}: {}", first, end - 1, activities[first]));
+  }
+  return lines;
+}
+
 std::int64_t payload_bytes(const Call& call) { return call.count * traits(call.dtype).bytes; }
 
 int ring_steps(const Call& call, int ranks) {

@@ -2,6 +2,7 @@
 
 #include <gradrig/collective.hpp>
 #include <string>
+#include <vector>
 
 namespace gradrig {
 
@@ -10,6 +11,15 @@ std::string describe(const Call& call);
 
 /// The first respect in which two calls do not match, such as "count". Empty if they match.
 std::string_view difference(const Call& a, const Call& b);
+
+/// The call, its bucket and its source line.
+std::string describe_pending(const Call& call);
+
+std::string mismatch_message(std::size_t call_number, std::string_view respect);
+inline constexpr const char* kAbsentRankMessage = "deadlock: not every rank makes the next call";
+
+/// What each rank is doing, as a line for each run of like ranks.
+std::vector<std::string> by_runs_of_ranks(const std::vector<std::string>& activities);
 
 /// The bytes that one rank hands to the collective.
 std::int64_t payload_bytes(const Call& call);

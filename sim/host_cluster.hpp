@@ -4,7 +4,7 @@
 
 namespace gradrig {
 
-/// Ranks in host memory. Reductions follow gloo's ring, and round every addition to the dtype.
+/// Ranks in host memory.
 std::unique_ptr<Cluster> connect_host(const ClusterRequest& request);
 
 }  // namespace gradrig

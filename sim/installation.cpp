@@ -13,18 +13,33 @@ std::filesystem::path& installation_root() {
   return root;
 }
 
-const Backend& load_backend(std::string_view name) {
+namespace {
+
+/// Calls the one function that a module exports.
+template <typename Result>
+Result& enter_module(std::string_view name, std::string_view kind, const char* symbol, int scope) {
   const auto path = installation_root() / "lib/gradrig" / fmt::format("{}.so", name);
   if (!std::filesystem::exists(path)) {
-    throw MachineError(fmt::format("this build has no {} back end", name));
+    throw MachineError(fmt::format("this build has no {} {}", name, kind));
   }
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = module == nullptr ? nullptr : dlsym(module, kModuleEntryName);
+  void* module = dlopen(path.c_str(), RTLD_NOW | scope);
+  void* entry = module == nullptr ? nullptr : dlsym(module, symbol);
   if (entry == nullptr) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this message per thread
-    throw MachineError(fmt::format("the {} back end cannot be loaded ({})", name, dlerror()));
+    throw MachineError(fmt::format("the {} {} cannot be loaded ({})", name, kind, dlerror()));
   }
-  return *reinterpret_cast<ModuleEntry*>(entry)();
+  return *reinterpret_cast<Result* (*)()>(entry)();
+}
+
+}  // namespace
+
+const Backend& load_backend(std::string_view name) {
+  return enter_module<const Backend>(name, "back end", "gradrig_backend", RTLD_LOCAL);
+}
+
+// MPI loads components of its own, which look for its symbols.
+Peers& join_peers() {
+  return enter_module<Peers>("mpi", "transport", "gradrig_peers", RTLD_GLOBAL);
 }
 
 }  // namespace gradrig

@@ -11,11 +11,10 @@ namespace gradrig {
 /// The folder above the program's own, unless the Python package has set it to its own.
 std::filesystem::path& installation_root();
 
-/// The one symbol that a back-end module exports.
-using ModuleEntry = const Backend*();
-inline constexpr const char* kModuleEntryName = "gradrig_backend";
-
 /// Loads a module, for good. Throws MachineError if it is missing or cannot be loaded.
 const Backend& load_backend(std::string_view name);
+
+/// Joins the MPI job that this process belongs to. Throws MachineError in the same way.
+Peers& join_peers();
 
 }  // namespace gradrig

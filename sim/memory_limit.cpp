@@ -36,10 +36,10 @@ double estimated_bytes(const Scenario& scenario, const Recipe& recipe, Detail de
   for (const BucketLayout& bucket : initial_layout(scenario)) {
     const Promise promise =
         recipe.promise(bucket, scenario.iterations - 1, scenario.ranks, scenario.ddp.version);
-    // The bucket; its observed input and result; a residual and its working copy; and the
-    // residual as observed before and after.
-    const int copies =
-        1 + (observed ? 2 : 0) + (promise.residuals.empty() ? 0 : 2 + (observed ? 2 : 0));
+    // The bucket; a codec's working copy; a residual; and the input, the result, and the residual
+    // from before and after, as they are observed.
+    const int copies = 1 + (promise.packs ? 1 : 0) + (observed ? 2 : 0) +
+                       (promise.residuals.empty() ? 0 : 1 + (observed ? 2 : 0));
     per_rank += copies * (static_cast<double>(bucket.size * traits(bucket.dtype).bytes) +
                           (kBookkeepingPerTensor * static_cast<double>(promise.residuals.size())));
   }

@@ -3,33 +3,44 @@
 #include <bit>
 #include <cmath>
 
+#include "sim/clones.hpp"
+
 namespace gradrig {
 namespace {
 
 Rounding cast(DType from, DType to) { return holds(to, from) ? Rounding{} : Rounding::of(to); }
 
-}  // namespace
+GRADRIG_CLONED void add_shares(std::span<Mean> means, std::span<const double> values, double weight,
+                               int ranks) {
+  for (std::size_t i = 0; i < means.size(); ++i) {
+    const double value = weight * values[i];
+    const double share = value / ranks;  // Dividing first keeps huge float64 sums finite.
+    means[i].value += share;
+    means[i].magnitude += std::abs(share);
+    means[i].whole = means[i].whole && value == std::trunc(value);
+  }
+}
 
-Rounding casts_in(const BucketStep& bucket) {
+/// Of the casts that take a bucket to the hook, or of the same casts undone.
+Rounding along_casts(const BucketStep& bucket, bool inwards) {
   Rounding total;
   DType outer = bucket.layout().dtype;
   for (const DType inner : bucket.promise().casts) {
-    total = total + cast(outer, inner);
+    total = total + (inwards ? cast(outer, inner) : cast(inner, outer));
     outer = inner;
   }
+  return total;
+}
+
+}  // namespace
+
+Rounding casts_in(const BucketStep& bucket) {
+  Rounding total = along_casts(bucket, true);
   total.absolute *= bucket.promise().ledger.value_or(Ledger{}).owed.gradient;
   return total;
 }
 
-Rounding casts_out(const BucketStep& bucket) {
-  Rounding total;
-  DType outer = bucket.layout().dtype;
-  for (const DType inner : bucket.promise().casts) {
-    total = total + cast(inner, outer);
-    outer = inner;
-  }
-  return total;
-}
+Rounding casts_out(const BucketStep& bucket) { return along_casts(bucket, false); }
 
 // A value meets one division and at most ranks - 1 additions.
 Rounding averaging(const BucketStep& bucket) {
@@ -59,13 +70,7 @@ DType residual_dtype(const Promise& promise, std::size_t slot) {
 
 void Means::add(const Tensor& tensor, double weight) {
   tensor.read(offset_, values_);
-  for (std::size_t i = 0; i < means_.size(); ++i) {
-    const double value = weight * values_[i];
-    const double share = value / ranks_;  // Dividing first keeps huge float64 sums finite.
-    means_[i].value += share;
-    means_[i].magnitude += std::abs(share);
-    means_[i].whole = means_[i].whole && value == std::trunc(value);
-  }
+  add_shares(means_, values_, weight, ranks_);
 }
 
 void Means::add(const std::map<int, Tensor>& views, const Slot& slot, double weight) {

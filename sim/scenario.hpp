@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <compare>
+#include <functional>
 #include <gradrig/tensor.hpp>
 #include <map>
 #include <optional>
@@ -33,7 +34,12 @@ struct GradientKey {
 };
 
 /// Recorded gradients. A missing key is a parameter that the rank did not use.
-using Trace = std::map<GradientKey, Tensor>;
+struct Trace : std::map<GradientKey, Tensor> {
+  using map::map;
+
+  /// If they are mapped from a large file: gives back the memory of those read so far.
+  std::function<void()> evict;
+};
 
 enum class Pattern : std::uint8_t {
   normal,

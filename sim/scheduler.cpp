@@ -8,6 +8,7 @@
 #include <gradrig/random.hpp>
 
 #include "sim/calls.hpp"
+#include "sim/parallel.hpp"
 #include "sim/text.hpp"
 
 // Each rank has a main thread, which starts its buckets in order, and a pool of workers, which
@@ -30,6 +31,10 @@ class Scheduler {
     for (std::uint64_t turn = 0; !result_.fault; ++turn) {
       const bool can_communicate = ranks_calling_ == workload_.ranks && ranks_without_worker_ == 0;
       const std::size_t choices = ready_.size() + (can_communicate ? 1 : 0);
+      if (choices == 0 && !deferred_.empty()) {
+        run_deferred();
+        continue;
+      }
       if (choices == 0) {
         report_if_stuck();
         break;
@@ -52,12 +57,15 @@ class Scheduler {
   /// One rank's hook on one bucket.
   class Job final : public Group {
    public:
-    Job(Scheduler& scheduler, int rank, int bucket)
-        : Group(rank, scheduler.workload_.ranks),
+    Job(Scheduler& scheduler, int rank, int bucket, const Peers* peers)
+        : Group(peers == nullptr ? rank : peers->rank(),
+                peers == nullptr ? scheduler.workload_.ranks : peers->size()),
+          local(rank),
           bucket(bucket),
           own_turn(scheduler.new_ticket()),
           scheduler_(scheduler) {}
 
+    int local;  ///< Its rank among those of this process.
     int bucket;
     int own_turn;
     Continuation next;
@@ -71,10 +79,16 @@ class Scheduler {
 
     int issue(Call call, Operands operands) override {
       call.bucket = call.foreign.empty() ? bucket : call.bucket;
-      auto& pending = scheduler_.ranks_[rank()].pending;
+      auto& pending = scheduler_.ranks_[local].pending;
       scheduler_.ranks_calling_ += pending.empty() ? 1 : 0;
       pending.push_back({call, std::move(operands), scheduler_.new_ticket()});
       return pending.back().ticket;
+    }
+
+    int defer(std::function<void()> job) override {
+      return scheduler_.deferred_
+          .emplace_back(Deferred{std::move(job), scheduler_.new_ticket(), rank(), bucket})
+          .ticket;
     }
 
     void wait(int ticket, bool blocking, Continuation continuation) override {
@@ -96,6 +110,13 @@ class Scheduler {
     Call call;
     Operands operands;
     int ticket;
+  };
+
+  struct Deferred {
+    std::function<void()> job;
+    int ticket;
+    int rank;
+    int bucket;
   };
 
   struct Rank {
@@ -127,7 +148,8 @@ class Scheduler {
     if (bucket == workload_.buckets) {
       return;
     }
-    Job& job = *rank.jobs.emplace_back(std::make_unique<Job>(*this, rank_number, bucket));
+    Job& job =
+        *rank.jobs.emplace_back(std::make_unique<Job>(*this, rank_number, bucket, workload_.peers));
     job.next = [this, &job] { job.task.emplace(workload_.hook(job.bucket, job)).start(); };
     ready_.push_back(&job);
     pass_turn(rank);
@@ -145,7 +167,7 @@ class Scheduler {
   }
 
   bool take_thread(Job& job) {
-    Rank& rank = ranks_[job.rank()];
+    Rank& rank = ranks_[job.local];
     if (job.thread == Thread::none) {
       if (rank.busy_workers == workload_.workers) {
         rank.waiting_for_worker.push_back(&job);
@@ -158,9 +180,9 @@ class Scheduler {
   }
 
   void release_thread(Job& job) {
-    Rank& rank = ranks_[job.rank()];
+    Rank& rank = ranks_[job.local];
     if (std::exchange(job.thread, Thread::none) == Thread::main) {
-      start_next_bucket(job.rank());
+      start_next_bucket(job.local);
     } else {
       ranks_without_worker_ -= rank.busy_workers-- == workload_.workers ? 1 : 0;
       wake(rank.waiting_for_worker);
@@ -173,13 +195,13 @@ class Scheduler {
     }
     job.keeps_thread = false;
     guard(job.rank(), "the hook", job.bucket, [&] {
-      workload_.enter(job.rank(), job.bucket);
+      workload_.enter(job.local, job.bucket);
       std::exchange(job.next, {})();
       if (job.task && job.task->await_ready()) {
         job.task->await_resume();
         job.task.reset();
         job.finished = true;
-        pass_turn(ranks_[job.rank()]);
+        pass_turn(ranks_[job.local]);
       }
     });
     if (!job.keeps_thread) {
@@ -187,13 +209,30 @@ class Scheduler {
     }
   }
 
+  void run_deferred() {
+    std::vector<std::exception_ptr> errors(deferred_.size());
+    parallel_for(workload_.threads, std::ssize(deferred_), [&](std::int64_t i) {
+      try {
+        deferred_[i].job();
+      } catch (...) {
+        errors[i] = std::current_exception();
+      }
+    });
+    for (std::size_t i = 0; i < deferred_.size(); ++i) {
+      complete(deferred_[i].ticket);
+      if (errors[i]) {
+        guard(deferred_[i].rank, "the hook", deferred_[i].bucket,
+              [&] { std::rethrow_exception(errors[i]); });
+      }
+    }
+    deferred_.clear();
+  }
+
   void communicate() {
     const Call call = ranks_.front().pending.front().call;
     for (const Rank& rank : ranks_) {
       if (const auto respect = difference(call, rank.pending.front().call); !respect.empty()) {
-        report(Fault::Kind::mismatch,
-               fmt::format("mismatch: the ranks' calls number {} differ in {}",
-                           result_.collectives.size(), respect));
+        report(Fault::Kind::mismatch, mismatch_message(result_.collectives.size(), respect));
         return;
       }
     }
@@ -234,7 +273,7 @@ class Scheduler {
     if (!std::ranges::all_of(ranks_, is_done)) {
       report(Fault::Kind::deadlock, ranks_calling_ == workload_.ranks
                                         ? "deadlock: no worker is free to carry out the collective"
-                                        : "deadlock: not every rank makes the next call");
+                                        : kAbsentRankMessage);
     }
   }
 
@@ -245,25 +284,19 @@ class Scheduler {
                  : fmt::format("in bucket {}, with no call pending", rank.finished_in_order);
     }
     const Call& call = rank.pending.front().call;
-    return fmt::format("{} for bucket {}, at {}:{}{}", describe(call), call.bucket, call.file,
-                       call.line,
-                       rank.busy_workers == workload_.workers
-                           ? fmt::format("; {} blocked", counted(rank.busy_workers, "worker"))
-                           : "");
+    return describe_pending(call) +
+           (rank.busy_workers == workload_.workers
+                ? fmt::format("; {} blocked", counted(rank.busy_workers, "worker"))
+                : "");
   }
 
   void report(Fault::Kind kind, std::string message) {
-    Fault fault{kind, std::move(message)};
-    for (int first = 0, end = 1; first < workload_.ranks; first = end++) {
-      const std::string doing = activity(ranks_[first]);
-      while (end < workload_.ranks && activity(ranks_[end]) == doing) {
-        ++end;
-      }
-      fault.details.push_back(end == first + 1
-                                  ? fmt::format("rank {}: {}", first, doing)
-                                  : fmt::format("ranks {}-{}: {}", first, end - 1, doing));
+    std::vector<std::string> activities;
+    activities.reserve(ranks_.size());
+    for (const Rank& rank : ranks_) {
+      activities.push_back(activity(rank));
     }
-    result_.fault = std::move(fault);
+    result_.fault = {kind, std::move(message), std::nullopt, by_runs_of_ranks(activities)};
   }
 
   const Workload& workload_;
@@ -272,6 +305,7 @@ class Scheduler {
   std::vector<Rank> ranks_;
   std::vector<Ticket> tickets_;
   std::vector<Job*> ready_;
+  std::vector<Deferred> deferred_;
   int ranks_calling_ = 0;
   int ranks_without_worker_ = 0;
   ScheduleResult result_;

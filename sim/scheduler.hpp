@@ -2,6 +2,7 @@
 
 #include "sim/backend.hpp"
 #include "sim/fault.hpp"
+#include "sim/peers.hpp"
 #include "sim/scenario.hpp"
 
 namespace gradrig {
@@ -16,6 +17,10 @@ struct Workload {
   std::function<Task(int bucket, Group& group)> hook{};
   /// Called before any stretch of a hook runs.
   std::function<void(int rank, int bucket)> enter = [](int /*rank*/, int /*bucket*/) {};
+  int threads = 1;  ///< For offloaded jobs.
+  /// If set, the one rank here is this process's, and the transport must match its calls with
+  /// theirs.
+  const Peers* peers = nullptr;
 };
 
 struct ScheduleResult {

@@ -6,14 +6,12 @@
 
 #include "sim/bucketing.hpp"
 #include "sim/gradients.hpp"
+#include "sim/offload.hpp"
 #include "sim/parallel.hpp"
 #include "sim/scheduler.hpp"
 
 namespace gradrig {
 namespace {
-
-/// Below this many elements, starting a thread costs more than filling the bucket.
-constexpr std::int64_t kWorthThreads = 1 << 18;
 
 void locate_residuals(const Step& step, int rank, Memory& memory) {
   const auto locate = [&](const ResidualPlace& place, const Slot& slot,
@@ -85,15 +83,21 @@ Simulation::Simulation(Scenario scenario, Subject subject, Detail detail, int th
     layout_ = std::make_shared<const Layout>(initial_layout(scenario_));
     return;
   }
-  cluster_ = subject_.backend.connect({scenario_.ranks, scenario_.seed, subject_.transport});
-  ranks_.resize(scenario_.ranks);
-  for (int rank = 0; rank < scenario_.ranks; ++rank) {
+  cluster_ = subject_.backend.connect({scenario_.ranks, scenario_.seed, subject_.transport,
+                                       subject_.peers, detail_ != Detail::first_rank_results});
+  if (subject_.peers != nullptr) {
+    roll_call_.emplace(*subject_.peers, cluster_->transport());
+  }
+  ranks_.resize(local_ranks());
+  for (int rank = 0; rank < local_ranks(); ++rank) {
     make_hook(rank, {});
   }
   adopt(initial_layout(scenario_));
 }
 
 Simulation::~Simulation() = default;
+
+int Simulation::local_ranks() const { return subject_.peers == nullptr ? scenario_.ranks : 1; }
 
 void Simulation::make_hook(int rank_number, const Snapshot& state) {
   Rank& rank = ranks_[rank_number];
@@ -108,14 +112,14 @@ void Simulation::make_hook(int rank_number, const Snapshot& state) {
 }
 
 void Simulation::load(const std::vector<Memory>& memories) {
-  for (int rank = 0; rank < scenario_.ranks; ++rank) {
+  for (int rank = 0; rank < local_ranks(); ++rank) {
     make_hook(rank, memories.at(rank).state);
   }
 }
 
 void Simulation::adopt(Layout layout) {
   layout_ = std::make_shared<const Layout>(std::move(layout));
-  for (int rank = 0; rank < scenario_.ranks; ++rank) {
+  for (int rank = 0; rank < local_ranks(); ++rank) {
     Device& device = cluster_->enter(rank);
     ranks_[rank].buckets.clear();
     for (const BucketLayout& bucket : *layout_) {
@@ -130,6 +134,9 @@ Step Simulation::step(const Step* twin) {
   step.resumed = scenario_.resumes.contains(iteration_);
   step.ranks.resize(scenario_.ranks);
   foreign_contract_ ? run_foreign(step, *foreign_contract_) : run_own(step, twin);
+  if (roll_call_) {
+    step.fault = roll_call_->end_step(step.fault, iteration_ + 1 == scenario_.iterations);
+  }
   failed_ = step.fault.has_value();
   ++iteration_;
   return step;
@@ -184,7 +191,7 @@ void Simulation::run_own(Step& step, const Step* twin) {
 }
 
 void Simulation::reload(Step& step) {
-  for (int rank = 0; rank < scenario_.ranks; ++rank) {
+  for (int rank = 0; rank < local_ranks(); ++rank) {
     cluster_->enter(rank);
     make_hook(rank, ranks_[rank].state->save());
     if (detail_ == Detail::everything) {
@@ -193,8 +200,8 @@ void Simulation::reload(Step& step) {
   }
 }
 
-Tensor Simulation::gradients(int rank, const BucketLayout& layout) const {
-  Tensor all = Tensor::uninitialized(layout.dtype, layout.size);
+void Simulation::write_gradients(int rank, const BucketLayout& layout, const Tensor& all) const {
+  rank = subject_.peers == nullptr ? rank : subject_.peers->rank();
   parallel_for(layout.size < kWorthThreads ? 1 : threads_, std::ssize(layout.slots),
                [&](std::int64_t i) {
                  const Slot& slot = layout.slots[i];
@@ -202,24 +209,35 @@ Tensor Simulation::gradients(int rank, const BucketLayout& layout) const {
                  const Tensor gradient = all.slice(slot.offset, slot.size);
                  source_ ? source_(key, gradient) : fill_gradient(scenario_, key, slot, gradient);
                });
-  return all;
+  if (scenario_.trace && scenario_.trace->evict) {
+    scenario_.trace->evict();
+  }
 }
 
 void Simulation::fill_buckets(Step& step, const Step* twin) {
   const bool borrows = twin != nullptr && !twin->fault && *twin->layout == *layout_;
-  for (int rank = 0; rank < scenario_.ranks; ++rank) {
+  for (int rank = 0; rank < local_ranks(); ++rank) {
     Device& device = cluster_->enter(rank);
     step.ranks[rank].buckets.resize(layout_->size());
     for (Bucket& bucket : ranks_[rank].buckets) {
       const BucketLayout& layout = bucket.layout;
-      const Tensor input =
-          borrows ? twin->ranks[rank].buckets[layout.index].input : gradients(rank, layout);
+
       bucket.buffer = bucket.scratch("gradients", layout.dtype, layout.size);
       bucket.evidence.clear();
       bucket.usage.clear();
       bucket.log.clear();
+      const bool observed = detail_ == Detail::everything;
+      if (!borrows && !observed && bucket.buffer.on_host()) {
+        write_gradients(rank, layout, bucket.buffer);
+        continue;
+      }
+      const Tensor input = borrows ? twin->ranks[rank].buckets[layout.index].input
+                                   : Tensor::uninitialized(layout.dtype, layout.size);
+      if (!borrows) {
+        write_gradients(rank, layout, input);
+      }
       device.copy(bucket.buffer, input);
-      if (detail_ == Detail::everything) {
+      if (observed) {
         step.ranks[rank].buckets[layout.index].input = input;
       }
     }
@@ -228,14 +246,14 @@ void Simulation::fill_buckets(Step& step, const Step* twin) {
 
 void Simulation::reduce_buckets(Step& step) {
   const Workload workload{
-      .ranks = scenario_.ranks,
+      .ranks = local_ranks(),
       .buckets = static_cast<int>(layout_->size()),
       .schedule = scenario_.bucket_order(),
       .workers = scenario_.workers,
       .seed = schedule_seed(),
       .hook =
           [this](int bucket, Group& group) {
-            Rank& rank = ranks_[group.rank()];
+            Rank& rank = ranks_[subject_.peers == nullptr ? group.rank() : 0];
             return rank.hook->reduce(rank.buckets[bucket], group);
           },
       .enter =
@@ -243,12 +261,14 @@ void Simulation::reduce_buckets(Step& step) {
             cluster_->enter(rank);
             ranks_[rank].current_bucket = bucket;
           },
+      .threads = threads_,
+      .peers = subject_.peers,
   };
   const auto start = std::chrono::steady_clock::now();
-  ScheduleResult result = run_hooks(workload, cluster_->transport());
+  ScheduleResult result = run_hooks(workload, roll_call_ ? *roll_call_ : cluster_->transport());
   step.collectives = std::move(result.collectives);
   step.fault = std::move(result.fault);
-  for (int rank = 0; rank < scenario_.ranks; ++rank) {
+  for (int rank = 0; rank < local_ranks(); ++rank) {
     step.ranks[rank].stored = std::exchange(ranks_[rank].stored, {});
   }
   // After a fault too: freeing memory would wait for queued work with no deadline.
@@ -259,7 +279,7 @@ void Simulation::reduce_buckets(Step& step) {
 
 void Simulation::observe(Step& step) {
   const bool everything = detail_ == Detail::everything;
-  for (int rank = 0; rank < (everything ? scenario_.ranks : 1); ++rank) {
+  for (int rank = 0; rank < (everything ? local_ranks() : 1); ++rank) {
     Device& device = cluster_->enter(rank);
     RankRecord& record = step.ranks[rank];
     for (const Bucket& bucket : ranks_[rank].buckets) {

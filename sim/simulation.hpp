@@ -3,6 +3,7 @@
 #include "sim/foreign.hpp"
 #include "sim/observation.hpp"
 #include "sim/recipe.hpp"
+#include "sim/roll_call.hpp"
 #include "sim/scenario.hpp"
 
 namespace gradrig {
@@ -12,6 +13,8 @@ struct Subject {
   const Backend& backend;
   Recipe recipe;
   std::string transport{};  ///< Empty for the back end's own choice.
+  /// If set, this process runs only its own rank, whose records stand in rank 0's place.
+  Peers* peers = nullptr;
 };
 
 enum class Detail : std::uint8_t {
@@ -27,7 +30,7 @@ void require_supported(const Scenario& scenario, const Recipe& recipe);
 class Simulation {
  public:
   /// Throws InputError for a scenario that is invalid or that the compressor refuses.
-  /// `threads` helps to generate gradients; hooks run on the calling thread.
+  /// `threads` helps to generate gradients, and runs the jobs that hooks offload.
   Simulation(Scenario scenario, Subject subject, Detail detail, int threads = 1);
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
@@ -57,7 +60,8 @@ class Simulation {
   void run_foreign(Step& step, ForeignContract& contract);
   [[nodiscard]] std::uint64_t schedule_seed() const;
   void reload(Step& step);
-  [[nodiscard]] Tensor gradients(int rank, const BucketLayout& layout) const;
+  [[nodiscard]] int local_ranks() const;
+  void write_gradients(int rank, const BucketLayout& layout, const Tensor& all) const;
   void fill_buckets(Step& step, const Step* twin);
   void reduce_buckets(Step& step);
   void observe(Step& step);
@@ -70,6 +74,7 @@ class Simulation {
   std::unique_ptr<ForeignRun> foreign_run_;
   std::optional<ForeignContract> foreign_contract_;
   std::unique_ptr<Cluster> cluster_;
+  std::optional<RollCall> roll_call_;
   std::shared_ptr<const Layout> layout_;
   std::vector<Rank> ranks_;
   int iteration_ = 0;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <cmath>
 #include <cstring>
@@ -6,6 +7,7 @@
 #include <stdexcept>
 
 #include "sim/chunks.hpp"
+#include "sim/clones.hpp"
 #include "sim/storage.hpp"
 
 namespace gradrig {
@@ -18,10 +20,18 @@ Tensor Tensor::uninitialized(DType dtype, std::int64_t size) {
     throw std::length_error(fmt::format("a tensor cannot have {} elements", size));
   }
   // One allocation for the values and their count of owners. Words keep the values aligned.
-  const std::int64_t words = ((size * traits(dtype).bytes) + 7) / 8;
+  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+  const std::size_t bytes = size * traits(dtype).bytes;
+  const std::size_t alignment = bytes < 2 * kHugePage ? 1 : 4096;
+  std::size_t space = bytes + alignment - 1;
   // NOLINTNEXTLINE(*-avoid-c-arrays): the only form with a length that is chosen at run time
-  const auto memory = std::make_shared_for_overwrite<std::uint64_t[]>(words);
-  return {{memory, reinterpret_cast<std::byte*>(memory.get())}, dtype, size, Place::host};
+  auto memory = std::make_shared_for_overwrite<std::uint64_t[]>((space + 7) / 8);
+  void* first = memory.get();
+  if (alignment > 1) {
+    // Huge pages spare a large tensor most of its page faults.
+    madvise(std::align(alignment, bytes, first, space), bytes, MADV_HUGEPAGE);
+  }
+  return {{std::move(memory), static_cast<std::byte*>(first)}, dtype, size, Place::host};
 }
 
 Tensor Tensor::zeros(DType dtype, std::int64_t size) {
@@ -43,6 +53,24 @@ namespace {
                                               std::int64_t whole) {
   throw std::out_of_range(
       fmt::format("{} elements from {} do not fit a tensor of {}", size, offset, whole));
+}
+
+// Without its sign, a float's bits order as its magnitude does, with inf and NaN on top.
+GRADRIG_CLONED double peak_of(DType dtype, const std::byte* from, std::int64_t size) {
+  double peak = 0;
+  with_storage(dtype, [&]<typename T>(T element) {
+    using Bits = std::conditional_t<sizeof(T) == 2, std::int16_t,
+                                    std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>>;
+    Bits largest = 0;
+    for (std::int64_t i = 0; i < size; ++i) {
+      Bits bits = 0;
+      std::memcpy(&bits, from + (i * sizeof(T)), sizeof(T));
+      largest = std::max(largest, static_cast<Bits>(bits & std::numeric_limits<Bits>::max()));
+    }
+    std::memcpy(static_cast<void*>(&element), &largest, sizeof(T));
+    peak = widen(element);
+  });
+  return std::isnan(peak) ? HUGE_VAL : peak;
 }
 
 }  // namespace
@@ -129,24 +157,7 @@ Tensor Tensor::copy_as(DType dtype) const {
   return copy;
 }
 
-// Without its sign, a float's bits order as its magnitude does, with inf and NaN on top.
-double Tensor::peak() const {
-  const std::byte* from = host_address(0, size_);
-  double peak = 0;
-  with_storage(dtype_, [&]<typename T>(T element) {
-    using Bits = std::conditional_t<sizeof(T) == 2, std::int16_t,
-                                    std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>>;
-    Bits largest = 0;
-    for (std::int64_t i = 0; i < size_; ++i) {
-      Bits bits = 0;
-      std::memcpy(&bits, from + (i * sizeof(T)), sizeof(T));
-      largest = std::max(largest, static_cast<Bits>(bits & std::numeric_limits<Bits>::max()));
-    }
-    std::memcpy(static_cast<void*>(&element), &largest, sizeof(T));
-    peak = widen(element);
-  });
-  return std::isnan(peak) ? HUGE_VAL : peak;
-}
+double Tensor::peak() const { return peak_of(dtype_, host_address(0, size_), size_); }
 
 bool identical(const Tensor& a, const Tensor& b) {
   return a.dtype() == b.dtype() && a.size() == b.size() &&

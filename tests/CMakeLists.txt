@@ -27,19 +27,22 @@ function(gradrig_add_test name)
 endfunction()
 
 gradrig_add_test(sim LABEL sim
-  SOURCES sim/bucketing_test.cpp sim/recipe_test.cpp sim/scheduler_test.cpp
+  SOURCES sim/bucketing_test.cpp sim/peers_test.cpp sim/recipe_test.cpp sim/scheduler_test.cpp
           sim/simulation_test.cpp sim/tensor_test.cpp)
 gradrig_add_test(datasets LABEL datasets LIBRARIES gradrig_datasets
   SOURCES datasets/counterexample_test.cpp datasets/csv_test.cpp datasets/safetensors_test.cpp
           datasets/samples_test.cpp)
 gradrig_add_test(reference LABEL reference LIBRARIES gradrig_reference
-  SOURCES reference/powersgd_test.cpp reference/torch_test.cpp)
+  SOURCES reference/commons_test.cpp reference/powersgd_test.cpp reference/products_test.cpp
+          reference/torch_test.cpp)
 gradrig_add_test(codecs LABEL codecs LIBRARIES gradrig_reference gradrig_datasets NEEDS cuda-emulated
   SOURCES reference/codecs_test.cpp reference/dgc_test.cpp reference/pipeline_test.cpp)
 gradrig_add_test(training LABEL training LIBRARIES gradrig_training Eigen3::Eigen
   SOURCES training/network_test.cpp)
 gradrig_add_test(emulator LABEL emulator LIBRARIES gradrig_gpu_emulated
   SOURCES gpu/kernels_test.cpp gpu/libraries_test.cpp gpu/runtime_test.cpp gpu/transports_test.cpp)
+gradrig_add_test(gpu_costs LABEL emulator
+  LIBRARIES gradrig_gpu_emulated gradrig_properties gradrig_reference SOURCES gpu/powersgd_test.cpp)
 gradrig_add_test(faults LABEL faults LIBRARIES gradrig_bugs
   SOURCES properties/backend_test.cpp properties/faults_test.cpp properties/histories_test.cpp
           properties/pipeline_test.cpp)
@@ -50,7 +53,8 @@ gradrig_add_test(properties LABEL properties LIBRARIES test_suites NEEDS cuda-em
 gradrig_add_test(hardware LABEL gpu LIBRARIES test_suites SOURCES gpu/hardware_test.cpp)
 gradrig_add_test(cli LABEL cli LIBRARIES gradrig_datasets nlohmann_json::nlohmann_json NEEDS gradrig
   SOURCES cli/check_test.cpp cli/commands_test.cpp cli/errors_test.cpp cli/recordings_test.cpp
-          cli/costs_test.cpp cli/train_test.cpp support/program.cpp)
+          cli/costs_test.cpp cli/mpi_test.cpp cli/scale_test.cpp cli/train_test.cpp
+          support/program.cpp)
 
 gradrig_add_plugin(whole_hook REFERENCE kit/whole_hook.cpp)
 gradrig_add_plugin(other_version REFERENCE kit/other_version.cpp)

@@ -2,7 +2,7 @@
 #include "gpu/codecs/lane_codec.cuh"
 #include "gpu/codecs/moments.hpp"
 #include "gpu/kernels/elementwise.hpp"
-#include "gpu/kernels/feedback.hpp"
+#include "gpu/kernels/overflow.hpp"
 
 namespace gradrig::gpu {
 namespace {

@@ -1,5 +1,6 @@
 add_library(gradrig_emulator SHARED
-  cublas.cpp fiber.cpp grid.cpp halves.cpp memory.cpp nccl.cpp runtime.cpp streams.cpp)
+  cublas.cpp fiber.cpp grid.cpp halves.cpp memory.cpp nccl.cpp nccl_peers.cpp nccl_request.cpp
+  runtime.cpp streams.cpp)
 target_include_directories(gradrig_emulator PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/gpu/include>"
   $<INSTALL_INTERFACE:include/gradrig/emulator>)

@@ -1,5 +1,7 @@
 #include <cublas_v2.h>
 
+#include <utility>
+
 #include "gpu/emulator/elements.hpp"
 #include "gpu/emulator/machine.hpp"
 #include "gpu/emulator/streams.hpp"
@@ -45,6 +47,10 @@ struct Operand {
 
   [[nodiscard]] std::size_t extent() const {
     return rows == 0 || columns == 0 ? 0 : ((columns - 1) * leading) + rows;
+  }
+
+  void advance(std::int64_t stride) {
+    data = static_cast<const std::byte*>(data) + (stride * traits(dtype).bytes);
   }
 
   void validate(std::string_view name, int device) const {
@@ -121,6 +127,15 @@ struct Gemm {
     return {[*this, alpha = *static_cast<const Real*>(alpha),
              beta = *static_cast<const Real*>(beta)] { run(alpha, beta); }};
   }
+
+  void enqueue(Stream& stream, bool wide, const void* alpha, const void* beta) const {
+    a.validate("A", stream.device);
+    b.validate("B", stream.device);
+    c.validate("C", stream.device);
+    if (c.extent() > 0) {
+      stream.queue.push_back(wide ? operation<double>(alpha, beta) : operation<float>(alpha, beta));
+    }
+  }
 };
 
 }  // namespace
@@ -154,12 +169,24 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
                             int m, int n, int k, const void* alpha, const void* a,
                             cudaDataType_t a_type, int lda, const void* b, cudaDataType_t b_type,
                             int ldb, const void* beta, void* c, cudaDataType_t c_type, int ldc,
-                            cublasComputeType_t compute_type, cublasGemmAlgo_t /*algorithm*/) {
+                            cublasComputeType_t compute_type, cublasGemmAlgo_t algorithm) {
+  return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, 0, b,
+                                    b_type, ldb, 0, beta, c, c_type, ldc, 0, 1, compute_type,
+                                    algorithm);
+}
+
+cublasStatus_t cublasGemmStridedBatchedEx(
+    cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
+    const void* alpha, const void* a, cudaDataType_t a_type, int lda, long long stride_a,
+    const void* b, cudaDataType_t b_type, int ldb, long long stride_b, const void* beta, void* c,
+    cudaDataType_t c_type, int ldc, long long stride_c, int count, cublasComputeType_t compute_type,
+    cublasGemmAlgo_t /*algorithm*/) {
   return blas_api([&] {
     require(handle->device == machine().device,
             "the cuBLAS handle is of device {}, but device {} is current", handle->device,
             machine().device);
-    require(m >= 0 && n >= 0 && k >= 0, "a matrix has a negative dimension");
+    require(m >= 0 && n >= 0 && k >= 0 && count >= 0,
+            "a matrix or the batch has a negative dimension");
     require(a_type == b_type, "matrices A and B must have one type");
     const bool wide = compute_type == CUBLAS_COMPUTE_64F;
     require(wide == (a_type == CUDA_R_64F) && (c_type == a_type || (c_type == CUDA_R_32F && !wide)),
@@ -168,20 +195,22 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
 
     const bool transpose_a = op_a == CUBLAS_OP_T;
     const bool transpose_b = op_b == CUBLAS_OP_T;
-    const Gemm gemm{{a, dtype_of(a_type), transpose_a ? k : m, transpose_a ? m : k, lda},
-                    {b, dtype_of(b_type), transpose_b ? n : k, transpose_b ? k : n, ldb},
-                    {c, dtype_of(c_type), m, n, ldc},
-                    transpose_a,
-                    transpose_b,
-                    k,
-                    handle->mode == CUBLAS_DEFAULT_MATH};
+    Gemm gemm{{a, dtype_of(a_type), transpose_a ? k : m, transpose_a ? m : k, lda},
+              {b, dtype_of(b_type), transpose_b ? n : k, transpose_b ? k : n, ldb},
+              {c, dtype_of(c_type), m, n, ldc},
+              transpose_a,
+              transpose_b,
+              k,
+              handle->mode == CUBLAS_DEFAULT_MATH};
+    require(count <= 1 || std::cmp_greater_equal(stride_c, gemm.c.extent()),
+            "the batch's outputs overlap");
+    ++machine().costs.launches;
     Stream& stream = local_stream_of(handle->stream);
-    gemm.a.validate("A", stream.device);
-    gemm.b.validate("B", stream.device);
-    gemm.c.validate("C", stream.device);
-    if (gemm.c.extent() > 0) {
-      stream.queue.push_back(wide ? gemm.operation<double>(alpha, beta)
-                                  : gemm.operation<float>(alpha, beta));
+    for (int i = 0; i < count; ++i) {
+      gemm.enqueue(stream, wide, alpha, beta);
+      gemm.a.advance(stride_a);
+      gemm.b.advance(stride_b);
+      gemm.c.advance(stride_c);
     }
   });
 }

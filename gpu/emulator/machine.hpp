@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "gpu/emulator/controls.hpp"
+
 namespace gradrig::emulator {
 
 /// A call that breaks one of CUDA's, cuBLAS's or NCCL's rules.
@@ -26,7 +28,9 @@ struct Machine {
   int device_count = 16'384;
   int device = 0;
   std::uint64_t seed = 0;
-  std::uint64_t launches = 0;
+  Peers* peers = nullptr;
+  std::uint64_t kernels_run = 0;
+  Costs costs{};
   int open_nccl_groups = 0;
 
   cudaError_t last_error = cudaSuccess;

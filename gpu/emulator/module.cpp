@@ -1,5 +1,6 @@
 #include <emulator_api.h>
 
+#include "gpu/emulator/controls.hpp"
 #include "gpu/registry.hpp"
 
 extern "C" __attribute__((visibility("default"))) const gradrig::Backend* gradrig_backend() {

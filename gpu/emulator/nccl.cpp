@@ -6,66 +6,21 @@
 
 #include "gpu/emulator/elements.hpp"
 #include "gpu/emulator/machine.hpp"
+#include "gpu/emulator/nccl_request.hpp"
 #include "gpu/emulator/streams.hpp"
 
 // A stand-in for NCCL, for one thread that drives every rank. What would hang or corrupt memory
-// on hardware is an error here. It sums in rank order, and rounds after every addition.
+// on hardware is an error here.
 
 namespace gradrig::emulator {
 
-/// What the communicators of one ncclCommInitAll share.
-struct World {
-  int size = 0;
-  bool stalled = false;
-  ncclResult_t async_error = ncclSuccess;
-};
-
-struct Communicator {
-  std::shared_ptr<World> world;
-  int rank = 0;
-  int device = 0;
-};
-
 namespace {
-
-enum class Kind : std::uint8_t { all_reduce, reduce_scatter, all_gather, broadcast, send, receive };
-
-struct Request {
-  Kind kind;
-  const void* from;
-  void* to;
-  std::size_t count;
-  ncclDataType_t type;
-  Communicator comm;
-  ncclRedOp_t op = ncclSum;
-  int peer = 0;  ///< Or the root.
-  std::shared_ptr<Stream> stream{};
-
-  [[nodiscard]] DType dtype() const {
-    constexpr std::array kTypes{DType::float16, DType::float32, DType::float64, DType::bfloat16};
-    return type == ncclUint8 ? DType::uint8 : kTypes.at(type - ncclFloat16);
-  }
-  [[nodiscard]] std::size_t from_count() const {
-    const bool silent = kind == Kind::receive || (kind == Kind::broadcast && comm.rank != peer);
-    return silent ? 0 : count * (kind == Kind::reduce_scatter ? comm.world->size : 1);
-  }
-  [[nodiscard]] std::size_t to_count() const {
-    return kind == Kind::send ? 0 : count * (kind == Kind::all_gather ? comm.world->size : 1);
-  }
-  [[nodiscard]] Tensor input() const { return exposed_elements(from, dtype(), from_count()); }
-  [[nodiscard]] Tensor output() const { return exposed_elements(to, dtype(), to_count()); }
-};
 
 /// The requests that make up one operation: one for each rank, or a send and its receive.
 using Match = std::vector<Request>;
 
 thread_local std::vector<Request> grouped;
 thread_local std::optional<ncclResult_t> next_stall;
-
-template <typename Body>
-ncclResult_t nccl_api(Body body) {
-  return attempt(body) ? ncclSuccess : ncclInvalidUsage;
-}
 
 void validate(const Request& request) {
   const std::size_t width = traits(request.dtype()).bytes;
@@ -88,51 +43,18 @@ void validate(const Request& request) {
                        from < to + (request.to_count() * width) &&
                        to < from + (request.from_count() * width);
   const std::size_t own_part = comm.rank * request.count * width;
-  require(!overlap || from + (request.kind == Kind::reduce_scatter ? own_part : 0) ==
-                          to + (request.kind == Kind::all_gather ? own_part : 0),
+  require(!overlap || from + (request.kind == NcclKind::reduce_scatter ? own_part : 0) ==
+                          to + (request.kind == NcclKind::all_gather ? own_part : 0),
           "the buffers of rank {} overlap, but not as an in-place call requires", comm.rank);
 }
 
-double combine(ncclRedOp_t op, double a, double b) {
-  if (op == ncclSum) {
-    return a + b;
-  }
-  return op == ncclMax ? fmax(a, b) : fmin(a, b);
-}
-
-/// All that the match sends, reduced or end to end.
-Tensor collect(const Match& match) {
-  const Request& first = match.front();
-  if (first.kind == Kind::send || first.kind == Kind::broadcast) {
-    return match[first.kind == Kind::send ? 0 : first.peer].input().copy_as(first.dtype());
-  }
-  if (first.kind == Kind::all_gather) {
-    const auto count = static_cast<std::int64_t>(first.count);
-    Tensor all = Tensor::uninitialized(first.dtype(), count * std::ssize(match));
-    for (const Request& request : match) {
-      all.slice(request.comm.rank * count, count).assign(request.input());
-    }
-    return all;
-  }
-  std::vector<double> totals = first.input().values();
-  for (const Request& request : std::span(match).subspan(1)) {
-    std::ranges::transform(totals, request.input().values(), totals.begin(),
-                           [&](double a, double b) { return combine(first.op, a, b); });
-    round_to(first.dtype(), totals);
-  }
-  return Tensor::of(first.dtype(), totals);
-}
-
 void carry_out(const Match& match) {
-  const Tensor all = collect(match);
+  std::vector<Tensor> inputs;
+  inputs.reserve(match.size());
   for (const Request& request : match) {
-    const auto count = static_cast<std::int64_t>(request.to_count());
-    if (count > 0) {
-      const bool own_part = request.kind == Kind::reduce_scatter;
-      request.output().assign(all.slice(own_part ? request.comm.rank * count : 0, count));
-    }
+    inputs.push_back(request.from_count() > 0 ? request.input() : Tensor());
   }
-  conceal();
+  deliver(match, inputs);
 }
 
 /// The first stream runs the operation once all have come to it, and the others wait for that.
@@ -187,7 +109,7 @@ void launch_collectives(const std::vector<Request>& requests) {
 void launch_transfers(const std::vector<Request>& requests) {
   std::map<std::pair<int, int>, std::array<std::vector<Request>, 2>> links;
   for (const Request& request : requests) {
-    const bool sends = request.kind == Kind::send;
+    const bool sends = request.kind == NcclKind::send;
     const int rank = request.comm.rank;
     links[sends ? std::pair(rank, request.peer) : std::pair(request.peer, rank)][sends ? 0 : 1]
         .push_back(request);
@@ -274,9 +196,13 @@ ncclResult_t ncclGroupEnd() {
   }
   std::vector<Request> requests = std::exchange(grouped, {});
   const auto transfers = std::ranges::stable_partition(requests, [](const Request& request) {
-    return request.kind != Kind::send && request.kind != Kind::receive;
+    return request.kind != NcclKind::send && request.kind != NcclKind::receive;
   });
   return nccl_api([&] {
+    if (!requests.empty() && requests.front().comm.world->peers != nullptr) {
+      return launch_among_peers({requests.begin(), transfers.begin()},
+                                {transfers.begin(), transfers.end()});
+    }
     launch_collectives({requests.begin(), transfers.begin()});
     launch_transfers({transfers.begin(), transfers.end()});
   });
@@ -284,33 +210,33 @@ ncclResult_t ncclGroupEnd() {
 
 ncclResult_t ncclAllReduce(const void* send, void* receive, std::size_t count, ncclDataType_t type,
                            ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
-  return submit({Kind::all_reduce, send, receive, count, type, *comm, op}, stream);
+  return submit({NcclKind::all_reduce, send, receive, count, type, *comm, op}, stream);
 }
 
 ncclResult_t ncclReduceScatter(const void* send, void* receive, std::size_t receive_count,
                                ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,
                                cudaStream_t stream) {
-  return submit({Kind::reduce_scatter, send, receive, receive_count, type, *comm, op}, stream);
+  return submit({NcclKind::reduce_scatter, send, receive, receive_count, type, *comm, op}, stream);
 }
 
 ncclResult_t ncclAllGather(const void* send, void* receive, std::size_t send_count,
                            ncclDataType_t type, ncclComm_t comm, cudaStream_t stream) {
-  return submit({Kind::all_gather, send, receive, send_count, type, *comm}, stream);
+  return submit({NcclKind::all_gather, send, receive, send_count, type, *comm}, stream);
 }
 
 ncclResult_t ncclBroadcast(const void* send, void* receive, std::size_t count, ncclDataType_t type,
                            int root, ncclComm_t comm, cudaStream_t stream) {
-  return submit({Kind::broadcast, send, receive, count, type, *comm, ncclSum, root}, stream);
+  return submit({NcclKind::broadcast, send, receive, count, type, *comm, ncclSum, root}, stream);
 }
 
 ncclResult_t ncclSend(const void* send, std::size_t count, ncclDataType_t type, int peer,
                       ncclComm_t comm, cudaStream_t stream) {
-  return submit({Kind::send, send, nullptr, count, type, *comm, ncclSum, peer}, stream);
+  return submit({NcclKind::send, send, nullptr, count, type, *comm, ncclSum, peer}, stream);
 }
 
 ncclResult_t ncclRecv(void* receive, std::size_t count, ncclDataType_t type, int peer,
                       ncclComm_t comm, cudaStream_t stream) {
-  return submit({Kind::receive, nullptr, receive, count, type, *comm, ncclSum, peer}, stream);
+  return submit({NcclKind::receive, nullptr, receive, count, type, *comm, ncclSum, peer}, stream);
 }
 
 }  // namespace gradrig::emulator

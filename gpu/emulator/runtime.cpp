@@ -38,6 +38,7 @@ void require_no_open_group(std::string_view call) {
 }
 
 void wait_for(Stream& stream) {
+  ++machine().costs.synchronizations;
   require(run_until(stream.end()), "the wait would never end: a collective has stalled");
 }
 
@@ -61,6 +62,7 @@ void enqueue_copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind 
   };
   const bool to_device = on_device("a copy's destination", to, kind != cudaMemcpyDeviceToHost);
   const bool from_device = on_device("a copy's source", from, kind != cudaMemcpyHostToDevice);
+  ++(to_device && from_device ? machine().costs.launches : machine().costs.synchronizations);
   // Pageable memory is staged before the call returns; only its arrival is late.
   const auto* first = static_cast<const char*>(from);
   std::vector<char> staged(first, from_device ? first : first + bytes);
@@ -82,9 +84,11 @@ Machine& machine() {
   return machine;
 }
 
-void begin_run(std::uint64_t seed) {
-  machine() = {.device_count = machine().device_count, .seed = seed, .message = {}};
+void begin_run(std::uint64_t seed, Peers* peers) {
+  machine() = {.device_count = machine().device_count, .seed = seed, .peers = peers, .message = {}};
 }
+
+Costs costs() { return machine().costs; }
 
 void set_device_count(int count) { machine().device_count = count; }
 
@@ -122,6 +126,7 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
   const cudaError_t error = api([&] {
     require_no_open_group("cudaMalloc");
+    ++machine().costs.allocations;
     *pointer = bytes == 0 ? nullptr : allocate(bytes, machine().device);
   });
   if (error == cudaSuccess && bytes > 0 && *pointer == nullptr) {
@@ -135,6 +140,7 @@ cudaError_t cudaFree(void* pointer) {
   return releasing_api([&] {
     require_no_open_group("cudaFree");
     if (pointer != nullptr) {
+      ++machine().costs.synchronizations;
       run_device(device_of(pointer));
       release(pointer);
     }
@@ -146,6 +152,7 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, std::size_t bytes, cudaStr
     Stream& target = local_stream_of(stream);
     if (bytes > 0) {
       require_on_device("a memset's destination", pointer, bytes, target.device);
+      ++machine().costs.launches;
       target.queue.push_back({[=] {
         expose(pointer);
         std::memset(pointer, value, bytes);
@@ -186,6 +193,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 // Polling is a way of waiting, so it runs the work too.
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  ++machine().costs.synchronizations;
   bool finished = true;
   const cudaError_t error = api([&] { finished = run_until(stream_of(stream).end()); });
   return error == cudaSuccess && !finished ? cudaErrorNotReady : error;
@@ -216,6 +224,7 @@ void enqueue_kernel(dim3 grid, dim3 block, cudaStream_t stream,
                     const std::vector<const void*>& pointers, std::function<void()> thread) {
   api([&] {
     require_launchable(grid, block);
+    ++machine().costs.launches;
     Stream& target = local_stream_of(stream);
     for (std::size_t i = 0; i < pointers.size(); ++i) {
       if (pointers[i] != nullptr) {

@@ -2,6 +2,7 @@
 #include <gradrig/elements.cuh>
 
 #include "gpu/kernels/orthonormalize.hpp"
+#include "reference/plans/dead_columns.hpp"
 
 // One block does one matrix. A thread touches the same rows throughout, so only the reductions
 // need barriers.
@@ -43,8 +44,7 @@ __device__ double dot(const double* a, const double* b, std::int64_t rows) {
 
 /// Makes column `j` of the column-major `basis` orthonormal to the earlier ones, or zero if it is
 /// dead. Returns whether it lives.
-__device__ bool extend_basis(double* basis, std::int64_t rows, std::int64_t j,
-                             const DeadColumns& dead) {
+__device__ bool extend_basis(double* basis, std::int64_t rows, std::int64_t j, double epsilon) {
   double* column = basis + (j * rows);
 
   // A power of two brings the largest entry near 1, so that squares neither overflow nor vanish.
@@ -66,39 +66,75 @@ __device__ bool extend_basis(double* basis, std::int64_t rows, std::int64_t j,
   }
   const double remainder = j == 0 ? length : sqrt(dot(column, column, rows));
   const bool is_dead =
-      isfinite(length) && remainder <= fmax(dead.ratio * length, ldexp(dead.epsilon, -exponent));
+      isfinite(length) && remainder <= fmax(kDeadColumnRatio * length, ldexp(epsilon, -exponent));
   for_own_rows(rows, [&](std::int64_t i) { column[i] = is_dead ? 0 : column[i] / remainder; });
   return !is_dead;
 }
 
 template <typename T>
-__global__ void orthonormalize_kernel(T* to, const T* from, double* basis, std::int64_t rows,
-                                      std::int64_t columns, DeadColumns dead) {
-  for (std::int64_t j = 0; j < columns; ++j) {
+__global__ void orthonormalize_qs_kernel(const DeviceUnit* table, T* transposed, T* row_major,
+                                         double* workspace, std::uint32_t seed,
+                                         std::int64_t iteration) {
+  const DeviceUnit unit = table[blockIdx.x];
+  const std::int64_t rows = unit.columns;
+  const T* kept = static_cast<const T*>(unit.kept_q);
+  double* basis = workspace + unit.q_offset;
+  for (std::int64_t j = 0; j < unit.rank; ++j) {
     double* column = basis + (j * rows);
-    for_own_rows(rows, [&](std::int64_t i) { column[i] = widen(from[(i * columns) + j]); });
-    if (!extend_basis(basis, rows, j, dead) && dead.redraw) {
-      for_own_rows(rows, [&](std::int64_t i) {
-        column[i] = (2 * dead.draws.uniform((i * columns) + j)) - 1;
-      });
-      extend_basis(basis, rows, j, dead);
+    for_own_rows(rows, [&](std::int64_t i) { column[i] = widen(kept[(i * unit.rank) + j]); });
+    if (!extend_basis(basis, rows, j, 0)) {
+      const Draws draws = redraws(seed, iteration, unit.number);
+      for_own_rows(
+          rows, [&](std::int64_t i) { column[i] = (2 * draws.uniform((i * unit.rank) + j)) - 1; });
+      extend_basis(basis, rows, j, 0);
     }
-    for_own_rows(rows, [&](std::int64_t i) { to[(i * columns) + j] = narrow<T>(column[i]); });
+    for_own_rows(rows, [&](std::int64_t i) {
+      row_major[unit.q_offset + (i * unit.rank) + j] = transposed[unit.q_offset + (j * rows) + i] =
+          narrow<T>(column[i]);
+    });
   }
+}
+
+template <typename T>
+__global__ void orthonormalize_ps_kernel(const DeviceUnit* table, T* ps, double* workspace,
+                                         double epsilon) {
+  const DeviceUnit unit = table[blockIdx.x];
+  T* p = ps + unit.p_offset;
+  double* basis = workspace + unit.p_offset;
+  for (std::int64_t j = 0; j < unit.rank; ++j) {
+    double* column = basis + (j * unit.rows);
+    for_own_rows(unit.rows, [&](std::int64_t i) { column[i] = widen(p[(i * unit.rank) + j]); });
+    extend_basis(basis, unit.rows, j, epsilon);
+    for_own_rows(unit.rows, [&](std::int64_t i) { p[(i * unit.rank) + j] = narrow<T>(column[i]); });
+  }
+}
+
+/// Whole warps, and some rows for each thread to sum before the block has to meet.
+unsigned threads_for_rows(std::int64_t rows) {
+  return kWarp * std::clamp<std::int64_t>(rows / 4 / kWarp, 1, kBlockSize / kWarp);
 }
 
 }  // namespace
 
-void orthonormalize(const Tensor& to, const Tensor& from, std::int64_t columns,
-                    const DeadColumns& dead, const Tensor& workspace, cudaStream_t stream) {
-  const std::int64_t rows = from.size() / columns;
-  // Whole warps, and some rows for each thread to sum before the block has to meet.
-  const std::int64_t warps = std::clamp<std::int64_t>(rows / 4 / kWarp, 1, kBlockSize / kWarp);
-  with_elements(to, [&]<typename T>(T* output) {
-    launch(orthonormalize_kernel<T>, 1, static_cast<unsigned>(warps * kWarp), stream, output,
-           static_cast<const T*>(from.data()),
-           static_cast<double*>(workspace.slice(0, from.size()).data()), rows, columns, dead);
-  });
+void orthonormalize_qs(const PassBuffers& buffers, const Tensor& bases, std::uint32_t seed,
+                       std::int64_t iteration, const Tensor& workspace, cudaStream_t stream) {
+  if (const DeviceUnits& units = buffers.units; units.matrices > 0) {
+    with_elements(buffers.qs, [&]<typename T>(T* transposed) {
+      launch(orthonormalize_qs_kernel<T>, units.matrices, threads_for_rows(units.longest_q), stream,
+             units.table, transposed, static_cast<T*>(bases.data()),
+             static_cast<double*>(workspace.data()), seed, iteration);
+    });
+  }
+}
+
+void orthonormalize_ps(const PassBuffers& buffers, double epsilon, const Tensor& workspace,
+                       cudaStream_t stream) {
+  if (const DeviceUnits& units = buffers.units; units.matrices > 0) {
+    with_elements(buffers.ps, [&]<typename T>(T* ps) {
+      launch(orthonormalize_ps_kernel<T>, units.matrices, threads_for_rows(units.longest_p), stream,
+             units.table, ps, static_cast<double*>(workspace.data()), epsilon);
+    });
+  }
 }
 
 }  // namespace gradrig::gpu

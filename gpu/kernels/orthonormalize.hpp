@@ -2,22 +2,21 @@
 
 #include <cuda_runtime.h>
 
-#include <gradrig/random.hpp>
 #include <gradrig/tensor.hpp>
+
+#include "gpu/kernels/passes.hpp"
+
+// Gram-Schmidt in float64, projecting twice, for all of a bucket's matrices in one launch.
+// `workspace` is float64, and as long as the factors.
 
 namespace gradrig::gpu {
 
-/// What becomes of a column that depends on the earlier ones.
-struct DeadColumns {
-  double ratio;         ///< It is dead once projection cuts it to this share of its length,
-  double epsilon = 0;   ///< or to this length.
-  bool redraw = false;  ///< Replace it from `draws`, in place of leaving it zero.
-  Draws draws{0};
-};
+/// Of each kept Q, into `buffers.qs` and, row-major, into `bases`. A dead column is redrawn.
+void orthonormalize_qs(const PassBuffers& buffers, const Tensor& bases, std::uint32_t seed,
+                       std::int64_t iteration, const Tensor& workspace, cudaStream_t stream);
 
-/// Gram-Schmidt in float64, projecting twice, on a row-major matrix. `to` may be `from`.
-/// `workspace` is float64, and at least as long as the matrix.
-void orthonormalize(const Tensor& to, const Tensor& from, std::int64_t columns,
-                    const DeadColumns& dead, const Tensor& workspace, cudaStream_t stream);
+/// Of each P, in place. A dead column, or one cut to the length `epsilon`, becomes zero.
+void orthonormalize_ps(const PassBuffers& buffers, double epsilon, const Tensor& workspace,
+                       cudaStream_t stream);
 
 }  // namespace gradrig::gpu

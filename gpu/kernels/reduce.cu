@@ -1,3 +1,4 @@
+#include <array>
 #include <gradrig/elements.cuh>
 
 #include "gpu/kernels/reduce.hpp"
@@ -11,6 +12,15 @@ __device__ Real combine(Reduction reduction, Real a, Real b) {
     return a + b;
   }
   return reduction == Reduction::max ? fmax(a, b) : fmin(a, b);
+}
+
+using SomeBuffers = std::array<RankBuffers, 64>;
+
+/// Arguments reach the device with the launch, where a copy from the host may wait for the stream.
+__global__ void put_buffers_kernel(std::int64_t count, RankBuffers* table, SomeBuffers buffers) {
+  if (const std::int64_t i = element_index(); i < count) {
+    table[i] = buffers[i];
+  }
 }
 
 template <typename T>
@@ -37,11 +47,18 @@ __global__ void reduce_kernel(std::int64_t count, const RankBuffers* ranks, int 
 
 }  // namespace
 
-void reduce_over_ranks(const Call& call, const RankBuffers* ranks, int rank_count,
+void reduce_over_ranks(const Call& call, std::span<const RankBuffers> ranks, RankBuffers* table,
                        cudaStream_t stream) {
+  SomeBuffers some{};
+  for (std::size_t first = 0; first < ranks.size(); first += some.size()) {
+    const std::size_t count = std::min(some.size(), ranks.size() - first);
+    std::copy_n(&ranks[first], count, some.begin());
+    launch_per_element(put_buffers_kernel, static_cast<std::int64_t>(count), stream, table + first,
+                       some);
+  }
   with_elements(call.dtype, nullptr, [&]<typename T>(T* /*type*/) {
-    launch_per_element(reduce_kernel<T>, call.count, stream, ranks, rank_count, call.reduction,
-                       call.kind == Collective::reduce_scatter);
+    launch_per_element(reduce_kernel<T>, call.count, stream, table, static_cast<int>(ranks.size()),
+                       call.reduction, call.kind == Collective::reduce_scatter);
   });
 }
 

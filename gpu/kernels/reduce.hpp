@@ -3,6 +3,7 @@
 #include <cuda_runtime.h>
 
 #include <gradrig/collective.hpp>
+#include <span>
 
 namespace gradrig::gpu {
 
@@ -11,9 +12,9 @@ struct RankBuffers {
   void* output;
 };
 
-/// An all-reduce or reduce-scatter among buffers on one device. `ranks` is in device memory.
-/// Like a real ring, it rounds after every addition.
-void reduce_over_ranks(const Call& call, const RankBuffers* ranks, int rank_count,
+/// An all-reduce or reduce-scatter among buffers on one device. `table` is device memory with room
+/// for `ranks`. Like a real ring, it rounds after every addition.
+void reduce_over_ranks(const Call& call, std::span<const RankBuffers> ranks, RankBuffers* table,
                        cudaStream_t stream);
 
 }  // namespace gradrig::gpu

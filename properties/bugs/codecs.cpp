@@ -33,7 +33,7 @@ HookFactory with_exchange(const HookFactory& /*sound*/) {
 struct ReducesValues {
   Task operator()(Transfer& transfer) const {
     const Counts counts = download_counts(transfer, encode_lists(transfer));
-    for (std::size_t i = 0; Parcel & parcel : transfer.parcels) {
+    for (std::int64_t i = 0; Parcel & parcel : transfer.parcels) {
       const std::int64_t half = kScalarBytes * counts[i++];
       Tensor& list = parcel.sent.front().message;
       list = list.slice(kScalarBytes, 2 * half);
@@ -50,10 +50,10 @@ struct ReducesValues {
 /// Takes every rank's lists to be as long as its own.
 struct AssumesEqualCounts {
   Task operator()(Transfer& transfer) const {
-    const Counts own = download_counts(transfer, encode_lists(transfer));
-    Counts all;
+    const Tensor own = encode_lists(transfer);
+    const Counts all{Tensor::uninitialized(DType::uint8, own.size() * transfer.group.size())};
     for (int rank = 0; rank < transfer.group.size(); ++rank) {
-      all.insert(all.end(), own.begin(), own.end());
+      all.bytes.slice(rank * own.size(), own.size()).assign(own);
     }
     for (Parcel& parcel : transfer.parcels) {
       parcel.sent_bytes -= kScalarBytes;  // The count does not travel.

@@ -14,8 +14,8 @@ class DividesByZero final : public PowerSgd {
   using PowerSgd::PowerSgd;
 
  private:
-  [[nodiscard]] Matrix basis_of_p(const Matrix& p) const override {
-    Matrix basis = PowerSgd::basis_of_p(p);
+  [[nodiscard]] Matrix basis_of_p(Matrix p) const override {
+    Matrix basis = PowerSgd::basis_of_p(std::move(p));
     for (auto column : basis.colwise()) {
       column /= column.norm();
     }

@@ -81,7 +81,7 @@ class QsByBucket final : public Variant {
     co_await group.turn();
     if (compressing()) {
       const PowerSgdOptions settings(options());
-      const Plan plan = plan_powersgd(settings, Grouping::per_parameter, bucket.layout);
+      const Plan plan = *plan_powersgd(settings, Grouping::per_parameter, bucket.layout);
       const std::string name = fmt::format("qs of bucket {}", bucket.layout.index);
       if (!state().contains(name)) {
         state().put(name, draw_qs(settings, plan, bucket.buffer.dtype(), settings.seed));

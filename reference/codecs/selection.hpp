@@ -21,9 +21,22 @@ inline std::uint32_t magnitude_key(float value) {
 template <typename KeyOf, typename Key>
 Indices indices_reaching(std::int64_t size, const KeyOf& key_of, Key least) {
   Indices found;
-  for (std::int64_t i = 0; i < size; ++i) {
-    if (key_of(i) >= least) {
-      found.push_back(static_cast<std::uint32_t>(i));
+  // A test of each short run as a whole is vectorised, and most runs hold nothing.
+  constexpr std::int64_t kRun = 16;
+  for (std::int64_t first = 0; first < size; first += kRun) {
+    unsigned reaching = 0;
+    if (first + kRun <= size) {
+#pragma omp simd reduction(| : reaching)
+      for (unsigned i = 0; i < kRun; ++i) {
+        reaching |= (key_of(first + i) >= least ? 1U : 0U) << i;
+      }
+    } else {
+      for (unsigned i = 0; i < size - first; ++i) {
+        reaching |= (key_of(first + i) >= least ? 1U : 0U) << i;
+      }
+    }
+    for (; reaching != 0; reaching &= reaching - 1) {
+      found.push_back(static_cast<std::uint32_t>(first + std::countr_zero(reaching)));
     }
   }
   return found;

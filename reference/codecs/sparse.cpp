@@ -5,12 +5,17 @@
 #include "reference/codecs/codecs.hpp"
 #include "reference/codecs/selection.hpp"
 #include "reference/plans/designs.hpp"
+#include "sim/clones.hpp"
 
 namespace gradrig::reference {
 namespace {
 
 auto magnitudes_of(const Tensor& values) {
   return [x = floats_of(values).data()](std::int64_t i) { return magnitude_key(x[i]); };
+}
+
+GRADRIG_CLONED Indices largest_magnitudes(const Tensor& values, std::int64_t k) {
+  return largest(values.size(), magnitudes_of(values), k);
 }
 
 void put_list(std::uint8_t* list, const Indices& indices, const Tensor& values) {
@@ -41,9 +46,9 @@ class ListCodec : public Codec {
 
 class TopK final : public ListCodec {
  public:
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
+  void encode(const Piece& /*piece*/, const Tensor& values, const Tensor& message) override {
     const std::int64_t k = message.size() / kListEntryBytes;
-    put_list(bytes_of(message), largest(piece.size, magnitudes_of(values), k), values);
+    put_list(bytes_of(message), largest_magnitudes(values, k), values);
   }
 };
 

@@ -5,6 +5,8 @@
 #include <gradrig/wire.hpp>
 #include <utility>
 
+#include "sim/commons.hpp"
+
 namespace gradrig {
 namespace {
 
@@ -21,6 +23,35 @@ class Cursor {
 
 Tensor byte_scratch(const Transfer& transfer, const std::string& name, std::int64_t size) {
   return transfer.bucket.scratch(name, DType::uint8, size);
+}
+
+/// Room for the output of an all-gather of `input`, which may only be read.
+Tensor gather_space(const Transfer& transfer, const std::string& name, const Tensor& input) {
+  const std::int64_t size = input.size() * transfer.group.size();
+  Commons* commons = Commons::of(transfer.device);
+  return commons == nullptr ? byte_scratch(transfer, name, size)
+                            : commons->gather_space(transfer.bucket.layout.index, name, size);
+}
+
+/// Runs `decode`, which fills the results from what all ranks have gathered, unless another rank's
+/// results will do.
+template <typename Decode>
+void decode_gathered(const Transfer& transfer, Decode decode) {
+  Commons* commons = transfer.group.size() > 2 ? Commons::of(transfer.device) : nullptr;
+  std::vector<Tensor>* shared =
+      commons == nullptr ? nullptr : commons->results(transfer.bucket.layout.index);
+  if (shared != nullptr && !shared->empty() && transfer.group.rank() != 0) {
+    for (std::size_t i = 0; i < transfer.parcels.size(); ++i) {
+      transfer.parcels[i].result.assign(shared->at(i));
+    }
+    return;
+  }
+  decode();
+  if (shared != nullptr && shared->empty()) {
+    for (const Parcel& parcel : transfer.parcels) {
+      shared->push_back(parcel.result.copy_as(DType::float32));
+    }
+  }
 }
 
 void note_message(const Transfer& transfer, Parcel& parcel, const std::string& suffix,
@@ -83,13 +114,14 @@ Task all_reduce_messages(Transfer& transfer) {
 Task all_gather_messages(Transfer& transfer) {
   const Tensor messages = encode_all(transfer);
   note_fixed_messages(transfer);
-  const Tensor gathered =
-      byte_scratch(transfer, "gathered", messages.size() * transfer.group.size());
+  const Tensor gathered = gather_space(transfer, "gathered", messages);
   co_await transfer.group.all_gather(gathered, messages);
-  Cursor cursor(gathered);
-  for (int rank = 0; rank < transfer.group.size(); ++rank) {
-    decode_all(transfer, cursor);
-  }
+  decode_gathered(transfer, [&] {
+    Cursor cursor(gathered);
+    for (int rank = 0; rank < transfer.group.size(); ++rank) {
+      decode_all(transfer, cursor);
+    }
+  });
   conclude_sums(transfer);
 }
 
@@ -121,7 +153,7 @@ Task reduce_by_segments(Transfer& transfer) {
     width += parts.design.format(parts.options, segment_of(parcel, parcel.piece, 0)).bytes;
   }
   const Tensor outgoing = byte_scratch(transfer, "messages", width * ranks);
-  const Tensor incoming = byte_scratch(transfer, "gathered", width * ranks);
+  const Tensor incoming = byte_scratch(transfer, "incoming", width * ranks);
   const Tensor relayed = byte_scratch(transfer, "relayed", width);
   transfer.device.zero(outgoing);
   transfer.device.zero(relayed);
@@ -164,10 +196,10 @@ Task reduce_by_segments(Transfer& transfer) {
         parcel.relayed = {segment, mean, message};
         note_message(transfer, parcel, "/again", message);
       });
-  co_await transfer.group.all_gather(incoming, relayed);
-
+  const Tensor gathered = gather_space(transfer, "gathered", relayed);
+  co_await transfer.group.all_gather(gathered, relayed);
   for (int owner = 0; owner < ranks; ++owner) {
-    for_each_segment(transfer, owner, Cursor(incoming, owner * width),
+    for_each_segment(transfer, owner, Cursor(gathered, owner * width),
                      [&](const Parcel& parcel, const Piece& segment, const Tensor& message) {
                        transfer.codec.decode(segment, message, 1,
                                              parcel.result.slice(segment.first, segment.size));
@@ -219,17 +251,12 @@ Tensor encode_lists(Transfer& transfer) {
 }
 
 Counts download_counts(const Transfer& transfer, const Tensor& counts) {
-  const Tensor host = transfer.device.download(counts);
-  Counts all(host.size() / kScalarBytes);
-  for (std::int64_t i = 0; i < std::ssize(all); ++i) {
-    all[i] = scalar_at<std::uint32_t>(bytes_of(host), i);
-  }
-  return all;
+  return {counts.on_host() ? counts : transfer.device.download(counts)};
 }
 
 Task exchange_counts(Transfer& transfer, Counts& counts) {
   const Tensor own = encode_lists(transfer);
-  const Tensor all = byte_scratch(transfer, "counts", own.size() * transfer.group.size());
+  const Tensor all = gather_space(transfer, "counts", own);
   co_await blocking(transfer.group.all_gather(all, own));
   counts = download_counts(transfer, all);
 }
@@ -238,7 +265,7 @@ Task gather_lists(Transfer& transfer, const Counts& counts) {
   const int ranks = transfer.group.size();
   const std::size_t parcels = transfer.parcels.size();
   const auto list_bytes = [&](int rank, std::size_t parcel) {
-    return kListEntryBytes * counts.at((rank * parcels) + parcel);
+    return kListEntryBytes * counts[static_cast<std::int64_t>((rank * parcels) + parcel)];
   };
   std::int64_t width = 0;
   for (int rank = 0; rank < ranks; ++rank) {
@@ -250,7 +277,7 @@ Task gather_lists(Transfer& transfer, const Counts& counts) {
   }
 
   const Tensor own = byte_scratch(transfer, "lists", width);
-  const Tensor gathered = byte_scratch(transfer, "gathered", width * ranks);
+  const Tensor gathered = gather_space(transfer, "gathered", own);
   Cursor cursor(own);
   transfer.padding = width;
   for (std::size_t i = 0; i < parcels; ++i) {
@@ -266,13 +293,15 @@ Task gather_lists(Transfer& transfer, const Counts& counts) {
   transfer.device.zero(cursor.take(transfer.padding));
   co_await transfer.group.all_gather(gathered, own);
 
-  for (int rank = 0; rank < ranks; ++rank) {
-    cursor = Cursor(gathered, rank * width);
-    for (std::size_t i = 0; i < parcels; ++i) {
-      const Parcel& parcel = transfer.parcels[i];
-      transfer.codec.decode(parcel.piece, cursor.take(list_bytes(rank, i)), 1, parcel.result);
+  decode_gathered(transfer, [&] {
+    for (int rank = 0; rank < ranks; ++rank) {
+      cursor = Cursor(gathered, rank * width);
+      for (std::size_t i = 0; i < parcels; ++i) {
+        const Parcel& parcel = transfer.parcels[i];
+        transfer.codec.decode(parcel.piece, cursor.take(list_bytes(rank, i)), 1, parcel.result);
+      }
     }
-  }
+  });
   conclude_sums(transfer);
 }
 

@@ -7,6 +7,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <gradrig/wire.hpp>
+#include <stdexcept>
 #include <vector>
 
 #include "reference/plans/transfer.hpp"
@@ -22,7 +24,16 @@ Task all_reduce_dense(Transfer& transfer);
 // The steps of the uneven gather, which the catalogue's variants rearrange.
 
 /// The length of each parcel's list, rank after rank.
-using Counts = std::vector<std::uint32_t>;
+struct Counts {
+  Tensor bytes;  ///< On the host.
+
+  std::int64_t operator[](std::int64_t index) const {
+    if (kScalarBytes * index >= bytes.size()) {
+      throw std::out_of_range("there are fewer counts than lists");
+    }
+    return scalar_at<std::uint32_t>(bytes_of(bytes), index);
+  }
+};
 /// Returns this rank's counts, as bytes on the device.
 Tensor encode_lists(Transfer& transfer);
 Counts download_counts(const Transfer& transfer, const Tensor& counts);

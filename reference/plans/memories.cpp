@@ -20,10 +20,13 @@ void for_each_stored(const Transfer& transfer, const Parcel& parcel,
   }
 }
 
-void add_residuals(const Transfer& transfer, const Parcel& parcel) {
-  for_each_stored(transfer, parcel, residual_name, [&](const Tensor& part, const Tensor& residual) {
-    transfer.arithmetic.blend(part, 1, part, 1, residual);
-  });
+void add_residuals(const Transfer& transfer, const Parcel& parcel, const Tensor& gradient) {
+  for (const Slot& slot : parcel.slots) {
+    const std::int64_t offset = slot.offset - parcel.place.offset;
+    transfer.arithmetic.blend(parcel.values.slice(offset, slot.size), 1,
+                              gradient.slice(offset, slot.size), 1,
+                              stored(transfer, residual_name(slot), slot.size));
+  }
 }
 
 void store(const Transfer& transfer, const Parcel& parcel, std::string (*name)(const Slot&)) {
@@ -56,7 +59,7 @@ void recall_momentum(const Transfer& transfer, Parcel& parcel) {
   }
   if (!parcel.format.dense) {
     correct_momentum(transfer, parcel, parcel.values);
-    add_residuals(transfer, parcel);
+    add_residuals(transfer, parcel, parcel.values);
   }
 }
 
@@ -90,7 +93,7 @@ void remember_residual(const Transfer& transfer, const Parcel& parcel) {
 
 }  // namespace
 
-void recall(const Transfer& transfer, Parcel& parcel) {
+void recall(const Transfer& transfer, Parcel& parcel, const Tensor& gradient) {
   const Composition& parts = transfer.parts;
   if (parts.memory == Design::Memory::momentum) {
     recall_momentum(transfer, parcel);
@@ -101,7 +104,7 @@ void recall(const Transfer& transfer, Parcel& parcel) {
                       transfer.arithmetic.blend(part, beta, average, 1 - beta, part);
                     });
   } else if (parts.memory == Design::Memory::residual) {
-    add_residuals(transfer, parcel);
+    add_residuals(transfer, parcel, gradient);
     const std::int64_t owned = parts.exchange == Design::Exchange::all_to_all
                                    ? segment_of(parcel, parcel.piece, transfer.group.rank()).size
                                    : 0;

@@ -5,8 +5,9 @@
 
 namespace gradrig {
 
-/// Turns the gradient in `parcel.values` into what the rank has to send.
-void recall(const Transfer& transfer, Parcel& parcel);
+/// Leaves in `parcel.values` what the rank has to send. Except under plain error feedback,
+/// `gradient` must be those values.
+void recall(const Transfer& transfer, Parcel& parcel, const Tensor& gradient);
 /// Does to a dense unit's mean what recall() does to another unit's gradient.
 void recall_after_mean(const Transfer& transfer, Parcel& parcel);
 /// Stores what the step left, once it is known to have succeeded.

@@ -30,8 +30,12 @@ std::vector<Parcel> open_parcels(const Transfer& transfer, const Tensor& results
   Bucket& bucket = transfer.bucket;
   const Tensor values = bucket.scratch("values", DType::float32, bucket.layout.size);
   const Tensor scales = per_slot(transfer, "scales");
-  transfer.arithmetic.convert(values, bucket.buffer);
-  transfer.device.zero(results);
+  // Adding a residual can do the copying too.
+  const bool in_place =
+      transfer.parts.memory == Design::Memory::residual && bucket.buffer.dtype() == DType::float32;
+  if (!in_place) {
+    transfer.arithmetic.convert(values, bucket.buffer);
+  }
 
   std::vector<Parcel> parcels;
   for (CodedUnit& unit :
@@ -41,13 +45,14 @@ std::vector<Parcel> open_parcels(const Transfer& transfer, const Tensor& results
     parcel.values = part_of(parcel, values);
     parcel.result = part_of(parcel, results);
     parcel.piece.scale = parcel.piece.own_scale = entry_of(parcel, scales);
-    recall(transfer, parcel);
+    recall(transfer, parcel, in_place ? part_of(parcel, bucket.buffer) : parcel.values);
     if (transfer.parts.memory == Design::Memory::residual && parcel.piece.step == 0 &&
         !parcel.format.feedback_warning.empty()) {
       bucket.log.push_back(fmt::format("warning for {}: {}", quote(parcel.place.name),
                                        parcel.format.feedback_warning));
     }
   }
+  transfer.device.zero(results);
   std::ranges::stable_partition(parcels, [](const Parcel& parcel) { return parcel.format.dense; });
   return parcels;
 }

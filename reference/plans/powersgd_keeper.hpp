@@ -1,6 +1,9 @@
 #pragma once
 
 #include <gradrig/random.hpp>
+#include <map>
+#include <memory>
+#include <vector>
 
 #include "reference/plans/powersgd_plan.hpp"
 
@@ -8,14 +11,20 @@ namespace gradrig {
 
 /// One compressed step of one bucket: its plan, and the state that the plan names.
 struct PowerSgdRound {
-  Plan plan;
+  /// A unit's tensors in the state. Without error feedback, its residual is empty.
+  struct Kept {
+    Tensor q;
+    Tensor residual;
+  };
+
+  std::shared_ptr<const Plan> plan;
   DType residual_dtype;
   std::uint32_t seed;
   std::int64_t iteration;
+  std::vector<Kept> kept{};  ///< For each of the plan's units.
 
-  /// The table from which a dead column of the unit's Q is replaced. All ranks share it.
-  [[nodiscard]] Draws redraws(const Unit& unit) const {
-    return Draws(seed, iteration, unit.number, 0, 0);
+  [[nodiscard]] const Kept& kept_for(const Unit& unit) const {
+    return kept[&unit - plan->units.data()];
   }
 };
 
@@ -27,17 +36,18 @@ class PowerSgdKeeper {
 
   [[nodiscard]] const PowerSgdOptions& options() const { return options_; }
 
-  /// Call once per bucket, in order. Empty during warm-up. Otherwise the state now holds each
-  /// matrix's Q and, with error feedback, each residual. Without it, the units list none.
+  /// Call once per bucket, in order. Empty during warm-up.
   std::optional<PowerSgdRound> begin(Bucket& bucket);
 
  private:
-  void provide_qs(const Plan& plan, Bucket& bucket);
+  void provide_qs(const PowerSgdRound& round, Bucket& bucket);
+  Tensor provide_residual(const Unit& unit, DType dtype, int bucket);
 
   HookSetup setup_;
   PowerSgdOptions options_;
   Grouping grouping_;
   TorchSeeds seeds_;
+  std::map<int, Tensor> joined_residuals_;  ///< By bucket, for a unit of several parts.
 };
 
 }  // namespace gradrig

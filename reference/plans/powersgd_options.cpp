@@ -99,7 +99,8 @@ std::vector<Option> torch_powersgd_options() {
 }
 
 DType powersgd_residual_dtype(const Options& options, DType dtype) {
-  const DType residual = parse_dtype(options.choice("state_dtype")).value_or(dtype);
+  const std::string& choice = options.choice("state_dtype");
+  const DType residual = choice == "bucket" ? dtype : parse_dtype(choice).value_or(dtype);
   if (!holds(residual, dtype)) {
     throw Refusal(fmt::format(
         "state_dtype={} cannot hold the residual of a {} bucket; use a wider one, or bucket",

@@ -18,6 +18,8 @@ struct PowerSgdOptions {
   std::uint32_t seed;
   bool batch_tensors_with_same_shape;
   std::int64_t stats_every;
+
+  bool operator==(const PowerSgdOptions&) const = default;
 };
 
 /// Those of powersgd and batched-powersgd.

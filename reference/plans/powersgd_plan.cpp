@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <gradrig/random.hpp>
 
+#include "sim/memo.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig {
@@ -61,10 +63,8 @@ Unit square_unit(const PowerSgdOptions& options, const BucketLayout& bucket) {
   return unit;
 }
 
-}  // namespace
-
-Plan plan_powersgd(const PowerSgdOptions& options, Grouping grouping, const BucketLayout& bucket,
-                   DdpVersion rules) {
+Plan make_plan(const PowerSgdOptions& options, Grouping grouping, const BucketLayout& bucket,
+               DdpVersion rules) {
   Plan plan;
   plan.units = grouping == Grouping::whole_bucket ? std::vector{square_unit(options, bucket)}
                                                   : parameter_units(options, bucket, rules);
@@ -81,8 +81,24 @@ Plan plan_powersgd(const PowerSgdOptions& options, Grouping grouping, const Buck
     wire_size += unit.rank > 0 ? unit.rows * unit.rank : unit.size();
     plan.q_size += unit.columns * unit.rank;
     plan.padded_size += unit.size();
+    if (!options.error_feedback) {
+      unit.residuals.clear();
+    }
   }
   return plan;
+}
+
+}  // namespace
+
+std::shared_ptr<const Plan> plan_powersgd(const PowerSgdOptions& options, Grouping grouping,
+                                          const BucketLayout& bucket, DdpVersion rules) {
+  using Plans =
+      Memo<std::shared_ptr<const Plan>, PowerSgdOptions, Grouping, DdpVersion, BucketLayout>;
+  thread_local std::array<Plans, 16> recent;
+  const auto make = [&] {
+    return std::make_shared<const Plan>(make_plan(options, grouping, bucket, rules));
+  };
+  return recent[bucket.index % recent.size()](make, options, grouping, rules, bucket);
 }
 
 Tensor draw_qs(const PowerSgdOptions& options, const Plan& plan, DType dtype, std::uint32_t seed) {

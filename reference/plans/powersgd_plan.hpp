@@ -1,7 +1,9 @@
 #pragma once
 
 #include <gradrig/hook.hpp>
+#include <memory>
 
+#include "reference/plans/dead_columns.hpp"
 #include "reference/plans/powersgd_options.hpp"
 #include "reference/plans/torch_random.hpp"
 
@@ -11,9 +13,6 @@ namespace gradrig {
 
 /// The evidence that holds a step's new Qs, where there is no warm start.
 inline constexpr const char* kDrawnQs = "drawn_q";
-
-/// A column counts as zero once projection has cut it to this share of its length.
-inline constexpr double kDeadColumnRatio = 0x1p-20;
 
 enum class Grouping : std::uint8_t {
   per_parameter,
@@ -40,7 +39,7 @@ struct Unit {
   std::int64_t wire_offset = 0;
   std::int64_t q_offset = 0;
   std::string q_name{};
-  std::vector<ResidualPart> residuals{};
+  std::vector<ResidualPart> residuals{};  ///< None without error feedback.
 
   [[nodiscard]] std::int64_t size() const { return rows * columns; }
   [[nodiscard]] Tensor in(const Tensor& padded) const { return padded.slice(offset, size()); }
@@ -69,8 +68,9 @@ struct Plan {
 };
 
 /// PyTorch 1.8 compresses every parameter of two or more dimensions, in bucket order.
-Plan plan_powersgd(const PowerSgdOptions& options, Grouping grouping, const BucketLayout& bucket,
-                   DdpVersion rules = DdpVersion::v2);
+std::shared_ptr<const Plan> plan_powersgd(const PowerSgdOptions& options, Grouping grouping,
+                                          const BucketLayout& bucket,
+                                          DdpVersion rules = DdpVersion::v2);
 
 /// All the plan's Qs as PyTorch draws them from `seed`, end to end, on the host.
 Tensor draw_qs(const PowerSgdOptions& options, const Plan& plan, DType dtype, std::uint32_t seed);

@@ -15,6 +15,23 @@ std::pair<double, double> normal_pair(double for_radius, double for_angle) {
   return {radius * std::cos(angle), radius * std::sin(angle)};
 }
 
+/// Every rank asks for the same outputs, and seeding a twister costs more than a small step.
+std::uint32_t twister_output(std::uint32_t seed, std::int64_t position) {
+  struct Outputs {
+    std::uint32_t seed = 0;
+    std::mt19937 engine{seed};
+    std::vector<std::uint32_t> so_far{};
+  };
+  thread_local Outputs outputs;
+  if (outputs.seed != seed) {
+    outputs = {seed};
+  }
+  while (std::ssize(outputs.so_far) <= position) {
+    outputs.so_far.push_back(outputs.engine());
+  }
+  return outputs.so_far[position];
+}
+
 }  // namespace
 
 double TorchNormals::uniform(bool wide) {
@@ -72,12 +89,8 @@ Tensor TorchNormals::randn(DType dtype, std::int64_t size) {
 
 std::uint32_t TorchSeeds::next() {
   std::int64_t& position = state_.counter("seed_draws");
-  if (!engine_) {
-    engine_.emplace(seed_).discard(position);
-  }
   while (true) {
-    ++position;
-    const std::uint32_t candidate = (*engine_)() % (1U << 30U);
+    const std::uint32_t candidate = twister_output(seed_, position++) % (1U << 30U);
     if (candidate < 1'000'000'000) {
       return candidate;
     }

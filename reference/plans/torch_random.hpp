@@ -36,7 +36,6 @@ class TorchSeeds {
  private:
   std::uint32_t seed_;
   State& state_;
-  std::optional<std::mt19937> engine_;
 };
 
 }  // namespace gradrig

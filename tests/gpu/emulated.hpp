@@ -2,6 +2,7 @@
 
 #include <launch.cuh>
 
+#include "gpu/emulator/controls.hpp"
 #include "gpu/lane.hpp"
 #include "gpu/nccl_status.hpp"
 #include "tests/support/subjects.hpp"

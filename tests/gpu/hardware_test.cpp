@@ -6,15 +6,22 @@
 #include "tests/support/collectives.hpp"
 #include "tests/support/suites.hpp"
 
-// The module that nvcc built. All but the first test need a GPU.
+// The module that nvcc built. All but the first test need a GPU, unless GRADRIG_GPU_BACKEND names
+// cuda-emulated for a rehearsal.
 
 namespace gradrig::test {
 namespace {
 
+const Backend& on_gpu() {
+  const char* name =
+      std::getenv("GRADRIG_GPU_BACKEND");  // NOLINT(concurrency-mt-unsafe): one thread
+  return load_backend(name == nullptr ? "cuda" : name);
+}
+
 /// Why that many GPUs cannot be had. Empty if they can.
 std::string obstacle(int gpus) {
   try {
-    load_backend("cuda").connect({.ranks = gpus, .transport = "nccl"});
+    on_gpu().connect({.ranks = gpus, .transport = "nccl"});
   } catch (const MachineError& error) {
     return error.what();
   }
@@ -22,8 +29,8 @@ std::string obstacle(int gpus) {
 }
 
 TEST(CudaModule, LoadsWithTheEmulatedOnesHooks) {
-  if (GRADRIG_HAS_CUDA == 0) {
-    GTEST_SKIP() << "this build has no cuda back end";
+  if (GRADRIG_HAS_CUDA == 0 || on_gpu().name != "cuda") {
+    GTEST_SKIP() << "this build has no cuda back end, or this is a rehearsal";
   }
   const Backend& emulated = load_backend("cuda-emulated");
   const Backend& real = load_backend("cuda");
@@ -45,15 +52,13 @@ using OneGpu = Needing<testing::Test, 1>;
 using TwoGpus = Needing<testing::Test, 2>;
 using HookOnGpu = Needing<testing::TestWithParam<std::string>, 1>;
 
-TEST_F(OneGpu, SharedDeviceCollectives) {
-  expect_collectives_work(load_backend("cuda"), "shared-device", 5);
-}
+TEST_F(OneGpu, SharedDeviceCollectives) { expect_collectives_work(on_gpu(), "shared-device", 5); }
 
-TEST_F(OneGpu, NcclCollectives) { expect_collectives_work(load_backend("cuda"), "nccl", 1); }
+TEST_F(OneGpu, NcclCollectives) { expect_collectives_work(on_gpu(), "nccl", 1); }
 
-TEST_F(TwoGpus, NcclCollectives) { expect_collectives_work(load_backend("cuda"), "nccl", 2); }
+TEST_F(TwoGpus, NcclCollectives) { expect_collectives_work(on_gpu(), "nccl", 2); }
 
-TEST_P(HookOnGpu, IsSound) { expect_sound(GetParam(), load_backend("cuda"), "shared-device", 100); }
+TEST_P(HookOnGpu, IsSound) { expect_sound(GetParam(), on_gpu(), "shared-device", 100); }
 
 INSTANTIATE_TEST_SUITE_P(Hardware, HookOnGpu, testing::ValuesIn(sound_hooks()),
                          [](const auto& test) { return as_test_name(test.param); });

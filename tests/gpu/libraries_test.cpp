@@ -43,6 +43,21 @@ TEST_F(Blas, TheBackEndsWrapperIsRowMajor) {
   EXPECT_THAT(download(c), ElementsAre(531, 642));
 }
 
+TEST_F(Blas, ABatchStridesThroughEachOperand) {
+  const Tensor columns = upload({1, 10, 100, 2, 20, 200});
+  gpu::multiply(lane, c, {a, 1, 3}, {columns, 3, 1}, 2);
+  EXPECT_THAT(download(c), ElementsAre(321, 1308));
+  EXPECT_THAT(failure_of([&] { gpu::multiply(lane, c, {a, 1, 3}, {b, 3, 1}, 2); }),
+              HasSubstr("matrix A takes 12 bytes from byte 12"));
+  EXPECT_THAT(failure_of([&] {
+                check(cublasGemmStridedBatchedEx(lane.blas(), CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 3,
+                                                 &one, a.data(), CUDA_R_32F, 1, 3, b.data(),
+                                                 CUDA_R_32F, 3, 0, &one, c.data(), CUDA_R_32F, 1, 0,
+                                                 2, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+              }),
+              HasSubstr("outputs overlap"));
+}
+
 TEST_F(Blas, AHandleOnTheWrongStreamGivesAStaleResult) {
   check(cublasSetStream(lane.blas(), nullptr));
   multiply({lane.blas(), &one});

@@ -1,10 +1,13 @@
 #include "gpu/transports.hpp"
 
+#include <nccl.h>
+
 #include <gradrig/error.hpp>
 
 #include "gpu/registry.hpp"
 #include "tests/gpu/emulated.hpp"
 #include "tests/support/collectives.hpp"
+#include "tests/support/thread_peers.hpp"
 
 namespace gradrig::test {
 namespace {
@@ -18,6 +21,21 @@ TEST_F(Transports, NcclCarriesEveryCollective) {
   for (const int ranks : {1, 2, 5}) {
     expect_collectives_work(backend, "nccl", ranks);
   }
+}
+
+TEST_F(Transports, NcclAmongProcessesCarriesEveryCollective) {
+  ThreadPeers::run(3, [&](Peers& peers) { expect_collectives_work(backend, "mpi", 3, &peers); });
+}
+
+TEST_F(Transports, NcclAmongProcessesNeedsAGpuEachAndOneId) {
+  ThreadPeers::run(2, [&](Peers& peers) {
+    set_device_count(1);
+    EXPECT_THAT(error_of<MachineError>([&] { backend.connect({2, 0, "mpi", &peers}); }),
+                HasSubstr("refuses two ranks on device 0"));
+    ncclComm_t comm = nullptr;
+    EXPECT_THAT(ncclGetErrorString(ncclCommInitRank(&comm, 2, {}, peers.rank())),
+                HasSubstr("do not share one id"));
+  });
 }
 
 TEST_F(Transports, ASharedDeviceCarriesEveryCollective) {
@@ -45,7 +63,7 @@ TEST_F(Transports, AStalledCollectiveAbortsEveryRank) {
       const Tensor values = lanes.emplace_back(rank).upload(tensor_of({1}));
       operands.push_back({values, values});
     }
-    const auto transport = gpu::nccl_transport(lanes, reports_error ? 1e9 : 0);
+    const auto transport = gpu::nccl_transport(lanes, nullptr, reports_error ? 1e9 : 0);
     stall_next_collective(reports_error);
     transport->execute({.count = 1}, operands);
     EXPECT_THAT(error_of<std::runtime_error>([&] { lanes[1].synchronize(); }),

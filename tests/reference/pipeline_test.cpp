@@ -155,7 +155,7 @@ TEST(PowerSgdPaper, ItsTableOfValuesSentHolds) {
     const BucketLayout bucket = initial_layout(scenario).front();
     const std::int64_t values =
         plan_powersgd(PowerSgdOptions(recipe.options()), Grouping::per_parameter, bucket)
-            .sent_size();
+            ->sent_size();
     return std::vector<std::int64_t>{bucket.size, values,
                                      std::llround(Statistics{bucket.size, values}.rate())};
   };

@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <gradrig/random.hpp>
+
 #include "sim/host_cluster.hpp"
+#include "sim/offload.hpp"
+#include "sim/ring.hpp"
 #include "tests/support/collectives.hpp"
 #include "tests/support/subjects.hpp"
 
@@ -45,6 +49,43 @@ TEST(HostTransport, RoundsEveryAddition) {
          total = one.values()[0];
        }});
   EXPECT_EQ(total, 256);
+}
+
+TEST(HostTransport, EachShareGoesDownTheRingToItsOwner) {
+  constexpr std::int64_t kSize = 2500;
+  for (const std::int64_t ranks : {1, 2, 3, 7}) {
+    std::vector<Tensor> inputs;
+    for (int rank = 0; rank < ranks; ++rank) {
+      std::vector<double> values(kSize);
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        values[i] = Draws(rank).uniform(i);
+      }
+      inputs.push_back(tensor_of(values, DType::bfloat16));
+    }
+    const std::int64_t share = ring_share({.dtype = DType::bfloat16, .count = kSize}, ranks);
+    const Tensor totals = Tensor::zeros(DType::bfloat16, kSize);
+    reduce_round_ring(Reduction::sum, inputs, share, 0, totals);
+    for (std::int64_t i = 0; i < kSize; ++i) {
+      double total = 0;
+      for (std::int64_t hop = 1; hop <= ranks; ++hop) {
+        total += inputs[((i / share) + ranks - hop) % ranks].slice(i, 1).values()[0];
+        round_to(DType::bfloat16, {&total, 1});
+      }
+      ASSERT_EQ(totals.slice(i, 1).values()[0], total) << i << " on " << ranks;
+    }
+  }
+}
+
+TEST(Scheduler, AnOffloadedJobsExceptionIsItsRanksFault) {
+  const Fault fault =
+      fault_of({.ranks = 3,
+                .hook = [](int, Group& group) -> Task {
+                  const auto job = [&] { std::ignore = std::vector<int>(2).at(group.rank()); };
+                  co_await Crunch(group, kWorthThreads, job);
+                },
+                .threads = 2});
+  EXPECT_EQ(fault.rank, 2);
+  EXPECT_THAT(fault.message, HasSubstr("the hook failed on bucket 0"));
 }
 
 TEST(Scheduler, NamesWhatDiffersInAMismatch) {

@@ -102,7 +102,8 @@ Task exercise_all(Bucket& bucket, Group& group, const HookSetup& setup) {
 
 }  // namespace
 
-void expect_collectives_work(const Backend& backend, const std::string& transport, int ranks) {
+void expect_collectives_work(const Backend& backend, const std::string& transport, int ranks,
+                             Peers* peers) {
   const TestSubject test(exercise_all, [](const Situation&) { return Promise{}; }, &backend);
   const Scenario scenario{.model = Model::sequential({{"a", {1}, DType::float64},
                                                       {"b", {1}, DType::float32},
@@ -110,7 +111,7 @@ void expect_collectives_work(const Backend& backend, const std::string& transpor
                                                       {"d", {1}, DType::bfloat16}}),
                           .ranks = ranks,
                           .iterations = 1};
-  const Step step = steps_of(scenario, test.subject(transport)).front();
+  const Step step = steps_of(scenario, test.subject(transport, peers)).front();
   EXPECT_EQ(step.fault.value_or(Fault{}).message, "");
   EXPECT_EQ(step.collectives.size(), 4 * 4 * 10);
 }

@@ -44,8 +44,8 @@ class TestSubject {
   explicit TestSubject(const Body& body, Contract contract = promise_nothing,
                        const Backend* host = nullptr);
 
-  [[nodiscard]] Subject subject(const std::string& transport = "") const {
-    return {backend_, Recipe("test", compressors_), transport};
+  [[nodiscard]] Subject subject(const std::string& transport = "", Peers* peers = nullptr) const {
+    return {backend_, Recipe("test", compressors_), transport, peers};
   }
 
  private:

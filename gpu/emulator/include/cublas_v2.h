@@ -30,5 +30,11 @@ cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op
              int k, const void* alpha, const void* a, cudaDataType_t a_type, int lda, const void* b,
              cudaDataType_t b_type, int ldb, const void* beta, void* c, cudaDataType_t c_type,
              int ldc, cublasComputeType_t compute_type, cublasGemmAlgo_t algorithm);
+GRADRIG_EMULATOR_API cublasStatus_t cublasGemmStridedBatchedEx(
+    cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
+    const void* alpha, const void* a, cudaDataType_t a_type, int lda, long long stride_a,
+    const void* b, cudaDataType_t b_type, int ldb, long long stride_b, const void* beta, void* c,
+    cudaDataType_t c_type, int ldc, long long stride_c, int count, cublasComputeType_t compute_type,
+    cublasGemmAlgo_t algorithm);
 
 }  // namespace gradrig::emulator

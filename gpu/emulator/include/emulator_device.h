@@ -4,6 +4,7 @@
 #include <math.h>  // NOLINT(modernize-deprecated-headers): kernels call these without std::
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <source_location>
 #include <utility>

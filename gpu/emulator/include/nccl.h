@@ -2,6 +2,8 @@
 
 #include <cuda_runtime.h>
 
+#include <array>
+
 namespace gradrig::emulator {
 
 enum ncclResult_t { ncclSuccess = 0, ncclSystemError = 2, ncclInvalidUsage = 5 };
@@ -15,11 +17,18 @@ enum ncclDataType_t {
 /// ncclAvg is left out on purpose: it multiplies by 1/n rounded to the element type.
 enum ncclRedOp_t { ncclSum = 0, ncclMax = 2, ncclMin = 3 };
 
+struct ncclUniqueId {
+  std::array<char, 128> internal;
+};
+
 struct Communicator;
 using ncclComm_t = Communicator*;
 
 GRADRIG_EMULATOR_API const char* ncclGetErrorString(ncclResult_t result);
 GRADRIG_EMULATOR_API ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices);
+GRADRIG_EMULATOR_API ncclResult_t ncclGetUniqueId(ncclUniqueId* id);
+GRADRIG_EMULATOR_API ncclResult_t ncclCommInitRank(ncclComm_t* comm, int count, ncclUniqueId id,
+                                                   int rank);
 GRADRIG_EMULATOR_API ncclResult_t ncclCommDestroy(ncclComm_t comm);
 GRADRIG_EMULATOR_API ncclResult_t ncclCommAbort(ncclComm_t comm);
 GRADRIG_EMULATOR_API ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error);

@@ -18,6 +18,8 @@ class [[nodiscard]] Work : public std::suspend_always {
   friend class Group;
   friend Work blocking(Work work);
   friend Work issue_foreign(Group& group, const Call& call);
+  friend Work offload(Group& group, std::function<void()> job);
+
   Work(Group& group, int ticket) : group_(&group), ticket_(ticket) {}
 
   Group* group_;
@@ -68,11 +70,14 @@ class Group {
 
   virtual int turn_ticket() = 0;
   virtual int issue(Call call, Operands operands) = 0;
+  virtual int defer(std::function<void()> job) = 0;
   virtual void wait(int ticket, bool blocking, Continuation continuation) = 0;
 
  private:
   friend class Work;
   friend Work issue_foreign(Group& group, const Call& call);
+  friend Work offload(Group& group, std::function<void()> job);
+
   Work submit(Call call, const Tensor& output, const Tensor& input, Site site);
 
   int rank_;

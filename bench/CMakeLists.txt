@@ -1,0 +1,3 @@
+add_executable(bench_kernels EXCLUDE_FROM_ALL kernels.cpp)
+target_link_libraries(bench_kernels PRIVATE gradrig_reference benchmark::benchmark_main)
+gradrig_vectorize(kernels.cpp)

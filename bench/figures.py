@@ -1,0 +1,187 @@
+"""Measures the figures of docs/performance.md, and prints them as its tables."""
+
+import argparse
+import csv
+import importlib.util
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+TINY = {"a": "8x8", "b": "8", "c": "6x10", "d": "6"}
+DIGITS_CNN = ["8x1x3x3", "8", "24x128", "24", "10x24", "10"]
+BUCKET_ELEMENTS = 25 * 2**20 // 4
+MIB = 2**20
+
+
+@dataclass
+class Run:
+    report: dict[str, Any]
+    seconds: float
+    peak_bytes: int
+
+
+class Bench:
+    def __init__(self, program: Path, folder: Path, rounds: int) -> None:
+        self.program = program
+        self.folder = folder
+        self.rounds = rounds
+
+    def run(self, words: str, model: Path | str) -> Run:
+        command = [str(self.program), *words.split(), "--model", str(model), "--json", "--timing"]
+        start = time.perf_counter()
+        with (self.folder / "out").open("w+") as out, (self.folder / "log").open("w+") as log:
+            child = subprocess.Popen(command, stdout=out, stderr=log)
+            _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        if status != 0:
+            sys.exit(f"`{' '.join(command)}` failed: {(self.folder / 'log').read_text()}")
+        return Run(json.loads((self.folder / "out").read_text()), seconds, usage.ru_maxrss * 1024)
+
+    def hook_seconds(self, words: str, model: Path | str, iterations: int = 15) -> float:
+        steps = self.run(f"run {words} --iterations {iterations}", model).report["iterations"]
+        return float(statistics.median(step["hook_seconds"] for step in steps[2:]))
+
+    def kernel_seconds(self, name: str) -> float:
+        """A thread's time for one turn of a benchmark in kernels.cpp."""
+        program = self.program.with_name("bench_kernels")
+        printed = subprocess.check_output(
+            [program, f"--benchmark_filter={name}", "--benchmark_format=json"]
+        )
+        return float(json.loads(printed)["benchmarks"][0]["cpu_time"]) / 1e9
+
+    def layout(self, name: str, shapes: dict[str, str]) -> Path:
+        path = self.folder / f"{name}.csv"
+        rows = [f"{key},{shapes[key]},{len(shapes) - 1 - i}" for i, key in enumerate(shapes)]
+        path.write_text("\n".join(["name,shape,ready_order", *rows]))
+        return path
+
+    def builtin(self, name: str) -> Path:
+        return self.program.resolve().parents[1] / "share/gradrig/models" / f"{name}.csv"
+
+    def race(self, title: str, ours: Callable[[], float], *theirs: object) -> None:
+        """The two take turns, since a machine's speed drifts. Each keeps its best round."""
+        script = Path(__file__).with_name("pytorch_side.py")
+        own = other = math.inf
+        for _ in range(self.rounds):
+            own = min(own, ours())
+            if importlib.util.find_spec("torch"):
+                printed = subprocess.check_output([sys.executable, script, *map(str, theirs)])
+                other = min(other, float(printed.split()[-1]))
+        beside = f"{other * 1e3:.3g} ms | {other / own:.3g}" if other < math.inf else "absent |"
+        print(f"| {title} | {own * 1e3:.3g} ms | {beside} |", flush=True)
+
+
+def heading(*titles: str) -> None:
+    print(f"\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
+
+
+def speed(bench: Bench) -> None:
+    heading("Work", "gradrig", "PyTorch", "Ratio")
+    tiny = bench.layout("tiny", TINY)
+    search = "check --hook powersgd:rank=1,start_iter=2 --ranks 4 --iterations 5 --dtype float32"
+    bench.race(
+        "A tiny case",
+        lambda: bench.run(f"{search} --only conservation --cases 20000", tiny).seconds / 20000,
+        *("tiny-case", "--model", tiny, "--ranks", 4),
+    )
+    bench.race(
+        "A PowerSGD step of ResNet-50",
+        lambda: bench.hook_seconds("--hook powersgd:rank=4 --ranks 2", "resnet50"),
+        *("step", "--model", bench.builtin("resnet50"), "--ranks", 2),
+    )
+    floor = min(bench.kernel_seconds("one_pass") for _ in range(bench.rounds))
+    print(f"| One pass over its gradients and residuals | {floor * 1e3:.3g} ms | | |")
+    topk = ("top-percent", "--size", BUCKET_ELEMENTS)
+    bench.race("The top 1% of 25 MiB", lambda: bench.kernel_seconds("top_percent"), *topk)
+    bucket = bench.layout("bucket", {"w": f"{BUCKET_ELEMENTS // 1024}x1024"})
+    bench.race(
+        "The whole `topk` hook on that, with error feedback",
+        lambda: bench.hook_seconds("--hook topk:density=0.01 --ranks 1", bucket),
+        *topk,
+    )
+
+
+def scale(bench: Bench) -> None:
+    heading("Hook", "Ranks", "Elements", "Seconds", "Peak MiB", "ns each", "Bytes each")
+    sizes = [(400, 1), (1024, 1), (4096, 1), (400, 10), (4096, 10)]
+    for hook in ("powersgd", "topk"):
+        for ranks, copies in sizes:
+            shapes = DIGITS_CNN * copies
+            model = bench.layout("wide", {f"p{i}": shape for i, shape in enumerate(shapes)})
+            words = f"run --hook {hook} --ranks {ranks} --iterations 5"
+            run = min(
+                (bench.run(words, model) for _ in range(bench.rounds)), key=lambda r: r.seconds
+            )
+            elements = sum(map(size_of, shapes))
+            each = ranks * elements
+            print(
+                f"| `{hook}` | {ranks:,} | {elements:,} | {run.seconds:.2f} "
+                f"| {run.peak_bytes / MIB:,.0f} | {run.seconds * 1e9 / each / 5:.1f} "
+                f"| {run.peak_bytes / each:.1f} |",
+                flush=True,
+            )
+
+
+def size_of(shape: str) -> int:
+    return math.prod(int(length) for length in shape.split("x"))
+
+
+def large(bench: Bench) -> None:
+    heading("Command", "Seconds", "Peak MiB", "Peak over ranks x model")
+    for words, model, ranks in [
+        ("run --iterations 3", "bert-base", 8),
+        ("run --iterations 12", "bert-base", 8),
+        ("diff --backend cuda-emulated --iterations 3", "resnet18", 2),
+    ]:
+        run = bench.run(f"{words} --ranks {ranks}", model)
+        with bench.builtin(model).open(newline="") as file:
+            model_bytes = 4 * sum(size_of(row["shape"]) for row in csv.DictReader(file))
+        print(
+            f"| `{words} --model {model} --ranks {ranks}` | {run.seconds:.1f} "
+            f"| {run.peak_bytes / MIB:,.0f} | {run.peak_bytes / ranks / model_bytes:.2f} |",
+            flush=True,
+        )
+
+
+def gpu(bench: Bench, backend: str = "cuda") -> None:
+    heading("Work", "gradrig", "PyTorch", "Ratio")
+    real = backend == "cuda"
+    words = f"--hook powersgd:rank=4 --ranks 1 --backend {backend}"
+    bench.race(
+        f"A PowerSGD step of ResNet-50 on {backend}",
+        lambda: bench.hook_seconds(words, "resnet50", 15 if real else 3),
+        *("step", "--model", bench.builtin("resnet50"), "--device", "cuda" if real else "cpu"),
+    )
+
+
+TABLES: dict[str, Callable[[Bench], None]] = {
+    "speed": speed,
+    "scale": scale,
+    "large": large,
+    "gpu": gpu,
+    "gpu-rehearsal": lambda bench: gpu(bench, "cuda-emulated"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path, help="the gradrig to measure")
+    parser.add_argument("tables", nargs="+", choices=TABLES)
+    parser.add_argument("--rounds", type=int, default=3)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for table in given.tables:
+            TABLES[table](Bench(given.program, Path(folder), given.rounds))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <emulator_api.h>
+
+#include <cstdint>
+
+#include "sim/peers.hpp"
+
+// Controls that real CUDA does not have.
+
+namespace gradrig::emulator {
+
+/// Forgets an earlier fault, as a new process would, and seeds the order of blocks and warps.
+/// `peers` stand in for the network between the processes of ncclCommInitRank.
+GRADRIG_EMULATOR_API void begin_run(std::uint64_t seed, Peers* peers = nullptr);
+
+/// By default there is a device for every rank that a run can have.
+GRADRIG_EMULATOR_API void set_device_count(int count);
+
+/// The next NCCL collective never finishes, with or without an asynchronous error to show for it.
+GRADRIG_EMULATOR_API void stall_next_collective(bool reports_error);
+
+/// The calls since begin_run that cost time on hardware.
+struct Costs {
+  std::int64_t launches = 0;  ///< Kernels, cuBLAS calls, fills, and copies within a device.
+  /// Waits and polls, frees, and copies to or from the host.
+  std::int64_t synchronizations = 0;
+  std::int64_t allocations = 0;
+};
+
+GRADRIG_EMULATOR_API Costs costs();
+
+}  // namespace gradrig::emulator
