@@ -76,8 +76,12 @@ class Bench:
             if importlib.util.find_spec("torch"):
                 printed = subprocess.check_output([sys.executable, script, *map(str, theirs)])
                 other = min(other, float(printed.split()[-1]))
-        beside = f"{other * 1e3:.3g} ms | {other / own:.3g}" if other < math.inf else "absent |"
-        print(f"| {title} | {own * 1e3:.3g} ms | {beside} |", flush=True)
+        beside = f"{duration(other)} | {other / own:.3g}" if other < math.inf else "absent |"
+        print(f"| {title} | {duration(own)} | {beside} |", flush=True)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
 
 
 def heading(*titles: str) -> None:
@@ -99,7 +103,7 @@ def speed(bench: Bench) -> None:
         *("step", "--model", bench.builtin("resnet50"), "--ranks", 2),
     )
     floor = min(bench.kernel_seconds("one_pass") for _ in range(bench.rounds))
-    print(f"| One pass over its gradients and residuals | {floor * 1e3:.3g} ms | | |")
+    print(f"| One pass over its gradients and residuals | {duration(floor)} | | |")
     topk = ("top-percent", "--size", BUCKET_ELEMENTS)
     bench.race("The top 1% of 25 MiB", lambda: bench.kernel_seconds("top_percent"), *topk)
     bucket = bench.layout("bucket", {"w": f"{BUCKET_ELEMENTS // 1024}x1024"})

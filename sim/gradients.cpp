@@ -5,6 +5,7 @@
 #include <gradrig/random.hpp>
 
 #include "sim/chunks.hpp"
+#include "sim/clones.hpp"
 
 namespace gradrig {
 namespace {
@@ -15,7 +16,7 @@ double bell(const Draws& draws, std::uint64_t index) {
   const std::uint64_t bits = draws.bits(index);
   const std::uint64_t sum =
       (bits & 0xFFFFU) + ((bits >> 16U) & 0xFFFFU) + ((bits >> 32U) & 0xFFFFU) + (bits >> 48U);
-  return static_cast<double>(static_cast<std::int64_t>(sum) - 131'070) * (1 / 37'837.2);
+  return static_cast<double>(static_cast<std::int32_t>(sum) - 131'070) * (1 / 37'837.2);
 }
 
 template <typename Formula>
@@ -28,6 +29,10 @@ void fill(const Tensor& gradient, Formula formula) {
   });
 }
 
+GRADRIG_CLONED void fill_noise(const Tensor& gradient, Draws draws, double scale) {
+  fill(gradient, [=](std::int64_t i) { return scale * bell(draws, i); });
+}
+
 void fill_pattern(const Scenario& scenario, const GradientKey& key, const Slot& slot,
                   const Tensor& gradient) {
   const Draws shared(scenario.seed, key.parameter);
@@ -36,9 +41,7 @@ void fill_pattern(const Scenario& scenario, const GradientKey& key, const Slot& 
   // A hook may cast to float16, whose range is the narrowest, so its ends matter in every dtype.
   const DTypeTraits& type =
       traits(Draws(scenario.seed, -1).bits(0) % 3 == 0 ? DType::float16 : gradient.dtype());
-  const auto scaled_noise = [&](double scale) {
-    fill(gradient, [&](std::int64_t i) { return scale * bell(own, i); });
-  };
+  const auto scaled_noise = [&](double scale) { fill_noise(gradient, own, scale); };
 
   switch (scenario.pattern) {
     case Pattern::normal:

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
+#include <gradrig/elements.cuh>
 
 // Runs of elements that move in 16-byte loads and stores, where their address allows it.
 
@@ -30,7 +32,12 @@ struct alignas(16) Packet {
 
   __device__ void store(T* to, std::int64_t count) const {
     if (is_whole(to, count)) {
-      *reinterpret_cast<Packet*>(to) = *this;
+      // nvcc would merge a plain assignment with the loop below, and store one element at a time.
+      for (int word = 0; word < static_cast<int>(sizeof(Packet) / sizeof(uint4)); ++word) {
+        uint4 bits;
+        std::memcpy(&bits, at.data() + (word * kPacketSize<T>), sizeof(uint4));
+        __stwb(reinterpret_cast<uint4*>(to) + word, bits);
+      }
       return;
     }
     for (int i = 0; i < Size; ++i) {

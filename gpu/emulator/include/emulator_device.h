@@ -24,6 +24,13 @@ struct dim3 {
   unsigned x, y, z;
 };
 
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
+/// A store with the usual caching.
+inline void __stwb(uint4* to, uint4 value) { std::memcpy(to, &value, sizeof(uint4)); }
+
 inline constexpr int warpSize = 32;
 
 GRADRIG_EMULATOR_API extern thread_local constinit dim3 threadIdx;
