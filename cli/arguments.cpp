@@ -130,18 +130,22 @@ void add_gradient_flags(CLI::App& command, Arguments& to) {
   event(Event::Kind::unused, "The parameter is not used");
   events.repeated("--resume-at", "N", to.resumes,
                   "Before this iteration, save and load into a fresh DDP");
-  events.integer("--no-sync", to.no_sync, 0, 4096,
+  events.integer("--no-sync", to.no_sync, 0, kMaxNoSync,
                  "Backward passes under no_sync in each iteration");
 }
 
 void add_job_flags(CLI::App& command, Arguments& to) {
   Flags ddp(command, "DDP");
   ddp.number("--bucket-cap-mb", to.bucket_cap_mb, "MiB at which a bucket closes");
-  ddp.number("--first-bucket-mb", to.first_bucket_mb, "The same for the first bucket");
+
   ddp.flag("--static-graph", to.static_graph, "Rebuild before iteration 2, not 1");
   ddp.flag("--find-unused-parameters", to.find_unused_parameters,
            "Allow unused parameters, and never rebuild");
-  ddp.text("--ddp", "VERSION", to.ddp, "The PyTorch to follow: 2.x or 1.8");
+  // A Python hook runs under the installed DDP, which has neither.
+  if (to.embedding == nullptr) {
+    ddp.number("--first-bucket-mb", to.first_bucket_mb, "MiB at which the first bucket closes");
+    ddp.text("--ddp", "VERSION", to.ddp, "The PyTorch to follow: 2.x or 1.8");
+  }
 
   Flags execution(command, "Execution");
   execution.text("--schedule", "NAME", to.schedule,
@@ -184,10 +188,15 @@ void add_network_flags(CLI::App& command, Arguments& to) {
                "Microseconds that each message takes besides; default 0");
 }
 
-Flags add_output_flags(CLI::App& command, Arguments& to, bool timed) {
+enum class Extras : std::uint8_t { none, report, report_and_timing };
+
+Flags add_output_flags(CLI::App& command, Arguments& to, Extras extras) {
   Flags flags(command, "Output");
   flags.flag("--json", to.json, "Print one JSON object and nothing else");
-  if (timed) {
+  if (extras != Extras::none) {
+    flags.text("--report", "FILE", to.report, "Also write a page of HTML, with drawings");
+  }
+  if (extras == Extras::report_and_timing) {
     flags.flag("--timing", to.timing, "Add measured times");
   }
   return flags;
@@ -237,7 +246,7 @@ void add_python_commands(CLI::App& app, Arguments& to) {
                 "error-feedback, lossless, unbiased or overflow-safe");
   add_search_flags(check, to);
   add_scenario_flags(check, to);
-  add_junit_flag(add_output_flags(check, to, true), to);
+  add_junit_flag(add_output_flags(check, to, Extras::report_and_timing), to);
 
   for (const auto& [name, summary] :
        {std::pair("replay", "Run a saved counterexample again"),
@@ -248,7 +257,7 @@ void add_python_commands(CLI::App& app, Arguments& to) {
         ->required();
     Flags(command, "What to test")
         .text("--hook", "FILE.py:FUNCTION", to.hook, "In place of the saved one");
-    add_junit_flag(add_output_flags(command, to, false), to);
+    add_junit_flag(add_output_flags(command, to, Extras::none), to);
   }
 }
 
@@ -260,7 +269,7 @@ void add_commands(CLI::App& app, Arguments& to) {
                        " --hook powersgd:rank=2 --trace digits-cnn --bucket-cap-mb 0.004");
   add_subject_flags(diff, to);
   add_scenario_flags(diff, to);
-  add_junit_flag(add_output_flags(diff, to, true), to);
+  add_junit_flag(add_output_flags(diff, to, Extras::report_and_timing), to);
 
   CLI::App& check = add("check", check_command,
                         "Search generated cases for a broken property, and shrink what breaks it",
@@ -268,7 +277,7 @@ void add_commands(CLI::App& app, Arguments& to) {
   add_subject_flags(check, to);
   add_search_flags(check, to);
   add_scenario_flags(check, to);
-  add_junit_flag(add_output_flags(check, to, true), to);
+  add_junit_flag(add_output_flags(check, to, Extras::report_and_timing), to);
 
   CLI::App& replay = add("replay", replay_command,
                          "Run a saved counterexample again, as it was or with another hook",
@@ -277,7 +286,7 @@ void add_commands(CLI::App& app, Arguments& to) {
       ->type_name("")
       ->required();
   add_subject_flags(replay, to);
-  add_junit_flag(add_output_flags(replay, to, false), to);
+  add_junit_flag(add_output_flags(replay, to, Extras::none), to);
 
   CLI::App& run =
       add("run", run_command, "Simulate once, and show layouts, traffic and compression",
@@ -285,7 +294,7 @@ void add_commands(CLI::App& app, Arguments& to) {
   add_subject_flags(run, to);
   add_scenario_flags(run, to);
   add_network_flags(run, to);
-  add_output_flags(run, to, true)
+  add_output_flags(run, to, Extras::report_and_timing)
       .text("--out", "FILE", to.out, "Save rank 0's results as a safetensors trace");
 
   CLI::App& train =
@@ -294,7 +303,7 @@ void add_commands(CLI::App& app, Arguments& to) {
   add_subject_flags(train, to);
   add_training_flags(train, to);
   add_job_flags(train, to);
-  Flags output = add_output_flags(train, to, false);
+  Flags output = add_output_flags(train, to, Extras::report);
   output.text("--out", "FILE", to.out, "Save every rank's first gradients as a safetensors trace");
   output.integer("--out-iterations", to.out_iterations, 1, kMaxIterations,
                  "Iterations to save; default 16");
@@ -304,11 +313,11 @@ void add_commands(CLI::App& app, Arguments& to) {
           "Reproduce a catalogued bug, explain it, and show the fix passing", " start-iter-1");
   repro.add_option("name", to.bug, "A bug from `gradrig list`")->type_name("");
   repro.add_flag("--all", to.all, "Every bug in the catalogue");
-  add_junit_flag(add_output_flags(repro, to, false), to);
+  add_junit_flag(add_output_flags(repro, to, Extras::report), to);
 
   CLI::App& list = add("list", list_command,
                        "Show hooks and their options, back ends, properties, bugs and data", "");
-  add_output_flags(list, to, false)
+  add_output_flags(list, to, Extras::none)
       .repeated("--plugin", "FILE", to.plugins, "Also show a library of your own compressors");
 }
 

@@ -17,6 +17,7 @@ enum ExitStatus : std::uint8_t {
   kFailed = 1,
   kBadInput = 2,
   kMachineCannot = 3,
+  kInterrupted = 130,
 };
 
 class Embedding;
@@ -77,8 +78,9 @@ struct Arguments {
   std::vector<std::string> only;
   std::vector<std::string> skip;
   bool fail_fast = false;
-  std::string replay_dir = "gradrig-failures";
+  std::optional<std::string> replay_dir;
   std::optional<std::string> junit;
+  std::optional<std::string> report;
   std::string file;
   std::string bug;
   bool all = false;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -9,7 +10,9 @@
 #include "cli/check_report.hpp"
 #include "cli/embedding.hpp"
 #include "cli/progress.hpp"
+#include "cli/report/pages.hpp"
 #include "cli/setup.hpp"
+#include "cli/signals.hpp"
 #include "cli/terminal.hpp"
 #include "datasets/counterexample.hpp"
 #include "sim/memory_limit.hpp"
@@ -78,10 +81,22 @@ std::string file_stem(const std::string& hook) {
   return stem;
 }
 
+/// A long search should not end by losing what it found. The folder is made only if it is needed.
+void require_writable(const std::string& folder) {
+  std::error_code absent;
+  std::filesystem::path nearest = std::filesystem::absolute(folder, absent);
+  while (!std::filesystem::exists(nearest, absent) && nearest.has_relative_path()) {
+    nearest = nearest.parent_path();
+  }
+  if (!std::filesystem::is_directory(nearest, absent) || access(nearest.c_str(), W_OK) != 0) {
+    throw InputError(fmt::format("cannot write in {}; choose another --replay-dir", quote(folder)));
+  }
+}
+
 /// The name follows the contents, so a new failure never replaces an old one.
 std::string save(const Subject& subject, const Property& property, const Counterexample& found,
                  const Arguments& arguments) {
-  const std::filesystem::path folder = arguments.replay_dir;
+  const std::filesystem::path folder = arguments.replay_dir.value_or("gradrig-failures");
   const std::string text =
       counterexample_text({found.smallest.full_hook(), subject.backend.name, subject.transport,
                            std::string(property.name), found.failure.violation.what(),
@@ -114,6 +129,13 @@ ExitStatus check_command(const Arguments& arguments) {
       arguments.cases || arguments.shard ? std::nullopt : std::optional(kUsualForeignWork);
   campaign.threads = threads_that_fit(campaign.pins, subject.recipe, arguments.threads);
   Junit junit(arguments.junit, "check " + subject.recipe.text());
+
+  Report page(arguments.report);
+  if (arguments.replay_dir) {
+    require_writable(*arguments.replay_dir);
+  }
+  const Interruption interruption;
+  campaign.interruption = &Interruption::flag();
 
   const auto start = std::chrono::steady_clock::now();
   CheckReport report{arguments, subject, campaign, [&] {
@@ -153,6 +175,12 @@ ExitStatus check_command(const Arguments& arguments) {
   }
   report.add_to(junit);
   junit.write();
+  if (page) {
+    page.write(check_page(report));
+  }
+  if (report.found.interrupted) {
+    return kInterrupted;
+  }
   return verdict == Verdict::fail ? kFailed : kAllHeld;
 }
 

@@ -21,62 +21,6 @@ std::string shell_word(std::string_view text) {
              : fmt::format("'{}'", fmt::join(split(text, '\''), R"('\'')"));
 }
 
-std::string replay_command_for(const CheckReport& report, const Property* property) {
-  const auto file = report.files.find(property);
-  if (file == report.files.end()) {
-    return "";
-  }
-  std::string command =
-      fmt::format("{}gradrig replay {}", report.arguments.embedding == nullptr ? "" : "python -m ",
-                  shell_word(file->second));
-  for (const std::string& plugin : report.arguments.plugins) {
-    command += " --plugin " + shell_word(plugin);
-  }
-  return command;
-}
-
-std::string remark(const PropertyReport& row) {
-  if (row.counterexample) {
-    return fmt::format("found in case {}, shrunk in {}",
-                       with_commas(row.counterexample->cases_needed),
-                       counted(row.counterexample->shrinks, "step"));
-  }
-  std::vector<std::string> parts;
-  if (row.tally.resolution > 0) {
-    parts.push_back(
-        fmt::format("would have seen a bias of {:.2g} of a typical element", row.tally.resolution));
-  }
-  if (row.tally.weak > 0) {
-    parts.push_back(fmt::format("{} of {} compared weakly", with_commas(row.tally.weak),
-                                counted(row.tally.checked, "result")));
-  }
-  if (row.inconclusive_cases > 0) {
-    parts.push_back(counted(row.inconclusive_cases, "case") + " partly inconclusive");
-  }
-  if (row.warned_cases > 0) {
-    parts.push_back(fmt::format("{} in {}: {}", paint("warning", Tone::doubtful),
-                                counted(row.warned_cases, "case"), printable(row.tally.warning)));
-  }
-  return fmt::format("{}", fmt::join(parts, "; "));
-}
-
-/// What a pass must not hide.
-std::string caveat(const CampaignReport& found) {
-  std::vector<std::string> parts;
-  if (found.compressed == 0 && found.cases > 0) {
-    parts.push_back(
-        fmt::format("nothing was compressed in any case: {}", fmt::join(found.idle_reasons, "; ")));
-  }
-  for (const PropertyReport& row : found.properties) {
-    if (!row.counterexample && row.inconclusive_cases > row.cases) {
-      parts.push_back(fmt::format("{} was judged in only {}, and was inconclusive in {}",
-                                  row.property->name, counted(row.cases, "case"),
-                                  with_commas(row.inconclusive_cases)));
-    }
-  }
-  return fmt::format("{}", fmt::join(parts, "; "));
-}
-
 void print_coverage(const CampaignReport& found) {
   constexpr std::size_t kColumns = 4;
   print_heading("Cases that met");
@@ -108,44 +52,113 @@ Json counterexample_json(const Counterexample& found) {
 
 }  // namespace
 
+std::string CheckReport::replay_command(const Property* property) const {
+  const auto file = files.find(property);
+  if (file == files.end()) {
+    return "";
+  }
+  std::string command =
+      fmt::format("{}gradrig replay {}", arguments.embedding == nullptr ? "" : "python -m ",
+                  shell_word(file->second));
+  for (const std::string& plugin : arguments.plugins) {
+    command += " --plugin " + shell_word(plugin);
+  }
+  return command;
+}
+
+std::string remark_on(const PropertyReport& row) {
+  if (row.counterexample) {
+    return fmt::format("found in case {}, shrunk in {}",
+                       with_commas(row.counterexample->cases_needed),
+                       counted(row.counterexample->shrinks, "step"));
+  }
+  std::vector<std::string> parts;
+  if (row.tally.resolution > 0) {
+    parts.push_back(
+        fmt::format("would have seen a bias of {:.2g} of a typical element", row.tally.resolution));
+  }
+  if (row.tally.weak > 0) {
+    parts.push_back(fmt::format("{} of {} compared weakly", with_commas(row.tally.weak),
+                                counted(row.tally.checked, "result")));
+  }
+  if (row.inconclusive_cases > 0) {
+    parts.push_back(counted(row.inconclusive_cases, "case") + " partly inconclusive");
+  }
+  if (row.warned_cases > 0) {
+    parts.push_back(fmt::format("warning in {}: {}", counted(row.warned_cases, "case"),
+                                printable(row.tally.warning)));
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+std::string CheckReport::caveat() const {
+  std::vector<std::string> parts;
+  if (found.interrupted) {
+    parts.emplace_back(
+        "the search was interrupted, so it is not complete, and a failing case may not be the "
+        "smallest");
+  }
+  if (found.compressed == 0 && found.cases > 0) {
+    parts.push_back(
+        fmt::format("nothing was compressed in any case: {}", fmt::join(found.idle_reasons, "; ")));
+  }
+  for (const PropertyReport& row : found.properties) {
+    if (!row.counterexample && row.inconclusive_cases > row.cases) {
+      parts.push_back(fmt::format("{} was judged in only {}, and was inconclusive in {}",
+                                  row.property->name, counted(row.cases, "case"),
+                                  with_commas(row.inconclusive_cases)));
+    }
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+std::string CheckReport::extent() const {
+  return fmt::format(
+      "{} on {}, seed {}{}; {} compressed, in {} of {}{}", counted(found.cases, "case"),
+      subject.backend.name, campaign.seed, arguments.shard ? ", shard " + *arguments.shard : "",
+      with_commas(found.compressed), with_commas(found.compressed_iterations),
+      counted(found.iterations, "iteration"),
+      found.refused > 0 ? fmt::format("; {} more were refused up front", with_commas(found.refused))
+                        : "");
+}
+
+std::string CheckReport::conclusion() const {
+  std::vector<std::string_view> failed;
+  for (const PropertyReport& row : found.properties) {
+    if (row.counterexample) {
+      failed.push_back(row.property->name);
+    }
+  }
+  return failed.empty() ? "no property failed in " + counted(found.cases, "case")
+                        : fmt::format("{}", fmt::join(failed, ", "));
+}
+
 void CheckReport::print() const {
   print_line(paint(printable(subject.recipe.text()), Tone::strong));
-  print_paragraph(
-      "  ", fmt::format(
-                "{} on {}, seed {}{}; {} compressed, in {} of {}{}", counted(found.cases, "case"),
-                subject.backend.name, campaign.seed,
-                arguments.shard ? ", shard " + *arguments.shard : "", with_commas(found.compressed),
-                with_commas(found.compressed_iterations), counted(found.iterations, "iteration"),
-                found.refused > 0
-                    ? fmt::format("; {} more were refused up front", with_commas(found.refused))
-                    : ""));
+  print_paragraph("  ", extent());
   print_coverage(found);
 
   print_heading("Properties");
   Table table({"property", "verdict", ">cases", ""});
-  std::vector<std::string_view> failed;
   for (const PropertyReport& row : found.properties) {
     table.add({std::string(row.property->name), painted(row.verdict()), with_commas(row.cases),
-               remark(row)});
+               remark_on(row)});
   }
   table.print();
 
   for (const PropertyReport& row : found.properties) {
     if (const std::optional<Counterexample>& example = row.counterexample) {
-      failed.push_back(row.property->name);
       print_counterexample(*row.property, example->failure, example->smallest.full_hook(),
                            example->smallest.scenario, example->run);
       if (files.contains(row.property)) {
-        print_line("  replay     " + printable(replay_command_for(*this, row.property)));
+        print_line("  replay     " + printable(replay_command(row.property)));
       }
     }
   }
 
   print_line();
-  print_paragraph(painted(found.verdict()) + ": ",
-                  failed.empty() ? "no property failed in " + counted(found.cases, "case")
-                                 : fmt::format("{}", fmt::join(failed, ", ")));
-  if (const std::string note = caveat(found); !note.empty()) {
+  print_paragraph(painted(found.verdict()) + ": ", conclusion());
+  if (const std::string note = caveat(); !note.empty()) {
     print_paragraph(paint("note: ", Tone::doubtful), note);
   }
 }
@@ -160,13 +173,15 @@ Json CheckReport::json() const {
               {"iterations", found.iterations},
               {"compressed_iterations", found.compressed_iterations},
               {"inconclusive", found.inconclusive},
-              {"refused", found.refused}};
+              {"refused", found.refused},
+              {"interrupted", found.interrupted}};
   for (std::size_t i = 0; i < found.met.size(); ++i) {
     object["events"][std::string(circumstances()[i].name)] = found.met[i];
   }
   for (const PropertyReport& row : found.properties) {
     Json entry{{"name", row.property->name},
-               {"verdict", name_of(found.cases == 0 ? Verdict::unsupported : row.verdict())},
+               {"verdict", name_of(found.verdict() == Verdict::unsupported ? Verdict::unsupported
+                                                                           : row.verdict())},
                {"cases", row.cases},
                {"inconclusive", row.inconclusive_cases}};
     if (row.warned_cases > 0) {
@@ -185,17 +200,20 @@ Json CheckReport::json() const {
     }
     object["properties"].push_back(std::move(entry));
   }
-  if (const std::string note = found.refusal + caveat(found); !note.empty()) {
+  if (const std::string note = found.refusal + caveat(); !note.empty()) {
     object["note"] = note;
   }
   return object;
 }
 
 void CheckReport::add_to(Junit& junit) const {
+  if (found.interrupted) {
+    junit.add("the search ends", Verdict::fail, caveat());
+  }
   for (const PropertyReport& row : found.properties) {
     if (const std::optional<Counterexample>& example = row.counterexample) {
       junit.add(row.property->name, example->failure, example->smallest.scenario.schedule,
-                replay_command_for(*this, row.property));
+                replay_command(row.property));
     } else {
       junit.add(row.property->name, row.verdict());
     }

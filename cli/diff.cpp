@@ -4,6 +4,7 @@
 #include "cli/json.hpp"
 #include "cli/junit.hpp"
 #include "cli/progress.hpp"
+#include "cli/report/pages.hpp"
 #include "cli/sections.hpp"
 #include "cli/setup.hpp"
 #include "cli/terminal.hpp"
@@ -58,16 +59,17 @@ void print_verdicts(const Diff& result, const std::string& backend, Schedule sch
 }
 
 void print_figures(const ResidualFigures& figures) {
-  if (!figures.any) {
+  if (figures.history.empty()) {
     return;
   }
+  const ResidualNorms& last = figures.history.rbegin()->second;
   print_heading("Residual norms (figures, not verdicts)");
   Table table;
   const auto add = [&](double value, const char* meaning) {
     table.add({fmt::format("{:.3g}", value), meaning});
   };
-  add(figures.mean, "the mean over the ranks, at the end");
-  add(figures.largest_of_a_rank, "the largest of one rank, which may drift");
+  add(last.mean, "the mean over the ranks, at the end");
+  add(last.largest_of_a_rank, "the largest of one rank, which may drift");
   if (figures.discarded != 0) {
     add(figures.discarded, "sent for parameters that no rank used, and so discarded by DDP");
   }
@@ -80,10 +82,7 @@ void print_figures(const ResidualFigures& figures) {
 void print_conclusion(const Diff& result, const std::string& backend) {
   const Tally& tally = result.backend.tally;
   print_line();
-  print_paragraph(painted(result.verdict()) + ": ",
-                  fmt::format("{} on {} compared with the reference; {} weakly, {} inconclusive",
-                              counted(tally.checked, "result"), backend, with_commas(tally.weak),
-                              with_commas(tally.inconclusive)));
+  print_paragraph(painted(result.verdict()) + ": ", describe_comparison(tally, backend));
   if (tally.weak > 0) {
     print_paragraph("note: ",
                     "a 16-bit or nearly rank-deficient step is compared weakly: each stage is "
@@ -105,9 +104,10 @@ Json diff_json(const Diff& result, const Subject& subject, Schedule schedule, bo
   object["properties"] = findings_json(result.checked, schedule);
   object["properties"].push_back(finding_json(result.backend, schedule));
   object["reference_properties"] = findings_json(result.reference, schedule);
-  if (const ResidualFigures& figures = result.figures; figures.any) {
-    object["residual_norms"] = {{"mean", number(figures.mean)},
-                                {"largest_of_a_rank", number(figures.largest_of_a_rank)},
+  if (const ResidualFigures& figures = result.figures; !figures.history.empty()) {
+    const ResidualNorms& last = figures.history.rbegin()->second;
+    object["residual_norms"] = {{"mean", number(last.mean)},
+                                {"largest_of_a_rank", number(last.largest_of_a_rank)},
                                 {"discarded", number(figures.discarded)},
                                 {"in_old_loss_scale", number(figures.in_old_loss_scale)}};
   }
@@ -125,6 +125,7 @@ ExitStatus diff_command(const Arguments& arguments) {
       subject_from(arguments, std::move(recipe), has_gpu ? "cuda" : "cuda-emulated");
 
   Junit junit(arguments.junit, "diff " + subject.recipe.text());
+  Report report(arguments.report);
   const Diff result = [&] {
     Progress progress("iteration", scenario.iterations);
     return diff(scenario, subject, open_backend("reference"),
@@ -152,6 +153,9 @@ ExitStatus diff_command(const Arguments& arguments) {
   }
   junit.add(result.backend, scenario.schedule);
   junit.write();
+  if (report) {
+    report.write(diff_page({scenario, subject, source_of(arguments)}, result));
+  }
   return result.verdict() == Verdict::fail ? kFailed : kAllHeld;
 }
 

@@ -6,26 +6,6 @@
 #include "sim/text.hpp"
 
 namespace gradrig::cli {
-namespace {
-
-/// XML forbids most control characters, and U+FFFE and U+FFFF, even as references.
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const std::string_view line : split(text, '\n')) {
-    safe += safe.empty() ? "" : "&#10;";
-    for (const char letter : printable(line)) {
-      const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-      safe += special ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
-      if (safe.ends_with("\uFFFE") || safe.ends_with("\uFFFF")) {
-        safe.back() = '\xBD';  // The replacement character.
-      }
-    }
-  }
-  return safe;
-}
-
-}  // namespace
-
 Junit::Junit(const std::optional<std::string>& path, std::string suite) : suite_(std::move(suite)) {
   if (path) {
     file_.emplace(*path);
@@ -35,17 +15,15 @@ Junit::Junit(const std::optional<std::string>& path, std::string suite) : suite_
 void Junit::add(std::string_view name, Verdict verdict, std::string_view message,
                 std::string_view details) {
   ++tests_;
-  std::string outcome;
+  Markup outcome;
   if (verdict == Verdict::fail) {
     ++failures_;
-    outcome =
-        fmt::format(R"(<failure message="{}">{}</failure>)", escaped(message), escaped(details));
+    outcome.add(R"(<failure message="{}">{}</failure>)", message, details);
   } else if (verdict != Verdict::pass) {
     ++skipped_;
-    outcome = fmt::format(R"(<skipped message="{}"/>)", name_of(verdict));
+    outcome.add(R"(<skipped message="{}"/>)", name_of(verdict));
   }
-  cases_ += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n",
-                        escaped(suite_), escaped(name), outcome);
+  cases_.add("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", suite_, name, outcome);
 }
 
 void Junit::add(std::string_view name, const Failure& failure, Schedule schedule,
@@ -67,13 +45,14 @@ void Junit::add(const Finding& finding, Schedule schedule, std::string_view side
 
 void Junit::write() {
   if (file_) {
-    file_->write_at(0, fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+    file_->write_at(0, Markup(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="{}" tests="{}" failures="{}" errors="0" skipped="{}">
 {}  </testsuite>
 </testsuites>
 )",
-                                   escaped(suite_), tests_, failures_, skipped_, cases_));
+                              suite_, tests_, failures_, skipped_, cases_)
+                           .text());
     file_->commit();
   }
 }

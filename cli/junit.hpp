@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "cli/markup.hpp"
 #include "datasets/files.hpp"
 #include "properties/finding.hpp"
 #include "sim/scenario.hpp"
@@ -25,7 +26,7 @@ class Junit {
  private:
   std::optional<OutputFile> file_;
   std::string suite_;
-  std::string cases_;
+  Markup cases_;
   int tests_ = 0;
   int failures_ = 0;
   int skipped_ = 0;

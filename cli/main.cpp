@@ -1,3 +1,7 @@
 #include "cli/program.hpp"
+#include "cli/signals.hpp"
 
-int main(int count, char** words) { return gradrig::cli::run_program(count, words); }
+int main(int count, char** words) {
+  gradrig::cli::clean_up_on_signals();
+  return gradrig::cli::run_program(count, words);
+}

@@ -7,6 +7,7 @@
 
 #include "cli/embedding.hpp"
 #include "cli/plugins.hpp"
+#include "cli/setup.hpp"
 #include "cli/terminal.hpp"
 #include "sim/installation.hpp"
 
@@ -53,6 +54,7 @@ ExitStatus run_program(int count, const char* const* words, Embedding* embedding
         peers = &join_peers();
         become_rank(*arguments, *peers);
       }
+      protect_inputs(*arguments);
       load_plugins(arguments->plugins);
       status = arguments->command(*arguments);
     }

@@ -4,6 +4,7 @@
 #include "cli/arguments.hpp"
 #include "cli/json.hpp"
 #include "cli/junit.hpp"
+#include "cli/report/pages.hpp"
 #include "cli/sections.hpp"
 #include "cli/terminal.hpp"
 #include "properties/bugs/catalogue.hpp"
@@ -104,10 +105,12 @@ ExitStatus repro_command(const Arguments& arguments) {
 
   bool all_held = true;
   Junit junit(arguments.junit, "repro");
+  Report report(arguments.report);
+  std::vector<Reproduction> results;
   Json list = Json::array();
   Table table({"bug", "reproduced", "fix passes", "caught by"});
   for (const Bug& bug : chosen) {
-    const Reproduction result = reproduce(bug);
+    const Reproduction& result = results.emplace_back(reproduce(bug));
     all_held = all_held && result.reproduced() && result.fix_passes();
     list.push_back(bug_json(bug, result));
     junit.add(bug.name + " reproduces", result.reproduced() ? Verdict::pass : Verdict::fail);
@@ -125,6 +128,9 @@ ExitStatus repro_command(const Arguments& arguments) {
     table.print();
   }
   junit.write();
+  if (report) {
+    report.write(repro_page(chosen, results));
+  }
   return all_held ? kAllHeld : kFailed;
 }
 

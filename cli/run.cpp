@@ -2,6 +2,7 @@
 
 #include "cli/json.hpp"
 #include "cli/progress.hpp"
+#include "cli/report/pages.hpp"
 #include "cli/sections.hpp"
 #include "cli/setup.hpp"
 #include "cli/terminal.hpp"
@@ -24,11 +25,14 @@ ExitStatus take_part(const Scenario& scenario, const Subject& subject, int threa
   return kAllHeld;
 }
 
-RunSummary simulate(const Scenario& scenario, const Subject& subject, const Arguments& arguments) {
-  Simulation simulation(scenario, subject, Detail::first_rank_results, arguments.threads);
+RunSummary simulate(const Scenario& scenario, const Subject& subject, const Arguments& arguments,
+                    ResidualHistory& residuals) {
+  Simulation simulation(
+      scenario, subject,
+      arguments.report ? detail_for_report(scenario, subject) : Detail::first_rank_results,
+      arguments.threads);
   std::optional<TraceWriter> writer;
   if (arguments.out) {
-    protect_inputs(arguments);
     writer.emplace(*arguments.out, scenario, 1, scenario.iterations);
   }
   RunSummary run{std::string(simulation.transport())};
@@ -36,6 +40,7 @@ RunSummary simulate(const Scenario& scenario, const Subject& subject, const Argu
   while (!simulation.done()) {
     const Step step = simulation.step();
     run.add(step);
+    add_residual_norms(residuals, step);
     log_step(step);
     if (writer && !step.fault) {
       writer->write(step);
@@ -59,7 +64,9 @@ ExitStatus run_command(const Arguments& arguments) {
   if (subject.peers != nullptr && subject.peers->rank() != 0) {
     return take_part(scenario, subject, arguments.threads);
   }
-  const RunSummary run = simulate(scenario, subject, arguments);
+  Report report(arguments.report);
+  ResidualHistory residuals;
+  const RunSummary run = simulate(scenario, subject, arguments, residuals);
   const int last = run.iterations.back().iteration;
 
   if (arguments.json) {
@@ -84,6 +91,9 @@ ExitStatus run_command(const Arguments& arguments) {
         print_estimate(run, scenario.ranks, *link);
       }
     }
+  }
+  if (report) {
+    report.write(run_page({scenario, subject, source_of(arguments)}, run, residuals));
   }
   return run.fault ? kFailed : kAllHeld;
 }

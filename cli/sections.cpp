@@ -105,6 +105,17 @@ std::string describe(const Miss& miss) {
                      miss.expected, miss.actual, std::abs(miss.actual - miss.expected), miss.bound);
 }
 
+std::string describe(const Backend& backend, const RunSummary& run) {
+  return fmt::format("{} ({}), {} transport", backend.name,
+                     find_named("back end", backend.name, kBackends).summary, run.transport);
+}
+
+std::string describe_comparison(const Tally& tally, std::string_view backend) {
+  return fmt::format("{} on {} compared with the reference; {} weakly, {} inconclusive",
+                     counted(tally.checked, "result"), backend, with_commas(tally.weak),
+                     with_commas(tally.inconclusive));
+}
+
 std::string describe_events(const Scenario& scenario) {
   std::vector<std::string> parts;
   for (const auto& [kind, where] : scenario.events) {
@@ -162,10 +173,7 @@ void print_setup(const Scenario& scenario, const Subject& subject, const RunSumm
                  std::string_view source) {
   print_line(paint(printable(subject.recipe.text()), Tone::strong));
   Table table;
-  table.add(
-      {"back end", fmt::format("{} ({}), {} transport", subject.backend.name,
-                               find_named("back end", subject.backend.name, kBackends).summary,
-                               run.transport)});
+  table.add({"back end", describe(subject.backend, run)});
   table.add({"gradients", std::string(source)});
   add_scenario(table, scenario);
   table.print();
@@ -190,7 +198,7 @@ void print_layouts(const RunSummary& run) {
 }
 
 Violation as_violation(const Fault& fault) {
-  return {fault.message, {fault.rank}, std::nullopt, fault.details};
+  return {fault.message, {fault.rank}, std::nullopt, fault.details()};
 }
 
 void print_violation(const Violation& violation, int iteration, Schedule schedule) {

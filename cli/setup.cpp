@@ -9,7 +9,7 @@
 #include "cli/plugins.hpp"
 #include "cli/terminal.hpp"
 #include "datasets/builtin.hpp"
-#include "datasets/csv.hpp"
+#include "datasets/cells.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig::cli {
@@ -81,7 +81,7 @@ Pins pins_from(const Arguments& arguments) {
         "--trace and --model cannot go together, since a trace has its own layout; keep one");
   }
   Pins pins{
-      .dtype = arguments.dtype ? std::optional(parse_dtype_cell(*arguments.dtype)) : std::nullopt,
+      .dtype = arguments.dtype ? std::optional(require_dtype(*arguments.dtype)) : std::nullopt,
       .ranks = arguments.ranks,
       .iterations = arguments.iterations,
       .ddp = parse_if_given<DdpVersion>("DDP version", arguments.ddp),
@@ -95,11 +95,6 @@ Pins pins_from(const Arguments& arguments) {
       .schedule = parse_if_given<Schedule>("schedule", arguments.schedule),
       .workers = arguments.workers,
       .real_ddp = arguments.embedding != nullptr};
-  if (pins.real_ddp && (pins.ddp == DdpVersion::v1_8 || pins.first_bucket_mb)) {
-    throw InputError(
-        "a Python hook runs under the installed DDP, so --ddp 1.8 and --first-bucket-mb cannot be "
-        "set; use --bucket-cap-mb");
-  }
   if (arguments.model) {
     pins.model = load_model(*arguments.model);
   } else if (arguments.trace) {
@@ -139,12 +134,27 @@ std::string source_of(const Arguments& arguments) {
 }
 
 void protect_inputs(const Arguments& arguments) {
-  for (const auto& input : {arguments.trace, arguments.model, std::optional(arguments.data)}) {
-    if (std::error_code absent;
-        input && arguments.out && std::filesystem::equivalent(*input, *arguments.out, absent)) {
-      throw InputError(
-          fmt::format("--out would replace the input {}; name another file", quote(*input)));
+  using Path = std::optional<std::string>;
+  std::vector<Path> taken{arguments.trace, arguments.model, arguments.file};
+  taken.insert(taken.end(), arguments.plugins.begin(), arguments.plugins.end());
+  if (arguments.command == train_command) {
+    taken.emplace_back(arguments.data);
+  } else if (arguments.embedding != nullptr && arguments.hook) {
+    taken.emplace_back(arguments.hook->substr(0, arguments.hook->rfind(':')));
+  }
+  for (const auto& [flag, output] : {std::pair("--out", arguments.out),
+                                     {"--junit", arguments.junit},
+                                     {"--report", arguments.report}}) {
+    for (const Path& other : taken) {
+      if (std::error_code absent;
+          output && other && !other->empty() &&
+          (other == output || std::filesystem::equivalent(*other, *output, absent))) {
+        throw InputError(
+            fmt::format("{} would replace {}, which this command also uses; name another file",
+                        flag, quote(*other)));
+      }
     }
+    taken.push_back(output);
   }
 }
 
@@ -159,7 +169,13 @@ std::optional<Link> link_from(const Arguments& arguments) {
 }
 
 Recipe recipe_from(const Arguments& arguments) {
-  return {arguments.hook.value_or("powersgd"), known_compressors()};
+  try {
+    return {arguments.hook.value_or("powersgd"), known_compressors()};
+  } catch (const InputError& error) {
+    const std::string message = error.what();
+    const bool may_be_own = message.starts_with("unknown hook") && arguments.plugins.empty();
+    throw InputError(message + (may_be_own ? ", or load your own with --plugin" : ""));
+  }
 }
 
 Subject subject_from(const Arguments& arguments, Recipe recipe, std::string_view usual_backend) {

@@ -17,7 +17,7 @@ Scenario scenario_from(const Arguments& arguments);
 /// Where the gradients come from, in words.
 std::string source_of(const Arguments& arguments);
 
-/// Refuses an `--out` that names an input.
+/// Refuses an output that names an input, or another output.
 void protect_inputs(const Arguments& arguments);
 /// Empty unless an estimate is asked for.
 std::optional<Link> link_from(const Arguments& arguments);

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <clocale>
 #include <cstdlib>
+#include <cwchar>
 
 #include "sim/text.hpp"
 
@@ -26,14 +28,23 @@ std::string paint(std::string_view text, Tone tone) {
 }
 
 std::size_t visible_width(std::string_view text) {
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t previous = uselocale(utf8);
   std::size_t width = 0;
   bool in_code = false;
-  for (const char letter : text) {
-    const bool continues_character = (static_cast<unsigned char>(letter) & 0xC0U) == 0x80U;
-    in_code = in_code || letter == '\033';
-    width += in_code || continues_character ? 0 : 1;
-    in_code = in_code && letter != 'm';
+  while (!text.empty()) {
+    wchar_t letter = 0;
+    std::mbstate_t state{};
+    const std::size_t length = std::mbrtowc(&letter, text.data(), text.size(), &state);
+    const bool valid = length >= 1 && length <= text.size();
+    text.remove_prefix(valid ? length : 1);
+    in_code = in_code || letter == L'\033';
+    if (!in_code) {
+      width += valid ? std::max(wcwidth(letter), 0) : 1;
+    }
+    in_code = in_code && letter != L'm';
   }
+  uselocale(previous);
   return width;
 }
 

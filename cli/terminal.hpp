@@ -15,7 +15,7 @@ enum class Tone : std::uint8_t { plain, strong, good, bad, doubtful };
 
 std::string paint(std::string_view text, Tone tone);
 
-/// Columns on the screen, not counting colour codes.
+/// Columns on the screen, not counting colour codes. A Chinese character takes two.
 std::size_t visible_width(std::string_view text);
 
 /// While this is set, results are appended to it, without colour, and do not go to stdout.

@@ -5,6 +5,7 @@
 #include "cli/backends.hpp"
 #include "cli/json.hpp"
 #include "cli/progress.hpp"
+#include "cli/report/pages.hpp"
 #include "cli/sections.hpp"
 #include "cli/setup.hpp"
 #include "cli/terminal.hpp"
@@ -77,6 +78,35 @@ void print_result(const Training& hooked, const Training& plain) {
   }
 }
 
+Json trainings_json(const Occasion& occasion, const Training& hooked, const Training& plain) {
+  const Scenario& scenario = occasion.scenario;
+  Json object{{"hook", occasion.subject.recipe.text()},
+              {"backend", occasion.subject.backend.name},
+              {"ranks", scenario.ranks},
+              {"steps", scenario.iterations},
+              {"compressed", training_json(hooked)},
+              {"uncompressed", training_json(plain)}};
+  if (const std::optional<Fault>& fault = hooked.run.fault) {
+    object["failure"] = violation_json(as_violation(*fault), hooked.run.iterations.back().iteration,
+                                       scenario.schedule);
+  } else if (const std::string note = idle_note(hooked.run); !note.empty()) {
+    object["note"] = note;
+  }
+  return object;
+}
+
+void print_trainings(const Occasion& occasion, const Training& hooked, const Training& plain) {
+  print_setup(occasion.scenario, occasion.subject, hooked.run, occasion.source);
+  print_epochs(hooked, plain);
+  if (const std::optional<Fault>& fault = hooked.run.fault) {
+    print_heading(paint("The run failed", Tone::bad));
+    print_violation(as_violation(*fault), hooked.run.iterations.back().iteration,
+                    occasion.scenario.schedule);
+  } else {
+    print_result(hooked, plain);
+  }
+}
+
 Scenario training_scenario(const Arguments& arguments, const TrainingPlan& plan, int ranks) {
   const std::int64_t steps = std::int64_t{plan.steps_per_epoch} * plan.settings.epochs;
   Scenario scenario{
@@ -103,19 +133,22 @@ ExitStatus train_command(const Arguments& arguments) {
   require_memory(estimated_bytes(scenario, subject.recipe, Detail::everything));
   std::optional<TraceWriter> writer;
   if (arguments.out) {
-    protect_inputs(arguments);
     writer.emplace(*arguments.out, scenario, ranks,
                    std::min(arguments.out_iterations.value_or(16), scenario.iterations));
   } else if (arguments.out_iterations) {
     throw InputError("--out-iterations needs --out too");
   }
 
+  Report report(arguments.report);
+  ResidualHistory residuals;
   std::optional<Progress> progress(std::in_place, "step", 2 * std::int64_t{scenario.iterations});
   TrainingObserver observer{.on_step = [&](const Step& /*step*/) { progress->advance(); }};
   const Training plain =
       train(samples, plan, scenario,
             {open_backend("reference"), Recipe("allreduce", reference::compressors())}, observer);
+  observer.detail = report ? detail_for_report(scenario, subject) : observer.detail;
   observer.on_step = [&](const Step& step) {
+    add_residual_norms(residuals, step);
     if (step.iteration < plan.steps_per_epoch) {
       log_step(step);
     }
@@ -128,40 +161,22 @@ ExitStatus train_command(const Arguments& arguments) {
   }
   const Training hooked = train(samples, plan, scenario, subject, observer);
   progress.reset();
-  const std::optional<Fault>& fault = hooked.run.fault;
-  if (writer && !fault) {
+  if (writer && !hooked.run.fault) {
     writer->commit();
   }
 
-  const int last = hooked.run.iterations.back().iteration;
-  if (arguments.json) {
-    Json object{{"hook", subject.recipe.text()},
-                {"backend", subject.backend.name},
-                {"ranks", ranks},
-                {"steps", scenario.iterations},
-                {"compressed", training_json(hooked)},
-                {"uncompressed", training_json(plain)}};
-    if (fault) {
-      object["failure"] = violation_json(as_violation(*fault), last, scenario.schedule);
-    } else if (const std::string note = idle_note(hooked.run); !note.empty()) {
-      object["note"] = note;
-    }
-    print_json(object);
-    return fault ? kFailed : kAllHeld;
+  const Occasion occasion{
+      scenario, subject,
+      fmt::format("from training on {}: {} in {} classes, {} of them held out; {} an epoch",
+                  printable(arguments.data), counted(std::ssize(samples.labels), "row"),
+                  samples.classes.size(), with_commas(plan.held_out),
+                  counted(plan.steps_per_epoch, "step"))};
+  arguments.json ? print_json(trainings_json(occasion, hooked, plain))
+                 : print_trainings(occasion, hooked, plain);
+  if (report) {
+    report.write(train_page(occasion, hooked, plain, residuals));
   }
-  print_setup(scenario, subject, hooked.run,
-              fmt::format("from training on {}: {} in {} classes, {} of them held out; {} an epoch",
-                          printable(arguments.data), counted(std::ssize(samples.labels), "row"),
-                          samples.classes.size(), with_commas(plan.held_out),
-                          counted(plan.steps_per_epoch, "step")));
-  print_epochs(hooked, plain);
-  if (fault) {
-    print_heading(paint("The run failed", Tone::bad));
-    print_violation(as_violation(*fault), last, scenario.schedule);
-    return kFailed;
-  }
-  print_result(hooked, plain);
-  return kAllHeld;
+  return hooked.run.fault ? kFailed : kAllHeld;
 }
 
 }  // namespace gradrig::cli

@@ -7,7 +7,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "datasets/csv.hpp"
+#include "datasets/cells.hpp"
 #include "datasets/files.hpp"
 
 namespace gradrig {
@@ -69,7 +69,7 @@ Json scenario_json(const Scenario& scenario) {
 /// A value in the file, and the path to it for messages.
 class Field {
  public:
-  Field(const Json& value, std::string path) : value_(value), path_(std::move(path)) {}
+  Field(const nlohmann::json& value, std::string path) : value_(value), path_(std::move(path)) {}
 
   Field operator[](const std::string& key) const {
     const std::string path = path_.empty() ? key : path_ + "." + key;
@@ -82,7 +82,7 @@ class Field {
   [[nodiscard]] std::vector<Field> items() const {
     require(value_.is_array(), "a list");
     std::vector<Field> all;
-    for (const Json& item : value_) {
+    for (const nlohmann::json& item : value_) {
       all.emplace_back(item, fmt::format("{}[{}]", path_, all.size()));
     }
     return all;
@@ -120,7 +120,7 @@ class Field {
   }
 
  private:
-  const Json& value_;
+  const nlohmann::json& value_;
   std::string path_;
 };
 
@@ -129,7 +129,7 @@ Model read_model(const Field& scenario) {
   for (const Field& entry : scenario["parameters"].items()) {
     Parameter& parameter = model.parameters.emplace_back();
     parameter.name = entry["name"].text();
-    parameter.dtype = parse_dtype_cell(entry["dtype"].text());
+    parameter.dtype = require_dtype(entry["dtype"].text());
     for (const Field& length : entry["shape"].items()) {
       parameter.shape.push_back(length.count<std::int64_t>());
     }
@@ -142,7 +142,7 @@ Model read_model(const Field& scenario) {
 }
 
 Tensor read_gradient(const Field& entry, const Parameter& parameter) {
-  const DType dtype = parse_dtype_cell(entry["dtype"].text());
+  const DType dtype = require_dtype(entry["dtype"].text());
   const Field bytes = entry["bytes"];
   const std::string& digits = bytes.text();
   const std::int64_t wanted = 2 * parameter.size() * traits(dtype).bytes;
@@ -159,10 +159,12 @@ Tensor read_gradient(const Field& entry, const Parameter& parameter) {
 
 std::shared_ptr<const Trace> read_trace(const Field& list, const Model& model) {
   Trace trace;
-  for (const Field& entry : list.items()) {
+  const std::vector<Field> entries = list.items();
+  for (const Field& entry : entries) {
     const GradientKey key{entry["iteration"].count(), entry["rank"].count(),
                           entry["parameter"].count()};
-    entry["iteration"].require(key.iteration < kMaxIterations, "within the limit on iterations");
+    entry["iteration"].require(key.iteration < std::ssize(entries),
+                               "below the number of gradients");
     entry["parameter"].require(key.parameter < std::ssize(model.parameters),
                                "a parameter's number");
     trace[key] = read_gradient(entry, model.parameters[key.parameter]);
@@ -218,7 +220,7 @@ std::string counterexample_text(const SavedFailure& failure) {
 }
 
 SavedFailure parse_counterexample(std::string_view text) {
-  const Json object = Json::parse(text, nullptr, false);
+  const auto object = nlohmann::json::parse(text, nullptr, false);
   if (!object.contains("format") || object["format"] != kFormat) {
     throw InputError("this is not a whole counterexample; give a file that `gradrig check` saved");
   }

@@ -6,9 +6,11 @@
 #include <iconv.h>
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <utility>
 
+#include "datasets/cells.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig {
@@ -17,32 +19,34 @@ namespace {
 using Row = CsvTable::Row;
 
 /// How far down a header is looked for.
-constexpr std::size_t kMostTitleRows = 20;
+constexpr int kMostTitleRows = 20;
 
 std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<std::intptr_t>(converter) == -1) {
     throw MachineError(fmt::format("this system cannot convert text from {}", encoding));
   }
-  std::string text(3 * bytes.size(), '\0');
+  std::string text;
+  text.reserve(bytes.size());
   char* in = const_cast<char*>(bytes.data());
-  char* out = text.data();
   std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
+  std::array<char, 1U << 14U> block{};
+  for (bool moving = true; moving && in_left > 0;) {
+    char* out = block.data();
+    std::size_t out_left = block.size();
+    iconv(converter, &in, &in_left, &out, &out_left);
+    text.append(block.data(), out);
+    moving = out != block.data();
+  }
   iconv_close(converter);
-  text.resize(text.size() - out_left);
   return in_left == 0 ? std::optional(std::move(text)) : std::nullopt;
 }
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string replaced;
-  std::size_t done = 0;
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
-    replaced.append(text, done, at - done).append(to);
-    done = at + from.size();
-  }
-  text = replaced.append(text, done);
+/// Takes the first line off the text.
+std::string_view next_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(text.size(), line.size() + 1));
+  return line;
 }
 
 /// UTF-8, with "\n" for every kind of line end.
@@ -63,7 +67,7 @@ std::string decode(std::string_view bytes) {
   replace_all(*text, "\u00A0", " ");
   replace_all(*text, "\r\n", "\n");
   replace_all(*text, "\r", "\n");
-  return *text;
+  return std::move(*text);
 }
 
 /// The rows that hold anything, without their empty last cells.
@@ -78,16 +82,17 @@ class RowReader {
   RowReader& operator=(const RowReader&) = delete;
   ~RowReader() { csv_free(&parser_); }
 
-  /// It is fed a line at a time, which is how rows learn their line numbers.
-  std::vector<Row> read(std::span<const std::string_view> lines, int first_line) {
-    for (int number = first_line; const std::string_view line : lines) {
+  /// It is fed a line at a time, which is how rows learn their line numbers. It stops
+  /// once it has `most` rows.
+  std::vector<Row> read(std::string_view text, int first_line, std::size_t most) {
+    for (int number = first_line; !text.empty() && rows_.size() < most; ++number) {
+      const std::string_view line = next_line(text);
       row_.line = row_.line == 0 && !trim(line).empty() ? number : row_.line;
       if (!feed(line) || !feed("\n")) {
         throw InputError(fmt::format(
             "line {}: a quote is out of place; quote the whole cell, and double the quotes in it",
             number));
       }
-      ++number;
     }
     if (csv_fini(&parser_, on_cell, on_row_end, this) != 0) {
       throw InputError(fmt::format("line {}: a quote is never closed", row_.line));
@@ -124,27 +129,18 @@ class RowReader {
 /// The line's cells. Empty if it is not a row of CSV.
 std::vector<std::string> as_header(std::string_view line, char delimiter) {
   try {
-    std::vector<Row> rows = RowReader(delimiter).read({&line, 1}, 1);
+    std::vector<Row> rows = RowReader(delimiter).read(line, 1, 1);
     return rows.empty() ? std::vector<std::string>{} : rows[0].cells;
   } catch (const InputError&) {
     return {};
   }
 }
 
-/// A spreadsheet may write 64 as 64.0.
-std::optional<std::int64_t> parse_count(std::string_view text) {
-  text = trim(text);
-  text.remove_suffix(text.ends_with(".0") ? 2 : 0);
-  const auto count = parse_integer(text);
-  return count && *count >= 0 ? count : std::nullopt;
-}
-
 }  // namespace
 
 CsvTable::CsvTable(std::string_view bytes, const std::vector<std::string>& required,
-                   std::string_view advice) {
+                   std::string_view advice, std::size_t most_rows) {
   const std::string text = decode(bytes);
-  const std::vector<std::string_view> lines = split(text, '\n');
   const auto is_header = [&](std::string_view line) {
     return std::ranges::any_of(std::string_view(",;\t|"), [&](char delimiter) {
       delimiter_ = delimiter;
@@ -155,16 +151,18 @@ CsvTable::CsvTable(std::string_view bytes, const std::vector<std::string>& requi
       });
     });
   };
-  const auto top = std::span(lines).first(std::min(lines.size(), kMostTitleRows));
-  const auto header = std::ranges::find_if(top, is_header);
-  if (header == top.end()) {
+  std::string_view below = text;
+
+  while (header_line_ <= kMostTitleRows && !is_header(next_line(below))) {
+    ++header_line_;
+  }
+  if (header_line_ > kMostTitleRows) {
     throw InputError(
         fmt::format("{}; it needs a header row with the columns {}{}",
                     trim(text).empty() ? "the file is empty" : "no row names the columns",
                     fmt::join(required, ", "), advice));
   }
-  const int below = static_cast<int>(header - top.begin()) + 1;
-  rows_ = RowReader(delimiter_).read(std::span(lines).subspan(below), below + 1);
+  rows_ = RowReader(delimiter_).read(below, header_line_ + 1, most_rows);
   for_each_row([&](const Row& row) {
     if (row.cells.size() > header_.size()) {
       throw InputError(fmt::format("{} under a header of {}; put quotes round a cell that holds {}",
@@ -172,6 +170,25 @@ CsvTable::CsvTable(std::string_view bytes, const std::vector<std::string>& requi
                                    quote({&delimiter_, 1})));
     }
   });
+}
+
+void CsvTable::reject_misnamed(std::string_view column, bool (*fits)(std::string_view)) const {
+  const std::string key = column_key(column);
+  if (std::ranges::count(header_, key) > 0) {
+    return;
+  }
+  for (std::size_t place = 0; place < header_.size() && !rows_.empty(); ++place) {
+    const auto fitting = [&](const Row& row) {
+      return place < row.cells.size() && fits(row.cells[place]);
+    };
+    if (fits == nullptr ? !suggestion(header_[place], {key}).empty() ||
+                              header_[place].starts_with(key.substr(0, 5))
+                        : std::ranges::all_of(rows_, fitting)) {
+      throw InputError(
+          fmt::format("line {}: the column {} would be ignored; name it {}, or remove it",
+                      header_line_, quote(names_[place]), column));
+    }
+  }
 }
 
 std::string_view CsvTable::cell(const Row& row, std::string_view column) const {
@@ -197,63 +214,6 @@ std::string column_key(std::string_view name) {
   std::string key = lowercase(name);
   std::erase_if(key, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
   return key;
-}
-
-std::optional<double> NumberReader::operator()(std::string_view text) {
-  std::string plain(text);
-  // "1," is an item of a list, and not a number with a decimal comma.
-  if (decimal_commas_ && !plain.ends_with(',')) {
-    std::ranges::replace(plain, ',', '.');
-  }
-  const std::optional<double> number = parse_number(plain);
-  points_ = points_ || (number && text.find('.') != std::string_view::npos);
-  commas_ = commas_ || (number && plain != text);
-  if (points_ && commas_) {
-    throw InputError(
-        "the values hold both points and commas, so one of them may group thousands; write one "
-        "decimal mark and no grouping");
-  }
-  return number;
-}
-
-Shape parse_shape(std::string_view text) {
-  std::string lengths = lowercase(trim(text));
-  bool bracketed = false;
-  for (const auto& [open, close] : {std::pair("torch.size(", ')'), {"(", ')'}, {"[", ']'}}) {
-    if (lengths.starts_with(open) && lengths.ends_with(close)) {
-      lengths.pop_back();
-      lengths = std::string(trim(lengths.substr(std::string_view(open).size())));
-      bracketed = true;
-    }
-  }
-  // Outside brackets a comma might as well group thousands.
-  if (bracketed) {
-    lengths.resize(lengths.size() - (lengths.ends_with(',') ? 1 : 0));
-    replace_all(lengths, ",", "x");
-  }
-  replace_all(lengths, "\u00D7", "x");
-  replace_all(lengths, "*", "x");
-  Shape shape;
-  if (bracketed && lengths.empty()) {
-    return shape;
-  }
-  for (const std::string_view part : split(lengths, 'x')) {
-    const auto length = parse_count(part);
-    if (!length) {
-      throw InputError(
-          fmt::format("{} is not a shape; write it as 64x3x7x7, [64, 3, 7, 7] or []", quote(text)));
-    }
-    shape.push_back(*length);
-  }
-  return shape;
-}
-
-DType parse_dtype_cell(std::string_view text) {
-  const auto dtype = text.empty() ? DType::float32 : parse_dtype(text);
-  if (!dtype) {
-    throw InputError(unknown_name("dtype", text, {"float64", "float32", "float16", "bfloat16"}));
-  }
-  return *dtype;
 }
 
 }  // namespace gradrig

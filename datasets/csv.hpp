@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <gradrig/layout.hpp>
 #include <map>
 #include <optional>
@@ -21,15 +22,18 @@ class CsvTable {
   };
 
   /// The header is the first row that names all of `required`, in any case and order.
-  /// Throws InputError, and adds `advice` if there is no such row.
+  /// Throws InputError, and adds `advice` if there is no such row. Only `most_rows` rows are read.
   CsvTable(std::string_view bytes, const std::vector<std::string>& required,
-           std::string_view advice = {});
+           std::string_view advice = {}, std::size_t most_rows = SIZE_MAX);
 
   [[nodiscard]] char delimiter() const { return delimiter_; }
 
   /// The columns' names, as they were written.
   [[nodiscard]] const std::vector<std::string>& columns() const { return names_; }
   [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
+  /// Throws InputError if the optional column is absent and another seems to be meant for it: by
+  /// its name, or because `fits` all its cells.
+  void reject_misnamed(std::string_view column, bool (*fits)(std::string_view) = nullptr) const;
   /// Empty if the table has no such column. Throws InputError if it has two.
   [[nodiscard]] std::string_view cell(const Row& row, std::string_view column) const;
   /// Throws InputError unless the cell is a whole number from 0 to `most`.
@@ -45,6 +49,7 @@ class CsvTable {
 
  private:
   char delimiter_ = ',';
+  int header_line_ = 1;
   std::vector<std::string> names_;
   std::vector<std::string> header_;  ///< Their keys.
   std::vector<Row> rows_;
@@ -52,24 +57,5 @@ class CsvTable {
 
 /// A column's name in lower case, and without spaces, underscores and hyphens.
 std::string column_key(std::string_view name);
-
-/// Reads the numbers of one table. Unless commas separate its cells, they may be decimal marks.
-class NumberReader {
- public:
-  explicit NumberReader(const CsvTable& table) : decimal_commas_(table.delimiter() != ',') {}
-  /// Empty if the text is no number. Throws InputError once both marks have been seen.
-  std::optional<double> operator()(std::string_view text);
-
- private:
-  bool decimal_commas_;
-  bool points_ = false;
-  bool commas_ = false;
-};
-
-/// Reads `64x3x7x7`, `[64, 3, 7, 7]`, `(64,)`, `torch.Size([64])`, and `[]` for a scalar.
-Shape parse_shape(std::string_view text);
-
-/// An empty text is float32.
-DType parse_dtype_cell(std::string_view text);
 
 }  // namespace gradrig

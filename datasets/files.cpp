@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <system_error>
 
@@ -17,6 +18,17 @@ namespace {
 
 constexpr std::size_t kLargeFileBytes = std::size_t{16} << 20U;
 constexpr std::size_t kMostPipedBytes = std::size_t{256} << 20U;
+
+/// The names of the open files' drafts. No command has this many at once.
+std::array<std::atomic<const char*>, 8> drafts;
+
+void replace_draft(const char* old_name, const char* new_name) {
+  for (std::atomic<const char*>& draft : drafts) {
+    if (const char* expected = old_name; draft.compare_exchange_strong(expected, new_name)) {
+      return;
+    }
+  }
+}
 
 std::string last_error() { return std::generic_category().message(errno); }
 
@@ -94,11 +106,21 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
   if (descriptor_ < 0) {
     throw InputError(fmt::format("cannot write {}: {}", quote(path_.string()), last_error()));
   }
+  replace_draft(nullptr, draft_.c_str());
 }
 
 OutputFile::~OutputFile() {
   close(descriptor_);
   unlink(draft_.c_str());
+  replace_draft(draft_.c_str(), nullptr);
+}
+
+void remove_drafts() {
+  for (const char* name : drafts) {
+    if (name != nullptr) {
+      unlink(name);
+    }
+  }
 }
 
 void OutputFile::fail() const {

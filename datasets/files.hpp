@@ -58,6 +58,9 @@ class OutputFile {
   bool nameless_;
 };
 
+/// Removes the files that are being written under a name. A signal handler may call it.
+void remove_drafts();
+
 /// Writes a whole file through an OutputFile.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

@@ -5,22 +5,31 @@
 #include <limits>
 #include <set>
 
-#include "datasets/csv.hpp"
+#include "datasets/cells.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig {
 
 Model parse_layout_csv(std::string_view bytes) {
-  const CsvTable table(bytes, {"name", "shape"});
+  constexpr std::size_t kMostLayoutBytes = std::size_t{32} << 20U;
+  if (bytes.size() > kMostLayoutBytes) {
+    throw InputError(fmt::format("the file has {}; the limits of a layout are {} and {} parameters",
+                                 byte_size(static_cast<double>(bytes.size())),
+                                 byte_size(kMostLayoutBytes), with_commas(kMaxParameters)));
+  }
+  const CsvTable table(bytes, {"name", "shape"}, "", kMaxParameters + 1);
+  if (table.rows().size() > kMaxParameters) {
+    throw InputError(fmt::format("line {}: this is past the limit of {} parameters",
+                                 table.rows().back().line, with_commas(kMaxParameters)));
+  }
+  table.reject_misnamed("ready_order");
+  const ParameterReader read_parameter(table);
   std::vector<Parameter> parameters;
-  std::set<std::string_view> names;
+  std::set<std::string> names;
   std::map<int, int> id_by_position;
   table.for_each_row([&](const CsvTable::Row& row) {
     const int id = static_cast<int>(parameters.size());
-    const std::string_view name = table.cell(row, "name");
-    parameters.push_back({std::string(name), parse_shape(table.cell(row, "shape")),
-                          parse_dtype_cell(table.cell(row, "dtype"))});
-    validate(parameters.back());
+    const std::string& name = parameters.emplace_back(read_parameter(row)).name;
     if (!names.insert(name).second) {
       throw InputError(fmt::format("an earlier row is also named {}", quote(name)));
     }

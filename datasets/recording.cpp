@@ -8,6 +8,21 @@
 
 namespace gradrig {
 
+void require_within_limits(std::int64_t iteration, std::int64_t rank, std::size_t parameters) {
+  if (rank >= kMaxRanks) {
+    throw InputError(
+        fmt::format("rank {} is past the limit of {} ranks", rank, with_commas(kMaxRanks)));
+  }
+  if (iteration >= kMaxIterations) {
+    throw InputError(fmt::format("iteration {} is past the limit of {}", iteration,
+                                 with_commas(kMaxIterations)));
+  }
+  if (parameters > kMaxParameters) {
+    throw InputError(
+        fmt::format("the trace is past the limit of {} parameters", with_commas(kMaxParameters)));
+  }
+}
+
 void RecordingBuilder::declare(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (ids_.contains(name)) {
@@ -29,14 +44,8 @@ int RecordingBuilder::id_of(const std::string& name) {
 
 void RecordingBuilder::add(std::int64_t iteration, std::int64_t rank, const Parameter& parameter,
                            Tensor gradient) {
-  if (rank >= kMaxRanks) {
-    throw InputError(
-        fmt::format("rank {} is past the limit of {} ranks", rank, with_commas(kMaxRanks)));
-  }
-  if (iteration >= std::numeric_limits<int>::max()) {
-    throw InputError(fmt::format("iteration {} is too large", iteration));
-  }
   const int id = id_of(parameter.name);
+  require_within_limits(iteration, rank, ids_.size());
   std::optional<Parameter>& known = parameters_[id];
   if (known && *known != parameter) {
     throw InputError(fmt::format("{} is {} {} here, but {} {} elsewhere", quote(parameter.name),

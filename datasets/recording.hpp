@@ -14,6 +14,9 @@ struct Recording {
   std::vector<std::string> notes;
 };
 
+/// Throws InputError.
+void require_within_limits(std::int64_t iteration, std::int64_t rank, std::size_t parameters);
+
 /// Collects the gradients of a trace in any format, and checks that they fit together.
 /// Everything here throws InputError.
 class RecordingBuilder {

@@ -76,13 +76,61 @@ void require_tiling(const std::vector<SafetensorsFile::Entry>& entries, const Fi
   }
 }
 
+/// Takes each of the header's members as it is parsed, since a tree of them all would need ten
+/// times the header's size, and a file past a limit would be refused only at its end.
+class HeaderReader {
+ public:
+  HeaderReader(const FileContents& data, const SafetensorsFile::Screen& screen)
+      : data_(data), screen_(screen) {}
+
+  bool operator()(int depth, json::parse_event_t event, const json& parsed) {
+    constexpr int kMostParts = 10'000;
+    if (depth == 1 && event == json::parse_event_t::key) {
+      key_ = parsed;
+      parts_ = 0;
+    } else if (++parts_ > kMostParts) {
+      throw InputError(fmt::format("the header's {} is too long; the limit is {} dimensions",
+                                   quote(key_), kMaxDimensions));
+    } else if (depth == 1 && event != json::parse_event_t::object_start &&
+               event != json::parse_event_t::array_start) {
+      take(parsed);
+      return false;
+    }
+    return true;
+  }
+
+  SafetensorsFile file;
+
+ private:
+  void take(const json& member) {
+    if (key_ != "__metadata__") {
+      at_place("tensor " + quote(key_), [&] {
+        screen_(file.entries.emplace_back(parse_entry(key_, member, data_)).description);
+      });
+      return;
+    }
+    for (const auto& field : member.items()) {
+      if (!field.value().is_string()) {
+        throw InputError(fmt::format("metadata {} must be a string", quote(field.key())));
+      }
+      file.metadata[field.key()] = field.value();
+    }
+  }
+
+  const FileContents& data_;
+  const SafetensorsFile::Screen& screen_;
+  std::string key_;
+  int parts_ = 0;
+};
+
 }  // namespace
 
 bool looks_like_safetensors(std::string_view bytes) {
   return bytes.size() > kLengthBytes && bytes.substr(5, 4) == std::string_view("\0\0\0{", 4);
 }
 
-SafetensorsFile parse_safetensors(const FileContents& contents) {
+SafetensorsFile parse_safetensors(const FileContents& contents,
+                                  const SafetensorsFile::Screen& screen) {
   if (!looks_like_safetensors(contents.text())) {
     throw InputError("this is not a safetensors file; write it with safetensors.torch.save_file");
   }
@@ -96,30 +144,20 @@ SafetensorsFile parse_safetensors(const FileContents& contents) {
   if (data_start > contents.size) {
     throw InputError("the file ends inside its header; copy or record it again");
   }
-  const json header =
-      json::parse(contents.text().substr(kLengthBytes, header_size), nullptr, false);
-  if (!header.is_object()) {
-    throw InputError("the header is not valid JSON; the file is damaged");
-  }
-
   const FileContents data{{contents.data, contents.data.get() + data_start},
                           contents.size - data_start};
-  SafetensorsFile file;
-  for (const auto& item : header.items()) {
-    if (item.key() != "__metadata__") {
-      file.entries.push_back(at_place("tensor " + quote(item.key()),
-                                      [&] { return parse_entry(item.key(), item.value(), data); }));
-      continue;
-    }
-    for (const auto& field : item.value().items()) {
-      if (!field.value().is_string()) {
-        throw InputError(fmt::format("metadata {} must be a string", quote(field.key())));
-      }
-      file.metadata[field.key()] = field.value();
-    }
+  HeaderReader reader(data, screen);
+  if (!json::parse(contents.text().substr(kLengthBytes, header_size), std::ref(reader), false)
+           .is_object()) {
+    throw InputError("the header is not valid JSON; the file is damaged");
   }
+  SafetensorsFile& file = reader.file;
+  std::ranges::sort(file.entries, {},
+                    [](const SafetensorsFile::Entry& entry) -> const std::string& {
+                      return entry.description.name;
+                    });
   require_tiling(file.entries, data);
-  return file;
+  return std::move(file);
 }
 
 SafetensorsWriter::SafetensorsWriter(const std::filesystem::path& path,

@@ -14,6 +14,9 @@ struct SafetensorsFile {
     Parameter description;  ///< Its name is the key.
     Tensor values;          ///< A read-only view of the file.
   };
+  /// Sees each tensor's description as it is read, and may throw InputError.
+  using Screen = std::function<void(const Parameter&)>;
+
   std::vector<Entry> entries;  ///< By key.
   ByName<std::string> metadata;
 };
@@ -22,7 +25,9 @@ struct SafetensorsFile {
 bool looks_like_safetensors(std::string_view bytes);
 
 /// Throws InputError.
-SafetensorsFile parse_safetensors(const FileContents& contents);
+SafetensorsFile parse_safetensors(
+    const FileContents& contents,
+    const SafetensorsFile::Screen& screen = [](const Parameter& /*description*/) {});
 
 /// Writes tensors that are described up front, in any order and without keeping them.
 class SafetensorsWriter {

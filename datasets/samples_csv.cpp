@@ -8,7 +8,7 @@
 #include <map>
 #include <set>
 
-#include "datasets/csv.hpp"
+#include "datasets/cells.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig {
@@ -74,7 +74,7 @@ Samples parse_samples_csv(std::string_view bytes, const std::string& label_colum
   std::vector<std::string> labels;
   table.for_each_row([&](const CsvTable::Row& row) {
     for (const auto& [names, place] : columns) {
-      const double value = read_number(cell_at(row, place)).value_or(HUGE_VAL);
+      const double value = read_number(cell_at(row, place), row.line).value_or(HUGE_VAL);
       if (std::isnan(value) || std::abs(value) > std::numeric_limits<float>::max()) {
         throw InputError(fmt::format(
             "{} is {}, but a feature must be a finite number; mend the cell, or remove the row",
@@ -85,6 +85,7 @@ Samples parse_samples_csv(std::string_view bytes, const std::string& label_colum
     labels.push_back(class_of(table, row, label_column));
   });
 
+  read_number.finish();
   samples.classes = labels;
   std::ranges::sort(samples.classes);
   samples.classes.erase(std::ranges::unique(samples.classes).begin(), samples.classes.end());

@@ -6,17 +6,17 @@
 #include <cmath>
 #include <limits>
 
-#include "datasets/csv.hpp"
+#include "datasets/cells.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig {
 namespace {
 
-std::vector<double> parse_values(std::string text, NumberReader& read_number) {
+std::vector<double> parse_values(std::string text, int line, NumberReader& read_number) {
   std::ranges::replace_if(text, [](char letter) { return letter == '\n' || letter == '\t'; }, ' ');
   std::vector<double> values;
   for (const std::string_view word : split(text, ' ')) {
-    if (const auto value = read_number(word)) {
+    if (const auto value = read_number(word, line)) {
       values.push_back(*value);
     } else if (!word.empty()) {
       throw InputError(fmt::format("{} is not a number; separate values by spaces", quote(word)));
@@ -31,13 +31,11 @@ Recording parse_trace_csv(std::string_view bytes) {
   const CsvTable table(bytes, {"iteration", "rank", "name", "shape", "values"});
   RecordingBuilder builder;
   NumberReader read_number(table);
+  const ParameterReader read_parameter(table);
   table.for_each_row([&](const CsvTable::Row& row) {
-    const Parameter parameter{std::string(table.cell(row, "name")),
-                              parse_shape(table.cell(row, "shape")),
-                              parse_dtype_cell(table.cell(row, "dtype"))};
-    validate(parameter);
+    const Parameter parameter = read_parameter(row);
     const std::vector<double> values =
-        parse_values(std::string(table.cell(row, "values")), read_number);
+        parse_values(std::string(table.cell(row, "values")), row.line, read_number);
     if (std::ssize(values) != parameter.size()) {
       throw InputError(fmt::format("the shape {} needs {}, but there are {}",
                                    shape_text(parameter.shape), counted(parameter.size(), "value"),
@@ -53,6 +51,7 @@ Recording parse_trace_csv(std::string_view bytes) {
                 table.index(row, "rank", kMaxRanks - 1), parameter,
                 Tensor::of(parameter.dtype, values));
   });
+  read_number.finish();
   return builder.finish(std::nullopt);
 }
 

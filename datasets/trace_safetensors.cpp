@@ -18,7 +18,12 @@ std::optional<std::vector<std::string>> name_list(const SafetensorsFile& file,
   if (found == file.metadata.end()) {
     return std::nullopt;
   }
-  const json list = json::parse(found->second, nullptr, false);
+  std::size_t items = 0;
+  const auto count = [&](int /*depth*/, json::parse_event_t event, const json& /*item*/) {
+    require_within_limits(0, 0, event == json::parse_event_t::array_end ? 0 : items++);
+    return true;
+  };
+  const json list = json::parse(found->second, count, false);
   if (!list.is_array() || !std::ranges::all_of(list, std::mem_fn(&json::is_string))) {
     throw InputError(
         fmt::format("metadata {} is not a JSON list of names; write it with json.dumps", key));
@@ -73,13 +78,14 @@ ByName<std::string> metadata_of(const Model& model) {
 }  // namespace
 
 Recording parse_trace_safetensors(const FileContents& contents) {
-  const SafetensorsFile file = parse_safetensors(contents);
+  std::set<std::string> by_name;
+  const SafetensorsFile file = parse_safetensors(contents, [&](const Parameter& stored) {
+    const Key key = parse_key(stored.name);
+    by_name.insert(key.name);
+    require_within_limits(key.iteration, key.rank, by_name.size());
+  });
   const auto listed = name_list(file, "parameters");
   const auto ready_order = name_list(file, "ready_order");
-  std::set<std::string> by_name;
-  for (const auto& entry : file.entries) {
-    by_name.insert(parse_key(entry.description.name).name);
-  }
 
   RecordingBuilder builder(contents.evict);
   builder.declare(listed.value_or(std::vector(by_name.begin(), by_name.end())));

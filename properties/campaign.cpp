@@ -67,7 +67,7 @@ class Search {
     report_.refusal = refusal_as_given();
     const std::int64_t cases = campaign_.shard.share_of(campaign_.cases);
     for (std::int64_t first = 0;
-         first < cases && report_.refusal.empty() && !open().empty() && !spent();
+         first < cases && report_.refusal.empty() && !open().empty() && !spent() && !interrupted();
          first += effort_.batch) {
       run_batch(first, std::min(effort_.batch, cases - first));
     }
@@ -76,6 +76,7 @@ class Search {
     }
     parallel_for(campaign_.threads, std::ssize(failing_),
                  [&](std::int64_t i) { shrink(failing_[i]); });
+    report_.interrupted = interrupted();
     return std::move(report_);
   }
 
@@ -90,6 +91,7 @@ class Search {
   struct Failing {
     PropertyReport* report;
     rc::Shrinkable<Case> value;
+    RunSummary run;
     Failure failure;
     std::int64_t cases_needed;
   };
@@ -100,6 +102,10 @@ class Search {
 
   [[nodiscard]] std::int64_t work() const {
     return subject_.backend.foreign ? subject_.backend.foreign->work : 0;
+  }
+
+  [[nodiscard]] bool interrupted() const {
+    return campaign_.interruption != nullptr && *campaign_.interruption;
   }
 
   [[nodiscard]] bool spent() const { return campaign_.most_work && work() >= *campaign_.most_work; }
@@ -116,7 +122,9 @@ class Search {
 
   [[nodiscard]] Examination judge(const Case& value, const Selection& properties) const {
     return examine(value.scenario, subject_for(value),
-                   {.properties = properties, .reference = campaign_.reference});
+                   {.properties = properties,
+                    .reference = campaign_.reference,
+                    .interruption = campaign_.interruption});
   }
 
   /// Other values of the open options may escape a refusal, but the user meant the hook as given.
@@ -149,7 +157,7 @@ class Search {
 
   [[nodiscard]] Outcome run_case(std::int64_t index, const Selection& properties) {
     Outcome outcome;
-    for (int attempt = 0; attempt < kAttempts && !stopped_; ++attempt) {
+    for (int attempt = 0; attempt < kAttempts && !stopped_ && !interrupted(); ++attempt) {
       const rc::Shrinkable<Case> drawn = generator_(random(index, attempt));
       const Case value = drawn.value();
       if (!is_valid(value.scenario)) {
@@ -160,6 +168,9 @@ class Search {
       } catch (const Refusal&) {
         ++outcome.refused;
         continue;
+      }
+      if (interrupted() && !outcome.examination.failed()) {
+        break;
       }
       for (const Circumstance& circumstance : circumstances()) {
         outcome.met.push_back(circumstance.met(value.scenario, outcome.examination.run));
@@ -216,7 +227,7 @@ class Search {
       report.inconclusive_cases += finding.tally.inconclusive > 0 ? 1 : 0;
       conclusive = conclusive && finding.tally.inconclusive == 0;
       if (finding.failure) {
-        failing_.push_back({&report, value, *finding.failure, report_.cases});
+        failing_.push_back({&report, value, examination.run, *finding.failure, report_.cases});
       }
     }
     return conclusive;
@@ -238,11 +249,11 @@ class Search {
   void shrink(const Failing& failing) const {
     int runs = 0;
     const std::int64_t most_work = work() + (kUsualForeignWork / 4);
-    Counterexample best{{}, {}, failing.failure, failing.cases_needed, 0};
+    Counterexample best{{}, failing.run, failing.failure, failing.cases_needed, 0};
     const auto fails_alike = [&](const Case& value) {
       try {
         ++runs;
-        if (runs > effort_.most_shrink_runs || work() > most_work ||
+        if (interrupted() || runs > effort_.most_shrink_runs || work() > most_work ||
             (runs > 1 && hangs() >= kMostHangs)) {
           return false;
         }
@@ -263,8 +274,7 @@ class Search {
       const auto [smallest, steps] = rc::shrinkable::findLocalMin(failing.value, fails_alike);
       best.smallest = smallest;
       best.shrinks = static_cast<std::int64_t>(steps);
-    } else {
-      best.smallest = failing.value.value();
+    } else if (best.smallest = failing.value.value(); !interrupted()) {
       best.failure.violation.details.emplace_back(
           "the same case did not fail so when it ran again: something in the hook is not "
           "deterministic");
@@ -290,7 +300,8 @@ Verdict PropertyReport::verdict() const {
 
 Verdict CampaignReport::verdict() const {
   for (const Verdict verdict : {Verdict::fail, Verdict::inconclusive, Verdict::pass}) {
-    if (std::ranges::count(properties, verdict, &PropertyReport::verdict) > 0) {
+    if (std::ranges::count(properties, verdict, &PropertyReport::verdict) > 0 ||
+        (interrupted && verdict == Verdict::inconclusive)) {
       return verdict;
     }
   }

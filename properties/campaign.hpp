@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "properties/case.hpp"
@@ -33,6 +34,8 @@ struct Campaign {
   const Backend* reference = nullptr;
   /// Its part of `cases`. The one long case that tests for bias is shard 0's.
   Shard shard{};
+  /// Once it is raised, the search and the shrinking stop after their present step.
+  const std::atomic<bool>* interruption = nullptr;
 };
 
 /// A failing case that no simpler one can replace.
@@ -65,6 +68,7 @@ struct CampaignReport {
   std::int64_t refused = 0;         ///< Not among the cases: each was replaced by another.
   std::vector<std::int64_t> met{};  ///< Cases for each of circumstances().
   std::set<std::string> idle_reasons{};
+  bool interrupted = false;
   std::string refusal{};  ///< The compressor's reason, if it refused everything.
 
   [[nodiscard]] Verdict verdict() const;

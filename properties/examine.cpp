@@ -71,9 +71,13 @@ Examination examine(const Scenario& scenario, const Subject& subject,
   Jury jury({scenario, subject, options.reference, options.threads, &simulation},
             options.properties, simulation);
   std::vector<Memory> before(scenario.ranks);
-  while (!simulation.done() && !jury.all_failed()) {
+  while (!simulation.done() && !jury.all_failed() &&
+         (options.interruption == nullptr || !*options.interruption)) {
     Step step = simulation.step();
     jury.hear({before, step});
+    if (options.keeps_residual_norms) {
+      add_residual_norms(jury.examination.residuals, step);
+    }
     options.on_step(step);
     before = take_memories(step);
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "properties/figures.hpp"
 #include "properties/finding.hpp"
 #include "sim/simulation.hpp"
@@ -12,6 +14,7 @@ namespace gradrig {
 struct Examination {
   RunSummary run;
   std::vector<Finding> findings;
+  ResidualHistory residuals{};  ///< Only if they are asked for.
 
   [[nodiscard]] bool failed() const;
   /// Throws InputError for a property that was not judged.
@@ -23,6 +26,9 @@ struct ExamineOptions {
   Selection properties = all_properties();
   /// For the backend property.
   const Backend* reference = nullptr;
+  bool keeps_residual_norms = false;
+  /// Once it is raised, examine() takes no further step.
+  const std::atomic<bool>* interruption = nullptr;
   /// Sees each step of the subject once it has been judged.
   std::function<void(const Step&)> on_step = [](const Step& /*step*/) {};
 };

@@ -6,7 +6,7 @@ namespace gradrig {
 
 void report_fault(const Fault& fault, Tally& tally, const std::string& context) {
   if (fault.excuse.empty()) {
-    Violation violation(context + fault.message, {fault.rank}, std::nullopt, fault.details);
+    Violation violation(context + fault.message, {fault.rank}, std::nullopt, fault.details());
     violation.explained = fault.explained;
     throw Violation(violation);
   }

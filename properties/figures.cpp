@@ -7,37 +7,42 @@
 
 namespace gradrig {
 
+bool add_residual_norms(ResidualHistory& history, const Step& step) {
+  if (step.ranks.front().memory.residuals.empty()) {
+    return false;
+  }
+  ResidualNorms& norms = history[step.iteration];
+  std::vector<double> of_rank(step.ranks.size());
+  for (const auto& [id, first] : step.ranks.front().memory.residuals) {
+    std::vector<double> average(first.size());
+    for (std::size_t rank = 0; rank < of_rank.size(); ++rank) {
+      const auto& residuals = step.ranks[rank].memory.residuals;
+      if (const auto found = residuals.find(id); found != residuals.end()) {
+        const std::vector<double> values = found->second.values();
+        of_rank[rank] = std::hypot(of_rank[rank], norm(values));
+        add_share(average, values, static_cast<double>(of_rank.size()));
+      }
+    }
+    norms.mean = std::hypot(norms.mean, norm(average));
+  }
+  norms.largest_of_a_rank = std::ranges::max(of_rank);
+  return true;
+}
+
 void ResidualFigures::add(const Scenario& scenario, const Transition& transition) {
-  if (transition.buckets.empty()) {
+  if (!add_residual_norms(history, transition.step)) {
     return;
   }
-  std::vector<double> of_rank(scenario.ranks);
-  bool overflowed = false;
-  mean = 0;
   for (const BucketStep& bucket : transition.buckets) {
-    overflowed = overflowed || std::isinf(bucket.record(0).result.peak());
+    in_old_loss_scale = std::isinf(bucket.record(0).result.peak()) ? history.rbegin()->second.mean
+                                                                   : in_old_loss_scale;
     for (const Slot& slot : bucket.layout().slots) {
-      if (!bucket.after(0).residuals.contains(slot.id)) {
-        continue;
-      }
-      any = true;
-      std::vector<double> average(slot.size);
-      for (int rank = 0; rank < scenario.ranks; ++rank) {
-        const auto& residuals = bucket.after(rank).residuals;
-        if (const auto found = residuals.find(slot.id); found != residuals.end()) {
-          const std::vector<double> values = found->second.values();
-          of_rank[rank] = std::hypot(of_rank[rank], norm(values));
-          add_share(average, values, scenario.ranks);
-        }
-      }
-      mean = std::hypot(mean, norm(average));
-      if (!scenario.any_rank_uses(transition.step.iteration, slot.id)) {
+      if (bucket.after(0).residuals.contains(slot.id) &&
+          !scenario.any_rank_uses(transition.step.iteration, slot.id)) {
         discarded = std::hypot(discarded, norm(bucket.result(0, slot).values()));
       }
     }
   }
-  largest_of_a_rank = std::ranges::max(of_rank);
-  in_old_loss_scale = overflowed ? mean : in_old_loss_scale;
 }
 
 }  // namespace gradrig

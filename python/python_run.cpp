@@ -7,6 +7,7 @@
 #include <set>
 
 #include "sim/bucketing.hpp"
+#include "sim/dtypes.hpp"
 #include "sim/scheduler.hpp"
 
 namespace gradrig::python {

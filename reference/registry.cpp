@@ -13,6 +13,7 @@
 #include "reference/powersgd_contract.hpp"
 #include "reference/torch_powersgd.hpp"
 #include "sim/host_cluster.hpp"
+#include "sim/recipe.hpp"
 
 namespace gradrig::reference {
 namespace {

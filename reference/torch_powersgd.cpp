@@ -10,6 +10,7 @@
 #include "reference/matrices.hpp"
 #include "reference/powersgd_contract.hpp"
 #include "reference/products.hpp"
+#include "sim/dtypes.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig::reference {

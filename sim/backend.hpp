@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "sim/collective.hpp"
 #include "sim/peers.hpp"
 
 namespace gradrig {

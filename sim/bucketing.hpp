@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sim/layouts.hpp"
 #include "sim/scenario.hpp"
 
 // How DistributedDataParallel groups parameters into buckets.

@@ -51,17 +51,15 @@ std::string mismatch_message(std::size_t call_number, std::string_view respect) 
   return fmt::format("mismatch: the ranks' calls number {} differ in {}", call_number, respect);
 }
 
-std::vector<std::string> by_runs_of_ranks(const std::vector<std::string>& activities) {
-  std::vector<std::string> lines;
+std::vector<Activity> by_runs_of_ranks(const std::vector<std::string>& activities) {
+  std::vector<Activity> runs;
   for (std::size_t first = 0, end = 1; first < activities.size(); first = end++) {
     while (end < activities.size() && activities[end] == activities[first]) {
       ++end;
     }
-    lines.push_back(end == first + 1
-                        ? fmt::format("rank {}: {}", first, activities[first])
-                        : fmt::format("ranks {}-{}: {}", first, end - 1, activities[first]));
+    runs.push_back({static_cast<int>(first), static_cast<int>(end - 1), activities[first]});
   }
-  return lines;
+  return runs;
 }
 
 std::int64_t payload_bytes(const Call& call) { return call.count * traits(call.dtype).bytes; }

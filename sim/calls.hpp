@@ -1,8 +1,10 @@
 #pragma once
 
-#include <gradrig/collective.hpp>
 #include <string>
 #include <vector>
+
+#include "sim/collective.hpp"
+#include "sim/fault.hpp"
 
 namespace gradrig {
 
@@ -18,8 +20,8 @@ std::string describe_pending(const Call& call);
 std::string mismatch_message(std::size_t call_number, std::string_view respect);
 inline constexpr const char* kAbsentRankMessage = "deadlock: not every rank makes the next call";
 
-/// What each rank is doing, as a line for each run of like ranks.
-std::vector<std::string> by_runs_of_ranks(const std::vector<std::string>& activities);
+/// Joins neighbours that are doing the same.
+std::vector<Activity> by_runs_of_ranks(const std::vector<std::string>& activities);
 
 /// The bytes that one rank hands to the collective.
 std::int64_t payload_bytes(const Call& call);

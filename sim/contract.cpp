@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "sim/comparison.hpp"
+#include "sim/recipe.hpp"
 
 namespace gradrig {
 

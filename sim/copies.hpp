@@ -1,8 +1,9 @@
 #pragma once
 
-#include <gradrig/collective.hpp>
 #include <gradrig/device.hpp>
 #include <span>
+
+#include "sim/collective.hpp"
 
 namespace gradrig {
 

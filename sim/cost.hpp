@@ -1,10 +1,12 @@
 // An estimate of communication time, for rings on links that nothing else uses.
 #pragma once
 
-#include <gradrig/collective.hpp>
 #include <gradrig/layout.hpp>
 #include <span>
 #include <vector>
+
+#include "sim/collective.hpp"
+#include "sim/layouts.hpp"
 
 namespace gradrig {
 

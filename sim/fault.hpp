@@ -8,6 +8,20 @@
 
 namespace gradrig {
 
+/// What a run of like ranks was doing.
+struct Activity {
+  int first_rank;
+  int last_rank;
+  std::string text;
+
+  /// "rank 2", or "ranks 0-1"
+  [[nodiscard]] std::string ranks() const {
+    return first_rank == last_rank
+               ? "rank " + std::to_string(first_rank)
+               : "ranks " + std::to_string(first_rank) + "-" + std::to_string(last_rank);
+  }
+};
+
 /// Why an iteration could not finish.
 struct Fault {
   enum class Kind : std::uint8_t { exception, mismatch, deadlock };
@@ -15,11 +29,20 @@ struct Fault {
   Kind kind = Kind::exception;
   std::string message;
   std::optional<int> rank{};
-  /// For a mismatch or deadlock: what the ranks were doing, a line for each run of like ranks.
-  std::vector<std::string> details{};
+  /// For a mismatch or deadlock: what the ranks were doing.
+  std::vector<Activity> activities{};
   bool explained = false;  ///< As in Violation.
                            /// If set, the input that makes this a warning and not a failure.
   std::string excuse{};
+
+  [[nodiscard]] std::vector<std::string> details() const {
+    std::vector<std::string> lines;
+    lines.reserve(activities.size());
+    for (const Activity& activity : activities) {
+      lines.push_back(activity.ranks() + ": " + activity.text);
+    }
+    return lines;
+  }
 };
 
 /// Thrown by a hook that knows more of its fault than an exception's message can say.

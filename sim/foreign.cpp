@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sim/calls.hpp"
+#include "sim/layouts.hpp"
 #include "sim/rounding.hpp"
 #include "sim/text.hpp"
 

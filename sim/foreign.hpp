@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "sim/collective.hpp"
 #include "sim/observation.hpp"
 #include "sim/scenario.hpp"
 

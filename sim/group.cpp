@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "sim/calls.hpp"
+#include "sim/collective.hpp"
 
 namespace gradrig {
 namespace {

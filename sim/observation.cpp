@@ -4,6 +4,8 @@
 #include <cmath>
 #include <functional>
 
+#include "sim/dtypes.hpp"
+#include "sim/layouts.hpp"
 #include "sim/vectors.hpp"
 
 namespace gradrig {

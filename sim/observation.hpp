@@ -1,11 +1,12 @@
 #pragma once
 
-#include <gradrig/collective.hpp>
 #include <gradrig/contract.hpp>
 #include <gradrig/hook.hpp>
 #include <memory>
 
+#include "sim/collective.hpp"
 #include "sim/fault.hpp"
+#include "sim/layouts.hpp"
 
 // What a run did, one iteration at a time. Every tensor here is on the host.
 

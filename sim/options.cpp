@@ -4,6 +4,7 @@
 #include <gradrig/error.hpp>
 #include <gradrig/options.hpp>
 
+#include "sim/dtypes.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig {

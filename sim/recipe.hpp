@@ -34,6 +34,9 @@ class Recipe {
   Options options_;
 };
 
+/// What a contract promises behind a cast to `dtype`.
+Promise promise_behind_cast(const Contract& contract, Situation situation, DType dtype);
+
 struct Wrapper {
   std::string_view name;
   DType dtype;

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <gradrig/collective.hpp>
 #include <span>
+
+#include "sim/collective.hpp"
 
 // Reductions in the order of gloo's ring, with every addition rounded to the dtype.
 

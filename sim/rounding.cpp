@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sim/clones.hpp"
+#include "sim/dtypes.hpp"
 
 namespace gradrig {
 namespace {

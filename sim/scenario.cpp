@@ -36,6 +36,20 @@ void validate_use(const Scenario& scenario, const GradientKey& key) {
   }
 }
 
+/// The iterations or ranks below `count` that stand for all: those that events name, and the next
+/// ones. With `recorded` gradients, each may differ.
+std::set<int> telling(const Scenario& scenario, int GradientKey::* axis, int count, bool recorded) {
+  std::set<int> all{0, 1};
+  for (int i = 0; recorded && i < count; ++i) {
+    all.insert(all.end(), i);
+  }
+  for (const Event& event : scenario.events) {
+    all.insert({std::max(event.where.*axis, 0), (event.where.*axis) + 1});
+  }
+  all.erase(all.lower_bound(count), all.end());
+  return all;
+}
+
 void validate_events(const Scenario& scenario) {
   const auto require_within = [](std::string_view event, std::string_view noun, int value,
                                  int least, std::int64_t count) {
@@ -57,6 +71,10 @@ void validate_events(const Scenario& scenario) {
 }
 
 void validate_passes(const Scenario& scenario) {
+  if (scenario.no_sync > kMaxNoSync) {
+    throw InputError(
+        fmt::format("--no-sync is {}; the limit is {}", scenario.no_sync, with_commas(kMaxNoSync)));
+  }
   const std::int64_t passes =
       (scenario.steady ? 1 : scenario.iterations) * (std::int64_t{scenario.no_sync} + 1);
   const int limit = scenario.trace ? passes_in(*scenario.trace) : std::numeric_limits<int>::max();
@@ -123,12 +141,16 @@ void validate(const Scenario& scenario) {
 
   validate_events(scenario);
   validate_passes(scenario);
-  if (!scenario.trace &&
-      std::ranges::count(scenario.events, Event::Kind::unused, &Event::kind) == 0) {
+  const bool may_leave_out =
+      scenario.trace || std::ranges::count(scenario.events, Event::Kind::unused, &Event::kind) > 0;
+  if (!may_leave_out || (scenario.ddp.find_unused_parameters && !scenario.ddp.static_graph)) {
     return;
   }
-  for (int iteration = 0; iteration < scenario.iterations; ++iteration) {
-    for (int rank = 0; rank < scenario.ranks; ++rank) {
+  const std::set<int> ranks =
+      telling(scenario, &GradientKey::rank, scenario.ranks, scenario.trace != nullptr);
+  for (const int iteration : telling(scenario, &GradientKey::iteration, scenario.iterations,
+                                     scenario.trace && !scenario.steady)) {
+    for (const int rank : ranks) {
       for (int id = 0; id < std::ssize(scenario.model.parameters); ++id) {
         validate_use(scenario, {iteration, rank, id});
       }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sim/foreign.hpp"
+#include "sim/layouts.hpp"
 #include "sim/observation.hpp"
 #include "sim/recipe.hpp"
 #include "sim/roll_call.hpp"

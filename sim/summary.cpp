@@ -53,7 +53,9 @@ void RunSummary::add(const Step& step) {
   }
   iterations.push_back(std::move(summary));
   fault = step.fault;
-  if (!fault) {
+  if (fault) {
+    collectives_before_fault = step.collectives;
+  } else {
     statistics = step.statistics;
     const auto finite = [](const BucketRecord& bucket) {
       return std::isfinite(bucket.result.peak());

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "sim/layouts.hpp"
 #include "sim/observation.hpp"
 
 namespace gradrig {
@@ -38,6 +39,7 @@ struct RunSummary {
   /// Why the latest iteration's buckets travelled uncompressed.
   std::set<std::string> idle_reasons{};
   std::optional<Fault> fault{};
+  std::vector<Call> collectives_before_fault{};  ///< In its iteration.
 
   void add(const Step& step);
   [[nodiscard]] std::int64_t compressed_iterations() const;

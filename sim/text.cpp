@@ -52,6 +52,19 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  std::size_t kept = text.find(from);
+  for (std::size_t at = kept; at != std::string::npos;) {
+    const std::size_t rest = at + from.size();
+    at = text.find(from, rest);
+    const std::size_t length = std::min(at, text.size()) - rest;
+    kept += to.copy(&text[kept], to.size());
+    std::char_traits<char>::move(&text[kept], &text[rest], length);
+    kept += length;
+  }
+  text.resize(std::min(kept, text.size()));
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {

@@ -116,7 +116,7 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
   Network network(plan.model, Draws(scenario.seed, kWeights));
   Optimiser optimiser(network, plan.settings);
   std::vector<Network::Parameters> gradients(scenario.ranks);
-  Simulation simulation(scenario, subject, Detail::first_rank_results);
+  Simulation simulation(scenario, subject, observer.detail);
   simulation.take_gradients_from([&](const GradientKey& key, const Tensor& gradient) {
     const Eigen::VectorXd values =
         gradients[key.rank][key.parameter].reshaped<Eigen::RowMajor>().cast<double>();

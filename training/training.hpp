@@ -48,6 +48,7 @@ struct TrainingObserver {
   std::function<void(const GradientKey&, const Tensor&)> on_gradient =
       [](const GradientKey& /*key*/, const Tensor& /*gradient*/) {};
   std::function<void(const Step&)> on_step = [](const Step& /*step*/) {};
+  Detail detail = Detail::first_rank_results;
 };
 
 /// The scenario has the plan's model, and gives the ranks, the steps, DDP's settings and the seed.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/dtypes.hpp"
+
 namespace gradrig::emulator {
 namespace {
 

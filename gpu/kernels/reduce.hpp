@@ -2,8 +2,9 @@
 
 #include <cuda_runtime.h>
 
-#include <gradrig/collective.hpp>
 #include <span>
+
+#include "sim/collective.hpp"
 
 namespace gradrig::gpu {
 

@@ -67,7 +67,8 @@ Reproduction reproduce(const Bug& bug) {
   // On hardware a race is luck. The emulator loses it every time.
   const Backend& host = bug.plant ? backend() : load_backend("cuda-emulated");
   const auto run = [&](const std::string& hook) {
-    return examine(bug.scenario, {host, Recipe(hook, compressors())}, {.reference = &backend()});
+    return examine(bug.scenario, {host, Recipe(hook, compressors())},
+                   {.reference = &backend(), .keeps_residual_norms = true});
   };
   return {run(bug.faulty_hook()),
           bug.pytorch_hook.empty() ? std::nullopt : std::optional(run(bug.pytorch_hook)),

@@ -10,6 +10,7 @@
 #include "properties/bugs/entries.hpp"
 #include "reference/codecs/host_arithmetic.hpp"
 #include "reference/plans/pipeline.hpp"
+#include "sim/dtypes.hpp"
 
 namespace gradrig::bugs {
 namespace {

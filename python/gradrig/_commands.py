@@ -15,6 +15,9 @@ from gradrig._loading import Register, Source, name_of, source_in_file
 from gradrig._protocol import InputError, Job, Run
 
 
+_INTERRUPTED = 130
+
+
 class CheckError(AssertionError):
     """A property failed. The message is the report, and `report` is what `--json` prints."""
 
@@ -55,7 +58,7 @@ def main(arguments: list[str]) -> int:
     try:
         return _run(arguments, None, capture=False)[0]
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
 
 
 def _as_flags(options: dict[str, object]) -> list[str]:
@@ -85,7 +88,11 @@ def check(
     words = [expect] if isinstance(expect, str) else list(expect)
     arguments = ["check", target, *_as_flags({"expect": words, **flags})]
     status, text, report_text, error = _run(arguments, function, capture=True)
+    if status == _INTERRUPTED:
+        print(text.decode(errors="replace"), file=sys.stderr)
+        raise KeyboardInterrupt
     if error:
+
         raise ValueError(error.decode(errors="replace"))
     report: dict[str, Any] = json.loads(report_text)
     if status != 0:

@@ -24,6 +24,11 @@ def _write_whole(path: str | os.PathLike[str], parts: list[bytes]) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _as_text(name: str) -> str:
+    """A spreadsheet would take some names for formulas. gradrig reads the apostrophe away."""
+    return f"'{name}" if name.lstrip("'").startswith(("=", "+", "-", "@")) else name
+
+
 def _trained(model: "torch.nn.Module") -> dict[str, "torch.nn.Parameter"]:
     import torch
 
@@ -68,7 +73,7 @@ def layout(
     rows.writerow(["name", "shape", "dtype", "ready_order"])
     for name, parameter in parameters.items():
         shape = "x".join(map(str, parameter.shape)) or "[]"
-        rows.writerow([name, shape, str(parameter.dtype).removeprefix("torch."), places[name]])
+        rows.writerow([_as_text(name), shape, str(parameter.dtype).removeprefix("torch."), places[name]])
     if path is not None:
         _write_whole(path, [text.getvalue().encode()])
     return text.getvalue()

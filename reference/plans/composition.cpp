@@ -9,6 +9,7 @@
 #include <limits>
 #include <utility>
 
+#include "sim/layouts.hpp"
 #include "sim/model.hpp"
 #include "sim/text.hpp"
 

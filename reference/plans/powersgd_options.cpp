@@ -4,6 +4,8 @@
 
 #include <gradrig/error.hpp>
 
+#include "sim/dtypes.hpp"
+
 namespace gradrig {
 namespace {
 

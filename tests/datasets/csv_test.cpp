@@ -1,6 +1,7 @@
 #include "datasets/csv.hpp"
 
 #include "datasets/builtin.hpp"
+#include "datasets/cells.hpp"
 #include "datasets/layout_csv.hpp"
 #include "datasets/trace_csv.hpp"
 #include "tests/support/subjects.hpp"

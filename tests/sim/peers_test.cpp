@@ -15,8 +15,8 @@ void expect_fault(const Body& body, const std::string& message, const std::strin
     const Fault fault =
         steps_of(scenario, test.subject("mpi", &peers)).back().fault.value_or(Fault{});
     EXPECT_THAT(fault.message, HasSubstr(message));
-    EXPECT_THAT(fault.details.empty() ? "rank " + std::to_string(fault.rank.value_or(-1))
-                                      : fault.details.back(),
+    EXPECT_THAT(fault.details().empty() ? "rank " + std::to_string(fault.rank.value_or(-1))
+                                        : fault.details().back(),
                 HasSubstr(detail));
   });
 }

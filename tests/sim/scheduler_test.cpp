@@ -4,6 +4,7 @@
 
 #include <gradrig/random.hpp>
 
+#include "sim/dtypes.hpp"
 #include "sim/host_cluster.hpp"
 #include "sim/offload.hpp"
 #include "sim/ring.hpp"
@@ -108,9 +109,9 @@ TEST(Scheduler, NamesWhatDiffersInAMismatch) {
                   }});
     EXPECT_EQ(fault.kind, Fault::Kind::mismatch);
     EXPECT_THAT(fault.message, HasSubstr("differ in " + respect));
-    EXPECT_THAT(fault.details, ElementsAre(HasSubstr("ranks 0-2: "),
-                                           AllOf(HasSubstr("rank 3: "),
-                                                 HasSubstr("tests/sim/scheduler_test.cpp:"))));
+    EXPECT_THAT(fault.details(), ElementsAre(HasSubstr("ranks 0-2: "),
+                                             AllOf(HasSubstr("rank 3: "),
+                                                   HasSubstr("tests/sim/scheduler_test.cpp:"))));
   }
 }
 
@@ -121,8 +122,8 @@ TEST(Scheduler, ReportsARankThatNeverCalls) {
                                   }
                                 }});
   EXPECT_EQ(fault.kind, Fault::Kind::deadlock);
-  EXPECT_THAT(fault.details, ElementsAre(HasSubstr("rank 0: all-reduce (sum) of 1 float32"),
-                                         "rank 1: finished every bucket"));
+  EXPECT_THAT(fault.details(), ElementsAre(HasSubstr("rank 0: all-reduce (sum) of 1 float32"),
+                                           "rank 1: finished every bucket"));
 }
 
 TEST(Scheduler, ReportsAnUnmatchedCallThatNobodyWaitsFor) {
@@ -214,7 +215,7 @@ TEST(Scheduler, BlockingInACallbackNeedsAnotherWorker) {
       }};
   const Fault fault = fault_of(workload);
   EXPECT_THAT(fault.message, HasSubstr("no worker is free"));
-  EXPECT_THAT(fault.details, ElementsAre(HasSubstr("1 worker blocked")));
+  EXPECT_THAT(fault.details(), ElementsAre(HasSubstr("1 worker blocked")));
   workload.workers = 2;
   EXPECT_FALSE(run(workload).fault);
 }

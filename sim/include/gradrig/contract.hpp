@@ -136,7 +136,4 @@ struct Compressor {
 /// What the plain mean promises, in any order of summing. Other contracts may start from it.
 Promise allreduce_promise(const Situation& situation);
 
-/// What a contract promises behind a cast to `dtype`.
-Promise promise_behind_cast(const Contract& contract, Situation situation, DType dtype);
-
 }  // namespace gradrig

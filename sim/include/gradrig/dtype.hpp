@@ -3,8 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <limits>
-#include <optional>
-#include <span>
 #include <string_view>
 
 namespace gradrig {
@@ -33,14 +31,5 @@ inline const DTypeTraits& traits(DType dtype) {
 }
 
 inline std::string_view name_of(DType dtype) { return traits(dtype).name; }
-
-/// Reads the spellings of PyTorch, NumPy and safetensors, in any case.
-std::optional<DType> parse_dtype(std::string_view text);
-
-/// Whether every value of `narrow` is a value of `wide`.
-bool holds(DType wide, DType narrow);
-
-/// Rounds to nearest even. The 16-bit types are reached through float32, as in PyTorch.
-void round_to(DType dtype, std::span<double> values);
 
 }  // namespace gradrig

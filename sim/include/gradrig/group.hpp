@@ -2,12 +2,15 @@
 
 #include <coroutine>
 #include <functional>
-#include <gradrig/collective.hpp>
+#include <gradrig/reduction.hpp>
+#include <gradrig/tensor.hpp>
 #include <source_location>
 
 namespace gradrig {
 
 class Group;
+struct Call;
+struct Operands;
 
 /// Something to `co_await`: the point where the scheduler may run other ranks and buckets.
 class [[nodiscard]] Work : public std::suspend_always {

@@ -40,11 +40,4 @@ struct BucketLayout {
   bool operator==(const BucketLayout&) const = default;
 };
 
-/// One slot that covers the bucket, and has its index for an id.
-inline Slot whole_of(const BucketLayout& bucket) {
-  return {bucket.index, "bucket " + std::to_string(bucket.index), {bucket.size}, 0, bucket.size};
-}
-
-using Layout = std::vector<BucketLayout>;
-
 }  // namespace gradrig

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <gradrig/reduction.hpp>
 #include <gradrig/tensor.hpp>
 #include <string_view>
 
@@ -13,8 +14,6 @@ enum class Collective : std::uint8_t {
   all_to_all,
   broadcast
 };
-
-enum class Reduction : std::uint8_t { sum, max, min };
 
 /// What one rank asked for. The ranks' calls must agree in all but the source line.
 struct Call {

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cli/markup.hpp"
+
+namespace gradrig::cli {
+
+struct Series {
+  std::string name;
+  std::vector<std::pair<double, double>> points{};  ///< Ascending in x, which is a whole number.
+};
+
+struct LineChart {
+  std::string label;
+  std::string x_title;
+  std::vector<Series> series;
+  bool logarithmic = false;
+  /// A level that no point should pass. Those that do are marked.
+  std::optional<double> bound{};
+};
+
+/// A value that is not finite is a cross at the top. On a logarithmic axis, zero lies at the
+/// bottom.
+Markup draw(const LineChart& chart);
+
+struct BarRow {
+  std::string name;
+  double whole;
+  double part;
+  std::string remark;
+};
+
+/// Each row's part is drawn over its whole, on a logarithmic scale.
+Markup draw_bars(std::string_view label, const std::string& whole_name,
+                 const std::string& part_name, const std::vector<BarRow>& rows);
+
+}  // namespace gradrig::cli

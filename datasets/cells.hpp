@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "datasets/csv.hpp"
+#include "sim/model.hpp"
+
+// What the cells of a table mean. Whatever has no one meaning throws InputError.
+
+namespace gradrig {
+
+/// 64, 64.0 or 6.4e1, but not 64.000, which may be thousands. Empty if it is none of those.
+std::optional<std::int64_t> parse_count(std::string_view text);
+
+/// Reads the numbers of one table. Unless commas separate its cells, they may be decimal marks.
+class NumberReader {
+ public:
+  explicit NumberReader(const CsvTable& table) : delimiter_(table.delimiter()) {}
+
+  /// Empty if the text is no number. Throws once both marks have been seen.
+  std::optional<double> operator()(std::string_view text, int line = 0);
+  /// Throws if the mark is the less usual one for the delimiter, and might always group thousands.
+  void finish() const;
+
+ private:
+  char delimiter_;
+  char mark_ = 0;
+  bool surely_decimal_ = false;
+  std::string doubt_;
+};
+
+/// Reads `64x3x7x7`, `[64, 3, 7, 7]`, `[64 3]`, `(64,)`, `torch.Size([64])`, and `[]` for a scalar.
+Shape parse_shape(std::string_view text);
+
+DType require_dtype(std::string_view text);
+
+/// Reads the columns name, shape and dtype, which layouts and traces share.
+class ParameterReader {
+ public:
+  explicit ParameterReader(const CsvTable& table);
+  Parameter operator()(const CsvTable::Row& row) const;
+
+ private:
+  const CsvTable& table_;
+  bool all_float32_;  ///< Only then is an empty dtype beyond doubt.
+};
+
+}  // namespace gradrig

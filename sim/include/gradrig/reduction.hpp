@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace gradrig {
+
+enum class Reduction : std::uint8_t { sum, max, min };
+
+}  // namespace gradrig
