@@ -26,6 +26,7 @@ install(DIRECTORY sim/include/ gpu/include/ DESTINATION include)
 install(DIRECTORY gpu/emulator/include/ DESTINATION include/gradrig/emulator)
 install(DIRECTORY gpu/nvcc/include/ DESTINATION include/gradrig/nvcc)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/gradrig DESTINATION share)
+install(FILES LICENSE DESTINATION share/doc/gradrig)
 install(EXPORT gradrig NAMESPACE gradrig:: FILE gradrigTargets.cmake DESTINATION lib/cmake/gradrig)
 write_basic_package_version_file(gradrigConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/gradrigConfig.cmake cmake/GradrigPlugin.cmake

@@ -110,14 +110,12 @@ DType require_dtype(std::string_view text) {
 }
 
 ParameterReader::ParameterReader(const CsvTable& table)
-    : table_(table), all_float32_(std::ranges::all_of(table.rows(), [&](const CsvTable::Row& row) {
-        return parse_dtype(table.cell(row, "dtype")).value_or(DType::float32) == DType::float32;
-      })) {
+    : table_(table) {
   table.reject_misnamed("dtype",
                         [](std::string_view cell) { return parse_dtype(cell).has_value(); });
 }
 
-Parameter ParameterReader::operator()(const CsvTable::Row& row) const {
+Parameter ParameterReader::operator()(const CsvTable::Row& row) {
   std::string_view name = table_.cell(row, "name");
   // The apostrophe that keeps a spreadsheet from taking the name for a formula.
   const std::size_t first = name.find_first_not_of('\'');
@@ -128,9 +126,10 @@ Parameter ParameterReader::operator()(const CsvTable::Row& row) const {
   Parameter parameter{std::string(name), parse_shape(table_.cell(row, "shape"))};
   if (const std::string_view dtype = table_.cell(row, "dtype"); !dtype.empty()) {
     parameter.dtype = require_dtype(dtype);
-  } else if (!all_float32_) {
-    throw InputError("the dtype is empty, and other rows are not float32; fill it in");
+  } else if (above_ != DType::float32) {
+    throw InputError(fmt::format("the dtype is empty, which may mean float32 or the {} above; fill it in", name_of(above_)));
   }
+  above_ = parameter.dtype;
   validate(parameter);
   return parameter;
 }

@@ -41,11 +41,11 @@ DType require_dtype(std::string_view text);
 class ParameterReader {
  public:
   explicit ParameterReader(const CsvTable& table);
-  Parameter operator()(const CsvTable::Row& row) const;
+  Parameter operator()(const CsvTable::Row& row);
 
  private:
   const CsvTable& table_;
-  bool all_float32_;  ///< Only then is an empty dtype beyond doubt.
+  DType above_ = DType::float32;  ///< An empty dtype may mean this, and not the default.
 };
 
 }  // namespace gradrig

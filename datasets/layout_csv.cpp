@@ -23,7 +23,7 @@ Model parse_layout_csv(std::string_view bytes) {
                                  table.rows().back().line, with_commas(kMaxParameters)));
   }
   table.reject_misnamed("ready_order");
-  const ParameterReader read_parameter(table);
+  ParameterReader read_parameter(table);
   std::vector<Parameter> parameters;
   std::set<std::string> names;
   std::map<int, int> id_by_position;

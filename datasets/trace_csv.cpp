@@ -31,7 +31,7 @@ Recording parse_trace_csv(std::string_view bytes) {
   const CsvTable table(bytes, {"iteration", "rank", "name", "shape", "values"});
   RecordingBuilder builder;
   NumberReader read_number(table);
-  const ParameterReader read_parameter(table);
+  ParameterReader read_parameter(table);
   table.for_each_row([&](const CsvTable::Row& row) {
     const Parameter parameter = read_parameter(row);
     const std::vector<double> values =

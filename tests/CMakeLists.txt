@@ -30,8 +30,12 @@ gradrig_add_test(sim LABEL sim
   SOURCES sim/bucketing_test.cpp sim/peers_test.cpp sim/recipe_test.cpp sim/scheduler_test.cpp
           sim/simulation_test.cpp sim/tensor_test.cpp)
 gradrig_add_test(datasets LABEL datasets LIBRARIES gradrig_datasets
-  SOURCES datasets/counterexample_test.cpp datasets/csv_test.cpp datasets/safetensors_test.cpp
-          datasets/samples_test.cpp)
+  SOURCES datasets/cells_test.cpp datasets/counterexample_test.cpp datasets/csv_test.cpp
+          datasets/safetensors_test.cpp datasets/samples_test.cpp)
+gradrig_add_test(corpus LABEL datasets LIBRARIES gradrig_datasets gradrig_reference
+  SOURCES fuzz/corpus_test.cpp fuzz/targets.cpp)
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/targets.cpp)
+target_link_libraries(fuzzer PRIVATE gradrig_datasets gradrig_reference -fsanitize=fuzzer)
 gradrig_add_test(reference LABEL reference LIBRARIES gradrig_reference
   SOURCES reference/commons_test.cpp reference/powersgd_test.cpp reference/products_test.cpp
           reference/torch_test.cpp)
@@ -54,7 +58,7 @@ gradrig_add_test(hardware LABEL gpu LIBRARIES test_suites SOURCES gpu/hardware_t
 gradrig_add_test(cli LABEL cli LIBRARIES gradrig_datasets nlohmann_json::nlohmann_json NEEDS gradrig
   SOURCES cli/check_test.cpp cli/commands_test.cpp cli/errors_test.cpp cli/recordings_test.cpp
           cli/costs_test.cpp cli/mpi_test.cpp cli/scale_test.cpp cli/train_test.cpp
-          support/program.cpp)
+          cli/docs_test.cpp cli/limits_test.cpp cli/report_test.cpp support/program.cpp)
 
 gradrig_add_plugin(whole_hook REFERENCE kit/whole_hook.cpp)
 gradrig_add_plugin(other_version REFERENCE kit/other_version.cpp)

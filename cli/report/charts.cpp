@@ -19,7 +19,7 @@ class Axis {
   Axis(Kind kind, std::vector<double> values, double from, double to)
       : kind_(kind), from_(from), to_(to) {
     std::erase_if(values, [&](double value) { return !std::isfinite(scaled(value)); });
-    if (kind == Kind::linear || values.empty()) {
+    if (values.empty()) {
       values.push_back(kind == Kind::logarithmic ? 1 : 0);
     }
     const auto [least, most] = std::ranges::minmax(values);
@@ -30,7 +30,8 @@ class Axis {
     }
     step_ = kind == Kind::linear ? step_ : std::max(step_, 1.0);
     first_ = std::floor(scaled(least) / step_);
-    last_ = std::max(first_ + 1, std::ceil(scaled(most) / step_));
+    last_ =
+        std::max(first_ + 1, kind == Kind::whole ? most / step_ : std::ceil(scaled(most) / step_));
   }
 
   [[nodiscard]] double place(double value) const {
@@ -42,9 +43,10 @@ class Axis {
   template <typename Visit>
   void for_each_tick(Visit visit) const {
     for (int i = 0; i <= static_cast<int>(last_ - first_); ++i) {
-      const double value = (first_ + i) * step_;
-      visit(at_step(first_ + i),
-            fmt::format("{:g}", kind_ == Kind::logarithmic ? std::pow(10, value) : value));
+      const double steps = first_ + i;
+      const double value = kind_ == Kind::logarithmic ? std::pow(10, steps * step_) : steps * step_;
+      const bool plain = value >= 1000 && value < 1e7 && (kind_ == Kind::logarithmic || step_ >= 1);
+      visit(at_step(steps), plain ? with_commas(std::llround(value)) : fmt::format("{:g}", value));
     }
   }
 
@@ -110,12 +112,13 @@ Markup legend(const std::vector<std::pair<std::string, std::string>>& classes_an
 }  // namespace
 
 Markup draw(const LineChart& chart) {
-  constexpr double kLeft = 60;
+  constexpr double kLeft = 76;
   constexpr double kRight = kDrawingWidth - 24;
   constexpr double kTop = 16;
   constexpr double kBottom = 200;
   std::vector<double> x_values;
-  std::vector<double> y_values{chart.bound.value_or(NAN)};
+  std::vector<double> y_values{chart.bound.value_or(NAN),
+                               chart.scale == Scale::from_zero ? 0 : NAN};
   for (const Series& series : chart.series) {
     for (const auto& [x, y] : series.points) {
       x_values.push_back(x);
@@ -123,7 +126,7 @@ Markup draw(const LineChart& chart) {
     }
   }
   const Axis xs(Axis::Kind::whole, std::move(x_values), kLeft, kRight);
-  const Axis ys(chart.logarithmic ? Axis::Kind::logarithmic : Axis::Kind::linear,
+  const Axis ys(chart.scale == Scale::logarithmic ? Axis::Kind::logarithmic : Axis::Kind::linear,
                 std::move(y_values), kBottom, kTop);
 
   Markup shapes = label_at((kLeft + kRight) / 2, kBottom + 34, "soft middle", chart.x_title);

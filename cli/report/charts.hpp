@@ -14,11 +14,13 @@ struct Series {
   std::vector<std::pair<double, double>> points{};  ///< Ascending in x, which is a whole number.
 };
 
+enum class Scale : std::uint8_t { from_zero, fitted, logarithmic };
+
 struct LineChart {
   std::string label;
   std::string x_title;
   std::vector<Series> series;
-  bool logarithmic = false;
+  Scale scale = Scale::from_zero;
   /// A level that no point should pass. Those that do are marked.
   std::optional<double> bound{};
 };

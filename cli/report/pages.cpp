@@ -65,11 +65,14 @@ Markup error_drawing(const Diff& result) {
         failure->iteration,
         miss ? std::abs(miss->actual - miss->expected) / miss->bound : HUGE_VAL);
   }
-  const LineChart chart{
-      "Error against its bound", "iteration", {worst}, result.backend.failure.has_value(), 1.0};
+  const LineChart chart{"Error against its bound",
+                        "iteration",
+                        {worst},
+                        result.backend.failure ? Scale::logarithmic : Scale::from_zero,
+                        1.0};
   return Markup(
-      R"(<p class="soft">Before each step the reference restarts from the GPU code's state. A cross is a difference where none is allowed.</p>{})",
-      draw(chart));
+      R"(<p class="soft">Before each step the reference restarts from the GPU code's state.{}</p>{})",
+      result.backend.failure ? " A cross is a difference that no bound allows." : "", draw(chart));
 }
 
 Series curve(std::string name, const Training& training, double Epoch::* figure,
@@ -196,20 +199,23 @@ Page train_page(const Occasion& occasion, const Training& hooked, const Training
       "train", occasion, run,
       run.fault ? badge(Verdict::fail)
                 : Markup("{:.1f}% of the held-out rows are right, against {:.1f}% with plain "
-                         "all-reduce. {} overflowed.",
+                         "all-reduce.{}",
                          100 * hooked.epochs.back().accuracy, 100 * plain.epochs.back().accuracy,
-                         counted(hooked.skipped_steps, "step")));
+                         hooked.skipped_steps > 0
+                             ? " " + counted(hooked.skipped_steps, "step") + " overflowed."
+                             : ""));
   const LineChart loss{
       "Loss",
       "epoch",
       {curve("with the hook", hooked, &Epoch::loss), curve("plain", plain, &Epoch::loss),
        curve("with the hook, held out", hooked, &Epoch::held_out_loss),
        curve("plain, held out", plain, &Epoch::held_out_loss)},
-      true};
+      Scale::logarithmic};
   const LineChart accuracy{"Held-out accuracy, in percent",
                            "epoch",
                            {curve("with the hook", hooked, &Epoch::accuracy, 100),
-                            curve("plain", plain, &Epoch::accuracy, 100)}};
+                            curve("plain", plain, &Epoch::accuracy, 100)},
+                           Scale::fitted};
   page.sections.add(
       "{}{}{}{}", fault_card(run, occasion.scenario.schedule),
       card("Training",

@@ -45,16 +45,22 @@ std::vector<Activity> lanes_of(const RunSummary& run, int ranks) {
   return lanes;
 }
 
+bool fits(std::string_view text, double width) {
+  return 7 * static_cast<double>(text.size()) < width;
+}
+
 Markup draw_call(const Call& call, double x, double y, double width) {
   Markup shapes = box_at(x, y, width - 3, kLaneHeight - 8, "box " + colour(call.bucket),
                          describe_pending(call));
-  if (width > 54) {
-    const std::string kind =
-        call.control ? "flags" : describe(call).substr(0, describe(call).find(' '));
-    shapes += label_at(x + ((width - 3) / 2), y + 11, "middle",
-                       tail_of(kind, static_cast<std::size_t>(width / 5.4)));
-    shapes += label_at(x + ((width - 3) / 2), y + 26, "soft middle",
-                       byte_size(static_cast<double>(payload_bytes(call))));
+  const std::string kind =
+      call.control ? "flags" : describe(call).substr(0, describe(call).find(' '));
+  const std::string size = byte_size(static_cast<double>(payload_bytes(call)));
+  const double middle = x + ((width - 3) / 2);
+  if (fits(kind, width) && fits(size, width)) {
+    shapes.add("{}{}", label_at(middle, y + 11, "middle", kind),
+               label_at(middle, y + 26, "soft middle", size));
+  } else if (fits(size, width)) {
+    shapes += label_at(middle, y + 18, "soft middle", size);
   }
   return shapes;
 }
@@ -86,7 +92,7 @@ Markup draw_timeline(const RunSummary& run, int ranks) {
     if (starts_bucket) {
       shapes +=
           label_at(kLaneStart + (width * static_cast<double>(i)), 10, "soft",
-                   fmt::format("{}{}", width > 54 || count < 2 ? "bucket " : "", calls[i].bucket));
+                   fmt::format("{}{}", fits("bucket 00", width) ? "bucket " : "", calls[i].bucket));
     }
   }
   double y = 22;
@@ -101,7 +107,7 @@ Markup draw_timeline(const RunSummary& run, int ranks) {
     y += kLaneHeight;
   }
   return Markup(
-      R"(<p class="soft">{}, in order of issue and coloured by bucket{}.</p>{})",
+      R"(<p class="soft">{}, in order of issue, and numbered and coloured by bucket{}.</p>{})",
       run.fault ? fmt::format("Iteration {}, up to the fault", run.iterations.back().iteration)
                 : "One iteration",
       count < all.size() ? fmt::format("; {} of {} calls are drawn", count, all.size()) : "",

@@ -92,7 +92,6 @@ def check(
         print(text.decode(errors="replace"), file=sys.stderr)
         raise KeyboardInterrupt
     if error:
-
         raise ValueError(error.decode(errors="replace"))
     report: dict[str, Any] = json.loads(report_text)
     if status != 0:

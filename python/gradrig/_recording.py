@@ -73,7 +73,9 @@ def layout(
     rows.writerow(["name", "shape", "dtype", "ready_order"])
     for name, parameter in parameters.items():
         shape = "x".join(map(str, parameter.shape)) or "[]"
-        rows.writerow([_as_text(name), shape, str(parameter.dtype).removeprefix("torch."), places[name]])
+        rows.writerow(
+            [_as_text(name), shape, str(parameter.dtype).removeprefix("torch."), places[name]]
+        )
     if path is not None:
         _write_whole(path, [text.getvalue().encode()])
     return text.getvalue()

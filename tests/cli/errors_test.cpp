@@ -44,7 +44,7 @@ TEST(BadInput, GetsOneLineAndStatusTwo) {
            {"run --out ''", "cannot write"},
            {"run --model " + scratch.write("in.csv", "name,shape\na,1\n") + " --out " +
                 scratch.path("in.csv"),
-            "would replace the input"},
+            "--out would replace"},
            {"run --trace resnet18", "give it as --model"},
            {"run --hook fp16 --hook bf16", "--hook is given more than once"},
            {"run --inf-at 9", "--inf-at names iteration 9, but the run has 8"},
@@ -60,6 +60,11 @@ TEST(BadInput, GetsOneLineAndStatusTwo) {
            {"check --ranks 2 --inf-at 0/5", "names rank 5"},
            {"check --hook torch-powersgd:start_iter=1", "start_powerSGD_iter > 1"},
            {"check --junit " + scratch.path("no/such/folder"), "cannot write"},
+           {"check --replay-dir " + scratch.write("file", "") + "/below",
+            "choose another --replay-dir"},
+           {"diff --report " + scratch.path("no/such/folder"), "cannot write"},
+           {"diff --junit same --report same", "--report would replace 'same'"},
+           {"run --hook mine", "load your own with --plugin"},
            {"replay", "file is required"},
            {"replay " + scratch.write("x.json", "[]"),
             "x.json: this is not a whole counterexample"},
@@ -84,11 +89,33 @@ TEST(Interruption, LeavesNoPartOfAFile) {
   EXPECT_EQ(scratch.file_count(), 0);
 }
 
+TEST(Interruption, ASearchReportsWhatItHadFound) {
+  const Scratch scratch;
+  const Outcome outcome =
+      gradrig("check --hook bug-error-dtype --cases 1000000000 --json --report " +
+                  scratch.path("page") + " --replay-dir " + scratch.path("found"),
+              "timeout --preserve-status -s INT 3");
+  EXPECT_EQ(outcome.status, 130);
+  const nlohmann::json report = outcome.json();
+  EXPECT_EQ(report["interrupted"], true);
+  EXPECT_EQ(report["verdict"], "fail");
+  EXPECT_EQ(gradrig("replay --json " + report["properties"][1]["replay"].get<std::string>())
+                .json()["same_failure"],
+            true);
+  EXPECT_THAT(contents_of(scratch.path("page")), HasSubstr("the search was interrupted"));
+}
+
+TEST(Interruption, ASearchThatFoundNothingDoesNotPass) {
+  const Outcome outcome =
+      gradrig("check --cases 1000000000", "timeout --preserve-status -s TERM 2");
+  EXPECT_EQ(outcome.status, 130);
+  EXPECT_THAT(outcome.out, HasSubstr("\ninconclusive: no property failed"));
+}
+
 TEST(BadInput, AFullDiskLeavesTheOldFile) {
   const Scratch scratch;
   const std::string out = scratch.write("out", "old");
-  expect_error(gradrig("run --hook allreduce --out " + out, "trap '' XFSZ; ulimit -f 16;"), 3,
-               "cannot write");
+  expect_error(gradrig("run --hook allreduce --out " + out, "ulimit -f 16;"), 3, "cannot write");
   EXPECT_EQ(contents_of(out), "old");
   EXPECT_EQ(scratch.file_count(), 1);
   expect_error(gradrig("list >/dev/full"), 3, "cannot write the output");

@@ -1,5 +1,9 @@
 #include "datasets/counterexample.hpp"
 
+#include <bit>
+#include <gradrig/random.hpp>
+
+#include "sim/gradients.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/subjects.hpp"
 
@@ -44,6 +48,23 @@ TEST(CounterexampleFile, OfVersion1StillOpens) {
   const SavedFailure saved = parse_counterexample(stored());
   EXPECT_EQ(saved.property, "overflow");
   EXPECT_THAT(saved.scenario.trace->at({0, 0, 0}).values(), ElementsAre(1, -2));
+}
+
+// A file holds only the seed and the pattern, so the values that they give are part of the format.
+TEST(CounterexampleFile, OfVersion1StillHasItsSeededGradients) {
+  Scenario scenario =
+      load_counterexample(GRADRIG_SOURCE_DIR "/tests/datasets/stored/counterexample-1-seeded.json")
+          .scenario;
+  const Tensor gradient = Tensor::uninitialized(DType::float32, 20);
+  std::uint64_t hash = 0;
+  for (std::size_t pattern = 0; pattern < 10; ++pattern) {
+    scenario.pattern = static_cast<Pattern>(pattern);
+    fill_gradient(scenario, {1, 0, 1}, {1, "p1", {4, 5}, 0, 20}, gradient);
+    for (const double value : gradient.values()) {
+      hash = mix(hash ^ std::bit_cast<std::uint64_t>(value));
+    }
+  }
+  EXPECT_EQ(hash, 209798522490721035U);
 }
 
 TEST(CounterexampleFile, NamesWhatIsWrongWithIt) {

@@ -22,16 +22,16 @@ std::string as_utf16(std::string_view ascii) {
 TEST(LayoutCsv, ReadsAFileHoweverItWasSaved) {
   const Model expected{{{"w", {4, 3}}, {"b", {4}, DType::float16}, {"s", {}}}, {1, 2, 0}};
   const std::string clean =
-      "name,shape,dtype,ready_order\nw,4x3,float32,2\nb,4,float16,0\ns,[],,1\n";
+      "name,shape,dtype,ready_order\nw,4x3,float32,2\nb,4,float16,0\ns,[],float32,1\n";
   const std::string semicolons =
       "Ready Order;NAME;notes;Shape;DType\n30;w;\"x;\ny\";[4, 3];torch.float32\n"
-      "10; b ;;(4,);fp16\n20;s;;torch.Size([])\n";
+      "10; b ;;(4,);fp16\n20;s;;torch.Size([]);float\n";
   const std::string tabs =
       "name\tshape\tdtype\tready_order\nw\ttorch.Size([4, 3])\t\t2.0\n"
-      "\"b\"\t4.0\tF16\t0.0\ns\t[]\t\t1.0\n";
+      "\"b\"\t4.0\tF16\t0.0\ns\t[]\tF32\t1.0\n";
   for (const std::string& text : std::vector<std::string>{
            clean, "\xEF\xBB\xBF" + clean, as_utf16(clean), "My model\n\n" + clean + ",,,\n\n",
-           "name,shape,dtype,ready_order\rw,4x3,,2\rb,4,half,0\r\ns,(),,1", semicolons, tabs}) {
+           "name,shape,dtype,ready_order\rw,4x3,,2\rb,4,half,0\r\ns,(),fp32,1", semicolons, tabs}) {
     EXPECT_EQ(parse_layout_csv(text), expected) << text;
   }
 }
@@ -96,7 +96,8 @@ TEST(TraceCsv, NamesTheLineAndTheCause) {
              {"0,0,w,1,1\n0,0,w,1,2\n", "line 3: rank 0 has two gradients"},
              {"0,0,w,1,1\n1,0,w,2,1 2\n", "line 3: 'w' is 2 float32 here, but 1 float32 elsewhere"},
              {"0,0,w,1,1\n0,2,w,1,1\n", "rank 1 has no gradients in iteration 0"},
-             {"2000000000,0,w,1,1\n", "rank 0 has no gradients in iteration 0"}}) {
+             {"900000000,0,w,1,1\n", "rank 0 has no gradients in iteration 0"},
+{"2000000000,0,w,1,1\n", "line 2: iteration 2000000000 is past the limit"}}) {
     const std::string text = "iteration,rank,name,shape,values\n" + rows;
     EXPECT_THAT(error_of<InputError>([&] { parse_trace_csv(text); }), HasSubstr(message));
   }

@@ -226,7 +226,7 @@ TEST(Figures, ShowResidualThatNoHookCanSave) {
   scenario.iterations = 200;
   const Subject subject = subject_of(reference::backend(), "powersgd");
   const ResidualFigures calm = diff(scenario, subject, reference::backend()).figures;
-  EXPECT_GT(calm.largest_of_a_rank, 20 * calm.mean);
+  EXPECT_GT(calm.history.at(199).largest_of_a_rank, 20 * calm.history.at(199).mean);
   EXPECT_EQ(calm.discarded + calm.in_old_loss_scale, 0);
 
   scenario.iterations = 4;

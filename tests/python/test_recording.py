@@ -6,7 +6,7 @@ import gradrig
 import torch
 import torch.distributed as dist
 from conftest import ROOT
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 
 def network():
@@ -60,3 +60,22 @@ def test_a_layout_has_the_order_of_the_backward_pass():
     )
     assert text.splitlines()[1:] == ['"a,b",2x3,float32,0', "scale,[],float32,1"]
     assert program("run", "--model", "layout.csv")["iterations"][1]["buckets"] == [["a,b", "scale"]]
+
+
+def test_a_name_is_no_formula_and_comes_back_whole():
+    model = torch.nn.ParameterDict({"=1+1": torch.ones(2), "'@a": torch.ones(2)})
+    assert {row[:2] for row in gradrig.layout(model, "layout.csv").splitlines()[1:]} == {"''", "'="}
+    assert set(program("run", "--model", "layout.csv")["iterations"][0]["buckets"][0]) == set(model)
+
+
+def test_files_pass_both_ways_between_the_program_and_the_safetensors_library():
+    dtypes = [torch.bfloat16, torch.float64, torch.float16, torch.float32]
+    trace = {f"0/0/{dtype}": torch.arange(3).to(dtype) for dtype in dtypes}
+    trace |= {
+        "0/0/scalar": torch.tensor(2.5),
+        "0/0/empty": torch.zeros(0, 4),
+        "0/0/é/w": torch.eye(2),
+    }
+    save_file(trace, "in.safetensors")
+    program("run", "--hook", "allreduce", "--trace", "in.safetensors", "--out", "out.safetensors")
+    torch.testing.assert_close(load_file("out.safetensors"), trace, rtol=0, atol=0)

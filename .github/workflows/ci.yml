@@ -1,0 +1,30 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+    inputs:
+      long:
+        description: Also run scripts/test-long
+        type: boolean
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 240
+    steps:
+      - name: Install what the actions below need
+        run: apt-get update && apt-get install -y bzip2 ca-certificates git
+      - uses: actions/checkout@v4
+      # With it, PyTorch's CPU build is installed in place of one that is gigabytes larger.
+      - uses: mamba-org/setup-micromamba@v2
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/run
+      - if: inputs.long
+        run: scripts/test-long

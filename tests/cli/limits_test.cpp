@@ -1,0 +1,72 @@
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "tests/support/files.hpp"
+#include "tests/support/program.hpp"
+#include "tests/support/subjects.hpp"
+
+// Input past a limit is refused for that reason, and does not first run out of memory.
+
+namespace gradrig::test {
+namespace {
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr const char* kCap = "";  // Sanitizers reserve terabytes of addresses.
+#else
+constexpr const char* kCap = "ulimit -v 1000000;";
+#endif
+
+std::string repeated(const char* pattern, int count) {
+  std::string text;
+  for (int i = 0; i < count; ++i) {
+    text += fmt::format(fmt::runtime(pattern), i);
+  }
+  return text;
+}
+
+std::string safetensors(const std::string& header, std::uint64_t length = 0) {
+  const auto bytes = std::bit_cast<std::array<char, 8>>(length == 0 ? header.size() : length);
+  return std::string(bytes.data(), bytes.size()) + header;
+}
+
+void expect_refusal(const char* flag, const std::string& contents, const std::string& message) {
+  const Scratch scratch;
+  const Outcome outcome =
+      gradrig(fmt::format("run {} {}", flag, scratch.write("input", contents)), kCap);
+  EXPECT_EQ(outcome.status, 2) << message;
+  EXPECT_THAT(outcome.err, HasSubstr(message));
+}
+
+TEST(Limits, OfALayout) {
+  expect_refusal("--model", "name,shape\n" + repeated("p{},1\n", 300'000),
+                 "line 100002: this is past the limit of 100,000 parameters");
+  expect_refusal("--model", std::string(40 << 20, '\n'), "the limits of a layout are 32.0 MiB");
+  expect_refusal("--model", "name,shape\nw,1" + repeated("x1", 1'000'000),
+                 "1000001 dimensions; the limit is 8");
+  expect_refusal("--model", "name,shape\nw,65536x32769", "the limit is 2,147,483,648 elements");
+  expect_refusal("--ranks 64 --model", "name,shape\nw,65536x32768", "of memory");
+}
+
+TEST(Limits, OfATrace) {
+  constexpr const char* kEmpty = R"({{"dtype":"F32","shape":[0],"data_offsets":[0,0]}},)";
+  const auto entries = [&](const char* key, int count) {
+    return safetensors("{" + repeated(fmt::format("\"{}\":{}", key, kEmpty).c_str(), count) +
+                       R"("__metadata__":{}})");
+  };
+  expect_refusal("--trace", entries("0/0/p{}", 120'000), "limit of 100,000 parameters");
+  expect_refusal("--trace", entries("0/{}/p", 20'000), "limit of 16,384 ranks");
+  expect_refusal("--trace", safetensors("{}", 100'000'001), "the limit is 100 MB");
+  expect_refusal("--trace", safetensors(R"({"0/0/p":)" + std::string(50 << 20, '[')),
+                 "the limit is 8 dimensions");
+  expect_refusal(
+      "--trace",
+      safetensors(R"({"__metadata__":{"parameters":")" + std::string(20 << 20, '[') + "\"}}"),
+      "limit of 100,000 parameters");
+  expect_refusal("--trace",
+                 "iteration,rank,name,shape,values\n" + repeated("0,0,p{},1,1\n", 100'001),
+                 "limit of 100,000 parameters");
+}
+
+}  // namespace
+}  // namespace gradrig::test

@@ -1,0 +1,52 @@
+import json
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, command
+
+SHOWN = [
+    line
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for line in re.findall(r"^python -m gradrig (.*)$", page.read_text(), re.M)
+]
+
+
+def test_the_manual_shows_some():
+    assert SHOWN
+
+
+@pytest.mark.parametrize("line", SHOWN)
+def test_a_command_of_the_manual(line):
+    Path("examples").symlink_to(ROOT / "examples")
+    status, out, error = command(*shlex.split(line, comments=True))
+    assert status == (1 if line.endswith("# fails") else 0), out + error
+
+
+def test_ctrl_c_reports_what_the_search_had_found():
+    # The hook's file says when the search is under way.
+    Path("hook.py").write_text(
+        "from pathlib import Path\n"
+        "def register(ddp):\n"
+        "    with Path('started').open('a') as file:\n"
+        "        file.write('.')\n"
+    )
+    words = ["check", "hook.py:register", "--cases", "1000000", "--json", "--report", "page.html"]
+    search = subprocess.Popen([sys.executable, "-m", "gradrig", *words], stdout=subprocess.PIPE)
+    while search.poll() is None and not (
+        Path("started").exists() and Path("started").stat().st_size > 40
+    ):
+        time.sleep(0.1)
+    search.send_signal(signal.SIGINT)
+    report = json.loads(search.communicate()[0])
+    assert (search.returncode, report["verdict"], report["interrupted"]) == (
+        130,
+        "inconclusive",
+        True,
+    )
+    assert "the search was interrupted" in Path("page.html").read_text()
