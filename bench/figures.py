@@ -91,7 +91,8 @@ def heading(*titles: str) -> None:
 def speed(bench: Bench) -> None:
     heading("Work", "gradrig", "PyTorch", "Ratio")
     tiny = bench.layout("tiny", TINY)
-    search = "check --hook powersgd:rank=1,start_iter=2 --ranks 4 --iterations 5 --dtype float32"
+    search = "check --hook powersgd:rank=1,start_iter=2,error_feedback=true,min_compression_rate=2"
+    search += " --ranks 4 --iterations 5 --dtype float32"
     bench.race(
         "A tiny case",
         lambda: bench.run(f"{search} --only conservation --cases 20000", tiny).seconds / 20000,

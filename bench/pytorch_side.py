@@ -1,8 +1,9 @@
-"""Times PyTorch on the work that figures.py gives gradrig. Prints the seconds, and nothing else."""
+"""Times PyTorch on the work that figures.py gives gradrig. Prints the seconds, or inf if it cannot."""
 
 import argparse
 import csv
 import itertools
+import math
 import os
 import statistics
 import tempfile
@@ -120,9 +121,13 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--size", type=int)
     given = parser.parse_args()
+    # Any other way of asking would start CUDA, which the forked ranks could then not use.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     torch.set_num_threads(1)
-    if given.work == "step":
+    if given.device == "cuda" and not torch.cuda.is_available():
+        print(math.inf)
+    elif given.work == "step":
         step(given.model, given.device, given.ranks)
     elif given.work == "tiny-case":
         tiny_case(given.model, given.ranks)

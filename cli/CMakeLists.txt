@@ -15,6 +15,7 @@ target_link_libraries(gradrig PRIVATE gradrig_cli)
 # A small case spends a third of its time in glibc's allocator. Sanitizers bring their own.
 find_library(MIMALLOC_LIBRARY mimalloc)
 if(MIMALLOC_LIBRARY AND NOT GRADRIG_SANITIZE)
+  target_sources(gradrig PRIVATE throwing_new.cpp)
   target_link_libraries(gradrig PRIVATE ${MIMALLOC_LIBRARY})
 endif()
 add_dependencies(gradrig cuda-emulated)

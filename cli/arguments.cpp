@@ -99,7 +99,8 @@ class Flags {
 
 void add_subject_flags(CLI::App& command, Arguments& to) {
   Flags flags(command, "What to test");
-  flags.text("--hook", "HOOK", to.hook, "[WRAPPER+]NAME[:key=value,...], such as powersgd:rank=2");
+  flags.text("--hook", "HOOK", to.hook,
+             "[WRAPPER+]NAME[:key=value,...], such as topk:k=8; default powersgd");
   flags.text("--backend", "NAME", to.backend, "reference, cuda or cuda-emulated");
   flags.text("--transport", "NAME", to.transport,
              "On a GPU back end: nccl or shared-device. For run under mpirun: mpi");
@@ -108,13 +109,13 @@ void add_subject_flags(CLI::App& command, Arguments& to) {
 
 void add_gradient_flags(CLI::App& command, Arguments& to) {
   Flags gradients(command, "Gradients");
-  gradients.text("--trace", "FILE|NAME", to.trace, "Recorded gradients, in safetensors or CSV");
+  gradients.text("--trace", "FILE|NAME", to.trace,
+                 "Recorded gradients, in safetensors or CSV; default digits-cnn");
   gradients.text("--model", "FILE|NAME", to.model, "A layout in CSV, with seeded gradients");
   gradients.integer("--ranks", to.ranks, 1, kMaxRanks, "Ranks to simulate");
   gradients.integer("--iterations", to.iterations, 1, kMaxIterations, "Iterations to run");
   gradients.text("--dtype", "TYPE", to.dtype,
                  "Casts every parameter: float64, float32, float16 or bfloat16");
-
   gradients.text("--pattern", "NAME", to.pattern, "Of seeded gradients; `gradrig list` shows them");
   gradients.flag("--steady", to.steady, "Repeat the first iteration's gradients");
 
@@ -136,14 +137,14 @@ void add_gradient_flags(CLI::App& command, Arguments& to) {
 
 void add_job_flags(CLI::App& command, Arguments& to) {
   Flags ddp(command, "DDP");
-  ddp.number("--bucket-cap-mb", to.bucket_cap_mb, "MiB at which a bucket closes");
-
+  ddp.number("--bucket-cap-mb", to.bucket_cap_mb, "MiB at which a bucket closes; default 25");
   ddp.flag("--static-graph", to.static_graph, "Rebuild before iteration 2, not 1");
   ddp.flag("--find-unused-parameters", to.find_unused_parameters,
            "Allow unused parameters, and never rebuild");
   // A Python hook runs under the installed DDP, which has neither.
   if (to.embedding == nullptr) {
-    ddp.number("--first-bucket-mb", to.first_bucket_mb, "MiB at which the first bucket closes");
+    ddp.number("--first-bucket-mb", to.first_bucket_mb,
+               "MiB at which the first bucket closes; default 1");
     ddp.text("--ddp", "VERSION", to.ddp, "The PyTorch to follow: 2.x or 1.8");
   }
 
@@ -208,7 +209,8 @@ void add_junit_flag(Flags flags, Arguments& to) {
 
 void add_search_flags(CLI::App& command, Arguments& to) {
   Flags flags(command, "Search (each flag of the groups below pins that part of every case)");
-  flags.integer("--cases", to.cases, 1, 1'000'000'000'000, "Cases to generate");
+  flags.integer("--cases", to.cases, 1, 1'000'000'000'000,
+                "Cases to generate; by default, some seconds' worth");
   flags.text("--shard", "I/N", to.shard,
              "Run only share I of N of the cases, counted from 0 or from 1");
   flags.repeated("--only", "NAME", to.only, "Check only these properties");
@@ -355,6 +357,8 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words,
   app.set_version_flag("--version", "gradrig " GRADRIG_VERSION);
   app.allow_extras()->require_subcommand(0, 1);
   embedding == nullptr ? add_commands(app, arguments) : add_python_commands(app, arguments);
+  app.footer(fmt::format("Each command has its own help, with an example:\n  {} check --help",
+                         app.get_name()));
   try {
     app.parse(count, words);
   } catch (const CLI::Success& request) {
@@ -362,6 +366,11 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words,
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; see --help", printable(error.what())));
+  }
+  if (app.get_subcommands().empty() && !app.remaining().empty() &&
+      app.remaining().front() == "help") {
+    app.exit(CLI::CallForHelp());
+    return std::nullopt;
   }
   reject_leftovers(app);
   if (arguments.command == nullptr) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <gradrig/error.hpp>
 
 #include "cli/embedding.hpp"
@@ -27,6 +28,8 @@ void become_rank(Arguments& arguments, Peers& peers) {
   if (arguments.schedule == "overlapped") {
     throw InputError("--transport mpi has only the ordered schedule; leave --schedule out");
   }
+  // mpirun gives each process a terminal, wherever the output goes in the end.
+  setenv("NO_COLOR", "1", 0);  // NOLINT(concurrency-mt-unsafe): no thread of ours has started
   arguments.ranks = peers.size();
   arguments.peers = &peers;
 }

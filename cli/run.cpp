@@ -59,7 +59,12 @@ ExitStatus run_command(const Arguments& arguments) {
   const Subject subject = subject_from(arguments);
   const Scenario scenario = scenario_from(arguments);
   const double bytes = estimated_bytes(scenario, subject.recipe, Detail::first_rank_results);
-  require_memory(subject.peers == nullptr ? bytes : bytes / scenario.ranks);
+  if (subject.peers == nullptr) {
+    require_memory(bytes);
+  } else {
+    // The last process on each machine counts them all.
+    require_memory(bytes / scenario.ranks, subject.peers->local_rank() + 1);
+  }
   const std::optional<Link> link = link_from(arguments);
   if (subject.peers != nullptr && subject.peers->rank() != 0) {
     return take_part(scenario, subject, arguments.threads);

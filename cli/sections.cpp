@@ -179,6 +179,10 @@ void print_setup(const Scenario& scenario, const Subject& subject, const RunSumm
   table.print();
 }
 
+std::string_view why_no_rebuild(const RunSummary& run) {
+  return run.fault ? "the run failed before any rebuild" : "this run has no rebuild";
+}
+
 void print_layouts(const RunSummary& run) {
   const bool rebuilt = run.iterations.front().layout != run.iterations.back().layout;
   const Layout* shown = nullptr;
@@ -190,7 +194,8 @@ void print_layouts(const RunSummary& run) {
       print_heading(fmt::format("Buckets after the {}, from iteration {}",
                                 iteration.resumed ? "resume" : "rebuild", iteration.iteration));
     } else {
-      print_heading(rebuilt ? "Buckets before the rebuild" : "Buckets (this run has no rebuild)");
+      print_heading(rebuilt ? "Buckets before the rebuild"
+                            : fmt::format("Buckets ({})", why_no_rebuild(run)));
     }
     shown = iteration.layout.get();
     print_layout(*shown);

@@ -34,6 +34,7 @@ void print_setup(const Scenario& scenario, const Subject& subject, const RunSumm
                  std::string_view source);
 
 /// Each layout that the run had: before and after the rebuild.
+std::string_view why_no_rebuild(const RunSummary& run);
 void print_layouts(const RunSummary& run);
 
 Violation as_violation(const Fault& fault);

@@ -31,9 +31,7 @@ void pin_trace(const std::string& name, Pins& pins) {
     throw InputError(fmt::format(
         "--pattern is for seeded gradients, and {} is a trace; give a --model", quote(name)));
   }
-  for (const std::string& note : recording.notes) {
-    log_line("note: " + note);
-  }
+  log_notes(name, recording.notes);
   pins.model = std::move(recorded.model);
   pins.trace = recorded.trace;
   pins.ranks = recorded.ranks;
@@ -75,6 +73,12 @@ std::optional<Enum> parse_if_given(std::string_view kind, const std::optional<st
 
 }  // namespace
 
+void log_notes(std::string_view file, const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) {
+    log_line(fmt::format("note: {}: {}", printable(file), note));
+  }
+}
+
 Pins pins_from(const Arguments& arguments) {
   if (arguments.trace && arguments.model) {
     throw InputError(
@@ -96,7 +100,9 @@ Pins pins_from(const Arguments& arguments) {
       .workers = arguments.workers,
       .real_ddp = arguments.embedding != nullptr};
   if (arguments.model) {
-    pins.model = load_model(*arguments.model);
+    std::vector<std::string> notes;
+    pins.model = load_model(*arguments.model, &notes);
+    log_notes(*arguments.model, notes);
   } else if (arguments.trace) {
     pin_trace(*arguments.trace, pins);
   }

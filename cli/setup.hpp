@@ -29,4 +29,7 @@ Subject subject_from(const Arguments& arguments, Recipe recipe, std::string_view
 /// Usually on the reference, if it has the hook, and else on the emulator.
 Subject subject_from(const Arguments& arguments);
 
+/// What a reader ignored or assumed in a file.
+void log_notes(std::string_view file, const std::vector<std::string>& notes);
+
 }  // namespace gradrig::cli

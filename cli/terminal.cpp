@@ -19,7 +19,7 @@ std::string*& captured_output() {
 }
 
 std::string paint(std::string_view text, Tone tone) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the environment is settled by now
   static const bool colours = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
   constexpr std::array kCodes{"0", "1", "32", "1;31", "33"};
   return colours && captured_output() == nullptr && tone != Tone::plain

@@ -52,9 +52,10 @@ void print_epochs(const Training& hooked, const Training& plain) {
   const std::size_t stride = (count / kEpochRows) + 1;
   for (std::size_t i = 0; i < count; ++i) {
     if (i == 0 || (count - 1 - i) % stride == 0) {
-      table.add({std::to_string(i + 1), fmt::format("{:#.4g}", hooked.epochs[i].loss),
+      // No loss is negative, but a NaN would print its sign.
+      table.add({std::to_string(i + 1), fmt::format("{:#.4g}", std::abs(hooked.epochs[i].loss)),
                  fmt::format("{:.1f}%", 100 * hooked.epochs[i].accuracy),
-                 fmt::format("{:#.4g}", plain.epochs[i].loss),
+                 fmt::format("{:#.4g}", std::abs(plain.epochs[i].loss)),
                  fmt::format("{:.1f}%", 100 * plain.epochs[i].accuracy)});
     }
   }
@@ -124,9 +125,7 @@ Scenario training_scenario(const Arguments& arguments, const TrainingPlan& plan,
 ExitStatus train_command(const Arguments& arguments) {
   const Subject subject = subject_from(arguments);
   const Samples samples = load_samples(arguments.data, arguments.label);
-  for (const std::string& note : samples.notes) {
-    log_line(fmt::format("note: {}: {}", printable(arguments.data), note));
-  }
+  log_notes(arguments.data, samples.notes);
   const int ranks = arguments.ranks.value_or(4);
   const TrainingPlan plan(samples, arguments.training, ranks);
   const Scenario scenario = training_scenario(arguments, plan, ranks);

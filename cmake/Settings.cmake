@@ -58,10 +58,11 @@ function(gradrig_vectorize)
   endif()
 endfunction()
 
-# For a module that the program loads by name.
+# For a module that the program loads by name. Its search path is the installed one from the start:
+# CMake would pad any other with empty entries, which stand for the current folder.
 function(gradrig_install_module name)
   set_target_properties(${name} PROPERTIES
-    PREFIX "" INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+    PREFIX "" INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
   target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
   install(TARGETS ${name} DESTINATION lib/gradrig COMPONENT kit)
 endfunction()

@@ -56,6 +56,11 @@ fs::path locate(std::string_view kind, const std::string& name, const ByName<fs:
 }
 
 bool is_safetensors(const fs::path& path, const FileContents& contents) {
+  if (contents.text().starts_with("PK\3\4")) {
+    throw InputError(
+        "this is a zip archive, as torch.save, numpy.savez and Excel write; save gradients with "
+        "safetensors.torch.save_file, and tables as CSV");
+  }
   return path.extension() == ".safetensors" || looks_like_safetensors(contents.text());
 }
 
@@ -73,12 +78,18 @@ Samples load_samples(const std::string& name_or_path, const std::string& label_c
                   [&] { return parse_samples_csv(read_file(path).text(), label_column); });
 }
 
-Model load_model(const std::string& name_or_path) {
+Model load_model(const std::string& name_or_path, std::vector<std::string>* notes) {
   const fs::path path = locate("model", name_or_path, builtins({"models", "traces"}));
   return at_place(name_or_path, [&] {
     const FileContents contents = read_file(path);
-    return is_safetensors(path, contents) ? parse_trace_safetensors(contents).scenario.model
-                                          : parse_layout_csv(contents.text());
+    if (!is_safetensors(path, contents)) {
+      return parse_layout_csv(contents.text(), notes);
+    }
+    Recording recording = parse_trace_safetensors(contents);
+    if (notes != nullptr) {
+      *notes = std::move(recording.notes);
+    }
+    return std::move(recording.scenario.model);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <gradrig/error.hpp>
+#include <limits>
 
 #include "sim/dtypes.hpp"
 #include "sim/text.hpp"
@@ -36,7 +37,7 @@ std::optional<std::int64_t> parse_count(std::string_view text) {
 std::optional<double> NumberReader::operator()(std::string_view text, int line) {
   std::string plain(text);
   // "1," is an item of a list, and not a number with a decimal comma.
-  if (delimiter_ != ',' && !plain.ends_with(',')) {
+  if (!plain.ends_with(',')) {
     std::ranges::replace(plain, ',', '.');
   }
   const std::optional<double> number = parse_number(plain);
@@ -60,7 +61,8 @@ std::optional<double> NumberReader::operator()(std::string_view text, int line) 
 void NumberReader::finish() const {
   if (mark_ == (delimiter_ == ';' ? '.' : ',') && !surely_decimal_) {
     throw InputError(doubt_ +
-                     "; write numbers with no grouping, and save with commas between the cells");
+                     "; write numbers with a decimal point and no grouping, and save with commas "
+                     "between the cells");
   }
 }
 
@@ -77,6 +79,10 @@ Shape parse_shape(std::string_view text) {
   }
   replace_all(lengths, "\u00D7", "x");
   replace_all(lengths, "*", "x");
+  if (lengths.starts_with("np.int64(")) {
+    replace_all(lengths, "np.int64(", "");
+    replace_all(lengths, ")", "");
+  }
   // Outside brackets a comma or a space might as well group thousands.
   const bool spaced = bracketed && lengths.find_first_of(",x") == std::string::npos;
   if (bracketed) {
@@ -109,8 +115,7 @@ DType require_dtype(std::string_view text) {
   return *dtype;
 }
 
-ParameterReader::ParameterReader(const CsvTable& table)
-    : table_(table) {
+ParameterReader::ParameterReader(const CsvTable& table) : table_(table) {
   table.reject_misnamed("dtype",
                         [](std::string_view cell) { return parse_dtype(cell).has_value(); });
 }
@@ -127,11 +132,38 @@ Parameter ParameterReader::operator()(const CsvTable::Row& row) {
   if (const std::string_view dtype = table_.cell(row, "dtype"); !dtype.empty()) {
     parameter.dtype = require_dtype(dtype);
   } else if (above_ != DType::float32) {
-    throw InputError(fmt::format("the dtype is empty, which may mean float32 or the {} above; fill it in", name_of(above_)));
+    throw InputError(fmt::format(
+        "the dtype is empty, which may mean float32 or the {} above; fill it in", name_of(above_)));
   }
   above_ = parameter.dtype;
   validate(parameter);
   return parameter;
+}
+
+ReadyOrderReader::ReadyOrderReader(const CsvTable& table) : table_(table) {
+  table.reject_misnamed("ready_order");
+}
+
+void ReadyOrderReader::operator()(const CsvTable::Row& row, const std::string& name) {
+  const bool given = !table_.cell(row, "ready_order").empty();
+  if (&row != table_.rows().data() && given == names_.empty()) {
+    throw InputError("ready_order must be given in every row or in none");
+  }
+  if (given) {
+    const int position = table_.index(row, "ready_order", std::numeric_limits<int>::max());
+    if (names_.try_emplace(position, name).first->second != name) {
+      throw InputError(fmt::format("an earlier row also has ready_order {}", position));
+    }
+  }
+}
+
+std::optional<std::vector<std::string>> ReadyOrderReader::finish() const {
+  std::vector<std::string> order;
+  order.reserve(names_.size());
+  for (const auto& [position, name] : names_) {
+    order.push_back(name);
+  }
+  return order.empty() ? std::nullopt : std::optional(std::move(order));
 }
 
 }  // namespace gradrig

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,7 +16,7 @@ namespace gradrig {
 /// 64, 64.0 or 6.4e1, but not 64.000, which may be thousands. Empty if it is none of those.
 std::optional<std::int64_t> parse_count(std::string_view text);
 
-/// Reads the numbers of one table. Unless commas separate its cells, they may be decimal marks.
+/// Reads the numbers of one table. Its decimal mark may be a comma.
 class NumberReader {
  public:
   explicit NumberReader(const CsvTable& table) : delimiter_(table.delimiter()) {}
@@ -46,6 +47,19 @@ class ParameterReader {
  private:
   const CsvTable& table_;
   DType above_ = DType::float32;  ///< An empty dtype may mean this, and not the default.
+};
+
+/// Reads the optional column ready_order. A parameter's later rows must repeat its position.
+class ReadyOrderReader {
+ public:
+  explicit ReadyOrderReader(const CsvTable& table);
+  void operator()(const CsvTable::Row& row, const std::string& name);
+  /// The names, first ready first. Empty if no row gave a position.
+  [[nodiscard]] std::optional<std::vector<std::string>> finish() const;
+
+ private:
+  const CsvTable& table_;
+  std::map<int, std::string> names_;  ///< By position.
 };
 
 }  // namespace gradrig

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -117,6 +118,7 @@ class RowReader {
       row.cells.pop_back();
     }
     if (!row.cells.empty()) {
+      row.cells.shrink_to_fit();
       reader.rows_.push_back(std::move(row));
     }
   }
@@ -136,13 +138,55 @@ std::vector<std::string> as_header(std::string_view line, char delimiter) {
   }
 }
 
+constexpr std::string_view kDelimiters = ",;\t|";
+
+/// The likeliest header is the first of the rows with the most cells.
+std::string why_no_header(std::string_view text, const std::vector<std::string>& required) {
+  std::vector<std::string> widest;
+  for (int line = 0; line < kMostTitleRows; ++line) {
+    for (const std::string_view row = next_line(text); const char delimiter : kDelimiters) {
+      if (std::vector<std::string> cells = as_header(row, delimiter);
+          cells.size() > widest.size()) {
+        widest = std::move(cells);
+      }
+    }
+  }
+  if (widest.empty()) {
+    return trim(text).empty() ? "the file is empty" : "no row names the columns";
+  }
+  const auto missing = std::ranges::find_if(required, [&](const std::string& name) {
+    return std::ranges::count(widest, column_key(name), column_key) == 0;
+  });
+  return fmt::format("there is no column {}{} among {}", quote(*missing),
+                     printable(suggestion(*missing, widest)),
+                     quote(fmt::format("{}", fmt::join(widest, ", "))));
+}
+
+/// A program that prints `torch.Size([10, 64])` into a row seldom quotes it.
+void rejoin_shapes(std::vector<std::string>& cells) {
+  const auto is_open = [](const std::string& cell) {
+    const std::size_t last = cell.find_last_not_of("0123456789, ");
+    return last != std::string::npos && last + 1 < cell.size() &&
+           (cell[last] == '(' || cell[last] == '[');
+  };
+  const auto is_length = [](const std::string& cell) { return parse_integer(cell).has_value(); };
+  const auto open = std::ranges::find_if(cells, is_open);
+  const auto close =
+      open == cells.end() ? open : std::find_if_not(open + 1, cells.end(), is_length);
+  if (close != cells.end() && !close->empty() &&
+      close->find_first_not_of("0123456789])") == std::string::npos) {
+    *open = fmt::format("{}", fmt::join(open, close + 1, ","));
+    cells.erase(open + 1, close + 1);
+  }
+}
+
 }  // namespace
 
 CsvTable::CsvTable(std::string_view bytes, const std::vector<std::string>& required,
                    std::string_view advice, std::size_t most_rows) {
   const std::string text = decode(bytes);
   const auto is_header = [&](std::string_view line) {
-    return std::ranges::any_of(std::string_view(",;\t|"), [&](char delimiter) {
+    return std::ranges::any_of(kDelimiters, [&](char delimiter) {
       delimiter_ = delimiter;
       header_ = names_ = as_header(line, delimiter);
       std::ranges::transform(header_, header_.begin(), column_key);
@@ -157,12 +201,18 @@ CsvTable::CsvTable(std::string_view bytes, const std::vector<std::string>& requi
     ++header_line_;
   }
   if (header_line_ > kMostTitleRows) {
-    throw InputError(
-        fmt::format("{}; it needs a header row with the columns {}{}",
-                    trim(text).empty() ? "the file is empty" : "no row names the columns",
-                    fmt::join(required, ", "), advice));
+    throw InputError(fmt::format("{}; it needs a header row with the columns {}{}",
+                                 why_no_header(text, required), fmt::join(required, ", "), advice));
+  }
+  for (const std::string& column : required) {
+    require_single(column);
   }
   rows_ = RowReader(delimiter_).read(below, header_line_ + 1, most_rows);
+  for (Row& row : rows_) {
+    if (delimiter_ == ',') {
+      rejoin_shapes(row.cells);
+    }
+  }
   for_each_row([&](const Row& row) {
     if (row.cells.size() > header_.size()) {
       throw InputError(fmt::format("{} under a header of {}; put quotes round a cell that holds {}",
@@ -191,11 +241,31 @@ void CsvTable::reject_misnamed(std::string_view column, bool (*fits)(std::string
   }
 }
 
+void CsvTable::require_single(std::string_view column) const {
+  if (std::ranges::count(header_, column_key(column)) > 1) {
+    throw InputError(
+        fmt::format("line {}: two columns are named {}; keep one", header_line_, column));
+  }
+}
+
+std::vector<std::string> CsvTable::notes_on_others(const std::vector<std::string>& known) const {
+  constexpr std::size_t kMostNamed = 8;
+  std::set<std::string> keys{""};
+  for (const std::string& column : known) {
+    require_single(column);
+    keys.insert(column_key(column));
+  }
+  std::vector<std::string> notes;
+  for (std::size_t place = 0; place < header_.size() && notes.size() < kMostNamed; ++place) {
+    if (!keys.contains(header_[place])) {
+      notes.push_back(fmt::format("column {} is ignored", quote(names_[place])));
+    }
+  }
+  return notes;
+}
+
 std::string_view CsvTable::cell(const Row& row, std::string_view column) const {
   const std::string key = column_key(column);
-  if (std::ranges::count(header_, key) > 1) {
-    throw InputError(fmt::format("two columns are named {}; keep one", column));
-  }
   const std::size_t place = std::ranges::find(header_, key) - header_.begin();
   return place < row.cells.size() ? std::string_view(row.cells[place]) : "";
 }
@@ -213,6 +283,7 @@ int CsvTable::index(const Row& row, std::string_view column, int most) const {
 std::string column_key(std::string_view name) {
   std::string key = lowercase(name);
   std::erase_if(key, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
+  key.erase(0, key.size() > 1 && key.front() == '#' ? 1 : 0);
   return key;
 }
 

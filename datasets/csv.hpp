@@ -34,7 +34,11 @@ class CsvTable {
   /// Throws InputError if the optional column is absent and another seems to be meant for it: by
   /// its name, or because `fits` all its cells.
   void reject_misnamed(std::string_view column, bool (*fits)(std::string_view) = nullptr) const;
-  /// Empty if the table has no such column. Throws InputError if it has two.
+  /// A note for the user if any named column is not among `known`. Throws InputError if one of
+  /// those comes twice.
+  [[nodiscard]] std::vector<std::string> notes_on_others(
+      const std::vector<std::string>& known) const;
+  /// Empty if the table has no such column.
   [[nodiscard]] std::string_view cell(const Row& row, std::string_view column) const;
   /// Throws InputError unless the cell is a whole number from 0 to `most`.
   [[nodiscard]] int index(const Row& row, std::string_view column, int most) const;
@@ -48,6 +52,8 @@ class CsvTable {
   }
 
  private:
+  void require_single(std::string_view column) const;
+
   char delimiter_ = ',';
   int header_line_ = 1;
   std::vector<std::string> names_;
@@ -55,7 +61,8 @@ class CsvTable {
   std::vector<Row> rows_;
 };
 
-/// A column's name in lower case, and without spaces, underscores and hyphens.
+/// A column's name in lower case, and without spaces, underscores, hyphens and the # of NumPy's
+/// headers.
 std::string column_key(std::string_view name);
 
 }  // namespace gradrig

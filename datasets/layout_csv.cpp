@@ -2,15 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <limits>
-#include <set>
+#include <algorithm>
+#include <map>
 
 #include "datasets/cells.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig {
 
-Model parse_layout_csv(std::string_view bytes) {
+Model parse_layout_csv(std::string_view bytes, std::vector<std::string>* notes) {
+  constexpr std::size_t kMostNotes = 20;
   constexpr std::size_t kMostLayoutBytes = std::size_t{32} << 20U;
   if (bytes.size() > kMostLayoutBytes) {
     throw InputError(fmt::format("the file has {}; the limits of a layout are {} and {} parameters",
@@ -22,34 +23,33 @@ Model parse_layout_csv(std::string_view bytes) {
     throw InputError(fmt::format("line {}: this is past the limit of {} parameters",
                                  table.rows().back().line, with_commas(kMaxParameters)));
   }
-  table.reject_misnamed("ready_order");
+  std::vector<std::string> noted = table.notes_on_others({"name", "shape", "dtype", "ready_order"});
   ParameterReader read_parameter(table);
+  ReadyOrderReader read_order(table);
   std::vector<Parameter> parameters;
-  std::set<std::string> names;
-  std::map<int, int> id_by_position;
+  std::map<std::string, int> ids;
   table.for_each_row([&](const CsvTable::Row& row) {
-    const int id = static_cast<int>(parameters.size());
     const std::string& name = parameters.emplace_back(read_parameter(row)).name;
-    if (!names.insert(name).second) {
+    if (!ids.try_emplace(name, ids.size()).second) {
       throw InputError(fmt::format("an earlier row is also named {}", quote(name)));
     }
-    const bool ordered = !table.cell(row, "ready_order").empty();
-    if (id > 0 && ordered == id_by_position.empty()) {
-      throw InputError("ready_order must be given in every row or in none");
-    }
-    if (ordered) {
-      const int position = table.index(row, "ready_order", std::numeric_limits<int>::max());
-      if (!id_by_position.emplace(position, id).second) {
-        throw InputError(fmt::format("an earlier row also has ready_order {}", position));
-      }
+    read_order(row, name);
+    if (noted.size() < kMostNotes && (name.starts_with('#') || column_key(name) == "total")) {
+      noted.push_back(
+          fmt::format("line {}: {} is taken for a parameter; remove the row if it is none",
+                      row.line, quote(name)));
     }
   });
 
   Model model = Model::sequential(std::move(parameters));
-  for (auto place = model.ready_order.begin(); const auto& [position, id] : id_by_position) {
-    *place++ = id;
+  if (const auto order = read_order.finish()) {
+    std::ranges::transform(*order, model.ready_order.begin(),
+                           [&](const std::string& name) { return ids.at(name); });
   }
   validate(model);
+  if (notes != nullptr) {
+    *notes = std::move(noted);
+  }
   return model;
 }
 

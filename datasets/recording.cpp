@@ -48,9 +48,13 @@ void RecordingBuilder::add(std::int64_t iteration, std::int64_t rank, const Para
   require_within_limits(iteration, rank, ids_.size());
   std::optional<Parameter>& known = parameters_[id];
   if (known && *known != parameter) {
-    throw InputError(fmt::format("{} is {} {} here, but {} {} elsewhere", quote(parameter.name),
-                                 shape_text(parameter.shape), name_of(parameter.dtype),
-                                 shape_text(known->shape), name_of(known->dtype)));
+    const GradientKey other = std::ranges::find(trace_, id, [](const auto& entry) {
+                                return entry.first.parameter;
+                              })->first;
+    throw InputError(
+        fmt::format("{} is {} {} here, but {} {} elsewhere, as in iteration {} on rank {}",
+                    quote(parameter.name), shape_text(parameter.shape), name_of(parameter.dtype),
+                    shape_text(known->shape), name_of(known->dtype), other.iteration, other.rank));
   }
   known = parameter;
   const GradientKey key{static_cast<int>(iteration), static_cast<int>(rank), id};

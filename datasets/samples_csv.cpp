@@ -45,15 +45,33 @@ Columns feature_columns(const CsvTable& table, const std::string& label,
 }
 
 /// 3, 3.0 and 3,0 are one class.
-std::string class_of(const CsvTable& table, const CsvTable::Row& row, const std::string& label) {
+std::string class_of(const CsvTable& table, const CsvTable::Row& row, const std::string& label,
+                     bool numbered) {
   const std::string_view text = table.cell(row, label);
-  const std::set<std::string> missing{"", "nan", "na", "n/a", "#n/a", "null"};
-  if (missing.contains(lowercase(text))) {
+  const std::set<std::string> missing{"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?"};
+  // Among names these may be classes.
+  const std::set<std::string> missing_number{"none", "-", "--", "."};
+  if (missing.contains(lowercase(text)) || (numbered && missing_number.contains(lowercase(text)))) {
     throw InputError(fmt::format("{} is {}; fill it in, or remove the row", quote(label),
                                  text.empty() ? "empty" : quote(text)));
   }
   const std::optional<double> number = NumberReader(table)(text);
   return number ? fmt::format("{}", *number) : std::string(text);
+}
+
+void note_odd_classes(Samples& samples) {
+  constexpr std::size_t kMostNotes = 20;
+  std::map<std::string, std::string> by_lowercase;
+  for (std::size_t i = 0; i < samples.classes.size() && samples.notes.size() < kMostNotes; ++i) {
+    const std::string& name = samples.classes[i];
+    if (const auto [twin, is_new] = by_lowercase.try_emplace(lowercase(name), name); !is_new) {
+      samples.notes.push_back(
+          fmt::format("{} and {} are taken for two classes", quote(twin->second), quote(name)));
+    } else if (std::ranges::count(samples.labels, static_cast<int>(i)) == 1) {
+      samples.notes.push_back(
+          fmt::format("the class {} has only one row; is it misspelt?", quote(name)));
+    }
+  }
 }
 
 }  // namespace
@@ -71,6 +89,9 @@ Samples parse_samples_csv(std::string_view bytes, const std::string& label_colum
   samples.features = std::ssize(columns);
 
   NumberReader read_number(table);
+  const bool numbered = std::ranges::any_of(table.rows(), [&](const CsvTable::Row& row) {
+    return parse_number(table.cell(row, label_column)).has_value();
+  });
   std::vector<std::string> labels;
   table.for_each_row([&](const CsvTable::Row& row) {
     for (const auto& [names, place] : columns) {
@@ -80,9 +101,9 @@ Samples parse_samples_csv(std::string_view bytes, const std::string& label_colum
             "{} is {}, but a feature must be a finite number; mend the cell, or remove the row",
             quote(names.second), quote(cell_at(row, place))));
       }
-      samples.values.push_back(static_cast<float>(value));
+      samples.values.push_back(value);
     }
-    labels.push_back(class_of(table, row, label_column));
+    labels.push_back(class_of(table, row, label_column, numbered));
   });
 
   read_number.finish();
@@ -99,12 +120,7 @@ Samples parse_samples_csv(std::string_view bytes, const std::string& label_colum
     samples.labels.push_back(static_cast<int>(std::ranges::lower_bound(samples.classes, label) -
                                               samples.classes.begin()));
   }
-  for (const std::string& name : samples.classes) {
-    if (std::ranges::count(labels, name) == 1 && samples.notes.size() < 20) {
-      samples.notes.push_back(
-          fmt::format("the class {} has only one row; is it misspelt?", quote(name)));
-    }
-  }
+  note_odd_classes(samples);
   return samples;
 }
 

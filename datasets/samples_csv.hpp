@@ -10,8 +10,8 @@ namespace gradrig {
 /// Labelled rows of numbers.
 struct Samples {
   std::int64_t features = 0;
-  std::vector<float> values;  ///< Row after row.
-  std::vector<int> labels;    ///< Places in `classes`.
+  std::vector<double> values;  ///< Row after row.
+  std::vector<int> labels;     ///< Places in `classes`.
   std::vector<std::string> classes;
   /// What the reader left out, for the user.
   std::vector<std::string> notes;

@@ -13,7 +13,14 @@ namespace gradrig {
 namespace {
 
 std::vector<double> parse_values(std::string text, int line, NumberReader& read_number) {
-  std::ranges::replace_if(text, [](char letter) { return letter == '\n' || letter == '\t'; }, ' ');
+  // In a list, an array or a tensor as Python prints it, commas can only separate.
+  for (const std::string_view call : {"tensor(", "array("}) {
+    text.erase(0, text.starts_with(call) && text.ends_with(')') ? call.size() - 1 : 0);
+  }
+  const std::string_view spaces =
+      text.starts_with('[') || text.starts_with('(') ? "\n\t[]()," : "\n\t";
+  std::ranges::replace_if(
+      text, [&](char letter) { return spaces.find(letter) != std::string_view::npos; }, ' ');
   std::vector<double> values;
   for (const std::string_view word : split(text, ' ')) {
     if (const auto value = read_number(word, line)) {
@@ -29,11 +36,15 @@ std::vector<double> parse_values(std::string text, int line, NumberReader& read_
 
 Recording parse_trace_csv(std::string_view bytes) {
   const CsvTable table(bytes, {"iteration", "rank", "name", "shape", "values"});
+  std::vector<std::string> notes = table.notes_on_others(
+      {"iteration", "rank", "name", "shape", "values", "dtype", "ready_order"});
   RecordingBuilder builder;
   NumberReader read_number(table);
   ParameterReader read_parameter(table);
+  ReadyOrderReader read_order(table);
   table.for_each_row([&](const CsvTable::Row& row) {
     const Parameter parameter = read_parameter(row);
+    read_order(row, parameter.name);
     const std::vector<double> values =
         parse_values(std::string(table.cell(row, "values")), row.line, read_number);
     if (std::ssize(values) != parameter.size()) {
@@ -52,7 +63,7 @@ Recording parse_trace_csv(std::string_view bytes) {
                 Tensor::of(parameter.dtype, values));
   });
   read_number.finish();
-  return builder.finish(std::nullopt);
+  return {builder.finish(read_order.finish()).scenario, std::move(notes)};
 }
 
 }  // namespace gradrig

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <gradrig/error.hpp>
 
@@ -72,10 +73,8 @@ class NcclTransport final : public Transport {
       lane.set_watchdog({});
     }
     // Destroying waits for the other processes, which an error here may have left in a collective.
-    for (ncclComm_t comm : comms_) {
-      peers_ != nullptr&& std::uncaught_exceptions() > 0 ? ncclCommAbort(comm)
-                                                         : ncclCommDestroy(comm);
-    }
+    const bool abandons_peers = peers_ != nullptr && std::uncaught_exceptions() > 0;
+    std::ranges::for_each(comms_, abandons_peers ? ncclCommAbort : ncclCommDestroy);
   }
 
   [[nodiscard]] std::string_view name() const override {

@@ -26,7 +26,7 @@ Task PowerSgd::compress(const PowerSgdRound& round, Bucket& bucket, Group& group
   const PassBuffers buffers{
       .units = table.units,
       .residual_dtype = round.residual_dtype,
-      .values = padded(bucket, plan.padded_size),
+      .values = keeper_.padded(bucket, plan.padded_size),
       .owed = bucket.scratch("owed", dtype, table.wholes_offset + plan.whole_size),
       .ps = bucket.scratch("p", dtype, plan.p_size),
       .qs = bucket.scratch("q", dtype, plan.q_size),
@@ -61,17 +61,6 @@ Task PowerSgd::compress(const PowerSgdRound& round, Bucket& bucket, Group& group
   if (plan.padded_size != bucket.buffer.size()) {
     lane_.copy(bucket.buffer, buffers.values.slice(0, bucket.buffer.size()));
   }
-}
-
-Tensor PowerSgd::padded(Bucket& bucket, std::int64_t size) {
-  const Tensor& values = bucket.buffer;
-  if (size == values.size()) {
-    return values;
-  }
-  Tensor longer = bucket.scratch("padded", values.dtype(), size);
-  lane_.copy(longer.slice(0, values.size()), values);
-  lane_.zero(longer.slice(values.size(), size - values.size()));
-  return longer;
 }
 
 }  // namespace gradrig::gpu

@@ -18,7 +18,6 @@ class PowerSgd final : public Hook {
 
  private:
   Task compress(const PowerSgdRound& round, Bucket& bucket, Group& group);
-  Tensor padded(Bucket& bucket, std::int64_t size);
 
   PowerSgdKeeper keeper_;
   Lane& lane_;

@@ -8,7 +8,6 @@
 namespace gradrig::gpu {
 namespace {
 
-constexpr std::int64_t kWarpLanes = 32;
 constexpr std::int64_t kRowOfWhole = 1024;
 
 /// To 16 bytes, in every dtype.
@@ -29,7 +28,7 @@ DeviceUnit describe_unit(const Unit& unit, const PowerSgdRound::Kept& kept) {
           .owed_offset = 0,
           .p_offset = unit.wire_offset,
           .q_offset = unit.q_offset,
-          .lanes = std::clamp<std::int64_t>(lanes, 1, kWarpLanes),
+          .lanes = std::clamp<std::int64_t>(lanes, 1, kWarp),
           .first_warp = 0};
 }
 
@@ -45,7 +44,7 @@ void UnitTable::update(const PowerSgdRound& round, Lane& lane) {
   for (const Unit& unit : plan.units) {
     DeviceUnit& entry = table.emplace_back(describe_unit(unit, round.kept_for(unit)));
     entry.first_warp = units.warps;
-    units.warps += divide_up(entry.rows * entry.lanes, kWarpLanes);
+    units.warps += divide_up(entry.rows * entry.lanes, kWarp);
     if (unit.rank == 0) {
       entry.owed_offset = wholes_offset + unit.wire_offset;
       continue;

@@ -77,6 +77,10 @@ class Search {
     parallel_for(campaign_.threads, std::ssize(failing_),
                  [&](std::int64_t i) { shrink(failing_[i]); });
     report_.interrupted = interrupted();
+    for (PropertyReport& report : report_.properties) {
+      // With no case done, it is not even known whether a property applies.
+      report.tally.inconclusive += report_.interrupted && report_.cases == 0 ? 1 : 0;
+    }
     return std::move(report_);
   }
 

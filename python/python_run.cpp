@@ -206,9 +206,11 @@ void translate(py::error_already_set& error, Foreign& foreign) {
   }
   foreign.hangs += value.attr("hung").cast<bool>() ? 1 : 0;
   throw FaultError(
-      {value.attr("deadlock").cast<bool>() ? Fault::Kind::deadlock : Fault::Kind::exception,
-       message, value.attr("rank").cast<std::optional<int>>(),
-       value.attr("lines").cast<std::vector<std::string>>(), true});
+      {.kind = value.attr("deadlock").cast<bool>() ? Fault::Kind::deadlock : Fault::Kind::exception,
+       .message = message,
+       .rank = value.attr("rank").cast<std::optional<int>>(),
+       .source_lines = value.attr("lines").cast<std::vector<std::string>>(),
+       .explained = true});
 }
 
 std::unique_ptr<ForeignRun> start_run(const py::object& start, const Scenario& scenario,

@@ -8,20 +8,6 @@
 #include "sim/offload.hpp"
 
 namespace gradrig::reference {
-namespace {
-
-Tensor padded(Bucket& bucket, std::int64_t size) {
-  const Tensor& values = bucket.buffer;
-  if (size == values.size()) {
-    return values;
-  }
-  Tensor longer = bucket.scratch("padded", values.dtype(), size);
-  longer.slice(0, values.size()).assign(values);
-  longer.slice(values.size(), size - values.size()).fill(0);
-  return longer;
-}
-
-}  // namespace
 
 /// What one bucket's step works in.
 struct PowerSgd::Buffers {
@@ -75,7 +61,7 @@ Task PowerSgd::compress(const PowerSgdRound& round, Bucket& bucket, Group& group
   const Tensor room = Tensor::uninitialized(dtype, plan.sent_size() + plan.q_size);
   const Buffers buffers{.round = round,
                         .plan = plan,
-                        .x = padded(bucket, size),
+                        .x = keeper_.padded(bucket, size),
                         .wide_owed = round.residual_dtype == dtype
                                          ? Tensor()
                                          : bucket.scratch("owed", round.residual_dtype, size),

@@ -48,7 +48,8 @@ std::string describe_pending(const Call& call) {
 }
 
 std::string mismatch_message(std::size_t call_number, std::string_view respect) {
-  return fmt::format("mismatch: the ranks' calls number {} differ in {}", call_number, respect);
+  return fmt::format("mismatch: the ranks' calls differ in {}, at call number {}", respect,
+                     call_number);
 }
 
 std::vector<Activity> by_runs_of_ranks(const std::vector<std::string>& activities) {

@@ -23,6 +23,7 @@ constexpr std::array<std::pair<std::string_view, DType>, 20> kSpellings{{
 /// From the outside in, as in dtype('<f4'), <class 'numpy.float32'> and torch.cuda.HalfTensor.
 constexpr auto kWrappings =
     std::to_array<std::pair<std::string_view, std::string_view>>({{"dtype('", "')"},
+                                                                  {"dtype(", ")"},
                                                                   {"<class '", "'>"},
                                                                   {"torch.", ""},
                                                                   {"cuda.", ""},

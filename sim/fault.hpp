@@ -31,13 +31,15 @@ struct Fault {
   std::optional<int> rank{};
   /// For a mismatch or deadlock: what the ranks were doing.
   std::vector<Activity> activities{};
-  bool explained = false;  ///< As in Violation.
-                           /// If set, the input that makes this a warning and not a failure.
+  /// For a foreign hook: its own source lines that led here.
+  std::vector<std::string> source_lines{};
+  /// As in Violation.
+  bool explained = false;
+  /// If set, the input that makes this a warning and not a failure.
   std::string excuse{};
 
   [[nodiscard]] std::vector<std::string> details() const {
-    std::vector<std::string> lines;
-    lines.reserve(activities.size());
+    std::vector<std::string> lines = source_lines;
     for (const Activity& activity : activities) {
       lines.push_back(activity.ranks() + ": " + activity.text);
     }

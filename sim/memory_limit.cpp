@@ -5,24 +5,26 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <gradrig/wire.hpp>
 
 #include "sim/bucketing.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig {
 
-double available_bytes() {
+double available_bytes(int processes) {
   double bytes =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    if (rlimit limit{}; getrlimit(resource, &limit) == 0) {
-      bytes = std::min(bytes, static_cast<double>(limit.rlim_cur));
-    }
-  }
   for (const char* path :
        {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
     if (double limit = 0; std::ifstream(path) >> limit) {
       bytes = std::min(bytes, limit);
+    }
+  }
+  bytes /= processes;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) {
+      bytes = std::min(bytes, static_cast<double>(limit.rlim_cur));
     }
   }
   return bytes;
@@ -42,13 +44,17 @@ double estimated_bytes(const Scenario& scenario, const Recipe& recipe, Detail de
                        (promise.residuals.empty() ? 0 : 1 + (observed ? 2 : 0));
     per_rank += copies * (static_cast<double>(bucket.size * traits(bucket.dtype).bytes) +
                           (kBookkeepingPerTensor * static_cast<double>(promise.residuals.size())));
+    // What exceeds the longest list is all-to-all's padding, which is both sent and received.
+    const std::int64_t padding =
+        promise.payload_bytes.value_or(0) - (kListEntryBytes * bucket.size);
+    per_rank += 2 * std::max(0.0, static_cast<double>(padding));
   }
   return (per_rank * scenario.ranks) + static_cast<double>(scenario.model.bytes()) +
          (kSummaryPerIteration * scenario.iterations);
 }
 
-void require_memory(double bytes) {
-  if (const double available = available_bytes(); bytes > available) {
+void require_memory(double bytes, int processes) {
+  if (const double available = available_bytes(processes); bytes > available) {
     throw InputError(
         fmt::format("this run needs about {} of memory, and the limit here is {}; use fewer ranks "
                     "or a smaller model",

@@ -73,7 +73,11 @@ void validate(const Model& model) {
   std::vector<int> ready = model.ready_order;
   std::ranges::sort(ready);
   if (ready != ids) {
-    throw InputError("the ready order must name each parameter once");
+    const auto odd = std::ranges::find_if(
+        ids, [&](int id) { return std::ranges::equal_range(ready, id).size() != 1; });
+    throw InputError(fmt::format(
+        "the ready order must name each parameter once{}",
+        odd == ids.end() ? "" : ", but does not so name " + quote(model.parameters[*odd].name)));
   }
 }
 

@@ -62,6 +62,7 @@ void RunSummary::add(const Step& step) {
     };
     if (!typical_layout || std::ranges::all_of(step.ranks.front().buckets, finite)) {
       typical_collectives = step.collectives;
+      typical_iteration = step.iteration;
       typical_layout = step.layout;
     }
     for (const BucketLayout& bucket : *step.layout) {

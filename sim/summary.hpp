@@ -35,6 +35,7 @@ struct RunSummary {
   std::map<int, ParameterStatistics> parameters{};  ///< By id.
   /// Of the latest iteration whose results were finite, or else of the first.
   std::vector<Call> typical_collectives{};
+  int typical_iteration = 0;
   std::shared_ptr<const Layout> typical_layout{};
   /// Why the latest iteration's buckets travelled uncompressed.
   std::set<std::string> idle_reasons{};

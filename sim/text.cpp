@@ -129,7 +129,12 @@ std::string quote(std::string_view text) {
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& known) {
   const std::string lower = lowercase(word);
-  const auto distance = [&](const std::string& name) { return edit_distance(lower, name); };
+  // A word that is cut short, or runs on, is as near as one with a slip or two.
+  const auto distance = [&](const std::string& name) {
+    const std::size_t cut = lower.size() >= 4 && name.starts_with(lower) ? 1 : SIZE_MAX;
+    const std::size_t runs_on = name.size() >= 4 && lower.starts_with(name) ? 2 : SIZE_MAX;
+    return std::min({edit_distance(lower, name), cut, runs_on});
+  };
   const auto nearest = std::ranges::min_element(known, {}, distance);
   const bool near = nearest != known.end() && distance(*nearest) <= (nearest->size() + 2) / 3;
   return near ? fmt::format(" (did you mean {}?)", *nearest) : "";

@@ -29,19 +29,17 @@ Batch rows_of(const Batch& all, std::span<const int> rows) {
   return batch;
 }
 
-/// Each feature is centred and scaled by the training rows alone.
+/// Each feature is centred and scaled by the training rows alone, and only then rounded to float32.
 Batch standardised(const Samples& samples, std::span<const int> training_rows) {
-  Batch all{Eigen::Map<const Weights>(samples.values.data(), std::ssize(samples.labels),
-                                      samples.features),
-            samples.labels};
-  const Weights training = rows_of(all, training_rows).inputs;
+  const Eigen::Index rows = std::ssize(samples.labels);
+  const Eigen::Map<const Eigen::ArrayXXd> by_feature(samples.values.data(), samples.features, rows);
+  Batch all{Weights(rows, samples.features), samples.labels};
   for (Eigen::Index j = 0; j < samples.features; ++j) {
-    const Eigen::ArrayXd column = training.col(j).cast<double>();
-    const double mean = column.mean();
-    const double deviation = std::sqrt((column - mean).square().mean());
-    all.inputs.col(j) =
-        ((all.inputs.col(j).cast<double>().array() - mean) / (deviation > 0 ? deviation : 1))
-            .cast<float>();
+    const Eigen::ArrayXd feature = by_feature.row(j);
+    const Eigen::ArrayXd training = feature(training_rows);
+    const double mean = training.mean();
+    const double deviation = std::sqrt((training - mean).square().mean());
+    all.inputs.col(j) = ((feature - mean) / (deviation > 0 ? deviation : 1)).cast<float>();
   }
   return all;
 }

@@ -45,7 +45,8 @@ class Axis {
     for (int i = 0; i <= static_cast<int>(last_ - first_); ++i) {
       const double steps = first_ + i;
       const double value = kind_ == Kind::logarithmic ? std::pow(10, steps * step_) : steps * step_;
-      const bool plain = value >= 1000 && value < 1e7 && (kind_ == Kind::logarithmic || step_ >= 1);
+      const bool plain = value >= 1000 && (kind_ == Kind::logarithmic ? last_ * step_ < 10
+                                                                      : value < 1e7 && step_ >= 1);
       visit(at_step(steps), plain ? with_commas(std::llround(value)) : fmt::format("{:g}", value));
     }
   }
@@ -116,6 +117,7 @@ Markup draw(const LineChart& chart) {
   constexpr double kRight = kDrawingWidth - 24;
   constexpr double kTop = 16;
   constexpr double kBottom = 200;
+  bool all_finite = true;
   std::vector<double> x_values;
   std::vector<double> y_values{chart.bound.value_or(NAN),
                                chart.scale == Scale::from_zero ? 0 : NAN};
@@ -123,6 +125,7 @@ Markup draw(const LineChart& chart) {
     for (const auto& [x, y] : series.points) {
       x_values.push_back(x);
       y_values.push_back(y);
+      all_finite = all_finite && std::isfinite(y);
     }
   }
   const Axis xs(Axis::Kind::whole, std::move(x_values), kLeft, kRight);
@@ -147,19 +150,23 @@ Markup draw(const LineChart& chart) {
     names.emplace_back(colour(names.size()), series.name);
     shapes += draw_series(series, names.back().first, xs, ys, chart.bound.value_or(HUGE_VAL));
   }
-  return Markup("{}{}", legend(names), drawing(chart.label, kBottom + 46, shapes));
+  return Markup("{}{}{}", legend(names), drawing(chart.label, kBottom + 46, shapes),
+                all_finite
+                    ? Markup()
+                    : Markup(R"(<p class="soft">A cross at the top is infinite or NaN.</p>)"));
 }
 
 Markup draw_bars(std::string_view label, const std::string& whole_name,
-                 const std::string& part_name, const std::vector<BarRow>& rows) {
+                 const std::string& part_name, const std::vector<BarRow>& rows, Scale scale) {
   constexpr double kLeft = 236;
   constexpr double kRight = 660;
   constexpr double kRow = 22;
-  std::vector<double> values{1};
+  std::vector<double> values{0, 1};
   for (const BarRow& row : rows) {
     values.insert(values.end(), {row.whole, row.part});
   }
-  const Axis xs(Axis::Kind::logarithmic, std::move(values), kLeft, kRight);
+  const Axis xs(scale == Scale::logarithmic ? Axis::Kind::logarithmic : Axis::Kind::whole,
+                std::move(values), kLeft, kRight);
   const double bottom = 6 + (kRow * static_cast<double>(rows.size()));
 
   Markup shapes;

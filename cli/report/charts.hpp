@@ -36,8 +36,8 @@ struct BarRow {
   std::string remark;
 };
 
-/// Each row's part is drawn over its whole, on a logarithmic scale.
+/// Each row's part is drawn over its whole.
 Markup draw_bars(std::string_view label, const std::string& whole_name,
-                 const std::string& part_name, const std::vector<BarRow>& rows);
+                 const std::string& part_name, const std::vector<BarRow>& rows, Scale scale);
 
 }  // namespace gradrig::cli

@@ -71,8 +71,8 @@ Markup error_drawing(const Diff& result) {
                         result.backend.failure ? Scale::logarithmic : Scale::from_zero,
                         1.0};
   return Markup(
-      R"(<p class="soft">Before each step the reference restarts from the GPU code's state.{}</p>{})",
-      result.backend.failure ? " A cross is a difference that no bound allows." : "", draw(chart));
+      R"(<p class="soft">Before each step the reference restarts from the GPU code's state.</p>{})",
+      draw(chart));
 }
 
 Series curve(std::string name, const Training& training, double Epoch::* figure,
@@ -121,18 +121,26 @@ Markup coverage_drawing(const CampaignReport& found) {
                     static_cast<double>(found.cases), static_cast<double>(met),
                     counted(met, "case")});
   }
-  return draw_bars("Cases that met each circumstance", "all cases", "those that met it", rows);
+  return draw_bars("Cases that met each circumstance", "all cases", "those that met it", rows,
+                   Scale::from_zero);
 }
 
 Markup bug_card(const bugs::Bug& bug, const bugs::Reproduction& result) {
   const Finding* first = first_failure(result.faulty);
   Facts facts = scenario_facts(bug.scenario);
-  facts.insert(facts.begin(),
-               {{"reported", bug.report}, {"back end", bug.plant ? "" : "cuda-emulated"}});
+  facts.insert(facts.begin(), {{"hook", bug.faulty_hook()},
+                               {"reported", bug.report},
+                               {"back end", bug.plant ? "" : "cuda-emulated"}});
   Markup body("<p>{}.</p>{}", bug.summary, fact_list(facts));
   if (first != nullptr && first->failure) {
     body += titled(fmt::format("The fault: {} fails", first->property->name),
                    fact_list(failure_facts(*first->failure, bug.scenario.schedule)));
+  }
+  const Finding* in_pytorch = result.pytorch ? first_failure(*result.pytorch) : nullptr;
+  if (in_pytorch != nullptr && in_pytorch->failure) {
+    body += titled(fmt::format("PyTorch's hook, modelled by {}: {} fails", bug.pytorch_hook,
+                               in_pytorch->property->name),
+                   fact_list(failure_facts(*in_pytorch->failure, bug.scenario.schedule)));
   }
   Markup causes;
   for (const std::string& cause : bug.causes) {

@@ -68,9 +68,8 @@ Markup residual_drawing(const ResidualHistory& history) {
   if (history.empty()) {
     return {};
   }
-  LineChart chart{"Residual norms",
-                  "iteration",
-                  {{"of the mean over the ranks"}, {"of the largest rank's own"}}};
+  LineChart chart{
+      "Residual norms", "iteration", {{"mean over the ranks"}, {"largest on any rank"}}};
   for (const auto& [iteration, norms] : history) {
     chart.series[0].points.emplace_back(iteration, norms.mean);
     chart.series[1].points.emplace_back(iteration, norms.largest_of_a_rank);
@@ -104,7 +103,7 @@ Markup bytes_drawing(const RunSummary& run) {
       Markup(
           R"(<p class="soft">On rank 0, in an average compressed iteration{}. In all, {:.1f} times fewer. The scale is logarithmic.</p>{})",
           rest, run.statistics.byte_rate(run.bytes_before()),
-          draw_bars("Bytes per parameter", "gradient", "on the wire", rows)));
+          draw_bars("Bytes per parameter", "gradient", "on the wire", rows, Scale::logarithmic)));
 }
 
 }  // namespace gradrig::cli

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "cli/report/drawing.hpp"
+#include "cli/sections.hpp"
 
 namespace gradrig::cli {
 namespace {
@@ -80,7 +81,8 @@ Markup draw_rebuild(const RunSummary& run, std::string_view culprit) {
   if (next == run.iterations.end()) {
     return drawing(
         "Buckets", before.bottom,
-        Markup("{}{}", label_at(1, 12, "", "Throughout: this run has no rebuild"), before.shapes));
+        Markup("{}{}", label_at(1, 12, "", fmt::format("Throughout: {}", why_no_rebuild(run))),
+               before.shapes));
   }
 
   constexpr double kFrom = kColumnWidth + 1;
@@ -101,6 +103,9 @@ Markup draw_rebuild(const RunSummary& run, std::string_view culprit) {
   }
   Markup all = drawing("Buckets before and after the rebuild",
                        std::max(before.bottom, after.bottom), shapes);
+  if (before.places.size() > kMostNamed) {
+    all.add(R"(<p class="soft">Hover over a move for its parameter's name.</p>)");
+  }
   if (stride > 1) {
     all.add(R"(<p class="soft">One move in {} is drawn.</p>)", stride);
   }

@@ -109,7 +109,7 @@ Markup draw_timeline(const RunSummary& run, int ranks) {
   return Markup(
       R"(<p class="soft">{}, in order of issue, and numbered and coloured by bucket{}.</p>{})",
       run.fault ? fmt::format("Iteration {}, up to the fault", run.iterations.back().iteration)
-                : "One iteration",
+                : fmt::format("Iteration {}", run.typical_iteration),
       count < all.size() ? fmt::format("; {} of {} calls are drawn", count, all.size()) : "",
       drawing("Each rank's collectives", y, shapes));
 }

@@ -38,6 +38,8 @@ class PowerSgdKeeper {
 
   /// Call once per bucket, in order. Empty during warm-up.
   std::optional<PowerSgdRound> begin(Bucket& bucket);
+  /// The bucket's values, followed by zeros up to `size`. It is a copy only if there are any.
+  Tensor padded(Bucket& bucket, std::int64_t size) const;
 
  private:
   void provide_qs(const PowerSgdRound& round, Bucket& bucket);

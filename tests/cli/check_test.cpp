@@ -85,7 +85,8 @@ TEST(Check, AFailureOnATraceReplaysWithoutTheTrace) {
 }
 
 TEST(Check, StillReportsWhenItCannotSave) {
-  const Outcome outcome = gradrig("check --hook bug-error-dtype --fail-fast", "touch gradrig-failures;");
+  const Outcome outcome =
+      gradrig("check --hook bug-error-dtype --fail-fast", "touch gradrig-failures;");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out, HasSubstr("dtype fails"));
   EXPECT_THAT(outcome.err, HasSubstr("choose another --replay-dir"));

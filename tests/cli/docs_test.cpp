@@ -92,6 +92,8 @@ TEST(Readme, ShowsAFailureAsItIsPrinted) {
               HasSubstr(blocks_of("README.md", "text").at(0)));
 }
 
+TEST(Help, IsAlsoACommand) { EXPECT_THAT(gradrig("help").out, HasSubstr("gradrig check --help")); }
+
 TEST(Help, EachCommandHasAnExampleThatParses) {
   for (const std::string command : {"diff", "check", "replay", "run", "train", "repro", "list"}) {
     const std::string help = gradrig(command + " --help").out;

@@ -48,6 +48,21 @@ TEST(Limits, OfALayout) {
   expect_refusal("--ranks 64 --model", "name,shape\nw,65536x32768", "of memory");
 }
 
+TEST(Limits, CountThePaddingOfAllToAll) {
+  expect_refusal("--hook block-quant --ranks 16384 --model",
+                 "name,shape\n" + repeated("p{},256\n", 60), "this run needs about");
+}
+
+// The estimate for this is just under the cap, and is a low one.
+TEST(Limits, RunningOutOfMemoryIsAMessage) {
+  if (std::string_view(kCap).empty()) {
+    GTEST_SKIP() << "memory cannot be capped under a sanitizer";
+  }
+  const Outcome outcome = gradrig("run --model resnet50 --ranks 4 --iterations 2", kCap);
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("out of memory"));
+}
+
 TEST(Limits, OfATrace) {
   constexpr const char* kEmpty = R"({{"dtype":"F32","shape":[0],"data_offsets":[0,0]}},)";
   const auto entries = [&](const char* key, int count) {

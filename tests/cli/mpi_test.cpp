@@ -56,6 +56,7 @@ TEST_F(Mpi, AMismatchIsAMessage) {
   const Outcome outcome = on_four("--hook fp16", "--hook bf16");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out, HasSubstr("differ in dtype"));
+  EXPECT_THAT(outcome.out, testing::Not(HasSubstr("\033[")));
   EXPECT_THAT(outcome.out, HasSubstr("rank 3: all-reduce (sum) of 3,426 bfloat16"));
   EXPECT_THAT(on_four("--iterations 3", "--iterations 2").out,
               HasSubstr("rank 3: finished the run"));

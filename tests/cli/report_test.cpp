@@ -36,7 +36,8 @@ TEST(Report, OfARunShowsEachMove) {
 
 TEST(Report, MarksAMismatch) {
   page_of("run --hook bug-dgc-unequal-gather", 1,
-          {"The run failed", "up to the fault", R"(class="box bad"><title>all-gather of)"});
+          {"The run failed", "up to the fault", "failed before any rebuild",
+           R"(class="box bad"><title>all-gather of)"});
 }
 
 TEST(Report, OfADiffShowsTheErrorAgainstItsBound) {
@@ -54,9 +55,10 @@ TEST(Report, OfASearchShowsTheSmallestCase) {
 }
 
 TEST(Report, OfTheCatalogueAndOfTraining) {
-  page_of("repro --all", 0, {"25 of 25 bugs reproduced", "The cause"});
+  page_of("repro --all", 0,
+          {"25 of 25 bugs reproduced", "The cause", "modelled by torch-powersgd"});
   page_of("train --hook topk --epochs 2", 0, {"with the hook, held out at 2", "Residual norms"});
-  page_of("train --hook allreduce --epochs 2 --lr 1e6", 0, {"Loss"});
+  page_of("train --hook allreduce --epochs 2 --lr 1e6", 0, {"Loss", "infinite or NaN"});
 }
 
 TEST(Report, ChangesNoOtherOutput) {

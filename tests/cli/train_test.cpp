@@ -55,5 +55,16 @@ TEST(Train, ReportsAFaultAndRefusesTooFewRows) {
   EXPECT_THAT(refused.err, HasSubstr("lower --batch-size or --ranks"));
 }
 
+TEST(Train, AFeatureFarFromZeroKeepsItsSignal) {
+  const Scratch scratch;
+  std::string rows = "time,label\n";
+  for (int i = 0; i < 400; ++i) {
+    rows += fmt::format("{},{}\n", 1'700'000'000 + (i % 2), i % 2);
+  }
+  const Outcome outcome =
+      gradrig("train --epochs 5 --json --data " + scratch.write("data.csv", rows));
+  EXPECT_EQ(outcome.json()["uncompressed"]["accuracy"], 1);
+}
+
 }  // namespace
 }  // namespace gradrig::test

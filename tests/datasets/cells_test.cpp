@@ -14,7 +14,7 @@ std::string layout_error(const std::string& text) {
 
 TEST(Cells, DtypesAsNumPyAndPyTorchPrintThem) {
   for (const char* text : {"dtype('float16')", "dtype('<f2')", "<class 'numpy.float16'>",
-                           "torch.cuda.HalfTensor", "np.half"}) {
+                           "torch.cuda.HalfTensor", "np.half", "dtype(float16)"}) {
     EXPECT_EQ(require_dtype(text), DType::float16) << text;
   }
   for (const char* text : {"f8", ">f4", "tensor", "torch.int64"}) {
@@ -23,7 +23,8 @@ TEST(Cells, DtypesAsNumPyAndPyTorchPrintThem) {
 }
 
 TEST(Cells, ShapesAsNumPyPrintsThem) {
-  for (const char* text : {"[64  3]", "array([64,  3])", "6.4e1x3.0"}) {
+  for (const char* text :
+       {"[64  3]", "array([64,  3])", "6.4e1x3.0", "(np.int64(64), np.int64(3))"}) {
     EXPECT_THAT(parse_shape(text), ElementsAre(64, 3)) << text;
   }
   for (const char* text : {"64 3", "1.000", "1,000", "64,0", "[64 3, 7]", "2.5", "1e30"}) {

@@ -36,6 +36,19 @@ TEST(LayoutCsv, ReadsAFileHoweverItWasSaved) {
   }
 }
 
+TEST(LayoutCsv, ReadsShapesThatWerePrintedWithoutQuotes) {
+  EXPECT_EQ(parse_layout_csv("# name,shape,dtype\nw[0],torch.Size([4, 3, 2]),half\nb,(4,),float")
+                .parameters,
+            (std::vector<Parameter>{{"w[0]", {4, 3, 2}, DType::float16}, {"b", {4}}}));
+}
+
+TEST(LayoutCsv, NotesWhatItIgnoresOrDoubts) {
+  std::vector<std::string> notes;
+  parse_layout_csv("name,shape,order\nw,4,0\n#b,2\nTotal,6\n", &notes);
+  EXPECT_THAT(notes, ElementsAre("column 'order' is ignored", HasSubstr("line 3: '#b'"),
+                                 HasSubstr("line 4: 'Total'")));
+}
+
 TEST(LayoutCsv, TheLastRowIsReadyFirstByDefault) {
   EXPECT_THAT(parse_layout_csv("name,shape\na,1\nb,2\nc,3\n").ready_order, ElementsAre(2, 1, 0));
 }
@@ -51,17 +64,20 @@ TEST(LayoutCsv, NamesTheLineAndTheCause) {
   for (const auto& [text, message] :
        Table{{"", "the file is empty"},
              {"name,size\na,1\n", "columns name, shape"},
+             {"My model\nName;shap\na;1\n",
+              "no column 'shape' (did you mean shap?) among 'Name, shap'"},
+             {"name,shape,dtype,DType\n\na,1\n", "line 1: two columns are named dtype"},
              {"name,shape\n", "0 parameters"},
              {"name,shape\n\na,4xq\n", "line 3: '4xq' is not a shape"},
              {"name,shape\na,\"1,024\"\n", "line 2: '1,024' is not a shape"},
              {"name,shape\na,-1\n", "is not a shape"},
              {"name,shape\na\n", "line 2: '' is not a shape"},
              {"name,shape\n,3\n", "line 2: a parameter has no name"},
-             {"name,shape\n\"a\nb\",1\nc,[4, 3]\n", "line 4: 3 cells under a header of 2"},
+             {"name,shape\n\"a\nb\",1\nc,4,3\n", "line 4: 3 cells under a header of 2"},
              {"name,shape\na,1\na,2\n", "line 3: an earlier row is also named 'a'"},
              {"name,shape\n\"a,1\nb,2\n", "line 2: a quote is never closed"},
              {"name,shape\na\"b,1\n", "line 2: a quote is out of place"},
-             {"name,shape,shape\na,1,2\n", "two columns are named shape"},
+             {"name,shape,shape\na,1,2\n", "line 1: two columns are named shape"},
              {"name,shape,dtype\na,1,int8\n", "line 2: unknown dtype 'int8'"},
              {"name,shape,ready_order\na,1,0\nb,1,0\n",
               "line 3: an earlier row also has ready_order 0"},
@@ -77,6 +93,8 @@ TEST(LayoutCsv, NamesTheLineAndTheCause) {
 TEST(TraceCsv, ReadsValuesWithEitherDecimalMark) {
   for (const std::string text :
        {"iteration,rank,name,shape,values\n0,0,w,2,1.5 -inf\n0,1,w,2, 3  4e2\n",
+        "iteration,rank,name,shape,values\n0,0,w,2,\"1,5 -inf\"\n0,1,w,2,[[3] [400]]\n",
+        "iteration;rank;name;shape;values\n0;0;w;2;[1.5, -inf]\n0;1;w;2;tensor([3., 400.])\n",
         "iteration;rank;name;shape;values\n0;0;w;2;1,5 -inf\n0;1;w;2;3 4e2\n"}) {
     const Scenario scenario = parse_trace_csv(text).scenario;
     EXPECT_EQ(scenario.ranks, 2);
@@ -86,18 +104,27 @@ TEST(TraceCsv, ReadsValuesWithEitherDecimalMark) {
   }
 }
 
+TEST(TraceCsv, TakesAReadyOrder) {
+  const std::string rows =
+      "iteration,rank,name,shape,values,ready_order\n0,0,a,1,1,0\n0,0,b,1,1,1\n";
+  EXPECT_THAT(parse_trace_csv(rows + "1,0,a,1,1,0").scenario.model.ready_order, ElementsAre(0, 1));
+  EXPECT_THAT(error_of<InputError>([&] { parse_trace_csv(rows + "1,0,a,1,1,2"); }),
+              HasSubstr("each parameter once, but does not so name 'a'"));
+}
+
 TEST(TraceCsv, NamesTheLineAndTheCause) {
-  for (const auto& [rows, message] :
-       Table{{"", "no gradients"},
-             {"0,0,w,2,1\n", "line 2: the shape 2 needs 2 values, but there are 1"},
-             {"0,0,w,2,\"1, 2\"\n", "line 2: '1,' is not a number"},
-             {"0,0,w,1,1e39\n", "too large for float32"},
-             {"x,0,w,1,1\n", "line 2: iteration is 'x'"},
-             {"0,0,w,1,1\n0,0,w,1,2\n", "line 3: rank 0 has two gradients"},
-             {"0,0,w,1,1\n1,0,w,2,1 2\n", "line 3: 'w' is 2 float32 here, but 1 float32 elsewhere"},
-             {"0,0,w,1,1\n0,2,w,1,1\n", "rank 1 has no gradients in iteration 0"},
-             {"900000000,0,w,1,1\n", "rank 0 has no gradients in iteration 0"},
-{"2000000000,0,w,1,1\n", "line 2: iteration 2000000000 is past the limit"}}) {
+  for (const auto& [rows, message] : Table{
+           {"", "no gradients"},
+           {"0,0,w,2,1\n", "line 2: the shape 2 needs 2 values, but there are 1"},
+           {"0,0,w,2,\"1, 2\"\n", "line 2: '1,' is not a number"},
+           {"0,0,w,1,1e39\n", "too large for float32"},
+           {"x,0,w,1,1\n", "line 2: iteration is 'x'"},
+           {"0,0,w,1,1\n0,0,w,1,2\n", "line 3: rank 0 has two gradients"},
+           {"0,0,w,1,1\n1,0,w,2,1 2\n",
+            "line 3: 'w' is 2 float32 here, but 1 float32 elsewhere, as in iteration 0 on rank 0"},
+           {"0,0,w,1,1\n0,2,w,1,1\n", "rank 1 has no gradients in iteration 0"},
+           {"900000000,0,w,1,1\n", "rank 0 has no gradients in iteration 0"},
+           {"2000000000,0,w,1,1\n", "line 2: iteration 2000000000 is past the limit"}}) {
     const std::string text = "iteration,rank,name,shape,values\n" + rows;
     EXPECT_THAT(error_of<InputError>([&] { parse_trace_csv(text); }), HasSubstr(message));
   }

@@ -44,7 +44,8 @@ TEST(Safetensors, NamesTheDamage) {
   };
   for (const auto& [bytes, message] : std::vector<std::pair<std::string, std::string>>{
            {"", "not a safetensors file"},
-           {"PK\3\4 a pickle in a zip", "not a safetensors file"},
+           {"PK\3\4 a pickle in a zip", "this is a zip archive"},
+           {"iteration,rank,name", "not a safetensors file"},
            {file_of("{}", 0), "no gradients"},
            {file_of("{}", 0, 500), "ends inside its header"},
            {file_of("{}", 0, 100'000'001), "limit is 100 MB"},

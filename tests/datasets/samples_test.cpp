@@ -15,6 +15,13 @@ TEST(Samples, ReadTheSameHoweverTheyWereSaved) {
   }
 }
 
+TEST(Samples, KeepAllTheirDigitsAndTheirClasses) {
+  const Samples samples =
+      parse_samples_csv("a,label\n1700000001,None\n\"2,5\",None\n3,none\n4,none\n", "label");
+  EXPECT_THAT(samples.values, ElementsAre(1700000001, 2.5, 3, 4));
+  EXPECT_THAT(samples.notes, ElementsAre("'None' and 'none' are taken for two classes"));
+}
+
 TEST(Samples, ThatMakeNoSenseAreRefusedWithThePlace) {
   const std::map<std::string, std::string> reasons{
       {"a,label\n1,x\noops,y\n", "line 3: 'a' is 'oops'"},
@@ -25,6 +32,9 @@ TEST(Samples, ThatMakeNoSenseAreRefusedWithThePlace) {
       {"a,label\n1,0.1\n2,0.2\n3,0.3\n", "3 distinct values"},
       {"a,label\n", "no rows"},
       {"a,b\n1,2\n", "give it as --label"},
+      {"a,label\n1,x\n1,?\n", "line 3: 'label' is '?'"},
+      {"a,label\n1,None\n1,0\n", "line 2: 'label' is 'None'"},
+      {"a,label\n\"1,250\",x\n", "may or may not group thousands"},
       {"a,label\n1,NaN\n", "'label' is 'NaN'"},
       {"a,a,label\n1,2,x\n", "two columns"},
       {"a;label\n1,5;x\n1.5;y\n", "both points and commas"}};

@@ -58,7 +58,9 @@ TEST_F(OneGpu, NcclCollectives) { expect_collectives_work(on_gpu(), "nccl", 1); 
 
 TEST_F(TwoGpus, NcclCollectives) { expect_collectives_work(on_gpu(), "nccl", 2); }
 
-TEST_P(HookOnGpu, IsSound) { expect_sound(GetParam(), on_gpu(), "shared-device", on_gpu().name == "cuda" ? 100 : 30); }
+TEST_P(HookOnGpu, IsSound) {
+  expect_sound(GetParam(), on_gpu(), "shared-device", on_gpu().name == "cuda" ? 100 : 30);
+}
 
 INSTANTIATE_TEST_SUITE_P(Hardware, HookOnGpu, testing::ValuesIn(sound_hooks()),
                          [](const auto& test) { return as_test_name(test.param); });

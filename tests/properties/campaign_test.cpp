@@ -177,6 +177,14 @@ TEST(Search, FindsEachFaultOfPyTorchsHook) {
   EXPECT_TRUE(found_in_pytorch("shapes", "is a scalar", any));
 }
 
+TEST(Campaign, InterruptedAtOnceKnowsNothing) {
+  const std::atomic<bool> raised = true;
+  const CampaignReport report =
+      run_campaign(subject_of(reference::backend(), "powersgd"),
+                   {.reference = &reference::backend(), .interruption = &raised});
+  EXPECT_EQ(report["conservation"].verdict(), Verdict::inconclusive);
+}
+
 }  // namespace
 
 }  // namespace gradrig::test

@@ -32,12 +32,19 @@ def test_ctrl_c_reports_what_the_search_had_found():
     # The hook's file says when the search is under way.
     Path("hook.py").write_text(
         "from pathlib import Path\n"
+        "from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook\n"
         "def register(ddp):\n"
+        "    ddp.register_comm_hook(None, allreduce_hook)\n"
         "    with Path('started').open('a') as file:\n"
         "        file.write('.')\n"
     )
     words = ["check", "hook.py:register", "--cases", "1000000", "--json", "--report", "page.html"]
-    search = subprocess.Popen([sys.executable, "-m", "gradrig", *words], stdout=subprocess.PIPE)
+    search = subprocess.Popen(
+        [sys.executable, "-m", "gradrig", *words],
+        stdout=subprocess.PIPE,
+        # A shell's background jobs ignore Ctrl-C, and pass that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     while search.poll() is None and not (
         Path("started").exists() and Path("started").stat().st_size > 40
     ):

@@ -35,7 +35,7 @@ TEST(Peers, AllLearnOfAMismatch) {
         const Tensor part = bucket.buffer.slice(0, group.rank() == 2 ? 5 : 4);
         co_await group.all_reduce(part);
       },
-      "calls number 0 differ in count", "rank 2: all-reduce (sum) of 5 float32");
+      "calls differ in count, at call number 0", "rank 2: all-reduce (sum) of 5 float32");
 }
 
 TEST(Peers, AllLearnOfARankThatMakesNoCall) {

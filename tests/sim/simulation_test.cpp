@@ -107,6 +107,7 @@ TEST(Simulation, RefusesARunThatCannotFitInMemory) {
   const double bytes =
       estimated_bytes(scenario, summer().subject().recipe, Detail::first_rank_results);
   EXPECT_THAT(error_of<InputError>([&] { require_memory(bytes); }), HasSubstr("128.0 TiB"));
+  EXPECT_THROW(require_memory(available_bytes() / 2, 1 << 20), InputError);
 }
 
 TEST(ParallelFor, RethrowsTheLowestFailure) {

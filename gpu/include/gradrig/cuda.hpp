@@ -11,6 +11,8 @@
 
 namespace gradrig::gpu {
 
+inline constexpr int kWarp = 32;
+
 /// A rank's device on a GPU back end. Its collectives and copies are ordered on this stream.
 class GpuDevice : public Device {
  public:

@@ -4,6 +4,7 @@
 #include <cuda_fp16.h>
 
 #include <algorithm>
+#include <gradrig/cuda.hpp>
 #include <gradrig/tensor.hpp>
 #include <launch.cuh>
 #include <stdexcept>
@@ -61,7 +62,6 @@ void with_elements(const Tensor& tensor, Function function) {
   with_elements(tensor.dtype(), tensor.data(), function);
 }
 
-inline constexpr int kWarp = 32;
 inline constexpr int kBlockSize = 256;
 
 __device__ inline std::int64_t element_index() {

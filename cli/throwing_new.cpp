@@ -1,0 +1,14 @@
+// mimalloc's own operator new aborts when memory runs out. These take its malloc, and throw.
+// NOLINTBEGIN(misc-new-delete-overloads): its operator delete frees what its malloc gave
+
+#include <cstdlib>
+#include <new>
+
+void* operator new(std::size_t bytes) {
+  void* memory = std::malloc(bytes);
+  return memory == nullptr ? throw std::bad_alloc() : memory;
+}
+
+void* operator new[](std::size_t bytes) { return operator new(bytes); }
+
+// NOLINTEND(misc-new-delete-overloads)
