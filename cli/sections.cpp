@@ -111,9 +111,10 @@ std::string describe(const Backend& backend, const RunSummary& run) {
 }
 
 std::string describe_comparison(const Tally& tally, std::string_view backend) {
-  return fmt::format("{} on {} compared with the reference; {} weakly, {} inconclusive",
-                     counted(tally.checked, "result"), backend, with_commas(tally.weak),
-                     with_commas(tally.inconclusive));
+  return fmt::format(
+      "{} on {} compared with the reference{}; {} inconclusive", counted(tally.checked, "result"),
+      backend, tally.weak > 0 ? fmt::format(", {} of them weakly", with_commas(tally.weak)) : "",
+      with_commas(tally.inconclusive));
 }
 
 std::string describe_events(const Scenario& scenario) {

@@ -22,7 +22,7 @@ std::string describe(const Model& model);
 std::string describe(const Miss& miss);
 /// "reference (Eigen, on the CPU), host transport"
 std::string describe(const Backend& backend, const RunSummary& run);
-/// "48 results on cuda compared with the reference; 0 weakly, 0 inconclusive"
+/// "48 results on cuda compared with the reference, 2 of them weakly; 0 inconclusive"
 std::string describe_comparison(const Tally& tally, std::string_view backend);
 /// "iteration 1, rank 0, 'w', element 3 (ordered schedule)"
 std::string place_of(const Violation& violation, int iteration, Schedule schedule);

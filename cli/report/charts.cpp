@@ -175,7 +175,7 @@ Markup draw_bars(std::string_view label, const std::string& whole_name,
                label_at(x, bottom + 12, "soft middle", text));
   });
   for (double y = 8; const BarRow& row : rows) {
-    shapes += label_at(kLeft - 10, y + 8, "end", tail_of(row.name, 32));
+    shapes += label_at(kLeft - 10, y + 8, "name end", tail_of(row.name, 30));
     shapes += box_at(kLeft, y, xs.place(row.whole) - kLeft, 16, "box plain", row.name);
     shapes += box_at(kLeft, y + 4, xs.place(row.part) - kLeft, 8, "solid c0", row.name);
     shapes += label_at(kDrawingWidth - 2, y + 8, "soft end", row.remark);

@@ -39,8 +39,8 @@ class Column {
       for (const Slot& slot : bucket.slots) {
         places[slot.id] = {&slot, bucket.index, bottom + (row / 2)};
         if (named || slot.name == culprit) {
-          labels += label_at(x + 10, bottom + (row / 2), slot.name == culprit ? "bad" : "",
-                             tail_of(slot.name, 28));
+          labels += label_at(x + 10, bottom + (row / 2), slot.name == culprit ? "name bad" : "name",
+                             tail_of(slot.name, 26));
           labels += label_at(x + kColumnWidth - 10, bottom + (row / 2), "soft end",
                              tail_of(shape_text(slot.shape), 14));
         }
