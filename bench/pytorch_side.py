@@ -1,4 +1,4 @@
-"""Times PyTorch on the work that figures.py gives gradrig. Prints the seconds, or inf if it cannot."""
+"""Prints the seconds that PyTorch takes for the work of figures.py, or inf if it lacks a GPU."""
 
 import argparse
 import csv
@@ -15,7 +15,9 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import GradBucket, HashStore
 from torch.distributed.algorithms.ddp_comm_hooks import powerSGD_hook
+from torch.multiprocessing.spawn import start_processes
 from torch.nn.parallel import DistributedDataParallel
 
 WARM_UP = 4
@@ -47,7 +49,7 @@ def hook_seconds(path: Path, device: str, rank: int, iterations: int) -> list[fl
             torch.cuda.synchronize()
         return time.perf_counter()
 
-    def timed(state: Any, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
+    def timed(state: Any, bucket: GradBucket) -> torch.futures.Future[torch.Tensor]:
         start = now()
         result: torch.futures.Future[torch.Tensor] = powerSGD_hook.powerSGD_hook(state, bucket)
         result.wait()
@@ -77,7 +79,7 @@ def step_on_rank(rank: int, ranks: int, path: Path, device: str, folder: str) ->
 def step(path: Path, device: str, ranks: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         arguments = (ranks, path, device, folder)
-        torch.multiprocessing.start_processes(step_on_rank, arguments, ranks, start_method="fork")
+        start_processes(step_on_rank, arguments, ranks, start_method="fork")
 
 
 def tiny_case(path: Path, ranks: int) -> None:
@@ -85,8 +87,8 @@ def tiny_case(path: Path, ranks: int) -> None:
     from torch.testing._internal.distributed.multi_threaded_pg import _install_threaded_pg
 
     _install_threaded_pg()
-    torch._C._distributed_c10d._set_thread_isolation_mode(True)
-    store = dist.HashStore()
+    torch._C._distributed_c10d._set_thread_isolation_mode(True)  # type: ignore[attr-defined]
+    store = HashStore()
     ends: list[float] = []
 
     def cases(rank: int) -> None:

@@ -35,6 +35,7 @@ std::size_t visible_width(std::string_view text) {
   while (!text.empty()) {
     wchar_t letter = 0;
     std::mbstate_t state{};
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): it is given a state of its own
     const std::size_t length = std::mbrtowc(&letter, text.data(), text.size(), &state);
     const bool valid = length >= 1 && length <= text.size();
     text.remove_prefix(valid ? length : 1);

@@ -1,5 +1,6 @@
 #include "reference/powersgd.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "reference/allreduce.hpp"
@@ -118,10 +119,10 @@ void PowerSgd::find_ps(const Buffers& buffers) const {
 // Q = Mᵀ P, with P orthonormal. Going backwards finds the last pass's matrices still in the cache.
 void PowerSgd::find_qs(const Buffers& buffers) const {
   const std::span matrices = buffers.plan.matrices();
-  for (auto unit = matrices.rbegin(); unit != matrices.rend(); ++unit) {
-    store_matrix(unit->p(buffers.ps), basis_of_p(buffers.p(*unit)));
-    store_matrix(unit->q(buffers.qs), transposed_times(unit->in(buffers.x), buffers.p(*unit)));
-  }
+  std::for_each(matrices.rbegin(), matrices.rend(), [&](const Unit& unit) {
+    store_matrix(unit.p(buffers.ps), basis_of_p(buffers.p(unit)));
+    store_matrix(unit.q(buffers.qs), transposed_times(unit.in(buffers.x), buffers.p(unit)));
+  });
 }
 
 // M = P Qᵀ

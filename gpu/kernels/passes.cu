@@ -10,14 +10,14 @@ constexpr int kColumnsAtOnce = 4;
 
 /// A thread's part of the bucket: every `lanes`-th packet of one row. A warp stays in one unit.
 struct Strip {
-  int index;
+  int index = 0;
   DeviceUnit unit;
   std::int64_t row;
   std::int64_t lane;
   std::int64_t start;   ///< Of the row, in the unit.
   std::int64_t length;  ///< Not above 0 for a thread past the last row.
 
-  __device__ Strip(const DeviceUnit* table, int count) : index(0) {
+  __device__ Strip(const DeviceUnit* table, int count) {
     for (int end = count; end - index > 1;) {
       const int middle = (index + end) / 2;
       (table[middle].first_warp <= element_index() / kWarp ? index : end) = middle;

@@ -14,7 +14,6 @@ from gradrig import _core
 from gradrig._loading import Register, Source, name_of, source_in_file
 from gradrig._protocol import InputError, Job, Run
 
-
 _INTERRUPTED = 130
 
 
