@@ -1,7 +1,7 @@
 #include "reference/powersgd.hpp"
 
-#include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "reference/allreduce.hpp"
 #include "reference/elementwise.hpp"
@@ -118,11 +118,10 @@ void PowerSgd::find_ps(const Buffers& buffers) const {
 
 // Q = Mᵀ P, with P orthonormal. Going backwards finds the last pass's matrices still in the cache.
 void PowerSgd::find_qs(const Buffers& buffers) const {
-  const std::span matrices = buffers.plan.matrices();
-  std::for_each(matrices.rbegin(), matrices.rend(), [&](const Unit& unit) {
+  for (const Unit& unit : std::views::reverse(buffers.plan.matrices())) {
     store_matrix(unit.p(buffers.ps), basis_of_p(buffers.p(unit)));
     store_matrix(unit.q(buffers.qs), transposed_times(unit.in(buffers.x), buffers.p(unit)));
-  });
+  }
 }
 
 // M = P Qᵀ
