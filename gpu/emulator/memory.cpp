@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <span>
@@ -52,7 +53,36 @@ bool contains(std::span<std::byte> range, const void* pointer) {
          std::less<const void*>{}(pointer, std::to_address(range.end()));
 }
 
+/// The latest freed mappings. They stay reserved and protected, or the host would soon be given
+/// their addresses, and a kernel that used one would go unnoticed.
+class Quarantine {
+ public:
+  Quarantine() = default;
+  Quarantine(const Quarantine&) = delete;
+  Quarantine& operator=(const Quarantine&) = delete;
+  ~Quarantine() { shrink_to(0); }
+
+  void add(std::span<std::byte> mapping) {
+    constexpr std::size_t kMostBytes = std::size_t{4} << 20U;
+    shrink_to(kMostBytes);
+    mappings_.push_back(mapping);
+    bytes_ += mapping.size();
+  }
+
+ private:
+  void shrink_to(std::size_t most) {
+    for (; bytes_ > most; mappings_.pop_front()) {
+      munmap(mappings_.front().data(), mappings_.front().size());
+      bytes_ -= mappings_.front().size();
+    }
+  }
+
+  std::deque<std::span<std::byte>> mappings_;
+  std::size_t bytes_ = 0;
+};
+
 struct Heap {
+  Quarantine freed;
   std::map<const void*, Allocation, std::greater<>> by_start;
   std::vector<Allocation*> exposed;
   RunningKernel kernel;
@@ -152,7 +182,7 @@ void release(void* pointer) {
   conceal();
   const std::span<std::byte> mapping = allocation->mapping;
   heap().by_start.erase(mapping.data());
-  munmap(mapping.data(), mapping.size());
+  heap().freed.add(mapping);
 }
 
 int device_of(const void* pointer) {
