@@ -17,7 +17,7 @@ jobs:
   test:
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 240
+    timeout-minutes: 360
     steps:
       - name: Install what the actions below need
         run: apt-get update && apt-get install -y bzip2 ca-certificates git
