@@ -33,8 +33,8 @@ void add_scenario(Table& table, const Scenario& scenario);
 void print_setup(const Scenario& scenario, const Subject& subject, const RunSummary& run,
                  std::string_view source);
 
-/// Each layout that the run had: before and after the rebuild.
 std::string_view why_no_rebuild(const RunSummary& run);
+/// Each layout that the run had: before and after the rebuild.
 void print_layouts(const RunSummary& run);
 
 Violation as_violation(const Fault& fault);

@@ -208,10 +208,8 @@ CsvTable::CsvTable(std::string_view bytes, const std::vector<std::string>& requi
     require_single(column);
   }
   rows_ = RowReader(delimiter_).read(below, header_line_ + 1, most_rows);
-  for (Row& row : rows_) {
-    if (delimiter_ == ',') {
-      rejoin_shapes(row.cells);
-    }
+  if (delimiter_ == ',') {
+    std::ranges::for_each(rows_, rejoin_shapes, &Row::cells);
   }
   for_each_row([&](const Row& row) {
     if (row.cells.size() > header_.size()) {

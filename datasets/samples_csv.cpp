@@ -48,9 +48,9 @@ Columns feature_columns(const CsvTable& table, const std::string& label,
 std::string class_of(const CsvTable& table, const CsvTable::Row& row, const std::string& label,
                      bool numbered) {
   const std::string_view text = table.cell(row, label);
-  const std::set<std::string> missing{"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?"};
+  static const std::set<std::string> missing{"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?"};
   // Among names these may be classes.
-  const std::set<std::string> missing_number{"none", "-", "--", "."};
+  static const std::set<std::string> missing_number{"none", "-", "--", "."};
   if (missing.contains(lowercase(text)) || (numbered && missing_number.contains(lowercase(text)))) {
     throw InputError(fmt::format("{} is {}; fill it in, or remove the row", quote(label),
                                  text.empty() ? "empty" : quote(text)));

@@ -62,17 +62,6 @@ Tensor PowerSgdKeeper::provide_residual(const Unit& unit, DType dtype, int bucke
 
 // PyTorch spends a seed on a new bucket even if it holds no matrix. A unit that is sent whole
 // therefore has an empty Q, which marks it as seen.
-Tensor PowerSgdKeeper::padded(Bucket& bucket, std::int64_t size) const {
-  const Tensor& values = bucket.buffer;
-  if (size == values.size()) {
-    return values;
-  }
-  Tensor longer = bucket.scratch("padded", values.dtype(), size);
-  setup_.device.copy(longer.slice(0, values.size()), values);
-  setup_.device.zero(longer.slice(values.size(), size - values.size()));
-  return longer;
-}
-
 void PowerSgdKeeper::provide_qs(const PowerSgdRound& round, Bucket& bucket) {
   const Plan& plan = *round.plan;
   State& state = setup_.state;
@@ -98,6 +87,17 @@ void PowerSgdKeeper::provide_qs(const PowerSgdRound& round, Bucket& bucket) {
       setup_.device.copy(state.find_or_zeros(unit.q_name, q.dtype(), q.size()), q);
     }
   }
+}
+
+Tensor PowerSgdKeeper::padded(Bucket& bucket, std::int64_t size) const {
+  const Tensor& values = bucket.buffer;
+  if (size == values.size()) {
+    return values;
+  }
+  Tensor longer = bucket.scratch("padded", values.dtype(), size);
+  setup_.device.copy(longer.slice(0, values.size()), values);
+  setup_.device.zero(longer.slice(values.size(), size - values.size()));
+  return longer;
 }
 
 }  // namespace gradrig
