@@ -1,7 +1,8 @@
 # One set of sources, built twice: against the emulator, and by nvcc.
 set(host_sources
-  allreduce.cpp bugs/missing_wait.cpp cluster.cpp gemm.cpp lane.cpp nccl_transport.cpp powersgd.cpp
-  registry.cpp shared_device_transport.cpp unit_table.cpp)
+  allreduce.cpp bugs/missing_wait.cpp cluster.cpp communicators.cpp gemm.cpp lane.cpp
+  nccl_transport.cpp powersgd.cpp registry.cpp shared_device_transport.cpp unit_table.cpp
+  watchdog.cpp)
 set(kernel_sources
   kernels/elementwise.cu kernels/orthonormalize.cu kernels/overflow.cu kernels/passes.cu
   kernels/reduce.cu

@@ -1,12 +1,10 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
-#include <gradrig/error.hpp>
 
+#include "gpu/communicators.hpp"
 #include "gpu/nccl_status.hpp"
 #include "gpu/transports.hpp"
-#include "sim/bytes.hpp"
 
 namespace gradrig::gpu {
 namespace {
@@ -21,37 +19,13 @@ ncclRedOp_t op_of(Reduction reduction) {
   return kOps[static_cast<std::size_t>(reduction)];
 }
 
-void require_started(ncclResult_t result, std::string_view advice) {
-  if (result != ncclSuccess) {
-    throw MachineError(
-        fmt::format("NCCL cannot start ({}); {}, or set NCCL_DEBUG=WARN to learn more",
-                    ncclGetErrorString(result), advice));
-  }
-}
-
-std::vector<ncclComm_t> connect_lanes(const std::deque<Lane>& lanes) {
+std::vector<int> devices_of(const std::deque<Lane>& lanes) {
   std::vector<int> devices;
   devices.reserve(lanes.size());
   for (const Lane& lane : lanes) {
     devices.push_back(lane.device());
   }
-  std::vector<ncclComm_t> comms(lanes.size());
-  require_started(ncclCommInitAll(comms.data(), static_cast<int>(devices.size()), devices.data()),
-                  "use --transport shared-device");
-  return comms;
-}
-
-std::vector<ncclComm_t> connect_peers(const Lane& lane, Peers& peers) {
-  constexpr std::string_view kAdvice = "give each process a GPU of its own, or its own NCCL_HOSTID";
-  ncclUniqueId id{};
-  if (peers.rank() == 0) {
-    require_started(ncclGetUniqueId(&id), "check the network");
-  }
-  peers.broadcast(bytes_at(std::span(&id, 1)), 0);
-  lane.make_current();
-  ncclComm_t comm = nullptr;
-  require_started(ncclCommInitRank(&comm, peers.size(), id, peers.rank()), kAdvice);
-  return {comm};
+  return devices;
 }
 
 class NcclTransport final : public Transport {
@@ -59,7 +33,9 @@ class NcclTransport final : public Transport {
   NcclTransport(std::deque<Lane>& lanes, Peers* peers, double deadline_seconds)
       : lanes_(lanes),
         peers_(peers),
-        comms_(peers == nullptr ? connect_lanes(lanes) : connect_peers(lanes.front(), *peers)),
+        own_(peers == nullptr ? nullptr
+                              : std::make_unique<Communicators>(*peers, deadline_seconds)),
+        comms_(own_ ? *own_ : Communicators::of(devices_of(lanes), deadline_seconds)),
         deadline_seconds_(deadline_seconds) {
     for (Lane& lane : lanes) {
       lane.set_watchdog([this](double seconds) { watch(seconds); });
@@ -72,9 +48,6 @@ class NcclTransport final : public Transport {
     for (Lane& lane : lanes_) {
       lane.set_watchdog({});
     }
-    // Destroying waits for the other processes, which an error here may have left in a collective.
-    const bool abandons_peers = peers_ != nullptr && std::uncaught_exceptions() > 0;
-    std::ranges::for_each(comms_, abandons_peers ? ncclCommAbort : ncclCommDestroy);
   }
 
   [[nodiscard]] std::string_view name() const override {
@@ -89,15 +62,15 @@ class NcclTransport final : public Transport {
     check(ncclGroupStart());
     try {
       for (std::size_t rank = 0; rank < operands.size(); ++rank) {
-        issue(call, operands[rank], comms_.at(rank), lanes_[rank].stream());
+        issue(call, operands[rank], comms_[rank], lanes_[rank].stream());
       }
     } catch (...) {
-      ncclGroupEnd();
-      abort_all();
+      comms_.end_group();
+      comms_.abort();
       throw;
     }
-    if (const ncclResult_t result = ncclGroupEnd(); result != ncclSuccess) {
-      abort_all();  // Some ranks may have launched.
+    if (const ncclResult_t result = comms_.end_group(); result != ncclSuccess) {
+      comms_.abort();  // Some ranks may have launched.
       check(result);
     }
   }
@@ -131,27 +104,19 @@ class NcclTransport final : public Transport {
   }
 
   void watch(double seconds) {
-    ncclResult_t error = ncclSuccess;
-    for (std::size_t rank = 0; rank < comms_.size() && error == ncclSuccess; ++rank) {
-      check(ncclCommGetAsyncError(comms_[rank], &error));
-    }
+    const ncclResult_t error = comms_.async_error();
     if (error != ncclSuccess || seconds > deadline_seconds_) {
-      abort_all();
+      comms_.abort();
       check(error);
       throw std::runtime_error(
           fmt::format("NCCL: a collective did not finish in {} s", deadline_seconds_));
     }
   }
 
-  void abort_all() {
-    for (ncclComm_t comm : std::exchange(comms_, {})) {
-      ncclCommAbort(comm);
-    }
-  }
-
   std::deque<Lane>& lanes_;
   Peers* peers_;
-  std::vector<ncclComm_t> comms_;
+  std::unique_ptr<Communicators> own_;  ///< Only with peers.
+  Communicators& comms_;
   double deadline_seconds_;
 };
 

@@ -31,6 +31,7 @@ Backend make_backend(std::string name, void (*before_run)(std::uint64_t, Peers*)
             return connect(request);
           },
       .compose = compose<DeviceArithmetic>,
+      .single_threaded = true,
   };
   compose_all<DeviceArithmetic>(backend.hooks,
                                 {sparse_codecs(), quantiser_codecs(), sign_codecs()});

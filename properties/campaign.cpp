@@ -55,6 +55,7 @@ class Search {
       : subject_(subject),
         campaign_(campaign),
         on_case_(on_case),
+        threads_(subject.backend.single_threaded ? 1 : campaign.threads),
         effort_(subject.backend.foreign ? kForeignEffort : kOwnEffort),
         generator_(cases(subject.recipe, campaign.pins)) {
     for (const Property* property : campaign.properties) {
@@ -74,8 +75,7 @@ class Search {
     if (report_.cases > 0 && campaign_.shard.index == 0) {
       test_bias();
     }
-    parallel_for(campaign_.threads, std::ssize(failing_),
-                 [&](std::int64_t i) { shrink(failing_[i]); });
+    parallel_for(threads_, std::ssize(failing_), [&](std::int64_t i) { shrink(failing_[i]); });
     report_.interrupted = interrupted();
     for (PropertyReport& report : report_.properties) {
       // With no case done, it is not even known whether a property applies.
@@ -132,20 +132,26 @@ class Search {
   }
 
   /// Other values of the open options may escape a refusal, but the user meant the hook as given.
+  /// One case may be refused for a reason of its own, such as its dtype, so the commonest is given.
   [[nodiscard]] std::string refusal_as_given() const {
-    std::string refusal;
+    std::vector<std::string> refusals;
     std::string invalid;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       try {
         require_supported(generator_(random(0, attempt)).value().scenario, subject_.recipe);
         return {};
       } catch (const Refusal& error) {
-        refusal = refusal.empty() ? error.what() : refusal;
+        refusals.emplace_back(error.what());
       } catch (const InputError& error) {
         invalid = error.what();
       }
     }
-    return refusal.empty() ? throw InputError(invalid) : refusal;
+    if (refusals.empty()) {
+      throw InputError(invalid);
+    }
+    return std::ranges::max(refusals, {}, [&](const std::string& refusal) {
+      return std::ranges::count(refusals, wording(refusal), wording);
+    });
   }
 
   [[nodiscard]] Selection open() const {
@@ -192,7 +198,7 @@ class Search {
   void run_batch(std::int64_t first, std::int64_t count) {
     const Selection properties = open();
     std::vector<Outcome> outcomes(count);
-    parallel_for(campaign_.threads, count, [&](std::int64_t i) {
+    parallel_for(threads_, count, [&](std::int64_t i) {
       outcomes[i] =
           run_case(((first + i) * campaign_.shard.count) + campaign_.shard.index, properties);
     });
@@ -289,6 +295,7 @@ class Search {
   const Subject& subject_;
   const Campaign& campaign_;
   const std::function<void()>& on_case_;
+  int threads_;
   Effort effort_;
   rc::Gen<Case> generator_;
   CampaignReport report_;

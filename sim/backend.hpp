@@ -55,6 +55,8 @@ struct Backend {
   std::function<std::unique_ptr<Cluster>(const ClusterRequest&)> connect;
   /// Makes the hook of a design, which must outlive it, from its codec.
   std::function<HookFactory(const Design&, const CodecFactory&)> compose{};
+  /// Whether all runs must be on one thread. NCCL can deadlock if several threads use one GPU.
+  bool single_threaded = false;
   /// Set, in place of all the above, for a hook that runs under a DDP of its own.
   std::shared_ptr<Foreign> foreign{};
 };

@@ -20,12 +20,16 @@ GRADRIG_EMULATOR_API void set_device_count(int count);
 /// The next NCCL collective never finishes, with or without an asynchronous error to show for it.
 GRADRIG_EMULATOR_API void stall_next_collective(bool reports_error);
 
+/// This thread's next start of a communicator, or end of a group, never returns.
+GRADRIG_EMULATOR_API void hang_next_nccl_call();
+
 /// The calls since begin_run that cost time on hardware.
 struct Costs {
   std::int64_t launches = 0;  ///< Kernels, cuBLAS calls, fills, and copies within a device.
   /// Waits and polls, frees, and copies to or from the host.
   std::int64_t synchronizations = 0;
   std::int64_t allocations = 0;
+  std::int64_t nccl_starts = 0;
 };
 
 GRADRIG_EMULATOR_API Costs costs();

@@ -1,6 +1,9 @@
 #include <nccl.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <set>
 
@@ -21,10 +24,33 @@ using Match = std::vector<Request>;
 
 thread_local std::vector<Request> grouped;
 thread_local std::optional<ncclResult_t> next_stall;
+thread_local bool next_call_hangs = false;
+
+void hang_if_asked() {
+  while (next_call_hangs) {
+    std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
+/// Unlike all else here, this spans threads: a device's communicators must all belong to one.
+void claim_device(int device, const std::shared_ptr<World>& world) {
+  static std::mutex mutex;
+  static std::map<int, std::vector<std::weak_ptr<World>>> worlds;
+  const std::scoped_lock lock(mutex);
+  std::erase_if(worlds[device], std::mem_fn(&std::weak_ptr<World>::expired));
+  for (const std::weak_ptr<World>& entry : worlds[device]) {
+    const std::shared_ptr<World> other = entry.lock();
+    require(!other || other->thread == world->thread,
+            "another thread has a communicator on device {}, so the two could deadlock", device);
+  }
+  worlds[device].push_back(world);
+}
 
 void validate(const Request& request) {
   const std::size_t width = traits(request.dtype()).bytes;
   const Communicator& comm = request.comm;
+  require(comm.world->thread == std::this_thread::get_id(),
+          "the communicator of rank {} belongs to another thread", comm.rank);
   require(request.stream->device == comm.device,
           "rank {} is on device {}, but its stream is on device {}", comm.rank, comm.device,
           request.stream->device);
@@ -146,18 +172,31 @@ void stall_next_collective(bool reports_error) {
   next_stall = reports_error ? ncclSystemError : ncclSuccess;
 }
 
+void hang_next_nccl_call() { next_call_hangs = true; }
+
+void note_start() {
+  hang_if_asked();
+  ++machine().costs.nccl_starts;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment
+  if (std::getenv("NCCL_DEBUG") != nullptr) {
+    std::puts("NCCL version emulated");  // NCCL logs to stdout too.
+  }
+}
+
 const char* ncclGetErrorString(ncclResult_t result) {
   return result == ncclInvalidUsage ? machine().message.c_str() : "a system call failed";
 }
 
 ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices) {
   return nccl_api([&] {
+    note_start();
+    const auto world = std::make_shared<World>(World{count});
     std::set<int> taken;
     for (const int device : std::span(devices, count)) {
       require(device >= 0 && device < machine().device_count, "there is no device {}", device);
       require(taken.insert(device).second, "NCCL refuses two ranks on device {}", device);
+      claim_device(device, world);
     }
-    const auto world = std::make_shared<World>(World{count});
     for (int rank = 0; rank < count; ++rank) {
       comms[rank] = new Communicator{world, rank, devices[rank]};
     }
@@ -194,6 +233,7 @@ ncclResult_t ncclGroupEnd() {
   if (--open > 0) {
     return ncclSuccess;
   }
+  hang_if_asked();
   std::vector<Request> requests = std::exchange(grouped, {});
   const auto transfers = std::ranges::stable_partition(requests, [](const Request& request) {
     return request.kind != NcclKind::send && request.kind != NcclKind::receive;

@@ -102,6 +102,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int count, ncclUniqueId id, int 
   return nccl_api([&] {
     Peers* peers = machine().peers;
     require(peers != nullptr, "ncclCommInitRank needs a process for each rank");
+    note_start();
     Membership own{id, count, rank, machine().device};
     // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment
     if (const char* host = std::getenv("NCCL_HOSTID")) {

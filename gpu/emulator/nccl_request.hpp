@@ -5,6 +5,7 @@
 #include <array>
 #include <memory>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "gpu/emulator/elements.hpp"
@@ -19,6 +20,7 @@ struct World {
   Peers* peers = nullptr;  ///< Set if each rank has a process of its own.
   bool stalled = false;
   ncclResult_t async_error = ncclSuccess;
+  std::thread::id thread = std::this_thread::get_id();
 };
 
 struct Communicator {
@@ -68,6 +70,9 @@ template <typename Body>
 ncclResult_t nccl_api(Body body) {
   return attempt(body) ? ncclSuccess : ncclInvalidUsage;
 }
+
+/// What starting a communicator does besides: it is counted, it logs, and it may be made to hang.
+void note_start();
 
 /// Gives each request its output, from the inputs of all ranks, or from the one of a transfer.
 void deliver(std::span<const Request> requests, std::span<const Tensor> inputs);

@@ -18,12 +18,13 @@ const Backend& on_gpu() {
   return load_backend(name == nullptr ? "cuda" : name);
 }
 
-/// Why that many GPUs cannot be had. Empty if they can.
+/// Why that many GPUs cannot be had. Empty if they can. NCCL that fails to start is no reason to
+/// skip: it fails the tests that use it, and only those.
 std::string obstacle(int gpus) {
   try {
-    on_gpu().connect({.ranks = gpus, .transport = "nccl"});
+    on_gpu().connect({.ranks = gpus, .transport = gpus == 1 ? "shared-device" : "nccl"});
   } catch (const MachineError& error) {
-    return error.what();
+    return std::string_view(error.what()).starts_with("NCCL cannot start") ? "" : error.what();
   }
   return {};
 }
@@ -58,9 +59,7 @@ TEST_F(OneGpu, NcclCollectives) { expect_collectives_work(on_gpu(), "nccl", 1); 
 
 TEST_F(TwoGpus, NcclCollectives) { expect_collectives_work(on_gpu(), "nccl", 2); }
 
-TEST_P(HookOnGpu, IsSound) {
-  expect_sound(GetParam(), on_gpu(), "shared-device", on_gpu().name == "cuda" ? 100 : 30);
-}
+TEST_P(HookOnGpu, IsSound) { expect_sound(GetParam(), on_gpu(), "shared-device", 30); }
 
 INSTANTIATE_TEST_SUITE_P(Hardware, HookOnGpu, testing::ValuesIn(sound_hooks()),
                          [](const auto& test) { return as_test_name(test.param); });

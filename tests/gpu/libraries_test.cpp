@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "gpu/gemm.hpp"
 #include "tests/gpu/emulated.hpp"
 
@@ -159,6 +161,16 @@ TEST_F(Nccl, RefusesTwoRanksOnOneDevice) {
               HasSubstr("two ranks on device 0"));
   EXPECT_THAT(failure_of([&] { check(ncclCommInitAll(more.data(), 1, std::array{-1}.data())); }),
               HasSubstr("no device"));
+}
+
+TEST_F(Nccl, ReportsASecondThreadOnADevice) {
+  std::jthread([&] {
+    ncclComm_t other = nullptr;
+    EXPECT_THAT(ncclGetErrorString(ncclCommInitAll(&other, 1, std::array{1}.data())),
+                HasSubstr("another thread has a communicator on device 1"));
+    EXPECT_THAT(ncclGetErrorString(ncclSend(data[0], 1, ncclFloat32, 0, comms[0], nullptr)),
+                HasSubstr("belongs to another thread"));
+  }).join();
 }
 
 TEST_F(Nccl, ReportsWhatWouldHang) {

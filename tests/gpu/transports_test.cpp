@@ -60,10 +60,10 @@ TEST_F(Transports, AStalledCollectiveAbortsEveryRank) {
     std::deque<Lane> lanes;
     std::vector<Operands> operands;
     for (int rank = 0; rank < 2; ++rank) {
-      const Tensor values = lanes.emplace_back(rank).upload(tensor_of({1}));
+      const Tensor values = lanes.emplace_back(100 + rank).upload(tensor_of({1}));
       operands.push_back({values, values});
     }
-    const auto transport = gpu::nccl_transport(lanes, nullptr, reports_error ? 1e9 : 0);
+    const auto transport = gpu::nccl_transport(lanes, nullptr, reports_error ? 1e9 : 0.5);
     stall_next_collective(reports_error);
     transport->execute({.count = 1}, operands);
     EXPECT_THAT(error_of<std::runtime_error>([&] { lanes[1].synchronize(); }),
@@ -84,6 +84,35 @@ TEST_F(Transports, AGroupThatFailsToLaunchAbortsEveryRank) {
                   [&] { transport->execute({.count = 1}, std::span(operands).first(1)); }),
               HasSubstr("only 1 of 2 ranks"));
   EXPECT_THROW(transport->execute({.count = 1}, operands), std::out_of_range);
+}
+
+TEST_F(Transports, CommunicatorsAreReusedUntilTheyAreAborted) {
+  const auto starts = [&](int ranks) {
+    backend.connect({.ranks = ranks});
+    return costs().nccl_starts;
+  };
+  EXPECT_EQ(starts(11), 1);
+  EXPECT_EQ(starts(12), 1);
+  EXPECT_EQ(starts(11), 0);
+  EXPECT_ANY_THROW(
+      backend.connect({.ranks = 11})->transport().execute({.count = 1}, {{Operands{}}}));
+  EXPECT_EQ(starts(11), 1);
+}
+
+TEST_F(Transports, ACallThatNeverReturnsEndsTheProcess) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto hang = [](bool at_start) {
+    std::deque<Lane> lanes;
+    const Tensor values = lanes.emplace_back(0).upload(tensor_of({1}));
+    if (at_start) {
+      hang_next_nccl_call();
+    }
+    const auto transport = gpu::nccl_transport(lanes, nullptr, 0.5);
+    hang_next_nccl_call();
+    transport->execute({.count = 1}, {{Operands{values, values}}});
+  };
+  EXPECT_EXIT(hang(true), testing::ExitedWithCode(3), "ncclCommInitAll did not return in 0.5 s");
+  EXPECT_EXIT(hang(false), testing::ExitedWithCode(3), "ncclGroupEnd did not return");
 }
 
 TEST_F(Transports, WhatCannotStartIsTheMachinesFault) {

@@ -2,6 +2,8 @@
 
 #include <emulator_api.h>
 
+#include <cstdint>
+
 namespace gradrig::emulator {
 
 /// Storage only: kernels convert to float on purpose.
