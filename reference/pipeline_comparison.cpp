@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <gradrig/wire.hpp>
 
 #include "sim/rounding.hpp"
@@ -56,18 +57,46 @@ bool same_scales(const Comparison& comparison, const CodedUnit& unit) {
   return same;
 }
 
+/// Whether byte `at` is part of a number that is NaN in both messages. A GPU's NaN has other bits
+/// than the host's, and a message does not say where its numbers lie.
+bool inside_nan(const Tensor& expected, const Tensor& actual, std::int64_t at) {
+  const auto bits = [](const Tensor& message, std::int64_t start, int bytes) {
+    std::uint32_t value = 0;
+    std::memcpy(&value, bytes_of(message) + start, bytes);
+    return value & ((1U << ((8 * bytes) - 1)) - 1);
+  };
+  const auto size = static_cast<std::int64_t>(expected.bytes());
+  // The bits above an infinity's are NaN. A GPU's has them all set.
+  for (const auto& [bytes, infinity, of_gpu] :
+       {std::tuple(4, 0x7F80'0000U, 0x7FFF'FFFFU), {2, 0x7C00U, 0x7FFFU}}) {
+    for (std::int64_t start = std::max<std::int64_t>(0, at + 1 - bytes);
+         start <= at && start + bytes <= size; ++start) {
+      const std::uint32_t found = bits(actual, start, bytes);
+      if (bits(expected, start, bytes) > infinity &&
+          (found == of_gpu || (bytes == 4 && found == 0x7FC0'0000U))) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 void require_same_bytes(const Tensor& expected, const Tensor& actual, const Where& where) {
   if (expected.bytes() != actual.bytes()) {
     throw Violation(
         "the message's length differs from the reference's", where,
         Miss{static_cast<double>(expected.bytes()), static_cast<double>(actual.bytes()), 0});
   }
-  const std::span wanted(bytes_of(expected), expected.bytes());
-  const auto [first, found] = std::mismatch(wanted.begin(), wanted.end(), bytes_of(actual));
-  if (first != wanted.end()) {
-    throw Violation(
-        fmt::format("byte {} of the message differs from the reference's", first - wanted.begin()),
-        where, Miss{static_cast<double>(*first), static_cast<double>(*found), 0});
+  if (identical(expected, actual)) {
+    return;
+  }
+  for (std::int64_t at = 0; at < static_cast<std::int64_t>(expected.bytes()); ++at) {
+    const double wanted = bytes_of(expected)[at];
+    const double found = bytes_of(actual)[at];
+    if (wanted != found && !inside_nan(expected, actual, at)) {
+      throw Violation(fmt::format("byte {} of the message differs from the reference's", at), where,
+                      Miss{wanted, found, 0});
+    }
   }
 }
 
@@ -123,10 +152,15 @@ void compare_unit(Comparison& comparison, const CodedUnit& unit, bool all_reduce
   const bool overflowed = std::isinf(expected.peak() + actual.peak());
   bool conclusive = same_scales(comparison, unit);
   if (conclusive) {
-    require_same_messages(comparison, unit);
+    // Where both sides skip the unit, its codes may be casts of NaN, which each machine does its
+    // own way. Nothing is kept of them.
+    const bool excused = overflowed && comparison.checked.may_overflow();
+    const bool skipped = excused && all_nan(expected) && all_nan(actual);
+    if (!skipped) {
+      require_same_messages(comparison, unit);
+    }
     // Finite values may overflow in one order of summing and not in another.
-    conclusive = !all_reduced || !overflowed || !comparison.checked.may_overflow() ||
-                 (all_nan(expected) && all_nan(actual));
+    conclusive = !all_reduced || !excused || skipped;
   }
   if (!conclusive) {
     excuse_state(comparison, unit);

@@ -105,6 +105,42 @@ TEST(Messages, MayDifferInASummedScaleByOnePlaceOnly) {
               HasSubstr("a scale differs"));
 }
 
+/// Both sides begin the message of 'b' with these bits, at an odd address.
+Finding with_bits(std::uint32_t on_reference, std::uint32_t on_gpu) {
+  const auto writing = [](std::uint32_t bits) {
+    return planted(afterwards([=](Bucket& bucket, Group&, State&) {
+      put_scalar(bytes_of(bucket.evidence.at("message/b")) + 1, 0, bits);
+    }));
+  };
+  const Backend expected = writing(on_reference);
+  const Backend actual = writing(on_gpu);
+  return examine(small_scenario(), subject_of(actual, "natural"),
+                 {.reference = &expected})["backend"];
+}
+
+TEST(Messages, MayHoldEachMachinesOwnNaN) {
+  EXPECT_EQ(message_of(with_bits(0xFFC0'0000, 0x7FFF'FFFF)), "pass");
+  EXPECT_EQ(message_of(with_bits(0xFFC0'0000, 0x7FC0'0000)), "pass");
+  EXPECT_EQ(message_of(with_bits(0xFE00, 0x7FFF)), "pass");
+  EXPECT_EQ(message_of(with_bits(0xFFC0, 0x7FFF)), "pass");
+  EXPECT_THAT(message_of(with_bits(0x3F80'0000, 0x7FFF'FFFF)), HasSubstr("of the message"));
+  EXPECT_THAT(message_of(with_bits(0xFFC0'0000, 0x7F80'0000)), HasSubstr("of the message"));
+  EXPECT_THAT(message_of(with_bits(0x7C00, 0x7FFF)), HasSubstr("of the message"));
+}
+
+TEST(Messages, OfAUnitThatBothSidesSkipAreNotCompared) {
+  const Tensor huge = tensor_of({3e38, 3e38});
+  const Scenario scenario{
+      .model = Model::sequential({{"b", {2}}}),
+      .iterations = 1,
+      .trace = std::make_shared<const Trace>(Trace{{{0, 0, 0}, huge}, {{0, 1, 0}, huge}})};
+  const Backend backend = planted(afterwards(
+      [](Bucket& bucket, Group&, State&) { bytes_of(bucket.evidence.at("message/b"))[4] ^= 1U; }));
+  EXPECT_EQ(message_of(examine(scenario, subject_of(backend, "qsgd"),
+                               {.reference = &reference::backend()})["backend"]),
+            "pass");
+}
+
 TEST(Bytes, MayTravelOnlyWhereTheContractPacks) {
   const Plant sends_bytes = [](Hook& sound, Bucket& bucket, Group& group, State&) -> Task {
     const Tensor bytes = Tensor::zeros(DType::uint8, 3);
