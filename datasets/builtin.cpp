@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "datasets/layout_csv.hpp"
+#include "datasets/layout_safetensors.hpp"
 #include "datasets/trace_csv.hpp"
 #include "datasets/trace_safetensors.hpp"
 #include "sim/installation.hpp"
@@ -56,11 +57,6 @@ fs::path locate(std::string_view kind, const std::string& name, const ByName<fs:
 }
 
 bool is_safetensors(const fs::path& path, const FileContents& contents) {
-  if (contents.text().starts_with("PK\3\4")) {
-    throw InputError(
-        "this is a zip archive, as torch.save, numpy.savez and Excel write; save gradients with "
-        "safetensors.torch.save_file, and tables as CSV");
-  }
   return path.extension() == ".safetensors" || looks_like_safetensors(contents.text());
 }
 
@@ -82,14 +78,8 @@ Model load_model(const std::string& name_or_path, std::vector<std::string>* note
   const fs::path path = locate("model", name_or_path, builtins({"models", "traces"}));
   return at_place(name_or_path, [&] {
     const FileContents contents = read_file(path);
-    if (!is_safetensors(path, contents)) {
-      return parse_layout_csv(contents.text(), notes);
-    }
-    Recording recording = parse_trace_safetensors(contents);
-    if (notes != nullptr) {
-      *notes = std::move(recording.notes);
-    }
-    return std::move(recording.scenario.model);
+    return is_safetensors(path, contents) ? parse_layout_safetensors(contents, notes)
+                                          : parse_layout_csv(contents.text(), notes);
   });
 }
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "datasets/cells.hpp"
+#include "sim/memory_limit.hpp"
 #include "sim/text.hpp"
 
 namespace gradrig {
@@ -21,6 +22,8 @@ using Row = CsvTable::Row;
 
 /// How far down a header is looked for.
 constexpr int kMostTitleRows = 20;
+constexpr std::size_t kMostCsvBytes = std::size_t{1} << 30U;
+constexpr std::size_t kMostColumns = 1'000'000;
 
 std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding);
@@ -71,12 +74,17 @@ std::string decode(std::string_view bytes) {
   return std::move(*text);
 }
 
+struct TooManyColumns : InputError {
+  using InputError::InputError;
+};
+
 /// The rows that hold anything, without their empty last cells.
 class RowReader {
  public:
   explicit RowReader(char delimiter) {
     csv_init(&parser_, CSV_STRICT_FINI | CSV_STRICT);
     csv_set_delim(&parser_, delimiter);
+    csv_set_blk_size(&parser_, 1U << 16U);
     csv_set_space_func(&parser_, [](unsigned char letter) { return letter == ' ' ? 1 : 0; });
   }
   RowReader(const RowReader&) = delete;
@@ -88,6 +96,7 @@ class RowReader {
   std::vector<Row> read(std::string_view text, int first_line, std::size_t most) {
     for (int number = first_line; !text.empty() && rows_.size() < most; ++number) {
       const std::string_view line = next_line(text);
+      last_line_ = number;
       row_.line = row_.line == 0 && !trim(line).empty() ? number : row_.line;
       if (!feed(line) || !feed("\n")) {
         throw InputError(fmt::format(
@@ -101,9 +110,23 @@ class RowReader {
     return std::move(rows_);
   }
 
+  [[nodiscard]] int last_line() const { return last_line_; }
+
  private:
+  /// A little at a time, so that a row past the limit is refused before it fills the memory.
   bool feed(std::string_view text) {
-    return csv_parse(&parser_, text.data(), text.size(), on_cell, on_row_end, this) == text.size();
+    constexpr std::size_t kPart = 1U << 16U;
+    for (; !text.empty(); text.remove_prefix(std::min(kPart, text.size()))) {
+      const std::size_t size = std::min(kPart, text.size());
+      if (csv_parse(&parser_, text.data(), size, on_cell, on_row_end, this) != size) {
+        return false;
+      }
+      if (row_.cells.size() >= kMostColumns) {
+        throw TooManyColumns(fmt::format("line {}: this is past the limit of {} cells in a row",
+                                         row_.line, with_commas(kMostColumns)));
+      }
+    }
+    return true;
   }
 
   static void on_cell(void* text, std::size_t size, void* self) {
@@ -124,42 +147,125 @@ class RowReader {
   }
 
   csv_parser parser_{};
+  int last_line_ = 0;
   Row row_;
   std::vector<Row> rows_;
 };
 
-/// The line's cells. Empty if it is not a row of CSV.
-std::vector<std::string> as_header(std::string_view line, char delimiter) {
-  try {
-    std::vector<Row> rows = RowReader(delimiter).read(line, 1, 1);
-    return rows.empty() ? std::vector<std::string>{} : rows[0].cells;
-  } catch (const InputError&) {
-    return {};
+/// A row near the top of the file, as one delimiter splits it. Quotes may carry it over lines.
+struct TopRow {
+  char delimiter;
+  int line;
+  int last_line;
+  std::vector<std::string> cells;
+
+  [[nodiscard]] bool names(const std::string& column) const {
+    return std::ranges::count(cells, column_key(column), column_key) > 0;
   }
+  [[nodiscard]] bool holds_number() const {
+    return std::ranges::any_of(
+        cells, [](const std::string& cell) { return parse_number(cell).has_value(); });
+  }
+};
+
+/// Empty if no row of CSV starts on the text's first line.
+std::optional<TopRow> top_row(std::string_view text, int line, char delimiter) {
+  try {
+    RowReader reader(delimiter);
+    std::vector<Row> rows = reader.read(text, line, 1);
+    if (!rows.empty() && rows[0].line == line) {
+      return TopRow{delimiter, line, reader.last_line(), std::move(rows[0].cells)};
+    }
+  } catch (const TooManyColumns&) {
+    throw;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
 }
 
-constexpr std::string_view kDelimiters = ",;\t|";
-
-/// The likeliest header is the first of the rows with the most cells.
-std::string why_no_header(std::string_view text, const std::vector<std::string>& required) {
-  std::vector<std::string> widest;
-  for (int line = 0; line < kMostTitleRows; ++line) {
-    for (const std::string_view row = next_line(text); const char delimiter : kDelimiters) {
-      if (std::vector<std::string> cells = as_header(row, delimiter);
-          cells.size() > widest.size()) {
-        widest = std::move(cells);
+/// Calls `visit` with each top row, by each delimiter, until it returns false.
+template <typename Visit>
+void for_each_top_row(std::string_view text, Visit visit) {
+  for (int line = 1; line <= kMostTitleRows && !text.empty(); ++line, next_line(text)) {
+    for (const char delimiter : {',', ';', '\t', '|'}) {
+      if (std::optional<TopRow> row =
+              text.starts_with('\n') ? std::nullopt : top_row(text, line, delimiter);
+          row && !visit(std::move(*row))) {
+        return;
       }
     }
   }
-  if (widest.empty()) {
+}
+
+/// The likeliest header is the first of the rows with the most cells.
+std::string why_no_header(std::string_view text, const std::vector<std::string>& required) {
+  TopRow widest{};
+  for_each_top_row(text, [&](TopRow row) {
+    if (row.cells.size() > widest.cells.size()) {
+      widest = std::move(row);
+    }
+    return true;
+  });
+  if (widest.cells.empty()) {
     return trim(text).empty() ? "the file is empty" : "no row names the columns";
   }
-  const auto missing = std::ranges::find_if(required, [&](const std::string& name) {
-    return std::ranges::count(widest, column_key(name), column_key) == 0;
+  const std::string& missing =
+      *std::ranges::find_if(required, [&](const std::string& name) { return !widest.names(name); });
+  return fmt::format("there is no column {}{} among {}", quote(missing),
+                     printable(suggestion(missing, widest.cells)),
+                     quote(fmt::format("{}", fmt::join(widest.cells, ", "))));
+}
+
+/// The first row that names every required column. Where that is one word, a title may hold it too:
+/// a later row then wins if it is wider than all since, or if no number has come since.
+std::optional<TopRow> find_header(std::string_view text, const std::vector<std::string>& required) {
+  std::optional<TopRow> header;
+  std::size_t widest = 0;
+  bool numbers_since = false;
+  for_each_top_row(text, [&](TopRow row) {
+    const bool fits =
+        std::ranges::all_of(required, [&](const std::string& name) { return row.names(name); });
+    if (header && row.line <= header->last_line) {
+      return true;
+    }
+    if (fits && (!header || row.cells.size() > widest || (!numbers_since && !row.holds_number()))) {
+      widest = row.cells.size();
+      numbers_since = false;
+      header = std::move(row);
+      return required.size() == 1;
+    }
+    if (header && row.delimiter == header->delimiter) {
+      widest = std::max(widest, row.cells.size());
+      numbers_since = numbers_since || row.holds_number();
+    }
+    return true;
   });
-  return fmt::format("there is no column {}{} among {}", quote(*missing),
-                     printable(suggestion(*missing, widest)),
-                     quote(fmt::format("{}", fmt::join(widest, ", "))));
+  return header;
+}
+
+void require_room(double bytes) {
+  if (const double available = available_bytes(); bytes > available) {
+    throw InputError(
+        fmt::format("reading it needs about {} of memory, and the limit here is {}; use a smaller "
+                    "file, or safetensors for a trace",
+                    byte_size(bytes), byte_size(available)));
+  }
+}
+
+/// What the rows will take, from their number and their delimiters.
+double table_bytes(std::string_view text, char delimiter, std::size_t most_rows) {
+  constexpr double kPerCell = 48;
+  constexpr double kPerRow = 96;
+  double bytes = 0;
+  for (std::size_t rows = 0; !text.empty() && rows < most_rows;) {
+    if (const std::string_view line = next_line(text); !line.empty()) {
+      const auto cells = std::min<std::size_t>(std::ranges::count(line, delimiter), kMostColumns);
+      bytes += kPerRow + (kPerCell * static_cast<double>(cells));
+      ++rows;
+    }
+  }
+  return bytes;
 }
 
 /// A program that prints `torch.Size([10, 64])` into a row seldom quotes it.
@@ -184,30 +290,32 @@ void rejoin_shapes(std::vector<std::string>& cells) {
 
 CsvTable::CsvTable(std::string_view bytes, const std::vector<std::string>& required,
                    std::string_view advice, std::size_t most_rows) {
-  const std::string text = decode(bytes);
-  const auto is_header = [&](std::string_view line) {
-    return std::ranges::any_of(kDelimiters, [&](char delimiter) {
-      delimiter_ = delimiter;
-      header_ = names_ = as_header(line, delimiter);
-      std::ranges::transform(header_, header_.begin(), column_key);
-      return std::ranges::all_of(required, [&](const std::string& name) {
-        return std::ranges::count(header_, column_key(name)) > 0;
-      });
-    });
-  };
-  std::string_view below = text;
-
-  while (header_line_ <= kMostTitleRows && !is_header(next_line(below))) {
-    ++header_line_;
+  const auto size = static_cast<double>(bytes.size());
+  if (bytes.size() > kMostCsvBytes) {
+    throw InputError(fmt::format("the file has {}, and the limit for CSV is {}", byte_size(size),
+                                 byte_size(kMostCsvBytes)));
   }
-  if (header_line_ > kMostTitleRows) {
+  // The file, its text, the parser's copy of a cell, and the cell itself.
+  require_room(4 * size);
+  const std::string text = decode(bytes);
+  std::optional<TopRow> header = find_header(text, required);
+  if (!header) {
     throw InputError(fmt::format("{}; it needs a header row with the columns {}{}",
                                  why_no_header(text, required), fmt::join(required, ", "), advice));
   }
+  delimiter_ = header->delimiter;
+  header_line_ = header->line;
+  header_ = names_ = std::move(header->cells);
+  std::ranges::transform(header_, header_.begin(), column_key);
+  std::string_view below = text;
+  for (int line = 0; line < header->last_line; ++line) {
+    next_line(below);
+  }
+  require_room((2 * size) + table_bytes(below, delimiter_, most_rows));
   for (const std::string& column : required) {
     require_single(column);
   }
-  rows_ = RowReader(delimiter_).read(below, header_line_ + 1, most_rows);
+  rows_ = RowReader(delimiter_).read(below, header->last_line + 1, most_rows);
   if (delimiter_ == ',') {
     std::ranges::for_each(rows_, rejoin_shapes, &Row::cells);
   }
@@ -280,7 +388,9 @@ int CsvTable::index(const Row& row, std::string_view column, int most) const {
 // "Ready Order", "ready-order" and "readyOrder" are all the column ready_order.
 std::string column_key(std::string_view name) {
   std::string key = lowercase(name);
-  std::erase_if(key, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
+  std::erase_if(key, [](char letter) {
+    return std::string_view(" \n_-").find(letter) != std::string_view::npos;
+  });
   key.erase(0, key.size() > 1 && key.front() == '#' ? 1 : 0);
   return key;
 }

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstdio>
 #include <system_error>
+#include <tuple>
 
 #include "sim/text.hpp"
 
@@ -31,6 +32,15 @@ void replace_draft(const char* old_name, const char* new_name) {
 }
 
 std::string last_error() { return std::generic_category().message(errno); }
+
+FileContents refuse_archive(FileContents contents) {
+  if (contents.text().starts_with("PK\3\4")) {
+    throw InputError(
+        "this is a zip archive, as torch.save, numpy.savez and Excel write; save gradients with "
+        "safetensors.torch.save_file, and tables as CSV");
+  }
+  return contents;
+}
 
 FileContents read_stream(std::FILE* file) {
   const auto bytes = std::make_shared<std::string>();
@@ -62,7 +72,7 @@ FileContents read_file(const std::filesystem::path& path) {
   }
   const auto size = static_cast<std::size_t>(status.st_size);
   if (!S_ISREG(status.st_mode) || size == 0) {
-    return read_stream(file.get());
+    return refuse_archive(read_stream(file.get()));
   }
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
   if (memory == MAP_FAILED) {
@@ -73,7 +83,7 @@ FileContents read_file(const std::filesystem::path& path) {
   if (size > kLargeFileBytes) {
     contents.evict = [data = contents.data, size] { madvise(data.get(), size, MADV_DONTNEED); };
   }
-  return contents;
+  return refuse_archive(std::move(contents));
 }
 
 void rethrow_at(std::string_view place, const InputError& error) {
@@ -107,6 +117,11 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
     throw InputError(fmt::format("cannot write {}: {}", quote(path_.string()), last_error()));
   }
   replace_draft(nullptr, draft_.c_str());
+  if (struct stat old{}; stat(path_.c_str(), &old) == 0) {
+    // Only root may give a file away, and some file systems have no modes.
+    std::ignore = fchown(descriptor_, geteuid() == 0 ? old.st_uid : geteuid(), old.st_gid);
+    fchmod(descriptor_, old.st_mode & ACCESSPERMS);
+  }
 }
 
 OutputFile::~OutputFile() {

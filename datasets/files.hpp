@@ -20,7 +20,7 @@ struct FileContents {
   }
 };
 
-/// Throws InputError, with the cause but not the path.
+/// Throws InputError, with the cause but not the path. No reader takes a zip archive.
 FileContents read_file(const std::filesystem::path& path);
 
 /// Throws `error` again with `place` in front.
@@ -37,6 +37,7 @@ auto at_place(std::string_view place, Read read) {
 }
 
 /// Written under another name, and renamed by commit(), so that the path never holds half a file.
+/// It takes the mode and the owner of the file that it replaces.
 class OutputFile {
  public:
   /// Throws InputError if the path cannot be written.

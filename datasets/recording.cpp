@@ -19,7 +19,7 @@ void require_within_limits(std::int64_t iteration, std::int64_t rank, std::size_
   }
   if (parameters > kMaxParameters) {
     throw InputError(
-        fmt::format("the trace is past the limit of {} parameters", with_commas(kMaxParameters)));
+        fmt::format("the file is past the limit of {} parameters", with_commas(kMaxParameters)));
   }
 }
 

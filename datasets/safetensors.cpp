@@ -38,15 +38,20 @@ SafetensorsFile::Entry parse_entry(const std::string& key, const json& entry,
   const std::string name =
       field != entry.end() && field->is_string() ? field->get<std::string>() : "";
   const auto* const known = std::ranges::find(kDTypeNames, name);
-  if (known == kDTypeNames.end()) {
-    throw InputError(
-        fmt::format("its dtype is {}; save gradients as F64, F32, F16 or BF16", quote(name)));
+  if (name.empty()) {
+    throw InputError("it has no dtype; the file is damaged");
   }
-  const Parameter description{key, counts(entry, "shape"),
-                              static_cast<DType>(known - kDTypeNames.begin())};
-  validate(description);
   const std::vector<std::int64_t> range = counts(entry, "data_offsets");
-  if (range.size() != 2 || range[1] - range[0] != description.bytes()) {
+  const bool floating = known != kDTypeNames.end();
+  const std::int64_t bytes = range.size() == 2 ? range[1] - range[0] : -1;
+  const Parameter description =
+      floating
+          ? Parameter{key, counts(entry, "shape"), static_cast<DType>(known - kDTypeNames.begin())}
+          : Parameter{key, {std::max<std::int64_t>(bytes, 0)}, DType::uint8};
+  if (floating) {
+    validate(description);
+  }
+  if (bytes != description.bytes()) {
     throw InputError(
         fmt::format("its offsets do not span the {} that its shape needs; the file is damaged",
                     counted(description.bytes(), "byte")));
@@ -55,14 +60,16 @@ SafetensorsFile::Entry parse_entry(const std::string& key, const json& entry,
     throw InputError(
         "it lies past the end of the file, which has been cut short; copy or record it again");
   }
-  return {description, Tensor({data.data, data.data.get() + range[0]}, description.dtype,
-                              description.size(), Tensor::Place::host)};
+  return {description,
+          Tensor({data.data, data.data.get() + range[0]}, description.dtype, description.size(),
+                 Tensor::Place::host),
+          floating ? "" : name};
 }
 
 /// The format demands it, and it shows damaged offsets that are still in range.
 void require_tiling(const std::vector<SafetensorsFile::Entry>& entries, const FileContents& data) {
   std::vector<std::pair<std::size_t, std::size_t>> ranges{{data.size, 0}};
-  for (const auto& [description, values] : entries) {
+  for (const auto& [description, values, other_dtype] : entries) {
     ranges.emplace_back(static_cast<std::byte*>(values.data()) - data.data.get(), values.bytes());
   }
   std::ranges::sort(ranges);
@@ -88,12 +95,15 @@ class HeaderReader {
     if (depth == 1 && event == json::parse_event_t::key) {
       key_ = parsed;
       parts_ = 0;
+    } else if (key_ == "__metadata__") {
+      return take_metadata(depth, event, parsed);
     } else if (++parts_ > kMostParts) {
       throw InputError(fmt::format("the header's {} is too long; the limit is {} dimensions",
                                    quote(key_), kMaxDimensions));
     } else if (depth == 1 && event != json::parse_event_t::object_start &&
                event != json::parse_event_t::array_start) {
-      take(parsed);
+      at_place("tensor " + quote(key_),
+               [&] { screen_(file.entries.emplace_back(parse_entry(key_, parsed, data_))); });
       return false;
     }
     return true;
@@ -102,31 +112,35 @@ class HeaderReader {
   SafetensorsFile file;
 
  private:
-  void take(const json& member) {
-    if (key_ != "__metadata__") {
-      at_place("tensor " + quote(key_), [&] {
-        screen_(file.entries.emplace_back(parse_entry(key_, member, data_)).description);
-      });
-      return;
-    }
-    for (const auto& field : member.items()) {
-      if (!field.value().is_string()) {
-        throw InputError(fmt::format("metadata {} must be a string", quote(field.key())));
+  bool take_metadata(int depth, json::parse_event_t event, const json& parsed) {
+    constexpr int kMostKeys = 1'000'000;
+    if (event == json::parse_event_t::key) {
+      metadata_key_ = parsed;
+      if (++parts_ > kMostKeys) {
+        throw InputError(
+            fmt::format("the metadata is past the limit of {} keys", with_commas(kMostKeys)));
       }
-      file.metadata[field.key()] = field.value();
+    } else if (depth == 2 && parsed.is_string()) {
+      file.metadata[metadata_key_] = parsed;
+    } else if (depth == 2) {
+      throw InputError(fmt::format("metadata {} must be a string", quote(metadata_key_)));
     }
+    return true;
   }
 
   const FileContents& data_;
   const SafetensorsFile::Screen& screen_;
   std::string key_;
+  std::string metadata_key_;
   int parts_ = 0;
 };
 
 }  // namespace
 
 bool looks_like_safetensors(std::string_view bytes) {
-  return bytes.size() > kLengthBytes && bytes.substr(5, 4) == std::string_view("\0\0\0{", 4);
+  const std::size_t first = bytes.find_first_not_of(" \t\r\n", kLengthBytes);
+  return first != std::string_view::npos && bytes[first] == '{' &&
+         bytes.substr(5, 3) == std::string_view("\0\0\0", 3);
 }
 
 SafetensorsFile parse_safetensors(const FileContents& contents,

@@ -13,9 +13,11 @@ struct SafetensorsFile {
   struct Entry {
     Parameter description;  ///< Its name is the key.
     Tensor values;          ///< A read-only view of the file.
+    /// The file's word for a dtype that no gradient has, such as I64. The values are then bytes.
+    std::string other_dtype{};
   };
-  /// Sees each tensor's description as it is read, and may throw InputError.
-  using Screen = std::function<void(const Parameter&)>;
+  /// Sees each tensor as it is read, and may throw InputError.
+  using Screen = std::function<void(const Entry&)>;
 
   std::vector<Entry> entries;  ///< By key.
   ByName<std::string> metadata;
@@ -27,7 +29,7 @@ bool looks_like_safetensors(std::string_view bytes);
 /// Throws InputError.
 SafetensorsFile parse_safetensors(
     const FileContents& contents,
-    const SafetensorsFile::Screen& screen = [](const Parameter& /*description*/) {});
+    const SafetensorsFile::Screen& screen = [](const SafetensorsFile::Entry& /*entry*/) {});
 
 /// Writes tensors that are described up front, in any order and without keeping them.
 class SafetensorsWriter {

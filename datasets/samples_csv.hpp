@@ -17,8 +17,8 @@ struct Samples {
   std::vector<std::string> notes;
 };
 
-/// Every named column that holds numbers is a feature. Features and classes are sorted by name, so
-/// the order of the columns does not matter. Throws InputError.
+/// Every named column that holds numbers, or True and False, is a feature. Features and classes are
+/// sorted by name, so the order of the columns does not matter. Throws InputError.
 Samples parse_samples_csv(std::string_view bytes, const std::string& label_column);
 
 }  // namespace gradrig

@@ -37,15 +37,23 @@ struct Key {
   std::string name;
 };
 
-Key parse_key(const std::string& key) {
+std::optional<Key> parse_key(const std::string& key) {
   const std::vector<std::string_view> parts = split(key, '/');
   const std::int64_t iteration = parse_integer(parts[0]).value_or(-1);
   const std::int64_t rank = parts.size() < 3 ? -1 : parse_integer(parts[1]).value_or(-1);
   if (iteration < 0 || rank < 0) {
-    throw InputError(
-        fmt::format("the key {} is not ITERATION/RANK/NAME, such as 0/1/fc.weight", quote(key)));
+    return std::nullopt;
   }
-  return {iteration, rank, key.substr(parts[0].size() + parts[1].size() + 2)};
+  return Key{iteration, rank, key.substr(parts[0].size() + parts[1].size() + 2)};
+}
+
+Key require_key(const std::string& text) {
+  if (const std::optional<Key> key = parse_key(text)) {
+    return *key;
+  }
+  throw InputError(
+      "its key is not ITERATION/RANK/NAME, such as 0/1/fc.weight; if the file holds weights, give "
+      "it as --model");
 }
 
 std::string key_text(const Model& model, const GradientKey& key) {
@@ -77,13 +85,20 @@ ByName<std::string> metadata_of(const Model& model) {
 
 }  // namespace
 
+bool is_trace_key(const std::string& key) { return parse_key(key).has_value(); }
+
 Recording parse_trace_safetensors(const FileContents& contents) {
   std::set<std::string> by_name;
-  const SafetensorsFile file = parse_safetensors(contents, [&](const Parameter& stored) {
-    const Key key = parse_key(stored.name);
-    by_name.insert(key.name);
-    require_within_limits(key.iteration, key.rank, by_name.size());
-  });
+  const SafetensorsFile file =
+      parse_safetensors(contents, [&](const SafetensorsFile::Entry& entry) {
+        const Key key = require_key(entry.description.name);
+        if (!entry.other_dtype.empty()) {
+          throw InputError(fmt::format("its dtype is {}; save gradients as F64, F32, F16 or BF16",
+                                       quote(entry.other_dtype)));
+        }
+        by_name.insert(key.name);
+        require_within_limits(key.iteration, key.rank, by_name.size());
+      });
   const auto listed = name_list(file, "parameters");
   const auto ready_order = name_list(file, "ready_order");
 
@@ -91,7 +106,7 @@ Recording parse_trace_safetensors(const FileContents& contents) {
   builder.declare(listed.value_or(std::vector(by_name.begin(), by_name.end())));
   for (const auto& entry : file.entries) {
     const Parameter& stored = entry.description;
-    const Key key = parse_key(stored.name);
+    const Key key = require_key(stored.name);
     at_place("tensor " + quote(stored.name), [&] {
       builder.add(key.iteration, key.rank, {key.name, stored.shape, stored.dtype}, entry.values);
     });

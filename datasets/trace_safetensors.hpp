@@ -8,6 +8,8 @@
 
 namespace gradrig {
 
+bool is_trace_key(const std::string& key);
+
 /// The gradients stay in the file. Throws InputError.
 Recording parse_trace_safetensors(const FileContents& contents);
 

@@ -133,7 +133,9 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& kn
   const auto distance = [&](const std::string& name) {
     const std::size_t cut = lower.size() >= 4 && name.starts_with(lower) ? 1 : SIZE_MAX;
     const std::size_t runs_on = name.size() >= 4 && lower.starts_with(name) ? 2 : SIZE_MAX;
-    return std::min({edit_distance(lower, name), cut, runs_on});
+    // No slip is that long, and the distance takes the product of the two lengths.
+    const bool long_text = std::max(lower.size(), name.size()) > 1000;
+    return std::min({long_text ? SIZE_MAX : edit_distance(lower, name), cut, runs_on});
   };
   const auto nearest = std::ranges::min_element(known, {}, distance);
   const bool near = nearest != known.end() && distance(*nearest) <= (nearest->size() + 2) / 3;

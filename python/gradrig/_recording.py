@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +16,12 @@ _SAFETENSORS_DTYPES = {"float64": "F64", "float32": "F32", "float16": "F16", "bf
 
 
 def _write_whole(path: str | os.PathLike[str], parts: list[bytes]) -> None:
-    draft = Path(f"{os.fspath(path)}.{os.getpid()}.part")
+    path = Path(path).resolve()
+    draft = Path(f"{path}.{os.getpid()}.part")
     try:
         with draft.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
             file.writelines(parts)
         draft.replace(path)
     finally:

@@ -146,5 +146,35 @@ TEST(TraceCsv, RefusesTwoDecimalMarks) {
               HasSubstr("line 2: the values hold both points and commas"));
 }
 
+Tensor printed_as(const std::string& values, const std::string& shape = "2") {
+  return parse_trace_csv("iteration,rank,name,shape,values\n0,0,w," + shape + ",\"" + values + "\"")
+      .scenario.trace->at({0, 0, 0});
+}
+
+TEST(TraceCsv, ReadsValuesAsPythonPrintsThem) {
+  for (const char* text :
+       {"array([1., 2.], dtype=float32)", "tensor([1., 2.], device='cuda:0')",
+        "tensor([[1.],\n        [2.]], device='cuda:1', grad_fn=<MulBackward0>)",
+        "Parameter containing:\ntensor([1., 2.], requires_grad=True)", "np.array([1., 2.])",
+        "[np.float32(1.0), np.float32(2.0)]", "[np.float64(1.0), np.float64(2.0)]",
+        "[tensor(1., device='cuda:0'), tensor(2., device='cuda:0')]", "(1.0, 2.0)"}) {
+    EXPECT_TRUE(identical(printed_as(text), tensor_of({1, 2}))) << text;
+  }
+  EXPECT_TRUE(identical(printed_as("tensor([1., 2.], device='cuda:0', dtype=torch.bfloat16)"),
+                        tensor_of({1, 2}, DType::bfloat16)));
+  EXPECT_EQ(printed_as("array([], shape=(0, 3), dtype=float16)", "0x3").dtype(), DType::float16);
+  EXPECT_EQ(printed_as("np.float16(1.5)", "[]").dtype(), DType::float16);
+  for (const auto& [text, message] : Table{{"tensor([1., ..., 2.])", "left values out"},
+                                           {"tensor([1, 2], dtype=torch.int32)", "unknown dtype"},
+                                           {"sqrt(1, 2)", "'sqrt' is no list"}}) {
+    EXPECT_THAT(error_of<InputError>([cell = text] { printed_as(cell); }), HasSubstr(message));
+  }
+}
+
+TEST(LayoutCsv, ReadsAHeaderCellWithALineBreak) {
+  EXPECT_THAT(parse_layout_csv("name,shape,\"Ready\nOrder\"\na,1,0\nb,1,1\n").ready_order,
+              ElementsAre(0, 1));
+}
+
 }  // namespace
 }  // namespace gradrig::test

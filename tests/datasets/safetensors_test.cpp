@@ -50,7 +50,7 @@ TEST(Safetensors, NamesTheDamage) {
            {file_of("{}", 0, 500), "ends inside its header"},
            {file_of("{}", 0, 100'000'001), "limit is 100 MB"},
            {file_of("{\"a\":", 0), "not valid JSON"},
-           {file_of(R"({"0/0/a":[[1]]})", 0), "its dtype is ''"},
+           {file_of(R"({"0/0/a":[[1]]})", 0), "it has no dtype"},
            {file_of(object(one), 3), "cut short"},
            {file_of(object(one), 5), "gap at byte 4"},
            {file_of(object(one, entry("0/1/a", 0, 4)), 4), "overlap"},
@@ -71,6 +71,38 @@ TEST(Safetensors, NamesTheDamage) {
     EXPECT_THAT(error_of<InputError>([bytes = bytes] { load(bytes); }),
                 testing::AllOf(HasSubstr("t.safetensors: "), HasSubstr(message)));
   }
+}
+
+TEST(Safetensors, ReadsWhatTheLibraryDoes) {
+  std::string keys = R"("k":"v")";
+  for (int i = 0; i < 6000; ++i) {
+    keys += fmt::format(R"(,"k{}":"v")", i);
+  }
+  const std::string one = entry("0/0/a", 0, 4);
+  for (const std::string& header :
+       {" \n\t" + object(one) + "  ", object(R"("__metadata__":{)" + keys + "}", one),
+        object(R"("__metadata__":null)", one)}) {
+    EXPECT_EQ(load_trace(Scratch().write("t", file_of(header, 4))).scenario.model,
+              Model::sequential({{"a", {1}}}));
+  }
+}
+
+TEST(Safetensors, ACheckpointGivesItsLayout) {
+  const Scratch scratch;
+  const std::string weights = scratch.write(
+      "weights.safetensors",
+      file_of(fmt::format("{{{},{},{},{}}}", entry("bn.num_batches_tracked", 0, 8, "[]", "I64"),
+                          entry("bn.running_var", 8, 12), entry("h.10.weight", 12, 16, "[1,1]"),
+                          entry("h.2.weight", 16, 20, "[2]", "BF16")),
+              20));
+  std::vector<std::string> notes;
+  EXPECT_EQ(load_model(weights, &notes),
+            Model::sequential({{"h.2.weight", {2}, DType::bfloat16}, {"h.10.weight", {1, 1}}}));
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("sorted by name"), HasSubstr("left out 2 tensors")));
+  EXPECT_THAT(error_of<InputError>([&] { load_trace(weights); }), HasSubstr("give it as --model"));
+  const std::string integers =
+      scratch.write("i", file_of(object(entry("a", 0, 4, "[1]", "I32")), 4));
+  EXPECT_THAT(error_of<InputError>([&] { load_model(integers); }), HasSubstr("holds no weights"));
 }
 
 TEST(Safetensors, ResultsComeBackAlignedAndWhole) {
@@ -108,6 +140,17 @@ TEST(OutputFile, LeavesTheOldFileUnlessCommitted) {
   OutputFile(scratch.write("out", "old")).write_at(0, "new");
   EXPECT_EQ(contents_of(scratch.path("out")), "old");
   EXPECT_EQ(scratch.file_count(), 1);
+}
+
+TEST(OutputFile, KeepsTheModeOfTheFileThatItReplaces) {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  for (const fs::perms mode : {fs::perms(0600), fs::perms(0775)}) {
+    fs::permissions(scratch.write("out", "old"), mode);
+    write_file(scratch.path("out"), "new");
+    EXPECT_EQ(contents_of(scratch.path("out")), "new");
+    EXPECT_EQ(fs::status(scratch.path("out")).permissions(), mode);
+  }
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ TEST(Samples, ReadTheSameHoweverTheyWereSaved) {
     const Samples samples = parse_samples_csv(text, "label");
     EXPECT_THAT(samples.values, ElementsAre(1.5, 2, 3, 4, 5, 6, 7, 8));
     EXPECT_THAT(samples.labels, ElementsAre(1, 0, 1, 0));
-    EXPECT_EQ(samples.notes.size(), text[0] == 'a' ? 0 : 2);
+    EXPECT_EQ(samples.notes.size(), text[0] == 'a' ? 0 : 3);
   }
 }
 
@@ -42,6 +42,44 @@ TEST(Samples, ThatMakeNoSenseAreRefusedWithThePlace) {
     EXPECT_THAT(error_of<InputError>([&] { parse_samples_csv(entry.first, "label"); }),
                 HasSubstr(entry.second));
   }
+}
+
+TEST(Samples, TakeTrueAndFalseForOneAndZero) {
+  const Samples samples = parse_samples_csv("red,label\nTrue,a\nFALSE,a\ntrue,b\n0,b\n", "label");
+  EXPECT_THAT(samples.values, ElementsAre(1, 0, 1, 0));
+  EXPECT_THAT(error_of<InputError>([] { parse_samples_csv("red,label\nTrue,a\n,a\n", "label"); }),
+              HasSubstr("line 3: 'red' is ''"));
+}
+
+TEST(Samples, MergeOnlyTheSpellingsOfAWholeNumberAndSaySo) {
+  const auto read = [](const std::string& a, const std::string& b) {
+    const std::string rows = "0," + a + "\n1," + b + "\n2,7\n";
+    return parse_samples_csv("x,label\n" + rows + rows, "label");
+  };
+  for (const auto& [a, b] : {std::pair("3.1", "3.10"),
+                             {"01", "1"},
+                             {"1000", "1e3"},
+                             {"9007199254740992", "9007199254740993"}}) {
+    EXPECT_THAT(read(a, b).classes, testing::UnorderedElementsAre(a, b, "7"));
+    EXPECT_THAT(read(a, b).notes, ElementsAre(HasSubstr("are taken for two classes")));
+  }
+  EXPECT_THAT(read("3", "3.0").classes, ElementsAre("3", "7"));
+  EXPECT_THAT(read("3", "3.0").notes, ElementsAre("'3' and '3.0' are taken for one class"));
+}
+
+TEST(Samples, FindTheirHeader) {
+  for (const std::string top :
+       {"\"width\n(cm)\",b,label\n", "a,b,\"La\nbel\"\n", "Label\na,b,label\n",
+        "Target:,label\nRows:,4\n\na,b,label\n", "Iris,label,v2\na,b,label\n",
+        "Iris; label\na,b,label\n", "Target:,label\n0,1,label\n"}) {
+    const Samples samples =
+        parse_samples_csv(top + "1,2,label\n3,4,label\n5,6,y\n7,8,y\n", "label");
+    EXPECT_EQ(samples.features, 2) << top;
+    EXPECT_THAT(samples.labels, ElementsAre(0, 0, 1, 1)) << top;
+  }
+  EXPECT_THAT(
+      error_of<InputError>([] { parse_samples_csv("\"a\nb\",label\n1,x\nno,y\n", "label"); }),
+      HasSubstr("line 4"));
 }
 
 }  // namespace
