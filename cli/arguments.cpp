@@ -1,6 +1,7 @@
 #include "cli/arguments.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <cmath>
@@ -323,6 +324,49 @@ void add_commands(CLI::App& app, Arguments& to) {
       .repeated("--plugin", "FILE", to.plugins, "Also show a library of your own compressors");
 }
 
+/// CLI11 would take -hook for -h, and give a flag with no value whichever flag comes next.
+void reject_slips(const CLI::App& app, std::span<const char* const> words) {
+  const CLI::App* command = &app;
+  for (std::size_t i = 1; i < words.size() && words[i] != std::string_view("--"); ++i) {
+    const std::string word = words[i];
+    const std::string name = word.substr(0, word.find('='));
+    const CLI::Option* option =
+        word.starts_with("--") ? command->get_option_no_throw(name) : nullptr;
+    if (option != nullptr && option->get_items_expected_max() > 0) {
+      const std::string next = word == name && i + 1 < words.size() ? words[++i] : "";
+      if (word == name + "=" || next.starts_with("--") ||
+          (next.starts_with('-') && (command->get_option_no_throw(next) != nullptr ||
+                                     command->get_option_no_throw("-" + next) != nullptr))) {
+        throw InputError(fmt::format("{} needs a value{}", name,
+                                     next.empty() ? "" : ", but is followed by " + quote(next)));
+      }
+    } else if (word.size() > 2 && word[0] == '-' && word[1] != '-') {
+      throw InputError(fmt::format("{} is no flag; flags begin with two dashes, as in -{}",
+                                   quote(word), printable(name)));
+    } else if (command == &app) {
+      const auto named =
+          app.get_subcommands([&](const CLI::App* one) { return one->check_name(word); });
+      command = named.empty() ? command : named.front();
+    }
+  }
+}
+
+/// The flags that choose what is tested, as they were typed.
+std::string variant_of(const CLI::App& command) {
+  const std::set<std::string> apart{"--hook",  "--backend", "--plugin",    "--only",      "--skip",
+                                    "--cases", "--threads", "--fail-fast", "--replay-dir"};
+  std::vector<std::string> words;
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->nonpositional() && option->get_group() != "Output" &&
+        !apart.contains(option->get_name())) {
+      for (const std::string& value : option->results()) {
+        words.push_back(fmt::format("{}={}", option->get_name(), value));
+      }
+    }
+  }
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
 /// CLI11's own message lists every leftover word, backwards, and suggests nothing.
 void reject_leftovers(CLI::App& app) {
   const std::vector<std::string> leftovers = app.remaining(true);
@@ -359,6 +403,7 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words,
   embedding == nullptr ? add_commands(app, arguments) : add_python_commands(app, arguments);
   app.footer(fmt::format("Each command has its own help, with an example:\n  {} check --help",
                          app.get_name()));
+  reject_slips(app, {words, static_cast<std::size_t>(count)});
   try {
     app.parse(count, words);
   } catch (const CLI::Success& request) {
@@ -377,6 +422,7 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words,
     throw InputError(fmt::format("no command is given; try `{0} {1}`, or see `{0} --help`",
                                  app.get_name(), app.get_subcommands({}).front()->get_name()));
   }
+  arguments.variant = variant_of(*app.get_subcommands().front());
   // Python runs on one thread.
   arguments.threads = embedding == nullptr ? arguments.threads : 1;
   return arguments;

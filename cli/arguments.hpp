@@ -81,6 +81,7 @@ struct Arguments {
   std::optional<std::string> replay_dir;
   std::optional<std::string> junit;
   std::optional<std::string> report;
+  std::string variant;  ///< The flags that choose the cases. They tell JUnit's tests apart.
   std::string file;
   std::string bug;
   bool all = false;

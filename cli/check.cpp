@@ -128,7 +128,8 @@ ExitStatus check_command(const Arguments& arguments) {
   campaign.most_work =
       arguments.cases || arguments.shard ? std::nullopt : std::optional(kUsualForeignWork);
   campaign.threads = threads_that_fit(campaign.pins, subject.recipe, arguments.threads);
-  Junit junit(arguments.junit, "check " + subject.recipe.text());
+  Junit junit(arguments.junit, "check " + subject.recipe.text(),
+              junit_variant(subject.backend.name, arguments.variant));
 
   Report page(arguments.report);
   if (arguments.replay_dir) {

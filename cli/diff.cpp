@@ -124,7 +124,8 @@ ExitStatus diff_command(const Arguments& arguments) {
   const Subject subject =
       subject_from(arguments, std::move(recipe), has_gpu ? "cuda" : "cuda-emulated");
 
-  Junit junit(arguments.junit, "diff " + subject.recipe.text());
+  Junit junit(arguments.junit, "diff " + subject.recipe.text(),
+              junit_variant(subject.backend.name, arguments.variant));
   Report report(arguments.report);
   const Diff result = [&] {
     Progress progress("iteration", scenario.iterations);

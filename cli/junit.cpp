@@ -6,7 +6,9 @@
 #include "sim/text.hpp"
 
 namespace gradrig::cli {
-Junit::Junit(const std::optional<std::string>& path, std::string suite) : suite_(std::move(suite)) {
+
+Junit::Junit(const std::optional<std::string>& path, std::string suite, std::string variant)
+    : suite_(std::move(suite)), variant_(std::move(variant)) {
   if (path) {
     file_.emplace(*path);
   }
@@ -18,12 +20,17 @@ void Junit::add(std::string_view name, Verdict verdict, std::string_view message
   Markup outcome;
   if (verdict == Verdict::fail) {
     ++failures_;
-    outcome.add(R"(<failure message="{}">{}</failure>)", message, details);
+    // GitLab shows only the body.
+    outcome.add("<failure message=\"{0}\">{0}\n{1}</failure>", message, details);
   } else if (verdict != Verdict::pass) {
     ++skipped_;
     outcome.add(R"(<skipped message="{}"/>)", name_of(verdict));
   }
-  cases_.add("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", suite_, name, outcome);
+  // Jenkins takes all before a class name's last dot for a package.
+  std::string classname = suite_;
+  std::ranges::replace(classname, '.', '_');
+  cases_.add("    <testcase classname=\"{}\" name=\"{}{}{}\">{}</testcase>\n", classname, name,
+             variant_.empty() ? "" : " ", variant_, outcome);
 }
 
 void Junit::add(std::string_view name, const Failure& failure, Schedule schedule,

@@ -18,6 +18,13 @@ namespace {
 
 /// Makes this process one rank of an MPI job.
 void become_rank(Arguments& arguments, Peers& peers) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread of ours has started
+  if (const char* size = std::getenv("PMI_SIZE");
+      size != nullptr && parse_integer(size) > peers.size()) {
+    throw InputError(
+        "this mpirun is not of the MPI that gradrig was built with, so each process would run "
+        "alone; try mpirun.openmpi");
+  }
   if (arguments.ranks.value_or(peers.size()) != peers.size()) {
     throw InputError(fmt::format(
         "--ranks is {}, but the job has {} for its ranks; start it as `mpirun -n {} gradrig ...`",
@@ -53,6 +60,7 @@ ExitStatus run_program(int count, const char* const* words, Embedding* embedding
     std::optional<Arguments> arguments = parse_arguments(count, words, embedding);
     ExitStatus status = kAllHeld;
     if (arguments) {
+      const ResultsOnly results_only;
       if (arguments->transport == "mpi" && arguments->command == run_command) {
         peers = &join_peers();
         become_rank(*arguments, *peers);
@@ -60,10 +68,9 @@ ExitStatus run_program(int count, const char* const* words, Embedding* embedding
       protect_inputs(*arguments);
       load_plugins(arguments->plugins);
       status = arguments->command(*arguments);
+      flush_results();
     }
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-      throw MachineError("cannot write the output");
-    }
+    flush_results();
     if (peers != nullptr) {
       peers->finish();
     }

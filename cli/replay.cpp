@@ -72,7 +72,9 @@ ExitStatus replay_command(const Arguments& arguments) {
   const Property& property = property_named(saved.property);
   const Subject subject = subject_of(saved, arguments);
   require_memory(3 * estimated_bytes(scenario, subject.recipe, Detail::everything));
-  Junit junit(arguments.junit, "replay " + subject.recipe.text());
+  Junit junit(arguments.junit, "replay " + subject.recipe.text(),
+              junit_variant(subject.backend.name,
+                            std::filesystem::path(arguments.file).filename().string()));
 
   const Examination examination = examine(scenario, subject,
                                           {.threads = arguments.threads,

@@ -113,8 +113,10 @@ ExitStatus repro_command(const Arguments& arguments) {
     const Reproduction& result = results.emplace_back(reproduce(bug));
     all_held = all_held && result.reproduced() && result.fix_passes();
     list.push_back(bug_json(bug, result));
-    junit.add(bug.name + " reproduces", result.reproduced() ? Verdict::pass : Verdict::fail);
-    junit.add(bug.name + " is fixed", result.fix_passes() ? Verdict::pass : Verdict::fail);
+    junit.add(bug.name + " reproduces", result.reproduced() ? Verdict::pass : Verdict::fail,
+              "no property fails on the faulty hook");
+    junit.add(bug.name + " is fixed", result.fix_passes() ? Verdict::pass : Verdict::fail,
+              "a property fails on the fixed hook");
     table.add({bug.name, yes_or_no(result.reproduced()), yes_or_no(result.fix_passes()),
                fmt::format("{}", fmt::join(with_verdict(result.faulty, Verdict::fail), ", "))});
     if (!arguments.json && !arguments.all) {

@@ -1,5 +1,6 @@
 #include "cli/terminal.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -8,10 +9,39 @@
 #include <clocale>
 #include <cstdlib>
 #include <cwchar>
+#include <utility>
 
 #include "sim/text.hpp"
 
 namespace gradrig::cli {
+
+namespace {
+
+std::FILE* results = stdout;
+
+}  // namespace
+
+ResultsOnly::ResultsOnly() {
+  std::fflush(stdout);
+  std::FILE* copy = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
+  if (copy == nullptr) {
+    throw MachineError("cannot write the output");
+  }
+  results = copy;
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+ResultsOnly::~ResultsOnly() {
+  std::fflush(stdout);
+  dup2(fileno(results), STDOUT_FILENO);
+  std::fclose(std::exchange(results, stdout));
+}
+
+void flush_results() {
+  if (std::fflush(results) != 0 || std::ferror(results) != 0) {
+    throw MachineError("cannot write the output");
+  }
+}
 
 std::string*& captured_output() {
   static std::string* text = nullptr;
@@ -20,7 +50,7 @@ std::string*& captured_output() {
 
 std::string paint(std::string_view text, Tone tone) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the environment is settled by now
-  static const bool colours = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+  static const bool colours = isatty(fileno(results)) != 0 && std::getenv("NO_COLOR") == nullptr;
   constexpr std::array kCodes{"0", "1", "32", "1;31", "33"};
   return colours && captured_output() == nullptr && tone != Tone::plain
              ? fmt::format("\033[{}m{}\033[0m", kCodes[static_cast<std::size_t>(tone)], text)
@@ -54,7 +84,7 @@ void print_line(std::string_view text) {
   if (std::string* captured = captured_output()) {
     captured->append(text).push_back('\n');
   } else {
-    std::fputs(fmt::format("{}\n", text).c_str(), stdout);
+    std::fputs(fmt::format("{}\n", text).c_str(), results);
   }
 }
 

@@ -21,6 +21,19 @@ std::size_t visible_width(std::string_view text);
 /// While this is set, results are appended to it, without colour, and do not go to stdout.
 std::string*& captured_output();
 
+/// While this lives, only results reach stdout. What a library or a plugin prints there, as NCCL
+/// does its log, goes to stderr.
+class ResultsOnly {
+ public:
+  ResultsOnly();
+  ResultsOnly(const ResultsOnly&) = delete;
+  ResultsOnly& operator=(const ResultsOnly&) = delete;
+  ~ResultsOnly();
+};
+
+/// Throws MachineError if some of the results could not be written.
+void flush_results();
+
 void print_line(std::string_view text = {});
 /// After an empty line.
 void print_heading(std::string_view text);

@@ -116,6 +116,37 @@ TEST(Junit, CountsVerdictsAndKeepsNamesAsText) {
   EXPECT_THAT(xml, HasSubstr("gradrig replay"));
 }
 
+TEST(Junit, ReadsWellInJenkinsAndGitLab) {
+  const Scratch scratch;
+  const auto xml = [&](const std::string& job) {
+    gradrig(fmt::format("{} --junit {}", job, scratch.path("out.xml")));
+    return contents_of(scratch.path("out.xml"));
+  };
+  const std::string job = "check --hook topk:density=0.01 --only shapes --cases 2 ";
+  EXPECT_THAT(xml(job),
+              HasSubstr(R"(classname="check topk:density=0_01" name="shapes [reference]")"));
+  EXPECT_THAT(xml(job + "--shard 1/2 --backend cuda-emulated --dtype half"),
+              HasSubstr(R"(name="shapes [cuda-emulated --shard=1/2 --dtype=half]")"));
+  EXPECT_THAT(xml("diff --backend cuda-emulated"),
+              HasSubstr(R"(name="dtype on the reference [cuda-emulated]")"));
+  EXPECT_THAT(xml("check --hook bug-error-dtype --only dtype"),
+              testing::ContainsRegex("<failure message=\"the state[^\"]*\">the state tensor"));
+}
+
+TEST(Json, IsNotSpoiltByWhatALibraryPrints) {
+  const Outcome outcome = gradrig("diff --backend cuda-emulated --json", "NCCL_DEBUG=WARN");
+  EXPECT_EQ(outcome.json()["verdict"], "pass");
+  EXPECT_THAT(outcome.err, HasSubstr("NCCL version"));
+}
+
+TEST(Check, StartsNcclOnceForEachNumberOfRanks) {
+  const Outcome outcome =
+      gradrig("check --backend cuda-emulated --hook allreduce --ranks 3 --cases 30 --threads 4",
+              "NCCL_DEBUG=VERSION");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.err, "NCCL version emulated\n");
+}
+
 TEST(Replay, SaysSoIfAFixOnlyStopsCompressing) {
   const std::string replay =
       "replay " GRADRIG_SOURCE_DIR "/tests/datasets/stored/counterexample-1.json --json --hook ";

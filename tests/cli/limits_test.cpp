@@ -83,5 +83,27 @@ TEST(Limits, OfATrace) {
                  "limit of 100,000 parameters");
 }
 
+TEST(Limits, OfACsvFile) {
+  const Scratch scratch;
+  const std::string row = repeated("1,", 15'000'000);
+  const std::string huge = scratch.write("huge", "a");
+  std::filesystem::resize_file(huge, (1U << 30U) + 1);
+  for (const char* command : {"run --trace", "run --model", "train --data"}) {
+    for (const char* top : {"", "iteration,rank,name,shape,values,label\n"}) {
+      const Outcome outcome =
+          gradrig(fmt::format("{} {}", command, scratch.write("input", top + row)), kCap);
+      EXPECT_EQ(outcome.status, 2);
+      EXPECT_THAT(outcome.err, HasSubstr("past the limit of 1,000,000 cells in a row"));
+    }
+    EXPECT_THAT(gradrig(fmt::format("{} {}", command, huge)).err, HasSubstr("the limit"));
+  }
+  expect_refusal("--trace", std::string(30 << 20, 'a'), "there is no column 'iteration'");
+  if (!std::string_view(kCap).empty()) {
+    expect_refusal("--trace",
+                   "iteration,rank,name,shape,values\n" + repeated("0,0,,,1\n", 4'000'000),
+                   "reading it needs about");
+  }
+}
+
 }  // namespace
 }  // namespace gradrig::test

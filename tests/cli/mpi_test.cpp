@@ -71,6 +71,8 @@ TEST_F(Mpi, ARankThatCannotStartEndsTheJob) {
 TEST_F(Mpi, RefusesWhatItCannotDo) {
   EXPECT_THAT(on_four("--ranks 2", "--ranks 2").err, HasSubstr("mpirun -n 2"));
   EXPECT_THAT(on_four("", "--schedule overlapped").err, HasSubstr("only the ordered schedule"));
+  EXPECT_THAT(gradrig("run --transport mpi --model digits-cnn", "PMI_SIZE=4").err,
+              HasSubstr("each process would run alone"));
   EXPECT_THAT(gradrig("check --transport mpi").err, HasSubstr("only for run"));
 }
 
