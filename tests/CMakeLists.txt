@@ -77,6 +77,10 @@ if(GRADRIG_LINT_EXAMPLES)
   add_subdirectory(../examples/one-in-eight example EXCLUDE_FROM_ALL)
 endif()
 
+add_test(NAME CheckGpu.NeverPassesWhatDidNotRun
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/check_gpu_test.sh ${PROJECT_BINARY_DIR}
+    ${PROJECT_SOURCE_DIR}/bench/check-gpu)
+set_tests_properties(CheckGpu.NeverPassesWhatDidNotRun PROPERTIES LABELS emulator)
 target_compile_definitions(test_hardware PRIVATE GRADRIG_HAS_CUDA=$<BOOL:${GRADRIG_HAS_CUDA}>)
 if(GRADRIG_HAS_CUDA)
   add_dependencies(tests cuda)

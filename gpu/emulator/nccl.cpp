@@ -181,6 +181,9 @@ void note_start() {
   if (std::getenv("NCCL_DEBUG") != nullptr) {
     std::puts("NCCL version emulated");  // NCCL logs to stdout too.
   }
+  const char* network = std::getenv("NCCL_NET");  // NOLINT(concurrency-mt-unsafe): as above
+  require(network == nullptr || std::string_view(network) == "Socket",
+          "NCCL_NET names a network that is not there");
 }
 
 const char* ncclGetErrorString(ncclResult_t result) {

@@ -71,7 +71,7 @@ ncclResult_t nccl_api(Body body) {
   return attempt(body) ? ncclSuccess : ncclInvalidUsage;
 }
 
-/// What starting a communicator does besides: it is counted, it logs, and it may be made to hang.
+/// What starting a communicator does besides: it is counted, it logs, and it may fail or hang.
 void note_start();
 
 /// Gives each request its output, from the inputs of all ranks, or from the one of a transfer.

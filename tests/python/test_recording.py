@@ -79,3 +79,10 @@ def test_files_pass_both_ways_between_the_program_and_the_safetensors_library():
     save_file(trace, "in.safetensors")
     program("run", "--hook", "allreduce", "--trace", "in.safetensors", "--out", "out.safetensors")
     torch.testing.assert_close(load_file("out.safetensors"), trace, rtol=0, atol=0)
+
+
+def test_a_replaced_file_keeps_its_mode(tmp_path):
+    path = tmp_path / "model.csv"
+    path.touch(0o600)
+    gradrig.layout(torch.nn.Linear(2, 3), path)
+    assert (path.stat().st_mode & 0o777, path.read_text().count("\n")) == (0o600, 3)
