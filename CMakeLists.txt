@@ -14,6 +14,7 @@ include(cmake/Cuda.cmake)
 
 add_subdirectory(sim)
 add_subdirectory(datasets)
+add_subdirectory(compressors)
 add_subdirectory(reference)
 add_subdirectory(gpu)
 if(GRADRIG_MPI)

@@ -6,8 +6,8 @@
 #include <gradrig/wire.hpp>
 
 #include "reference/codecs/codecs.hpp"
-#include "sim/gradients.hpp"
-#include "sim/host_cluster.hpp"
+#include "sim/scenario/gradients.hpp"
+#include "sim/subject/host_cluster.hpp"
 
 namespace gradrig {
 namespace {

@@ -5,6 +5,8 @@ add_library(gradrig_cli STATIC
   setup.cpp signals.cpp terminal.cpp traffic_report.cpp train.cpp
   report/charts.cpp report/pages.cpp report/parts.cpp report/rebuild.cpp report/report.cpp
   report/timeline.cpp)
+gradrig_share_headers(gradrig_cli cli)
+target_include_directories(gradrig_cli PRIVATE ../api/include)
 target_compile_definitions(gradrig_cli PRIVATE GRADRIG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gradrig_cli
   PUBLIC gradrig_bugs gradrig_training

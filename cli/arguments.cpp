@@ -7,8 +7,8 @@
 #include <cmath>
 #include <thread>
 
-#include "sim/model.hpp"
-#include "sim/text.hpp"
+#include "sim/scenario/model.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "sim/peers.hpp"
-#include "sim/scenario.hpp"
+#include "sim/collectives/communicator.hpp"
+#include "sim/scenario/scenario.hpp"
 #include "training/training.hpp"
 
 namespace gradrig::cli {

@@ -4,9 +4,9 @@
 
 #include "cli/plugins.hpp"
 #include "properties/bugs/catalogue.hpp"
-#include "sim/installation.hpp"
-#include "sim/simulation.hpp"
-#include "sim/text.hpp"
+#include "sim/subject/installation.hpp"
+#include "sim/subject/simulation.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "sim/backend.hpp"
+#include "sim/subject/backend.hpp"
 
 namespace gradrig::cli {
 

@@ -14,8 +14,8 @@
 #include "cli/setup.hpp"
 #include "cli/signals.hpp"
 #include "cli/terminal.hpp"
-#include "datasets/counterexample.hpp"
-#include "sim/memory_limit.hpp"
+#include "datasets/formats/counterexample.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::cli {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "cli/sections.hpp"
 #include "cli/terminal.hpp"
-#include "properties/coverage.hpp"
-#include "sim/text.hpp"
+#include "properties/search/coverage.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include "cli/arguments.hpp"
 #include "cli/json.hpp"
 #include "cli/junit.hpp"
-#include "properties/campaign.hpp"
+#include "properties/search/campaign.hpp"
 
 namespace gradrig::cli {
 

@@ -8,8 +8,8 @@
 #include "cli/sections.hpp"
 #include "cli/setup.hpp"
 #include "cli/terminal.hpp"
-#include "sim/memory_limit.hpp"
-#include "sim/text.hpp"
+#include "sim/subject/memory_limit.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/setup.hpp"
-#include "properties/generators.hpp"
+#include "properties/search/generators.hpp"
 
 namespace gradrig::cli {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/arguments.hpp"
-#include "sim/simulation.hpp"
+#include "sim/subject/simulation.hpp"
 
 namespace gradrig::cli {
 

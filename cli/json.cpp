@@ -4,7 +4,7 @@
 
 #include "cli/sections.hpp"
 #include "cli/terminal.hpp"
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

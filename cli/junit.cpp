@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/sections.hpp"
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 

@@ -6,7 +6,7 @@
 #include "cli/markup.hpp"
 #include "datasets/files.hpp"
 #include "properties/finding.hpp"
-#include "sim/scenario.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace gradrig::cli {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/json.hpp"
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 

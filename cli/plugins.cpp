@@ -11,8 +11,8 @@
 #include "datasets/files.hpp"
 #include "properties/bugs/catalogue.hpp"
 #include "reference/codecs/fenced.hpp"
-#include "reference/pipeline_contract.hpp"
-#include "sim/text.hpp"
+#include "reference/contracts/pipeline_contract.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

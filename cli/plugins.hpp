@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sim/backend.hpp"
+#include "sim/subject/backend.hpp"
 
 namespace gradrig::cli {
 

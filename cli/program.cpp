@@ -10,7 +10,7 @@
 #include "cli/plugins.hpp"
 #include "cli/setup.hpp"
 #include "cli/terminal.hpp"
-#include "sim/installation.hpp"
+#include "sim/subject/installation.hpp"
 
 namespace gradrig::cli {
 

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <condition_variable>
 
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 

@@ -7,9 +7,9 @@
 #include "cli/junit.hpp"
 #include "cli/sections.hpp"
 #include "cli/setup.hpp"
-#include "datasets/counterexample.hpp"
+#include "datasets/formats/counterexample.hpp"
 #include "properties/examine.hpp"
-#include "sim/memory_limit.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::cli {
 namespace {

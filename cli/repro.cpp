@@ -8,7 +8,7 @@
 #include "cli/sections.hpp"
 #include "cli/terminal.hpp"
 #include "properties/bugs/catalogue.hpp"
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

@@ -7,9 +7,9 @@
 #include "cli/setup.hpp"
 #include "cli/terminal.hpp"
 #include "cli/traffic_report.hpp"
-#include "datasets/trace_safetensors.hpp"
-#include "sim/memory_limit.hpp"
-#include "sim/text.hpp"
+#include "datasets/formats/trace_safetensors.hpp"
+#include "sim/subject/memory_limit.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

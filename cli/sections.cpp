@@ -5,7 +5,7 @@
 
 #include "cli/backends.hpp"
 #include "cli/terminal.hpp"
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

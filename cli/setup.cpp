@@ -9,8 +9,8 @@
 #include "cli/plugins.hpp"
 #include "cli/terminal.hpp"
 #include "datasets/builtin.hpp"
-#include "datasets/cells.hpp"
-#include "sim/text.hpp"
+#include "datasets/formats/cells.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

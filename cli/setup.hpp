@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cli/arguments.hpp"
-#include "properties/pins.hpp"
-#include "sim/cost.hpp"
-#include "sim/simulation.hpp"
+#include "properties/search/overrides.hpp"
+#include "sim/collectives/cost.hpp"
+#include "sim/subject/simulation.hpp"
 
 // What the arguments mean. Everything here throws InputError for what makes no sense.
 

@@ -11,7 +11,7 @@
 #include <cwchar>
 #include <utility>
 
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 

@@ -7,7 +7,7 @@
 
 #include "cli/sections.hpp"
 #include "cli/terminal.hpp"
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/json.hpp"
-#include "sim/cost.hpp"
+#include "sim/collectives/cost.hpp"
 
 namespace gradrig::cli {
 

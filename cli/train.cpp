@@ -10,10 +10,10 @@
 #include "cli/setup.hpp"
 #include "cli/terminal.hpp"
 #include "datasets/builtin.hpp"
-#include "datasets/trace_safetensors.hpp"
+#include "datasets/formats/trace_safetensors.hpp"
 #include "reference/registry.hpp"
-#include "sim/memory_limit.hpp"
-#include "sim/text.hpp"
+#include "sim/subject/memory_limit.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {

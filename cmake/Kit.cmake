@@ -1,12 +1,16 @@
 # What other projects use: the gradrig:: targets, the installed tree, and the packages.
 include(CMakePackageConfigHelpers)
 
+set(public_headers sim compressors api kit)
+list(TRANSFORM public_headers REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/include/")
+
 add_library(gradrig_kit INTERFACE)
+target_include_directories(gradrig_kit INTERFACE "$<BUILD_INTERFACE:${public_headers}>")
 target_link_libraries(gradrig_kit INTERFACE gradrig_sim Eigen3::Eigen)
 # What nvcc needs, since it is given no target's usage requirements.
 add_library(gradrig_nvcc INTERFACE)
 target_include_directories(gradrig_nvcc INTERFACE
-  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sim/include;${PROJECT_SOURCE_DIR}/gpu/include>"
+  "$<BUILD_INTERFACE:${public_headers};${PROJECT_SOURCE_DIR}/gpu/include>"
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/gpu/nvcc/include>
   $<INSTALL_INTERFACE:include> $<INSTALL_INTERFACE:include/gradrig/nvcc>)
 foreach(name kit nvcc emulator)
@@ -22,7 +26,7 @@ include(cmake/GradrigPlugin.cmake)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME kit)
 install(TARGETS gradrig gradrig_sim gradrig_kit gradrig_nvcc gradrig_emulator EXPORT gradrig
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib/gradrig ARCHIVE DESTINATION lib/gradrig)
-install(DIRECTORY sim/include/ gpu/include/ DESTINATION include)
+install(DIRECTORY ${public_headers} gpu/include/ DESTINATION include)
 install(DIRECTORY gpu/emulator/include/ DESTINATION include/gradrig/emulator)
 install(DIRECTORY gpu/nvcc/include/ DESTINATION include/gradrig/nvcc)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/gradrig DESTINATION share)

@@ -51,6 +51,26 @@ if(GRADRIG_SANITIZE)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
 
+# The sources in these folders, so that a new file needs no line here.
+function(gradrig_sources variable)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB found CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# Lets a target, and those that link it, include its folder's headers as "FOLDER/...". The project's
+# root is on no include path, so a header of a library that is not linked cannot be found.
+function(gradrig_share_headers target folder)
+  set(links ${PROJECT_BINARY_DIR}/headers/${folder})
+  file(MAKE_DIRECTORY ${links})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${links}/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${links}>)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/include)
+    target_include_directories(${target} PUBLIC
+      $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}/include>)
+  endif()
+endfunction()
+
 # For the few files whose loops touch every gradient.
 function(gradrig_vectorize)
   if(CMAKE_BUILD_TYPE STREQUAL Release)

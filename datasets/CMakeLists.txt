@@ -1,6 +1,6 @@
-add_library(gradrig_datasets STATIC
-  builtin.cpp cells.cpp counterexample.cpp csv.cpp files.cpp layout_csv.cpp
-  layout_safetensors.cpp printed_values.cpp recording.cpp safetensors.cpp samples_csv.cpp trace_csv.cpp trace_safetensors.cpp)
+gradrig_sources(sources . formats)
+add_library(gradrig_datasets STATIC ${sources})
+gradrig_share_headers(gradrig_datasets datasets)
 target_link_libraries(gradrig_datasets
   PUBLIC gradrig_sim
   PRIVATE csv::csv nlohmann_json::nlohmann_json)

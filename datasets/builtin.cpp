@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
-#include "datasets/layout_csv.hpp"
-#include "datasets/layout_safetensors.hpp"
-#include "datasets/trace_csv.hpp"
-#include "datasets/trace_safetensors.hpp"
-#include "sim/installation.hpp"
-#include "sim/text.hpp"
+#include "datasets/formats/layout_csv.hpp"
+#include "datasets/formats/layout_safetensors.hpp"
+#include "datasets/formats/trace_csv.hpp"
+#include "datasets/formats/trace_safetensors.hpp"
+#include "sim/subject/installation.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig {
 namespace {

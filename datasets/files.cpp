@@ -12,7 +12,7 @@
 #include <system_error>
 #include <tuple>
 
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig {
 

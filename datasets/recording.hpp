@@ -2,7 +2,7 @@
 
 #include <gradrig/state.hpp>
 
-#include "sim/scenario.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace gradrig {
 

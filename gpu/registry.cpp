@@ -2,11 +2,11 @@
 
 #include "gpu/allreduce.hpp"
 #include "gpu/bugs/missing_wait.hpp"
-#include "gpu/cluster.hpp"
+#include "gpu/runtime/cluster.hpp"
 #include "gpu/codecs/codecs.hpp"
 #include "gpu/codecs/device_arithmetic.hpp"
-#include "gpu/powersgd.hpp"
-#include "reference/plans/pipeline.hpp"
+#include "gpu/powersgd/powersgd.hpp"
+#include "compressors/codecs/pipeline.hpp"
 
 namespace gradrig::gpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/backend.hpp"
+#include "sim/subject/backend.hpp"
 
 namespace gradrig::gpu {
 

@@ -5,7 +5,7 @@
 #include <gradrig/error.hpp>
 #include <utility>
 
-#include "sim/peers.hpp"
+#include "sim/collectives/communicator.hpp"
 
 namespace gradrig {
 namespace {

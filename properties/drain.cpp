@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "properties/judges.hpp"
-#include "sim/rounding.hpp"
-#include "sim/vectors.hpp"
+#include "sim/step/rounding.hpp"
+#include "sim/base/vectors.hpp"
 
 namespace gradrig {
 namespace {

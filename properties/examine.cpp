@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "properties/judges.hpp"
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig {
 namespace {

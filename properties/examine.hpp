@@ -4,8 +4,8 @@
 
 #include "properties/figures.hpp"
 #include "properties/finding.hpp"
-#include "sim/simulation.hpp"
-#include "sim/summary.hpp"
+#include "sim/subject/simulation.hpp"
+#include "sim/step/summary.hpp"
 
 // Runs a scenario and judges it as it goes, keeping only the last step's tensors.
 

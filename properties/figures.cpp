@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sim/vectors.hpp"
+#include "sim/base/vectors.hpp"
 
 namespace gradrig {
 

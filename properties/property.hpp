@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "sim/observation.hpp"
-#include "sim/simulation.hpp"
-#include "sim/tally.hpp"
+#include "sim/step/bucket_step.hpp"
+#include "sim/subject/simulation.hpp"
+#include "sim/step/tally.hpp"
 
 namespace gradrig {
 

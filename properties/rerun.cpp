@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "properties/judges.hpp"
-#include "sim/comparison.hpp"
+#include "sim/step/comparison.hpp"
 
 namespace gradrig {
 

@@ -4,7 +4,7 @@
 #include "cli/program.hpp"
 #include "cli/terminal.hpp"
 #include "python/python_run.hpp"
-#include "sim/installation.hpp"
+#include "sim/subject/installation.hpp"
 
 namespace gradrig::python {
 namespace {

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <set>
 
-#include "sim/bucketing.hpp"
-#include "sim/dtypes.hpp"
-#include "sim/scheduler.hpp"
+#include "sim/scenario/bucketing.hpp"
+#include "sim/base/dtypes.hpp"
+#include "sim/collectives/scheduler.hpp"
 
 namespace gradrig::python {
 namespace {

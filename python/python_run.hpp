@@ -3,7 +3,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "sim/foreign.hpp"
+#include "sim/subject/black_box.hpp"
 
 namespace gradrig::python {
 

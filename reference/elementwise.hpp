@@ -4,7 +4,7 @@
 #include <array>
 #include <gradrig/tensor.hpp>
 
-#include "sim/chunks.hpp"
+#include "sim/base/tiles.hpp"
 
 // Element-wise arithmetic on host tensors of any dtype: computed in float64, rounded once. For a
 // single operation that gives the bits of computing in the tensor's own dtype.

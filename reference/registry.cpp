@@ -6,14 +6,14 @@
 #include "reference/allreduce.hpp"
 #include "reference/codecs/codecs.hpp"
 #include "reference/codecs/host_arithmetic.hpp"
-#include "reference/pipeline_contract.hpp"
-#include "reference/plans/designs.hpp"
-#include "reference/plans/pipeline.hpp"
-#include "reference/powersgd.hpp"
-#include "reference/powersgd_contract.hpp"
-#include "reference/torch_powersgd.hpp"
-#include "sim/host_cluster.hpp"
-#include "sim/recipe.hpp"
+#include "reference/contracts/pipeline_contract.hpp"
+#include "compressors/codecs/specs.hpp"
+#include "compressors/codecs/pipeline.hpp"
+#include "reference/powersgd/powersgd.hpp"
+#include "reference/contracts/powersgd_contract.hpp"
+#include "reference/powersgd/torch_powersgd.hpp"
+#include "sim/subject/host_cluster.hpp"
+#include "sim/subject/hook_spec.hpp"
 
 namespace gradrig::reference {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gradrig/contract.hpp>
 
-#include "sim/backend.hpp"
+#include "sim/subject/backend.hpp"
 
 namespace gradrig::reference {
 

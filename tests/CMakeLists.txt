@@ -8,6 +8,7 @@ add_compile_options(-O0)
 add_custom_target(tests)
 
 add_library(test_support STATIC EXCLUDE_FROM_ALL support/collectives.cpp support/subjects.cpp)
+gradrig_share_headers(test_support tests)
 target_link_libraries(test_support PUBLIC gradrig_sim GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC GRADRIG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
@@ -27,7 +28,7 @@ function(gradrig_add_test name)
 endfunction()
 
 gradrig_add_test(sim LABEL sim
-  SOURCES sim/bucketing_test.cpp sim/peers_test.cpp sim/recipe_test.cpp sim/scheduler_test.cpp
+  SOURCES sim/bucketing_test.cpp sim/communicator_test.cpp sim/hook_spec_test.cpp sim/scheduler_test.cpp
           sim/simulation_test.cpp sim/tensor_test.cpp)
 gradrig_add_test(datasets LABEL datasets LIBRARIES gradrig_datasets
   SOURCES datasets/cells_test.cpp datasets/counterexample_test.cpp datasets/csv_test.cpp
@@ -35,9 +36,10 @@ gradrig_add_test(datasets LABEL datasets LIBRARIES gradrig_datasets
 gradrig_add_test(corpus LABEL datasets LIBRARIES gradrig_datasets gradrig_reference
   SOURCES fuzz/corpus_test.cpp fuzz/targets.cpp)
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/targets.cpp)
+gradrig_share_headers(fuzzer tests)
 target_link_libraries(fuzzer PRIVATE gradrig_datasets gradrig_reference -fsanitize=fuzzer)
 gradrig_add_test(reference LABEL reference LIBRARIES gradrig_reference
-  SOURCES reference/commons_test.cpp reference/powersgd_test.cpp reference/products_test.cpp
+  SOURCES reference/shared_gather_buffers_test.cpp reference/powersgd_test.cpp reference/products_test.cpp
           reference/torch_test.cpp)
 gradrig_add_test(codecs LABEL codecs LIBRARIES gradrig_reference gradrig_datasets NEEDS cuda-emulated
   SOURCES reference/codecs_test.cpp reference/dgc_test.cpp reference/pipeline_test.cpp)

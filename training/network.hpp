@@ -5,7 +5,7 @@
 #include <gradrig/random.hpp>
 #include <vector>
 
-#include "sim/model.hpp"
+#include "sim/scenario/model.hpp"
 
 namespace gradrig {
 

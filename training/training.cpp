@@ -6,7 +6,7 @@
 #include <numeric>
 #include <span>
 
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 #include "training/network.hpp"
 
 namespace gradrig {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "datasets/samples_csv.hpp"
-#include "sim/simulation.hpp"
-#include "sim/summary.hpp"
+#include "datasets/formats/samples_csv.hpp"
+#include "sim/subject/simulation.hpp"
+#include "sim/step/summary.hpp"
 
 namespace gradrig {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "cli/markup.hpp"
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 // What all drawings share. They are SVG, and style.css gives their classes colours.
 

@@ -6,8 +6,8 @@
 #include "cli/report/charts.hpp"
 #include "cli/report/parts.hpp"
 #include "cli/sections.hpp"
-#include "properties/coverage.hpp"
-#include "sim/memory_limit.hpp"
+#include "properties/search/coverage.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "cli/markup.hpp"
-#include "sim/summary.hpp"
+#include "sim/step/summary.hpp"
 
 namespace gradrig::cli {
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "cli/report/drawing.hpp"
-#include "sim/calls.hpp"
+#include "sim/collectives/calls.hpp"
 
 namespace gradrig::cli {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/markup.hpp"
-#include "sim/summary.hpp"
+#include "sim/step/summary.hpp"
 
 namespace gradrig::cli {
 

@@ -2,7 +2,7 @@
 
 #include <gradrig/hook.hpp>
 
-#include "gpu/lane.hpp"
+#include "gpu/runtime/stream_context.hpp"
 
 namespace gradrig::gpu {
 

@@ -1,5 +1,5 @@
 #include "gpu/codecs/device_arithmetic.hpp"
-#include "gpu/codecs/lane_codec.cuh"
+#include "gpu/codecs/workspace_codec.cuh"
 #include "gpu/codecs/moments.hpp"
 #include "gpu/kernels/elementwise.hpp"
 #include "gpu/kernels/overflow.hpp"

@@ -2,8 +2,8 @@
 
 #include <gradrig/setup.hpp>
 
-#include "gpu/lane.hpp"
-#include "reference/plans/arithmetic.hpp"
+#include "gpu/runtime/stream_context.hpp"
+#include "compressors/codecs/arithmetic.hpp"
 
 namespace gradrig::gpu {
 

@@ -1,5 +1,5 @@
 // A tree of kernels with no barriers: in each, a thread folds up to kFanIn of the level below.
-#include "gpu/codecs/lane_codec.cuh"
+#include "gpu/codecs/workspace_codec.cuh"
 #include "gpu/codecs/moments.hpp"
 
 namespace gradrig::gpu {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <gradrig/layout.hpp>
 
-#include "gpu/lane.hpp"
+#include "gpu/runtime/stream_context.hpp"
 
 namespace gradrig::gpu {
 

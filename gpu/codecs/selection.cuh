@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "gpu/codecs/lane_codec.cuh"
+#include "gpu/codecs/workspace_codec.cuh"
 
 namespace gradrig::gpu {
 

@@ -1,7 +1,7 @@
 #include "gpu/codecs/codecs.hpp"
-#include "gpu/codecs/lane_codec.cuh"
+#include "gpu/codecs/workspace_codec.cuh"
 #include "gpu/codecs/moments.hpp"
-#include "reference/plans/designs.hpp"
+#include "compressors/codecs/specs.hpp"
 
 namespace gradrig::gpu {
 namespace {

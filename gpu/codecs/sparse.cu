@@ -4,7 +4,7 @@
 
 #include "gpu/codecs/codecs.hpp"
 #include "gpu/codecs/selection.cuh"
-#include "reference/plans/designs.hpp"
+#include "compressors/codecs/specs.hpp"
 
 namespace gradrig::gpu {
 namespace {

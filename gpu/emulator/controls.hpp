@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "sim/peers.hpp"
+#include "sim/collectives/communicator.hpp"
 
 // Controls that real CUDA does not have.
 

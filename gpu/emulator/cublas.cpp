@@ -5,7 +5,7 @@
 #include "gpu/emulator/elements.hpp"
 #include "gpu/emulator/machine.hpp"
 #include "gpu/emulator/streams.hpp"
-#include "sim/dtypes.hpp"
+#include "sim/base/dtypes.hpp"
 
 // A stand-in for cuBLAS's GEMM. It accumulates in the compute type, pairwise.
 

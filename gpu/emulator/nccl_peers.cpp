@@ -10,7 +10,7 @@
 #include <string>
 
 #include "gpu/emulator/nccl_request.hpp"
-#include "sim/bytes.hpp"
+#include "sim/base/bytes.hpp"
 
 namespace gradrig::emulator {
 namespace {

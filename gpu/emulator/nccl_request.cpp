@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sim/dtypes.hpp"
+#include "sim/base/dtypes.hpp"
 
 namespace gradrig::emulator {
 namespace {

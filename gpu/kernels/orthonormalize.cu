@@ -2,7 +2,7 @@
 #include <gradrig/elements.cuh>
 
 #include "gpu/kernels/orthonormalize.hpp"
-#include "reference/plans/dead_columns.hpp"
+#include "compressors/powersgd/dead_columns.hpp"
 
 // One block does one matrix. A thread touches the same rows throughout, so only the reductions
 // need barriers.

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "sim/collective.hpp"
+#include "sim/collectives/collective.hpp"
 
 namespace gradrig::gpu {
 

@@ -1,7 +1,8 @@
 add_library(gradrig_gpu_cuda STATIC ${host_sources} ${kernel_sources})
-target_include_directories(gradrig_gpu_cuda PUBLIC include ../include)
+gradrig_share_headers(gradrig_gpu_cuda gpu)
+target_include_directories(gradrig_gpu_cuda PUBLIC include)
 target_include_directories(gradrig_gpu_cuda SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
-target_link_libraries(gradrig_gpu_cuda PUBLIC gradrig_plans CUDA::cudart CUDA::cublas ${NCCL_LIBRARY})
+target_link_libraries(gradrig_gpu_cuda PUBLIC gradrig_compressors CUDA::cudart CUDA::cublas ${NCCL_LIBRARY})
 
 # nvcc would fuse a * b + c where the host compiler does not: kernels call fma when they mean it.
 set(nvcc_flags -fmad=false --expt-relaxed-constexpr)

@@ -1,5 +1,5 @@
 #include "properties/bugs/entries.hpp"
-#include "reference/powersgd.hpp"
+#include "reference/powersgd/powersgd.hpp"
 
 // Faults that show only when buckets overlap.
 

@@ -1,10 +1,10 @@
 #include "properties/bugs/catalogue.hpp"
 
 #include "properties/bugs/entries.hpp"
-#include "properties/case.hpp"
+#include "properties/search/case.hpp"
 #include "reference/registry.hpp"
-#include "sim/installation.hpp"
-#include "sim/text.hpp"
+#include "sim/subject/installation.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::bugs {
 namespace {

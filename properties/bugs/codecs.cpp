@@ -9,8 +9,8 @@
 
 #include "properties/bugs/entries.hpp"
 #include "reference/codecs/host_arithmetic.hpp"
-#include "reference/plans/pipeline.hpp"
-#include "sim/dtypes.hpp"
+#include "compressors/codecs/pipeline.hpp"
+#include "sim/base/dtypes.hpp"
 
 namespace gradrig::bugs {
 namespace {

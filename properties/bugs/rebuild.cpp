@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "properties/bugs/entries.hpp"
-#include "reference/plans/powersgd_plan.hpp"
-#include "sim/text.hpp"
+#include "compressors/powersgd/plan.hpp"
+#include "sim/base/text.hpp"
 
 // Faults of PowerSGD's state: what it is keyed by, when it is made, and in which dtype.
 

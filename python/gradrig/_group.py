@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import torch
 import torch.distributed as dist
 
-from gradrig import _collectives, _strands
+from gradrig import _collectives, _rank_threads
 from gradrig._collectives import Operands, Tensors
 from gradrig._faults import call_site
 from gradrig._protocol import Call, UnsupportedError
@@ -189,11 +189,11 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         sized: Sequence[torch.Tensor] = (),
         uneven: bool = False,
     ) -> Work:
-        strand = _strands.current()
-        if strand is None:
+        thread = _rank_threads.current()
+        if thread is None:
             raise UnsupportedError("a collective on a thread of the hook's own is not simulated")
-        if strand.abandoned:
-            raise _strands.Abandoned
+        if thread.abandoned:
+            raise _rank_threads.Abandoned
         sized = sized or inputs
         if sized[0].is_sparse:
             raise UnsupportedError("a collective on a sparse tensor is not simulated")
@@ -208,8 +208,8 @@ class Group(_ProcessGroup):  # type: ignore[misc]
             kind == "all-reduce",
             dtype,
             0 if uneven else count,
-            strand.bucket or 0,
-            strand.bucket is not None,
+            thread.bucket or 0,
+            thread.bucket is not None,
             *call_site(sys._getframe()),
         )
         work = Work(

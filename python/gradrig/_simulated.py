@@ -1,6 +1,6 @@
 """All ranks in this process, as jobs of the core's scheduler.
 
-Each rank's training step runs on a strand, which parks after each call of the hook. A job takes it
+Each rank's training step runs on a thread, which parks after each call of the hook. A job takes it
 to the next such point, and then sees that bucket's collectives and callbacks through.
 """
 
@@ -15,13 +15,13 @@ from typing import Any, ClassVar
 import torch
 import torch.distributed as dist
 
-from gradrig import _collectives, _strands, _torch_private
+from gradrig import _collectives, _rank_threads, _torch_private
 from gradrig._faults import describe, fault_of, lines_at
 from gradrig._group import Group, Work
 from gradrig._loading import Source
 from gradrig._protocol import BucketRecord, Gradients, HookError, Job, UnsupportedError, Wait
 from gradrig._replica import Replica, require_runnable, seed_generators
-from gradrig._strands import Strand
+from gradrig._rank_threads import RankThread
 from gradrig._tensors import overlap
 
 
@@ -52,9 +52,9 @@ class _Rank:
         self._replica = Replica(job, number, source, self._around_hook)
         self._group = Group(number, job.ranks, job.like_gloo, self._issue)
         self._generators: tuple[Any, Any, Any] | None = None
-        self._main: Strand | None = None
+        self._main: RankThread | None = None
         self._hooks_done = False
-        self._strands: list[Strand] = []
+        self._threads: list[RankThread] = []
         self._issued: list[Work] = []
         self._unfinished: list[Work] = []
         _torch_private.register_group(self._group, "gloo")
@@ -86,14 +86,14 @@ class _Rank:
                 done += 1
             else:
                 yield Wait([], None, blocking=True)
-                if not any(strand.ready and strand.ready() for strand in parked):
+                if not any(thread.ready and thread.ready() for thread in parked):
                     message = "deadlock: the hook waits for a future that nothing will complete"
                     raise HookError(
                         message, self.number, lines_at(parked[0].frame()), deadlock=True
                     )
-            while strand := next((each for each in parked if each.ready and each.ready()), None):
-                parked.remove(strand)
-                parked += self._run(strand)
+            while thread := next((each for each in parked if each.ready and each.ready()), None):
+                parked.remove(thread)
+                parked += self._run(thread)
 
     def fail(self, error: BaseException) -> None:
         if self.error is not None:
@@ -104,8 +104,8 @@ class _Rank:
 
     def close(self) -> None:
         self._enter()
-        for strand in self._strands:
-            strand.abandon()
+        for thread in self._threads:
+            thread.abandon()
         self._replica.close()
         _torch_private.forget_group(self._group)
         _Rank.running = None
@@ -129,53 +129,53 @@ class _Rank:
         self._unfinished.append(work)
 
     def _around_hook(self, call: Callable[[], Any]) -> Any:
-        strand = _strands.current()
-        assert strand is not None
-        strand.bucket = len(self._replica.futures)
+        thread = _rank_threads.current()
+        assert thread is not None
+        thread.bucket = len(self._replica.futures)
         try:
             future = call()
             future.add_done_callback(self._require_nothing_in_flight)
         except BaseException as error:
             self.fail(error)
             raise
-        strand.bucket = None
+        thread.bucket = None
         self._hooks_done = self._replica.all_buckets_seen()
-        strand.park()
+        thread.park()
         return future
 
-    def _complete(self, work: Work) -> list[Strand]:
-        """Callbacks may wait, so they need a strand."""
+    def _complete(self, work: Work) -> list[RankThread]:
+        """Callbacks may wait, so they need a thread."""
         if work.may_have_callbacks:
             return self._run(self._start(work.complete))
         work.complete()
         return []
 
-    def _start(self, work: Callable[[], None]) -> Strand:
+    def _start(self, work: Callable[[], None]) -> RankThread:
         def guarded() -> None:
             try:
                 work()
             except BaseException as error:
-                if not strand.abandoned:
+                if not thread.abandoned:
                     self.fail(error)
 
-        strand = _strands.start(guarded)
-        self._strands.append(strand)
-        return strand
+        thread = _rank_threads.start(guarded)
+        self._threads.append(thread)
+        return thread
 
-    def _run(self, strand: Strand) -> list[Strand]:
-        """Returns the strand, in a list, if it now waits for a future."""
+    def _run(self, thread: RankThread) -> list[RankThread]:
+        """Returns the thread, in a list, if it now waits for a future."""
         self._enter()
-        if not strand.resume():
+        if not thread.resume():
             message = "the hook blocks, or loops, outside any collective, as on a lock"
-            advice = f"if it is only slow, set {_strands.PATIENCE} to more seconds"
-            raise HookError(message, self.number, [*lines_at(strand.frame()), advice], hung=True)
+            advice = f"if it is only slow, set {_rank_threads.PATIENCE} to more seconds"
+            raise HookError(message, self.number, [*lines_at(thread.frame()), advice], hung=True)
         if self.error is not None:
             raise self.error
-        if strand.work is None:
-            self._strands.remove(strand)
-            _strands.release(strand)
-            self._main = None if strand is self._main else self._main
-        return [] if strand.ready is None else [strand]
+        if thread.work is None:
+            self._threads.remove(thread)
+            _rank_threads.release(thread)
+            self._main = None if thread is self._main else self._main
+        return [] if thread.ready is None else [thread]
 
     def _enter(self) -> None:
         if _Rank.running is self:
@@ -232,9 +232,9 @@ class SimulatedRun:
 
 def _waiting_on_the_scheduler(wait: Any) -> Any:
     def patched(future: Any) -> Any:
-        strand = _strands.current()
-        if strand is not None and not future.done():
-            strand.park(future.done)
+        thread = _rank_threads.current()
+        if thread is not None and not future.done():
+            thread.park(future.done)
         return wait(future)
 
     return patched
@@ -242,22 +242,22 @@ def _waiting_on_the_scheduler(wait: Any) -> Any:
 
 def _in_its_own_bucket(callback: Any) -> Any:
     """Two buckets' calls can be equal in all else, so a callback carries its bucket along."""
-    origin, rank = _strands.current(), _Rank.running
+    origin, rank = _rank_threads.current(), _Rank.running
     if origin is None or rank is None:
         return callback
     bucket = origin.bucket
 
     def wrapped(future: Any) -> Any:
-        strand = _strands.current() or origin
-        outer, strand.bucket = strand.bucket, bucket
+        thread = _rank_threads.current() or origin
+        outer, thread.bucket = thread.bucket, bucket
         try:
             return callback(future)
         except BaseException as error:
-            if not strand.abandoned:
+            if not thread.abandoned:
                 rank.fail(error)
             return None
         finally:
-            strand.bucket = outer
+            thread.bucket = outer
 
     return wrapped
 
@@ -285,5 +285,5 @@ def simulation() -> Iterator[None]:
         stack.callback(_set_generator_states, _generator_states())
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
-        stack.enter_context(_strands.on_one_core())
+        stack.enter_context(_rank_threads.on_one_core())
         yield

@@ -2,7 +2,7 @@
 
 #include <gradrig/hook.hpp>
 
-#include "reference/plans/arithmetic.hpp"
+#include "compressors/codecs/arithmetic.hpp"
 
 namespace gradrig::reference {
 

@@ -2,7 +2,7 @@
 #include <gradrig/wire.hpp>
 
 #include "reference/codecs/codecs.hpp"
-#include "reference/plans/designs.hpp"
+#include "compressors/codecs/specs.hpp"
 
 namespace gradrig::reference {
 namespace {

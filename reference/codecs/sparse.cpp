@@ -4,8 +4,8 @@
 
 #include "reference/codecs/codecs.hpp"
 #include "reference/codecs/selection.hpp"
-#include "reference/plans/designs.hpp"
-#include "sim/clones.hpp"
+#include "compressors/codecs/specs.hpp"
+#include "sim/base/clones.hpp"
 
 namespace gradrig::reference {
 namespace {

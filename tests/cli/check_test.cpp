@@ -94,7 +94,7 @@ TEST(Check, StillReportsWhenItCannotSave) {
 
 TEST(Check, AMismatchListsEachRanksCall) {
   EXPECT_THAT(gradrig("check --hook bug-callback-order-race --only collectives").out,
-              testing::ContainsRegex("rank 1: all-reduce .* at reference/powersgd.cpp:[0-9]+"));
+              testing::ContainsRegex("rank 1: all-reduce .* at reference/powersgd/powersgd.cpp:[0-9]+"));
 }
 
 TEST(Replay, AStoredFileGivesItsFailure) {

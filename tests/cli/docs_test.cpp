@@ -2,8 +2,8 @@
 
 #include <regex>
 
-#include "sim/installation.hpp"
-#include "sim/text.hpp"
+#include "sim/subject/installation.hpp"
+#include "sim/base/text.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/subjects.hpp"

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "sim/installation.hpp"
+#include "sim/subject/installation.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/subjects.hpp"

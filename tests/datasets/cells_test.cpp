@@ -1,8 +1,8 @@
-#include "datasets/cells.hpp"
+#include "datasets/formats/cells.hpp"
 
-#include "datasets/layout_csv.hpp"
-#include "datasets/trace_csv.hpp"
-#include "sim/text.hpp"
+#include "datasets/formats/layout_csv.hpp"
+#include "datasets/formats/trace_csv.hpp"
+#include "sim/base/text.hpp"
 #include "tests/support/subjects.hpp"
 
 namespace gradrig::test {

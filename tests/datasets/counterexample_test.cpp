@@ -1,9 +1,9 @@
-#include "datasets/counterexample.hpp"
+#include "datasets/formats/counterexample.hpp"
 
 #include <bit>
 #include <gradrig/random.hpp>
 
-#include "sim/gradients.hpp"
+#include "sim/scenario/gradients.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/subjects.hpp"
 

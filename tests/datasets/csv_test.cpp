@@ -1,9 +1,9 @@
-#include "datasets/csv.hpp"
+#include "datasets/formats/csv.hpp"
 
 #include "datasets/builtin.hpp"
-#include "datasets/cells.hpp"
-#include "datasets/layout_csv.hpp"
-#include "datasets/trace_csv.hpp"
+#include "datasets/formats/cells.hpp"
+#include "datasets/formats/layout_csv.hpp"
+#include "datasets/formats/trace_csv.hpp"
 #include "tests/support/subjects.hpp"
 
 namespace gradrig::test {

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "datasets/builtin.hpp"
-#include "datasets/trace_safetensors.hpp"
+#include "datasets/formats/trace_safetensors.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/subjects.hpp"
 

@@ -1,4 +1,4 @@
-#include "datasets/samples_csv.hpp"
+#include "datasets/formats/samples_csv.hpp"
 #include "tests/support/subjects.hpp"
 
 namespace gradrig::test {

@@ -3,13 +3,13 @@
 #include <map>
 #include <stdexcept>
 
-#include "datasets/counterexample.hpp"
-#include "datasets/layout_csv.hpp"
-#include "datasets/samples_csv.hpp"
-#include "datasets/trace_csv.hpp"
-#include "datasets/trace_safetensors.hpp"
+#include "datasets/formats/counterexample.hpp"
+#include "datasets/formats/layout_csv.hpp"
+#include "datasets/formats/samples_csv.hpp"
+#include "datasets/formats/trace_csv.hpp"
+#include "datasets/formats/trace_safetensors.hpp"
 #include "reference/registry.hpp"
-#include "sim/simulation.hpp"
+#include "sim/subject/simulation.hpp"
 
 namespace gradrig::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <launch.cuh>
 
 #include "gpu/emulator/controls.hpp"
-#include "gpu/lane.hpp"
-#include "gpu/nccl_status.hpp"
+#include "gpu/runtime/stream_context.hpp"
+#include "gpu/runtime/nccl_status.hpp"
 #include "tests/support/subjects.hpp"
 
 namespace gradrig::test {

@@ -2,7 +2,7 @@
 
 #include <gradrig/error.hpp>
 
-#include "sim/installation.hpp"
+#include "sim/subject/installation.hpp"
 #include "tests/support/collectives.hpp"
 #include "tests/support/suites.hpp"
 

@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "gpu/gemm.hpp"
+#include "gpu/runtime/gemm.hpp"
 #include "tests/gpu/emulated.hpp"
 
 // The stand-ins for cuBLAS and NCCL. Each check is shown firing on a planted bug.

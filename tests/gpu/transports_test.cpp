@@ -1,4 +1,4 @@
-#include "gpu/transports.hpp"
+#include "gpu/runtime/transports.hpp"
 
 #include <nccl.h>
 
@@ -7,7 +7,7 @@
 #include "gpu/registry.hpp"
 #include "tests/gpu/emulated.hpp"
 #include "tests/support/collectives.hpp"
-#include "tests/support/thread_peers.hpp"
+#include "tests/support/thread_communicator.hpp"
 
 namespace gradrig::test {
 namespace {

@@ -1,8 +1,8 @@
-#include "properties/campaign.hpp"
+#include "properties/search/campaign.hpp"
 
 #include "properties/bugs/catalogue.hpp"
-#include "properties/coverage.hpp"
-#include "sim/installation.hpp"
+#include "properties/search/coverage.hpp"
+#include "sim/subject/installation.hpp"
 #include "tests/properties/planted.hpp"
 #include "tests/support/suites.hpp"
 

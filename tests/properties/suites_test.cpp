@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "reference/registry.hpp"
-#include "sim/installation.hpp"
+#include "sim/subject/installation.hpp"
 
 namespace gradrig::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "reference/codecs/selection.hpp"
-#include "sim/calls.hpp"
+#include "sim/collectives/calls.hpp"
 #include "tests/reference/coded.hpp"
 
 namespace gradrig::test {

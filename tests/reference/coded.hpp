@@ -3,7 +3,7 @@
 #include <gradrig/wire.hpp>
 
 #include "reference/registry.hpp"
-#include "sim/installation.hpp"
+#include "sim/subject/installation.hpp"
 #include "tests/support/subjects.hpp"
 
 namespace gradrig::test {

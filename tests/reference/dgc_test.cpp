@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reference/plans/designs.hpp"
+#include "compressors/codecs/specs.hpp"
 #include "tests/reference/coded.hpp"
 
 namespace gradrig::test {

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "datasets/builtin.hpp"
-#include "reference/plans/powersgd_plan.hpp"
-#include "sim/bucketing.hpp"
-#include "sim/vectors.hpp"
+#include "compressors/powersgd/plan.hpp"
+#include "sim/scenario/bucketing.hpp"
+#include "sim/base/vectors.hpp"
 #include "tests/reference/coded.hpp"
 
 namespace gradrig::test {

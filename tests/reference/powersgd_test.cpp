@@ -1,6 +1,6 @@
 #include <gradrig/error.hpp>
 
-#include "reference/matrices.hpp"
+#include "reference/powersgd/matrices.hpp"
 #include "reference/registry.hpp"
 #include "tests/reference/run.hpp"
 #include "tests/support/subjects.hpp"

@@ -1,4 +1,4 @@
-#include "reference/products.hpp"
+#include "reference/powersgd/products.hpp"
 
 #include "tests/support/subjects.hpp"
 

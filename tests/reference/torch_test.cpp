@@ -1,8 +1,8 @@
 #include <gradrig/error.hpp>
 
-#include "reference/plans/torch_random.hpp"
+#include "compressors/powersgd/torch_random.hpp"
 #include "reference/registry.hpp"
-#include "sim/host_cluster.hpp"
+#include "sim/subject/host_cluster.hpp"
 #include "tests/reference/run.hpp"
 #include "tests/support/subjects.hpp"
 

@@ -1,4 +1,4 @@
-#include "sim/bucketing.hpp"
+#include "sim/scenario/bucketing.hpp"
 
 #include "tests/support/subjects.hpp"
 

@@ -1,13 +1,13 @@
-#include "sim/scheduler.hpp"
+#include "sim/collectives/scheduler.hpp"
 
 #include <fmt/format.h>
 
 #include <gradrig/random.hpp>
 
-#include "sim/dtypes.hpp"
-#include "sim/host_cluster.hpp"
-#include "sim/offload.hpp"
-#include "sim/ring.hpp"
+#include "sim/base/dtypes.hpp"
+#include "sim/subject/host_cluster.hpp"
+#include "sim/collectives/offload.hpp"
+#include "sim/collectives/ring.hpp"
 #include "tests/support/collectives.hpp"
 #include "tests/support/subjects.hpp"
 

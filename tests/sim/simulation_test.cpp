@@ -1,8 +1,8 @@
 #include <gradrig/error.hpp>
 
-#include "sim/memory_limit.hpp"
-#include "sim/parallel.hpp"
-#include "sim/summary.hpp"
+#include "sim/subject/memory_limit.hpp"
+#include "sim/base/parallel.hpp"
+#include "sim/step/summary.hpp"
 #include "tests/support/subjects.hpp"
 
 namespace gradrig::test {

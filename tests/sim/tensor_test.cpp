@@ -1,7 +1,7 @@
 #include <cmath>
 #include <gradrig/random.hpp>
 
-#include "sim/dtypes.hpp"
+#include "sim/base/dtypes.hpp"
 #include "tests/support/subjects.hpp"
 
 namespace gradrig::test {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
-#include "sim/installation.hpp"
+#include "sim/subject/installation.hpp"
 #include "tests/support/files.hpp"
 
 namespace gradrig::test {

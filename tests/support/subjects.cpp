@@ -1,6 +1,6 @@
 #include "tests/support/subjects.hpp"
 
-#include "sim/host_cluster.hpp"
+#include "sim/subject/host_cluster.hpp"
 
 namespace gradrig::test {
 namespace {

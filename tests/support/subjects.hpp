@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "sim/simulation.hpp"
+#include "sim/subject/simulation.hpp"
 
 namespace gradrig::test {
 

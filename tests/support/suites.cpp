@@ -7,9 +7,9 @@
 #include <gradrig/error.hpp>
 
 #include "properties/examine.hpp"
-#include "properties/generators.hpp"
+#include "properties/search/generators.hpp"
 #include "reference/registry.hpp"
-#include "sim/text.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig {
 

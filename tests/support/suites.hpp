@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "sim/backend.hpp"
+#include "sim/subject/backend.hpp"
 
 namespace gradrig::test {
 

@@ -1,0 +1,229 @@
+#include "compressors/codecs/composition.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <gradrig/error.hpp>
+#include <limits>
+#include <utility>
+
+#include "sim/scenario/layouts.hpp"
+#include "sim/scenario/model.hpp"
+#include "sim/base/text.hpp"
+
+namespace gradrig {
+namespace {
+
+constexpr std::array kExchangeWords{"all-reduce", "all-gather", "uneven-gather", "all-to-all"};
+
+const char* word_for(Design::Exchange exchange) {
+  return kExchangeWords[static_cast<std::size_t>(exchange)];
+}
+
+bool feeds_back(Design::Memory memory) {
+  return memory == Design::Memory::residual || memory == Design::Memory::momentum;
+}
+
+std::vector<Option> memory_options(Design::Memory memory) {
+  if (memory == Design::Memory::average) {
+    return {{"beta",
+             Option::Number{0, 0.9999999},
+             "0.9",
+             "Decay of the average whose signs are sent",
+             {"0.9", "0", "0.5"}}};
+  }
+  if (memory != Design::Memory::momentum) {
+    return {};
+  }
+  return {
+      {"momentum",
+       Option::Number{0, 0.9999999},
+       "0.9",
+       "It is in the result, so the optimiser must add none",
+       {"0.9", "0", "0.5"}},
+      {"nesterov", Option::Flag{}, "false", "Use Nesterov's momentum", {"false", "true"}},
+      {"masking", Option::Flag{}, "true", "Zero the momentum of what is sent", {"true", "false"}},
+      {"clip",
+       Option::Number{0, 1e18},
+       "0",
+       "Each rank clips a tensor's norm to this over the root of the ranks; 0 is off",
+       {"0", "1", "20"}},
+  };
+}
+
+/// Why the exchange cannot carry such messages. Null if it can.
+const char* objection(Design::Exchange exchange, Design::Message message) {
+  const bool counted = message == Design::Message::counted_list;
+  if (exchange == Design::Exchange::all_reduce && message != Design::Message::linear) {
+    return message == Design::Message::packed
+               ? "a sum of packed codes and scales does not decode to the sum of the values"
+               : "each rank chooses other indices, so the sum would add unrelated values";
+  }
+  if (counted != (exchange == Design::Exchange::uneven_gather)) {
+    return counted ? "its messages differ in length between the ranks"
+                   : "its messages have one length, and carry no count";
+  }
+  return nullptr;
+}
+
+[[noreturn]] void refuse_exchange(const Composition& parts, std::string_view reason) {
+  throw Refusal(fmt::format("{} cannot use exchange={}: {}; use exchange={}", parts.design.name,
+                            word_for(parts.exchange), reason, word_for(parts.design.exchange)));
+}
+
+Design::Memory memory_of(const Design& design, const Options& options) {
+  bool wanted = options.flag("error_feedback");
+  if (!design.feedback_is_optional) {
+    if (wanted != feeds_back(design.memory)) {
+      throw Refusal(fmt::format(
+          "{} cannot have error_feedback={}: {}", design.name, wanted,
+          wanted ? "a vote has no size, so nothing says what was left unsent; use ef-signsgd"
+                 : "its feedback is part of the algorithm; leave the option out"));
+    }
+    return design.memory;
+  }
+  if (!options.given("error_feedback") && !design.unbiased_with.empty()) {
+    wanted = wanted && !options.flag(design.unbiased_with);
+  }
+  return wanted ? Design::Memory::residual : Design::Memory::none;
+}
+
+}  // namespace
+
+std::vector<Option> options_of(const Design& design) {
+  std::vector<Option> all = design.options;
+  for (Option& option : memory_options(design.memory)) {
+    all.push_back(std::move(option));
+  }
+  if (design.votes) {
+    all.push_back({"tie", Option::Integer{0, 1}, "0", "The result of an even vote", {"0", "1"}});
+  }
+  const std::string usual = feeds_back(design.memory) ? "true" : "false";
+  all.push_back(
+      {"error_feedback", Option::Flag{}, usual, "Add what was not sent to the next gradient"});
+  if (design.feedback_is_optional) {
+    all.back().samples = {usual, "true", "false"};
+  }
+  if (!design.whole_bucket) {
+    all.push_back({"scope",
+                   Option::Choice{{"tensor", "bucket"}},
+                   "tensor",
+                   "What is compressed as one vector",
+                   {"tensor", "bucket"}});
+  }
+  all.push_back({"exchange", Option::Choice{{kExchangeWords.begin(), kExchangeWords.end()}},
+                 word_for(design.exchange), "How the messages travel"});
+  if (design.message == Design::Message::linear ||
+      design.exchange == Design::Exchange::all_to_all) {
+    all.back().samples = {word_for(design.exchange), "all-gather"};
+  }
+  all.push_back({"seed",
+                 Option::Integer{0, std::numeric_limits<std::int64_t>::max()},
+                 "0",
+                 "Fixes the random draws",
+                 {"0", "1", "2026"}});
+  all.push_back({"start_iter",
+                 Option::Integer{0, kMaxIterations},
+                 "0",
+                 "Iterations of plain all-reduce before compression starts",
+                 {"0", "1", "2"}});
+  return all;
+}
+
+Composition::Composition(const Design& design, const Options& options)
+    : design(design),
+      options(options),
+      exchange(static_cast<Design::Exchange>(
+          std::ranges::find(kExchangeWords, options.choice("exchange")) - kExchangeWords.begin())),
+      memory(memory_of(design, options)),
+      whole_bucket(design.whole_bucket || options.choice("scope") == "bucket"),
+      start_iter(options.integer("start_iter")) {
+  if (const char* reason = objection(exchange, design.message)) {
+    refuse_exchange(*this, reason);
+  }
+  if (memory == Design::Memory::momentum && design.message != Design::Message::list &&
+      design.message != Design::Message::counted_list) {
+    throw Refusal(design.name + " cannot mask a momentum: its messages do not list what was sent");
+  }
+  if (whole_bucket && memory == Design::Memory::momentum) {
+    throw Refusal(design.name +
+                  " cannot have scope=bucket: it clips, and chooses the dense path, tensor by "
+                  "tensor; use scope=tensor");
+  }
+  if (whole_bucket && exchange == Design::Exchange::all_to_all && memory != Design::Memory::none) {
+    throw Refusal(design.name +
+                  " cannot have scope=bucket with error feedback and all-to-all: a rebuild would "
+                  "give a segment's residual to another rank; use exchange=all-gather");
+  }
+}
+
+Piece Composition::piece_of(const Slot& place, DType dtype, std::int64_t iteration, int rank,
+                            int ranks, int stage) const {
+  const std::int64_t seed = options.integer("seed");
+  return {.unit = place.id,
+          .size = place.size,
+          .columns = place.columns(),
+          .dimensions = place.shape.size(),
+          .dtype = dtype,
+          .step = std::max<std::int64_t>(0, iteration - start_iter),
+          .ranks = ranks,
+          .own = Draws(seed, iteration, place.id, rank + 1, stage),
+          .shared = Draws(seed, iteration, place.id, 0, stage)};
+}
+
+std::vector<CodedUnit> Composition::units(const BucketLayout& bucket, DType dtype,
+                                          std::int64_t iteration, int rank, int ranks) const {
+  if (dtype == DType::float64) {
+    throw Refusal(
+        fmt::format("{} computes in float32, so it refuses float64 parameters; use --dtype float32",
+                    design.name));
+  }
+  std::vector<CodedUnit> all;
+  const auto add = [&](const Slot& place, std::size_t first_slot, std::size_t slots) {
+    if (place.size == 0) {
+      return;
+    }
+    try {
+      if (!std::in_range<std::uint32_t>(place.size)) {
+        throw Refusal("indices have 32 bits; use smaller buckets");
+      }
+      const Piece piece = piece_of(place, dtype, iteration, rank, ranks);
+      all.push_back({place, first_slot, std::span(bucket.slots).subspan(first_slot, slots), piece,
+                     design.format(options, piece)});
+    } catch (const Refusal& refusal) {
+      throw Refusal(fmt::format("{} refuses {}, of {}: {}", design.name, quote(place.name),
+                                counted(place.size, "element"), refusal.what()));
+    }
+    if (exchange == Design::Exchange::all_to_all && all.back().format.block == 0) {
+      refuse_exchange(*this, "its messages cannot be cut into a segment for each rank");
+    }
+  };
+  if (whole_bucket) {
+    add(whole_of(bucket), 0, bucket.slots.size());
+  }
+  for (std::size_t i = 0; !whole_bucket && i < bucket.slots.size(); ++i) {
+    add(bucket.slots[i], i, 1);
+  }
+  return all;
+}
+
+float Composition::clip_limit(int ranks) const {
+  const double clip = memory == Design::Memory::momentum ? options.number("clip") : 0;
+  return clip == 0 ? HUGE_VALF : static_cast<float>(clip / std::sqrt(ranks));
+}
+
+std::int64_t segment_length(const CodedUnit& unit) {
+  const std::int64_t block = unit.format.block;
+  return block * divide_up(divide_up(unit.piece.size, block), unit.piece.ranks);
+}
+
+Piece segment_of(const CodedUnit& unit, Piece whole, int owner) {
+  const std::int64_t length = segment_length(unit);
+  whole.first = std::min(owner * length, whole.size);
+  whole.size = std::min(length, whole.size - whole.first);
+  return whole;
+}
+
+}  // namespace gradrig

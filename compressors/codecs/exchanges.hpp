@@ -1,0 +1,45 @@
+// Each exchange encodes a bucket's parcels, moves all their messages together, and leaves the mean,
+// or the vote, in each parcel's result.
+//
+// Every wait but an exchange's last keeps the rank's thread. So a bucket has issued all its calls
+// before the next one starts, and buckets in flight cannot interleave them.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <gradrig/wire.hpp>
+#include <stdexcept>
+#include <vector>
+
+#include "compressors/codecs/bucket_context.hpp"
+
+namespace gradrig {
+
+using Exchange = std::function<Task(Transfer&)>;
+Exchange exchange_for(Design::Exchange kind);
+
+/// For parcels that bypass the codec. Its one wait keeps the thread.
+Task all_reduce_dense(Transfer& transfer);
+
+// The steps of the uneven gather, which the catalogue's variants rearrange.
+
+/// The length of each parcel's list, rank after rank.
+struct Counts {
+  Tensor bytes;  ///< On the host.
+
+  std::int64_t operator[](std::int64_t index) const {
+    if (kScalarBytes * index >= bytes.size()) {
+      throw std::out_of_range("there are fewer counts than lists");
+    }
+    return scalar_at<std::uint32_t>(bytes_of(bytes), index);
+  }
+};
+/// Returns this rank's counts, as bytes on the device.
+Tensor encode_lists(Transfer& transfer);
+Counts download_counts(const Transfer& transfer, const Tensor& counts);
+/// Encodes, and then tells every rank every count.
+Task exchange_counts(Transfer& transfer, Counts& counts);
+/// Indices and values travel in one padded gather, and are added into one buffer.
+Task gather_lists(Transfer& transfer, const Counts& counts);
+
+}  // namespace gradrig

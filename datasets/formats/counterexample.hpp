@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "sim/scenario/scenario.hpp"
+
+namespace gradrig {
+
+/// All that it takes to run a failing case again. docs/files.md gives the format.
+struct SavedFailure {
+  std::string hook;
+  std::string backend;
+  std::string transport;
+  std::string property;
+  std::string message;
+  int iteration = 0;
+  Scenario scenario;
+  std::vector<std::string> expect{};  ///< For a Python hook.
+};
+
+std::string counterexample_text(const SavedFailure& failure);
+
+/// Both throw InputError.
+SavedFailure parse_counterexample(std::string_view text);
+SavedFailure load_counterexample(const std::filesystem::path& path);
+
+}  // namespace gradrig

@@ -1,0 +1,88 @@
+#include "gpu/runtime/nccl_communicators.hpp"
+
+#include <fmt/format.h>
+
+#include <gradrig/error.hpp>
+#include <map>
+#include <utility>
+
+#include "gpu/runtime/nccl_status.hpp"
+#include "sim/base/bytes.hpp"
+
+namespace gradrig::gpu {
+namespace {
+
+void require_started(ncclResult_t result, std::string_view advice) {
+  if (result != ncclSuccess) {
+    throw MachineError(
+        fmt::format("NCCL cannot start ({}); {}, or set NCCL_DEBUG=WARN to learn more",
+                    ncclGetErrorString(result), advice));
+  }
+}
+
+}  // namespace
+
+Communicators& Communicators::of(const std::vector<int>& devices, double deadline_seconds) {
+  thread_local std::map<std::vector<int>, Communicators> started;
+  Communicators& set = started.try_emplace(devices, devices, deadline_seconds).first->second;
+  if (set.comms_.empty()) {
+    set.start(devices);
+  }
+  return set;
+}
+
+Communicators::Communicators(const std::vector<int>& devices, double deadline_seconds)
+    : watchdog_(deadline_seconds) {
+  start(devices);
+}
+
+Communicators::Communicators(Peers& peers, double deadline_seconds) : watchdog_(deadline_seconds) {
+  ncclUniqueId id{};
+  if (peers.rank() == 0) {
+    require_started(watchdog_.run("ncclGetUniqueId", [&] { return ncclGetUniqueId(&id); }),
+                    "check the network");
+  }
+  peers.broadcast(bytes_at(std::span(&id, 1)), 0);
+  ncclComm_t comm = nullptr;
+  const auto join = [&] { return ncclCommInitRank(&comm, peers.size(), id, peers.rank()); };
+  require_started(watchdog_.run("ncclCommInitRank", join),
+                  "give each process a GPU of its own, or its own NCCL_HOSTID");
+  comms_ = {comm};
+}
+
+Communicators::~Communicators() {
+  // Destroying waits for the other ranks, which an error here may have left in a collective.
+  if (std::uncaught_exceptions() > 0) {
+    abort();
+  }
+  for (ncclComm_t comm : comms_) {
+    watchdog_.run("ncclCommDestroy", [&] { return ncclCommDestroy(comm); });
+  }
+}
+
+void Communicators::start(const std::vector<int>& devices) {
+  std::vector<ncclComm_t> comms(devices.size());
+  const auto init = [&] {
+    return ncclCommInitAll(comms.data(), static_cast<int>(devices.size()), devices.data());
+  };
+  require_started(watchdog_.run("ncclCommInitAll", init), "use --transport shared-device");
+  comms_ = std::move(comms);
+}
+
+ncclResult_t Communicators::async_error() const {
+  ncclResult_t error = ncclSuccess;
+  for (std::size_t rank = 0; rank < comms_.size() && error == ncclSuccess; ++rank) {
+    check(ncclCommGetAsyncError(comms_[rank], &error));
+  }
+  return error;
+}
+
+ncclResult_t Communicators::end_group() { return watchdog_.run("ncclGroupEnd", ncclGroupEnd); }
+
+void Communicators::abort() {
+  for (ncclComm_t comm : std::exchange(comms_, {})) {
+    watchdog_.run("ncclCommAbort", [&] { return ncclCommAbort(comm); });
+  }
+}
+
+}  // namespace gradrig::gpu

@@ -1,0 +1,130 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "gpu/runtime/nccl_communicators.hpp"
+#include "gpu/runtime/nccl_status.hpp"
+#include "gpu/runtime/transports.hpp"
+
+namespace gradrig::gpu {
+namespace {
+
+ncclDataType_t type_of(DType dtype) {
+  constexpr std::array kTypes{ncclFloat64, ncclFloat32, ncclFloat16, ncclBfloat16, ncclUint8};
+  return kTypes[static_cast<std::size_t>(dtype)];
+}
+
+ncclRedOp_t op_of(Reduction reduction) {
+  constexpr std::array kOps{ncclSum, ncclMax, ncclMin};
+  return kOps[static_cast<std::size_t>(reduction)];
+}
+
+std::vector<int> devices_of(const std::deque<Lane>& lanes) {
+  std::vector<int> devices;
+  devices.reserve(lanes.size());
+  for (const Lane& lane : lanes) {
+    devices.push_back(lane.device());
+  }
+  return devices;
+}
+
+class NcclTransport final : public Transport {
+ public:
+  NcclTransport(std::deque<Lane>& lanes, Peers* peers, double deadline_seconds)
+      : lanes_(lanes),
+        peers_(peers),
+        own_(peers == nullptr ? nullptr
+                              : std::make_unique<Communicators>(*peers, deadline_seconds)),
+        comms_(own_ ? *own_ : Communicators::of(devices_of(lanes), deadline_seconds)),
+        deadline_seconds_(deadline_seconds) {
+    for (Lane& lane : lanes) {
+      lane.set_watchdog([this](double seconds) { watch(seconds); });
+    }
+  }
+  NcclTransport(const NcclTransport&) = delete;
+  NcclTransport& operator=(const NcclTransport&) = delete;
+
+  ~NcclTransport() override {
+    for (Lane& lane : lanes_) {
+      lane.set_watchdog({});
+    }
+  }
+
+  [[nodiscard]] std::string_view name() const override {
+    return peers_ == nullptr ? "nccl" : "mpi+nccl";
+  }
+
+  // One thread drives every rank here, so their calls must form one group.
+  void execute(const Call& call, std::span<const Operands> operands) override {
+    if (call.count == 0) {
+      return;
+    }
+    check(ncclGroupStart());
+    try {
+      for (std::size_t rank = 0; rank < operands.size(); ++rank) {
+        issue(call, operands[rank], comms_[rank], lanes_[rank].stream());
+      }
+    } catch (...) {
+      comms_.end_group();
+      comms_.abort();
+      throw;
+    }
+    if (const ncclResult_t result = comms_.end_group(); result != ncclSuccess) {
+      comms_.abort();  // Some ranks may have launched.
+      check(result);
+    }
+  }
+
+ private:
+  void issue(const Call& call, const Operands& operands, ncclComm_t comm,
+             cudaStream_t stream) const {
+    const auto& [input, output] = operands;
+    const ncclDataType_t type = type_of(call.dtype);
+    const ncclRedOp_t op = op_of(call.reduction);
+    switch (call.kind) {
+      case Collective::all_reduce:
+        return check(
+            ncclAllReduce(input.data(), output.data(), call.count, type, op, comm, stream));
+      case Collective::all_gather:
+        return check(ncclAllGather(input.data(), output.data(), call.count, type, comm, stream));
+      case Collective::reduce_scatter:
+        return check(
+            ncclReduceScatter(input.data(), output.data(), output.size(), type, op, comm, stream));
+      case Collective::broadcast:
+        return check(
+            ncclBroadcast(input.data(), output.data(), call.count, type, call.root, comm, stream));
+      case Collective::all_to_all:
+        const int ranks = peers_ == nullptr ? static_cast<int>(lanes_.size()) : peers_->size();
+        for (int peer = 0; peer < ranks; ++peer) {
+          const std::int64_t part = call.count / ranks;
+          check(ncclSend(input.slice(peer * part, part).data(), part, type, peer, comm, stream));
+          check(ncclRecv(output.slice(peer * part, part).data(), part, type, peer, comm, stream));
+        }
+    }
+  }
+
+  void watch(double seconds) {
+    const ncclResult_t error = comms_.async_error();
+    if (error != ncclSuccess || seconds > deadline_seconds_) {
+      comms_.abort();
+      check(error);
+      throw std::runtime_error(
+          fmt::format("NCCL: a collective did not finish in {} s", deadline_seconds_));
+    }
+  }
+
+  std::deque<Lane>& lanes_;
+  Peers* peers_;
+  std::unique_ptr<Communicators> own_;  ///< Only with peers.
+  Communicators& comms_;
+  double deadline_seconds_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> nccl_transport(std::deque<Lane>& lanes, Peers* peers,
+                                          double deadline_seconds) {
+  return std::make_unique<NcclTransport>(lanes, peers, deadline_seconds);
+}
+
+}  // namespace gradrig::gpu

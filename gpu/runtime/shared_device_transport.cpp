@@ -1,0 +1,59 @@
+#include "gpu/kernels/reduce.hpp"
+#include "gpu/runtime/transports.hpp"
+#include "sim/collectives/copies.hpp"
+
+namespace gradrig::gpu {
+namespace {
+
+class SharedDeviceTransport final : public Transport {
+ public:
+  explicit SharedDeviceTransport(std::deque<Lane>& lanes)
+      : lanes_(lanes),
+        own_(lanes.front().device()),
+        table_(own_.allocate(DType::float64, 2 * std::ssize(lanes))) {}
+
+  [[nodiscard]] std::string_view name() const override { return "shared-device"; }
+
+  void execute(const Call& call, std::span<const Operands> operands) override {
+    if (call.count == 0) {
+      return;
+    }
+    for (const Lane& lane : lanes_) {
+      own_.wait_for(lane);
+    }
+    if (call.kind == Collective::all_reduce || call.kind == Collective::reduce_scatter) {
+      reduce(call, operands);
+    } else {
+      exchange_by_copies(own_, call, operands);
+    }
+    for (const Lane& lane : lanes_) {
+      lane.wait_for(own_);
+    }
+  }
+
+ private:
+  void reduce(const Call& call, std::span<const Operands> operands) {
+    std::vector<RankBuffers> buffers;
+    buffers.reserve(operands.size());
+    for (const auto& [input, output] : operands) {
+      if (input.on_host() || output.on_host()) {
+        throw std::invalid_argument("its tensors are not in device memory");
+      }
+      buffers.push_back({input.data(), output.data()});
+    }
+    static_assert(sizeof(RankBuffers) == 2 * sizeof(double));
+    reduce_over_ranks(call, buffers, static_cast<RankBuffers*>(table_.data()), own_.stream());
+  }
+
+  std::deque<Lane>& lanes_;
+  Lane own_;
+  Tensor table_;  ///< The ranks' RankBuffers, on the device.
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> shared_device_transport(std::deque<Lane>& lanes) {
+  return std::make_unique<SharedDeviceTransport>(lanes);
+}
+
+}  // namespace gradrig::gpu

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <deque>
+
+#include "gpu/runtime/stream_context.hpp"
+#include "sim/subject/backend.hpp"
+
+// A collective is queued behind each rank's earlier work, and ahead of its later work.
+
+namespace gradrig::gpu {
+
+/// For a GPU per rank. With `peers` there is one lane, on the current device, and the other ranks
+/// are theirs. A wait that outlasts `deadline_seconds` aborts every rank.
+std::unique_ptr<Transport> nccl_transport(std::deque<Lane>& lanes, Peers* peers = nullptr,
+                                          double deadline_seconds = 300);
+
+/// For ranks on one GPU, which NCCL refuses.
+std::unique_ptr<Transport> shared_device_transport(std::deque<Lane>& lanes);
+
+}  // namespace gradrig::gpu

@@ -1,0 +1,99 @@
+#include <fmt/format.h>
+
+#include "properties/judges.hpp"
+#include "sim/step/comparison.hpp"
+#include "sim/base/text.hpp"
+
+namespace gradrig {
+namespace {
+
+/// Throws a Violation unless both sides have the same names.
+template <typename T>
+void require_same_names(int rank, const ByName<T>& expected, const ByName<T>& actual) {
+  for (const auto& [name, value] : expected) {
+    if (!actual.contains(name)) {
+      throw Violation(fmt::format("the state lacks the reference's {}", quote(name)), {rank});
+    }
+  }
+  for (const auto& [name, value] : actual) {
+    if (!expected.contains(name)) {
+      throw Violation(fmt::format("the state has {}, and the reference's has not", quote(name)),
+                      {rank});
+    }
+  }
+}
+
+void require_same_structure(int rank, const Snapshot& expected, const Snapshot& actual) {
+  require_same_names(rank, expected.counters, actual.counters);
+  require_same_names(rank, expected.tensors, actual.tensors);
+  for (const auto& [name, wanted] : expected.counters) {
+    if (const std::int64_t found = actual.counters.at(name); found != wanted) {
+      throw Violation(fmt::format("the counter {} is {}, and the reference's is {}", quote(name),
+                                  found, wanted),
+                      {rank});
+    }
+  }
+  for (const auto& [name, wanted] : expected.tensors) {
+    const Tensor& found = actual.tensors.at(name);
+    if (found.dtype() != wanted.dtype() || found.size() != wanted.size()) {
+      throw Violation(
+          fmt::format("the state tensor {} is {} {} values, and the reference's is {} {}",
+                      quote(name), found.size(), name_of(found.dtype()), wanted.size(),
+                      name_of(wanted.dtype())),
+          {rank});
+    }
+  }
+}
+
+}  // namespace
+
+Judge begin_backend(const Trial& trial) {
+  const Backend* other = trial.reference;
+  if (other == nullptr || other == &trial.subject.backend ||
+      !other->hooks.contains(trial.subject.recipe.compressor().name)) {
+    return {};
+  }
+  const auto reference = std::make_shared<Simulation>(
+      trial.scenario, Subject{*other, trial.subject.recipe}, Detail::everything, trial.threads);
+  return [reference](const Transition& checked, Tally& tally) {
+    reference->load(checked.before);
+    const Step expected = reference->step(&checked.step);
+    compare_steps({checked.before, expected}, checked, tally);
+  };
+}
+
+void compare_steps(const Transition& reference, const Transition& checked, Tally& tally) {
+  const std::vector<BucketStep>& expected = reference.buckets;
+  const std::vector<BucketStep>& actual = checked.buckets;
+  const std::size_t buckets = checked.step.layout->size();
+  if (expected.size() != buckets || actual.size() != buckets) {
+    // Other properties say why.
+    if (expected.size() != actual.size()) {
+      throw Violation("only one of the two sides finished the step", {});
+    }
+    ++tally.inconclusive;
+    return;
+  }
+
+  const int ranks = actual.front().ranks();
+  for (int rank = 0; rank < ranks; ++rank) {
+    require_same_structure(rank, expected.front().after(rank).state,
+                           actual.front().after(rank).state);
+  }
+  std::set<std::string> judged_state;
+  for (std::size_t index = 0; index < buckets; ++index) {
+    Comparison comparison{expected[index], actual[index], tally, judged_state};
+    const auto& compare = actual[index].promise().compare;
+    compare ? compare(comparison) : compare_exactly(comparison);
+  }
+  for (int rank = 0; rank < ranks; ++rank) {
+    for (const auto& [name, wanted] : expected.front().after(rank).state.tensors) {
+      if (!judged_state.contains(name)) {
+        require_equal("this state tensor differs from the reference's", {rank, name}, wanted,
+                      actual.front().after(rank).state.tensors.at(name));
+      }
+    }
+  }
+}
+
+}  // namespace gradrig

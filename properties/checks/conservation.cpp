@@ -1,0 +1,168 @@
+#include "properties/judges.hpp"
+#include "sim/base/tiles.hpp"
+#include "sim/step/comparison.hpp"
+#include "sim/step/rounding.hpp"
+
+// Per parameter element and per step: result + mean new residual = mean gradient + mean old
+// residual. Summed over the steps, that is the law for the whole run.
+
+namespace gradrig {
+namespace {
+
+enum class When : std::uint8_t { before, after };
+
+Means residual_means(const BucketStep& bucket, const Slot& slot, When when, std::int64_t offset,
+                     std::size_t size) {
+  Means means(bucket.ranks(), offset, size);
+  for (int rank = 0; rank < bucket.ranks(); ++rank) {
+    means.add_residual(when == When::before ? bucket.before(rank) : bucket.after(rank), slot);
+  }
+  return means;
+}
+
+/// A loss scaler throws such a step away, so it must leave the residuals as they were.
+void judge_skipped(const BucketStep& bucket, const Slot& slot, Tally& tally) {
+  for_each_chunk(slot.size, [&](std::int64_t offset, std::span<double> chunk) {
+    const Means before = residual_means(bucket, slot, When::before, offset, chunk.size());
+    const Means after = residual_means(bucket, slot, When::after, offset, chunk.size());
+    for (std::size_t i = 0; i < chunk.size(); ++i) {
+      tally.require_near("a step that overflowed changed the mean residual",
+                         {.parameter = slot.name, .element = offset + i}, before[i].value,
+                         after[i].value, 0);
+    }
+  });
+}
+
+void judge_balance(const BucketStep& bucket, std::size_t slot_number, Tally& tally) {
+  const Slot& slot = bucket.layout().slots[slot_number];
+  const DType stored = residual_dtype(bucket.promise(), slot_number);
+  const Rounding of_check = Rounding::of(DType::float64, (2 * bucket.ranks()) + 2);
+  const Rounding of_owed =
+      casts_in(bucket) + ledger_rounding(bucket.promise()) + Rounding::of(stored) + of_check;
+  const Rounding of_kept = Rounding::of(stored) +
+                           Rounding::of(stored == DType::float64 ? stored : DType::float32) +
+                           of_check;
+  const Rounding of_result = casts_out(bucket) + of_check;
+  // What a rank sent is at most what it owed plus what it kept.
+  Rounding of_mean = bucket.promise().residual_from_result ? Rounding{} : averaging(bucket);
+  if (!bucket.promise().residuals[slot_number].owned.empty()) {
+    of_mean = of_mean + Rounding::of(stored);  // The owner adds its residual to the mean.
+  }
+
+  for_each_chunk(slot.size, [&](std::int64_t offset, std::span<double> results) {
+    bucket.result(0, slot).read(offset, results);
+    Means owed(bucket.ranks(), offset, results.size());
+    owed.add_inputs(bucket, slot);
+    const Means kept = residual_means(bucket, slot, When::after, offset, results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      tally.require_near(
+          "result + new residual is not gradient + old residual, in the mean over the ranks",
+          {.parameter = slot.name, .element = offset + i}, owed[i].value,
+          results[i] + kept[i].value,
+          of_owed.at(owed[i].magnitude) + of_kept.at(kept[i].magnitude) +
+              of_result.at(std::abs(results[i])) + of_mean.at(owed[i].magnitude) +
+              of_mean.at(kept[i].magnitude));
+    }
+  });
+}
+
+/// The momentum of the ranks from `first` up to `end`, in their mean.
+void judge_momentum_of(const BucketStep& bucket, const Ledger& ledger, const Slot& slot, int first,
+                       int end, Tally& tally) {
+  const Rounding rounding = casts_in(bucket) + ledger_rounding(bucket.promise()) +
+                            Rounding::of(bucket.promise().wire, end - first);
+  const auto size = static_cast<std::size_t>(slot.size);
+  Means due(end - first, 0, size);
+  Means found = due;
+  Means owed = due;
+  Means unsent = due;
+  for (int rank = first; rank < end; ++rank) {
+    due.add_weighed(bucket, rank, slot, ledger.kept);
+    found.add(bucket.after(rank).momenta, slot);
+    owed.add_weighed(bucket, rank, slot, ledger.owed);
+    owed.add_residual(bucket.before(rank), slot);
+    unsent.add_residual(bucket.after(rank), slot);
+  }
+  for (std::size_t i = 0; i < size; ++i) {
+    // A residual of zero was sent, unless nothing was owed. Then either is right.
+    const bool cleared =
+        ledger.masked && unsent[i].value == 0 &&
+        (found[i].value == 0 || std::abs(owed[i].value) > rounding.at(owed[i].magnitude));
+    tally.require_near(cleared ? "the momentum of an element that was sent is not masked"
+                               : "the new momentum is not what the gradient and the old one give",
+                       {end - first == 1 ? std::optional(first) : std::nullopt, slot.name, i},
+                       cleared ? 0 : due[i].value, found[i].value,
+                       cleared ? 0 : rounding.at(due[i].magnitude));
+  }
+}
+
+void judge_momentum(const BucketStep& bucket, Ledger ledger, std::size_t slot_number, bool skipped,
+                    Tally& tally) {
+  const Slot& slot = bucket.layout().slots[slot_number];
+  if (skipped) {
+    const auto momentum = [&](const Memory& memory) {
+      return memory.momenta.contains(slot.id) ? memory.momenta.at(slot.id)
+                                              : Tensor::zeros(bucket.promise().wire, slot.size);
+    };
+    for (int rank = 0; rank < bucket.ranks(); ++rank) {
+      require_equal("a step that overflowed changed the momentum", {rank, slot.name},
+                    momentum(bucket.before(rank)), momentum(bucket.after(rank)));
+    }
+    return;
+  }
+  const bool lossless = bucket.promise().lossless[slot_number];
+  ledger.masked = ledger.masked && !lossless;
+  const int together = lossless ? bucket.ranks() : 1;
+  for (int rank = 0; rank < bucket.ranks(); rank += together) {
+    judge_momentum_of(bucket, ledger, slot, rank, rank + together, tally);
+  }
+}
+
+/// Whether some rank's new residual is at the very end of its range, where it may have been
+/// clamped.
+bool saturated(const BucketStep& bucket, const Slot& slot) {
+  for (int rank = 0; rank < bucket.ranks(); ++rank) {
+    const auto& residuals = bucket.after(rank).residuals;
+    const auto found = residuals.find(slot.id);
+    if (found != residuals.end() && found->second.peak() == traits(found->second.dtype()).largest) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void judge_conservation(const Transition& transition, Tally& tally) {
+  for (const BucketStep& bucket : transition.buckets) {
+    if (bucket.promise().residuals.empty()) {
+      continue;
+    }
+    const bool may_overflow = bucket.may_overflow();
+
+    for (std::size_t number = 0; number < bucket.layout().slots.size(); ++number) {
+      const Slot& slot = bucket.layout().slots[number];
+      const bool overflowed = may_overflow && std::isinf(bucket.result(0, slot).peak());
+      if (overflowed ? bucket.promise().overflows_unseen && !all_nan(bucket.result(0, slot))
+                     : may_overflow && saturated(bucket, slot)) {
+        ++tally.inconclusive;
+        continue;
+      }
+      if (overflowed) {
+        judge_skipped(bucket, slot, tally);
+      } else {
+        judge_balance(bucket, number, tally);
+      }
+      if (const std::optional<Ledger>& ledger = bucket.promise().ledger) {
+        judge_momentum(bucket, *ledger, number, overflowed, tally);
+      }
+      ++tally.checked;
+    }
+  }
+}
+
+}  // namespace
+
+Judge begin_conservation(const Trial& trial) {
+  return trial.subject.backend.foreign ? begin_drain(trial) : judge_conservation;
+}
+
+}  // namespace gradrig

@@ -1,0 +1,47 @@
+#include <cmath>
+
+#include "properties/judges.hpp"
+#include "sim/step/rounding.hpp"
+#include "sim/base/vectors.hpp"
+
+namespace gradrig {
+namespace {
+
+/// The error of a mean is at most the mean of the ranks' errors.
+void judge_unit(const BucketStep& bucket, const Slot& unit, Tally& tally) {
+  const Promise& promise = bucket.promise();
+  std::vector<double> mean(unit.size);
+  double mean_norm = 0;
+  double bound = 0;
+  for (int rank = 0; rank < bucket.ranks(); ++rank) {
+    const std::vector<double> owed = bucket.owed(rank, unit);
+    add_share(mean, owed, bucket.ranks());
+    mean_norm += norm(owed) / bucket.ranks();
+    bound += promise.compresses_mean ? 0 : promise.error_bound(unit, owed) / bucket.ranks();
+  }
+  bound += promise.compresses_mean ? promise.error_bound(unit, mean) : 0;
+
+  const double slack = norm_rounding(bucket, unit).at(mean_norm + bound);
+  if (std::isinf(bound + slack)) {
+    ++tally.inconclusive;
+    return;
+  }
+  tally.require_near("the result is further from the mean, in norm, than compression may take it",
+                     {.parameter = unit.name}, 0, distance(bucket.result(0, unit).values(), mean),
+                     bound + slack);
+  ++tally.checked;
+}
+
+}  // namespace
+
+void judge_contraction(const Transition& transition, Tally& tally) {
+  for (const BucketStep& bucket : transition.buckets) {
+    if (bucket.promise().error_bound && !bucket.may_overflow()) {
+      for (const Slot& unit : bucket.units()) {
+        judge_unit(bucket, unit, tally);
+      }
+    }
+  }
+}
+
+}  // namespace gradrig

@@ -1,0 +1,48 @@
+#include <map>
+
+#include "properties/judges.hpp"
+#include "properties/rerun.hpp"
+#include "sim/step/comparison.hpp"
+
+namespace gradrig {
+namespace {
+
+/// Fewer draws than this could repeat by chance in a 16-bit dtype.
+constexpr std::int64_t kFewestDraws = 8;
+
+/// `latest` holds each bucket's draws from the step before.
+void judge_shared_draws(const BucketStep& bucket, std::map<int, Tensor>& latest) {
+  const std::string& name = bucket.promise().shared_draws;
+  const auto draws_of = [&](int rank) {
+    const ByName<Tensor>& evidence = bucket.record(rank).evidence;
+    const auto found = evidence.find(name);
+    return found == evidence.end() ? Tensor() : found->second;
+  };
+  const Tensor draws = draws_of(0);
+  for (int rank = 1; rank < bucket.ranks(); ++rank) {
+    if (!identical(draws, draws_of(rank))) {
+      throw Violation("the draws that all ranks should share differ from rank 0's", {rank});
+    }
+  }
+  const Tensor earlier = std::exchange(latest[bucket.layout().index], draws);
+  if (draws.size() >= kFewestDraws && identical(draws, earlier)) {
+    throw Violation("the shared draws are the same as in the step before",
+                    {.parameter = bucket.layout().slots.front().name});
+  }
+}
+
+}  // namespace
+
+Judge begin_determinism(const Trial& trial) {
+  return [rerun = Rerun(trial, trial.scenario, "the same scenario runs again"),
+          latest = std::map<int, Tensor>()](const Transition& transition, Tally& tally) mutable {
+    rerun(transition, tally);
+    for (const BucketStep& bucket : transition.buckets) {
+      if (!bucket.promise().shared_draws.empty()) {
+        judge_shared_draws(bucket, latest);
+      }
+    }
+  };
+}
+
+}  // namespace gradrig

@@ -1,0 +1,61 @@
+#include <fmt/format.h>
+
+#include "properties/judges.hpp"
+#include "sim/collectives/calls.hpp"
+#include "sim/base/text.hpp"
+
+namespace gradrig {
+
+namespace {
+
+void judge_state_and_wire(const Step& step, Tally& tally) {
+  for (int rank = 0; rank < std::ssize(step.ranks); ++rank) {
+    for (const StateRecord& stored : step.ranks[rank].stored) {
+      const DType declared = step.promises[stored.bucket].state_dtype(stored.name);
+      if (stored.dtype != declared) {
+        throw Violation(fmt::format("the state tensor {} is made in {}, but is declared {}",
+                                    quote(stored.name), name_of(stored.dtype), name_of(declared)),
+                        {rank});
+      }
+      ++tally.checked;
+    }
+  }
+  for (const Call& call : step.collectives) {
+    const Promise& promise = step.promises[call.bucket];
+    const bool packed = promise.packs && call.dtype == DType::uint8;
+    if (call.dtype != promise.wire && !call.control && !packed) {
+      throw Violation(fmt::format("the {} at {}:{} should be in {}", describe(call), call.file,
+                                  call.line, name_of(promise.wire)),
+                      {});
+    }
+    ++tally.checked;
+  }
+}
+
+void judge_results(const Step& step, Tally& tally) {
+  for (int rank = 0; rank < std::ssize(step.ranks) && !step.fault; ++rank) {
+    for (const BucketLayout& bucket : *step.layout) {
+      const Tensor& result = step.ranks[rank].buckets[bucket.index].result;
+      if (result.dtype() != bucket.dtype || result.size() != bucket.size) {
+        throw Violation(fmt::format("bucket {} is {} {} values, but its result is {} {}",
+                                    bucket.index, with_commas(bucket.size), name_of(bucket.dtype),
+                                    with_commas(result.size()), name_of(result.dtype())),
+                        {rank});
+      }
+      ++tally.checked;
+    }
+  }
+}
+
+}  // namespace
+
+Judge begin_dtype(const Trial& trial) {
+  return [declared = !trial.subject.backend.foreign](const Transition& transition, Tally& tally) {
+    if (declared) {
+      judge_state_and_wire(transition.step, tally);
+    }
+    judge_results(transition.step, tally);
+  };
+}
+
+}  // namespace gradrig

@@ -1,0 +1,115 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "properties/judges.hpp"
+#include "properties/rerun.hpp"
+#include "sim/step/rounding.hpp"
+#include "sim/base/text.hpp"
+
+namespace gradrig {
+namespace {
+
+void require_loaded(int rank, const Snapshot& saved, const Snapshot& loaded) {
+  const auto fail = [&](const std::string& name) {
+    throw Violation(fmt::format("{} does not come back as it was saved", quote(name)), {rank});
+  };
+  for (const auto& [name, tensor] : saved.tensors) {
+    const auto found = loaded.tensors.find(name);
+    if (found == loaded.tensors.end() || !identical(found->second, tensor)) {
+      fail(name);
+    }
+  }
+  for (const auto& [name, count] : saved.counters) {
+    const auto found = loaded.counters.find(name);
+    if (found == loaded.counters.end() || found->second != count) {
+      fail(name);
+    }
+  }
+}
+
+std::map<int, Tensor> results_by_id(const Step& step) {
+  std::map<int, Tensor> results;
+  for (const BucketLayout& bucket : *step.layout) {
+    const Tensor& result = step.ranks.front().buckets[bucket.index].result;
+    for (const Slot& slot : bucket.slots) {
+      if (!step.fault && result.size() == bucket.size) {
+        results[slot.id] = result.slice(slot.offset, slot.size);
+      }
+    }
+  }
+  return results;
+}
+
+/// Another layout sums in another order, and the contract's headroom covers any scaling of the sum.
+void compare_slot(const BucketStep& bucket, std::size_t number, const Tensor& uninterrupted,
+                  Tally& tally) {
+  const Slot& slot = bucket.layout().slots[number];
+  const std::vector<double> expected = uninterrupted.values();
+  const std::vector<double> actual = bucket.result(0, slot).values();
+  const MeanBound of_mean(bucket, number);
+  const Rounding of_result = Rounding::of(bucket.layout().dtype, 2) + casts_out(bucket);
+  Means means(bucket.ranks(), 0, actual.size());
+  means.add_inputs(bucket, slot);
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    tally.require_near("the result differs from the uninterrupted run's", {0, slot.name, i},
+                       expected[i], actual[i],
+                       2 * ((bucket.promise().headroom * of_mean.at(means[i])) +
+                            of_result.at(std::abs(expected[i]))));
+  }
+}
+
+void compare_with_uninterrupted(const Transition& transition, const Step& uninterrupted,
+                                Tally& tally) {
+  // Whether buckets in flight race is luck, which says nothing about the resume.
+  const std::optional<Fault>& fault = transition.step.fault;
+  if (fault && fault->kind == Fault::Kind::exception && !uninterrupted.fault) {
+    report_fault(*fault, tally, "only after a resume, ");
+  }
+  const std::map<int, Tensor> results = results_by_id(uninterrupted);
+  for (const BucketStep& bucket : transition.buckets) {
+    const std::vector<Slot>& slots = bucket.layout().slots;
+    for (std::size_t i = 0;
+         i < slots.size() && !bucket.promise().depends_on_layout && !bucket.may_overflow(); ++i) {
+      if (const auto found = results.find(slots[i].id); found != results.end()) {
+        compare_slot(bucket, i, found->second, tally);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+// Two runs go beside the trial's. One meets the same layouts with hooks that are never reloaded,
+// and must give the same bits throughout. The other is not interrupted at all: one rounding may
+// separate it for good, so it is compared only at the first resume.
+Judge begin_resume(const Trial& trial) {
+  if (trial.scenario.resumes.empty()) {
+    return {};
+  }
+  const Rerun kept_alive(trial, trial.scenario,
+                         "the hook is kept alive in place of being saved and loaded");
+  kept_alive.simulation().keep_hooks();
+  Scenario calm = trial.scenario;
+  calm.resumes.clear();
+  auto uninterrupted =
+      std::make_shared<Simulation>(std::move(calm), trial.subject, Detail::bare, trial.threads);
+
+  return [kept_alive, uninterrupted](const Transition& transition, Tally& tally) mutable {
+    const Step& step = transition.step;
+    for (int rank = 0; step.resumed && !step.fault && rank < std::ssize(step.ranks); ++rank) {
+      require_loaded(rank, transition.before[rank].state, step.ranks[rank].loaded);
+    }
+    kept_alive(transition, tally);
+    if (uninterrupted && !uninterrupted->done()) {
+      const Step other = uninterrupted->step(&step);
+      if (step.resumed) {
+        compare_with_uninterrupted(transition, other, tally);
+        uninterrupted.reset();
+      }
+    }
+  };
+}
+
+}  // namespace gradrig

@@ -1,0 +1,60 @@
+#include <fmt/format.h>
+
+#include "properties/judges.hpp"
+#include "sim/collectives/calls.hpp"
+#include "sim/base/text.hpp"
+
+namespace gradrig {
+namespace {
+
+void require_reported(std::string_view what, std::int64_t reported, std::int64_t seen) {
+  if (reported != seen) {
+    throw Violation(fmt::format("the statistics report {} {} in this step, but there were {}",
+                                with_commas(reported), what, with_commas(seen)),
+                    {0});
+  }
+}
+
+}  // namespace
+
+Judge begin_traffic(const Trial& /*trial*/) {
+  return [totals = Statistics{}](const Transition& transition, Tally& tally) mutable {
+    const Step& step = transition.step;
+    if (step.fault) {
+      return;
+    }
+    std::vector<std::int64_t> payloads(step.layout->size());
+    for (const Call& call : step.collectives) {
+      payloads[call.bucket] += call.control ? 0 : payload_bytes(call);
+    }
+    Statistics seen;
+    for (const BucketLayout& bucket : *step.layout) {
+      const std::int64_t payload = payloads[bucket.index];
+      seen.numel_before += bucket.size;
+      seen.payload_bytes += payload;
+      if (const std::optional<std::int64_t>& budget = step.promises[bucket.index].payload_bytes) {
+        if (payload > *budget) {
+          throw Violation(fmt::format("bucket {} puts {} bytes on the wire, and its budget is {}",
+                                      bucket.index, with_commas(payload), with_commas(*budget)),
+                          {});
+        }
+        ++tally.checked;
+      }
+    }
+    // A hook need not count at all, and PyTorch's does not count its warm-up.
+    const Statistics earlier = std::exchange(totals, step.statistics);
+    if (totals.numel_before != earlier.numel_before) {
+      // It may leave out what it skips for overflow.
+      if (std::ranges::none_of(transition.buckets,
+                               [](const BucketStep& bucket) { return bucket.may_overflow(); })) {
+        require_reported("gradient elements", totals.numel_before - earlier.numel_before,
+                         seen.numel_before);
+      }
+      require_reported("payload bytes", totals.payload_bytes - earlier.payload_bytes,
+                       seen.payload_bytes);
+      ++tally.checked;
+    }
+  };
+}
+
+}  // namespace gradrig

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <gradrig/state.hpp>
+
+#include "sim/scenario/scenario.hpp"
+
+namespace gradrig {
+
+/// One generated test: a scenario, and values for the hook's options that the user left open.
+struct Case {
+  Scenario scenario;
+  std::string hook;
+  ByName<std::string> options{};
+
+  /// The hook with those options, as `--hook` takes it.
+  [[nodiscard]] std::string full_hook() const {
+    std::string text = hook;
+    for (const auto& [name, value] : options) {
+      text += text.find(':') == std::string::npos ? ':' : ',';
+      text.append(name).append("=").append(value);
+    }
+    return text;
+  }
+};
+
+}  // namespace gradrig

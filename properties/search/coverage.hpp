@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "sim/scenario/scenario.hpp"
+#include "sim/step/summary.hpp"
+
+namespace gradrig {
+
+/// Something that a case may meet. Counting them shows what a passing campaign has tried.
+struct Circumstance {
+  std::string_view name;
+  bool (*met)(const Scenario&, const RunSummary&);
+};
+
+std::span<const Circumstance> circumstances();
+
+}  // namespace gradrig

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "properties/search/rng.hpp"
+#include "sim/scenario/scenario.hpp"
+
+// Generates what decides a scenario's buckets.
+
+namespace gradrig {
+
+/// A few parameters, small but for now and then a long one, in any dtypes and ready order.
+Model any_model(Dice& dice);
+
+/// With limits that give this model one bucket, a few, or one for each parameter.
+DdpSettings any_ddp_settings(Dice& dice, const Model& model);
+
+}  // namespace gradrig

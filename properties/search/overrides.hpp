@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+
+#include "sim/scenario/scenario.hpp"
+
+namespace gradrig {
+
+/// The parts of a scenario that a user has fixed.
+struct Pins {
+  std::optional<Model> model{};
+  /// Comes with its model and ranks.
+  std::shared_ptr<const Trace> trace{};
+  std::optional<DType> dtype{};
+  std::optional<int> ranks{};
+  std::optional<int> iterations{};
+  std::optional<DdpVersion> ddp{};
+  std::optional<double> bucket_cap_mb{};
+  std::optional<double> first_bucket_mb{};
+  std::optional<bool> static_graph{};
+  std::optional<bool> find_unused_parameters{};
+  std::optional<Pattern> pattern{};
+  std::optional<bool> steady{};
+  std::optional<int> no_sync{};
+  std::vector<Event> events{};
+  std::set<int> resumes{};
+  std::optional<Schedule> schedule{};
+  std::optional<int> workers{};
+
+  /// For a foreign hook: only what real DDP can be set to, and no resumes but those above.
+  bool real_ddp = false;
+
+  /// Events and resumes are added to the scenario's own. All else replaces.
+  void apply(Scenario& scenario) const;
+  [[nodiscard]] bool hold_in(const Scenario& scenario) const;
+};
+
+}  // namespace gradrig

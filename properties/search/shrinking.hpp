@@ -1,0 +1,12 @@
+#pragma once
+
+#include "properties/search/case.hpp"
+#include "properties/search/overrides.hpp"
+
+namespace gradrig {
+
+/// The valid cases that are one step simpler and keep the pins, boldest first. Every step lowers
+/// something that none raises, so following them always ends.
+std::vector<Case> simpler_cases(const Case& original, const Pins& pins);
+
+}  // namespace gradrig

@@ -1,0 +1,176 @@
+#include "reference/contracts/pipeline_comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <gradrig/wire.hpp>
+
+#include "sim/step/rounding.hpp"
+
+namespace gradrig::reference {
+namespace {
+
+/// Returns whether they are equal. Throws a Violation if more than `places` floats lie between.
+bool same_scale(float expected, float actual, int places, const Where& where) {
+  if (expected == actual || (std::isnan(expected) && std::isnan(actual))) {
+    return true;
+  }
+  float reach = expected;
+  for (int place = 0; place < places; ++place) {
+    reach = std::nextafter(reach, actual);
+  }
+  if (reach != actual) {
+    throw Violation("a scale differs from the reference's", where,
+                    Miss{expected, actual, std::abs(reach - expected)});
+  }
+  return false;
+}
+
+/// The evidence of that name, from the reference and from the checked side.
+std::pair<Tensor, Tensor> evidence_of(const Comparison& comparison, int rank,
+                                      const std::string& name) {
+  const auto find = [&](const BucketStep& side) {
+    const auto found = side.record(rank).evidence.find(name);
+    return found == side.record(rank).evidence.end() ? Tensor() : found->second;
+  };
+  return {find(comparison.reference), find(comparison.checked)};
+}
+
+/// Returns false if a scale has rounded the other way.
+bool same_scales(const Comparison& comparison, const CodedUnit& unit) {
+  bool same = true;
+  for (int rank = 0; rank < comparison.checked.ranks(); ++rank) {
+    const auto compare = [&](const std::string& name, std::int64_t count, int places) {
+      const auto [expected, actual] = evidence_of(comparison, rank, name);
+      for (std::int64_t i = 0; i < count && !expected.empty() && !actual.empty(); ++i) {
+        same = same_scale(scalar_at(bytes_of(expected), i), scalar_at(bytes_of(actual), i), places,
+                          {rank, unit.place.name}) &&
+               same;
+      }
+    };
+    // A measured scale may be a product of the sum, where one place can become two and round again.
+    compare(scale_name(unit), 1, unit.format.measured ? 3 : 1);
+    compare(message_name(unit), unit.format.summed_scales, 1);
+  }
+  return same;
+}
+
+/// Whether byte `at` is part of a number that is NaN in both messages. A GPU's NaN has other bits
+/// than the host's, and a message does not say where its numbers lie.
+bool inside_nan(const Tensor& expected, const Tensor& actual, std::int64_t at) {
+  const auto bits = [](const Tensor& message, std::int64_t start, int bytes) {
+    std::uint32_t value = 0;
+    std::memcpy(&value, bytes_of(message) + start, bytes);
+    return value & ((1U << ((8 * bytes) - 1)) - 1);
+  };
+  const auto size = static_cast<std::int64_t>(expected.bytes());
+  // The bits above an infinity's are NaN. A GPU's has them all set.
+  for (const auto& [bytes, infinity, of_gpu] :
+       {std::tuple(4, 0x7F80'0000U, 0x7FFF'FFFFU), {2, 0x7C00U, 0x7FFFU}}) {
+    for (std::int64_t start = std::max<std::int64_t>(0, at + 1 - bytes);
+         start <= at && start + bytes <= size; ++start) {
+      const std::uint32_t found = bits(actual, start, bytes);
+      if (bits(expected, start, bytes) > infinity &&
+          (found == of_gpu || (bytes == 4 && found == 0x7FC0'0000U))) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+void require_same_bytes(const Tensor& expected, const Tensor& actual, const Where& where) {
+  if (expected.bytes() != actual.bytes()) {
+    throw Violation(
+        "the message's length differs from the reference's", where,
+        Miss{static_cast<double>(expected.bytes()), static_cast<double>(actual.bytes()), 0});
+  }
+  if (identical(expected, actual)) {
+    return;
+  }
+  for (std::int64_t at = 0; at < static_cast<std::int64_t>(expected.bytes()); ++at) {
+    const double wanted = bytes_of(expected)[at];
+    const double found = bytes_of(actual)[at];
+    if (wanted != found && !inside_nan(expected, actual, at)) {
+      throw Violation(fmt::format("byte {} of the message differs from the reference's", at), where,
+                      Miss{wanted, found, 0});
+    }
+  }
+}
+
+void require_same_messages(const Comparison& comparison, const CodedUnit& unit) {
+  const std::string whole = message_name(unit);
+  for (int rank = 0; rank < comparison.checked.ranks(); ++rank) {
+    const ByName<Tensor>& evidence = comparison.reference.record(rank).evidence;
+    // All-to-all has several, each named by a suffix.
+    for (auto entry = evidence.lower_bound(whole);
+         entry != evidence.end() && entry->first.starts_with(whole); ++entry) {
+      if (entry->first == whole || entry->first[whole.size()] == '/') {
+        const auto [expected, actual] = evidence_of(comparison, rank, entry->first);
+        require_same_bytes(expected, actual, {rank, unit.place.name});
+      }
+    }
+  }
+}
+
+void excuse_state(const Comparison& comparison, const CodedUnit& unit) {
+  for (const Slot& slot : unit.slots) {
+    comparison.judged_state.insert({residual_name(slot), momentum_name(slot), owned_name(slot)});
+  }
+}
+
+/// Two sums of the same messages, in different orders.
+void compare_sums(const Comparison& comparison, const CodedUnit& unit) {
+  const BucketStep& checked = comparison.checked;
+  const Promise& promise = checked.promise();
+  const Rounding rounding = casts_in(checked) + averaging(checked) + Rounding::of(promise.wire, 2) +
+                            ledger_rounding(promise) + casts_out(checked);
+  for (const Slot& slot : unit.slots) {
+    Means means(checked.ranks(), 0, slot.size);
+    means.add_inputs(checked, slot);
+    const std::vector<double> wanted = comparison.reference.result(0, slot).values();
+    const std::vector<double> found = checked.result(0, slot).values();
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      comparison.tally.require_near("the mean differs from the reference's", {0, slot.name, i},
+                                    wanted[i], found[i],
+                                    2 * rounding.at(unit.format.growth * means[i].magnitude));
+    }
+    if (promise.ledger && unit.format.dense) {
+      // Conservation holds each side's momentum to its own inputs.
+      comparison.judged_state.insert(momentum_name(slot));
+    }
+  }
+}
+
+}  // namespace
+
+void compare_unit(Comparison& comparison, const CodedUnit& unit, bool all_reduced) {
+  const Tensor expected = comparison.reference.result(0, unit.place);
+  const Tensor actual = comparison.checked.result(0, unit.place);
+  const bool overflowed = std::isinf(expected.peak() + actual.peak());
+  bool conclusive = same_scales(comparison, unit);
+  if (conclusive) {
+    // Where both sides skip the unit, its codes may be casts of NaN, which each machine does its
+    // own way. Nothing is kept of them.
+    const bool excused = overflowed && comparison.checked.may_overflow();
+    const bool skipped = excused && all_nan(expected) && all_nan(actual);
+    if (!skipped) {
+      require_same_messages(comparison, unit);
+    }
+    // Finite values may overflow in one order of summing and not in another.
+    conclusive = !all_reduced || !excused || skipped;
+  }
+  if (!conclusive) {
+    excuse_state(comparison, unit);
+  } else if (all_reduced && !overflowed) {
+    compare_sums(comparison, unit);
+  } else {
+    require_equal("the result differs from the reference's", {0, unit.place.name}, expected,
+                  actual);
+  }
+  (conclusive ? comparison.tally.checked : comparison.tally.inconclusive) += std::ssize(unit.slots);
+}
+
+}  // namespace gradrig::reference

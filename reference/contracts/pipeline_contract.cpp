@@ -1,0 +1,187 @@
+#include "reference/contracts/pipeline_contract.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <gradrig/wire.hpp>
+#include <memory>
+
+#include "reference/contracts/pipeline_comparison.hpp"
+#include "compressors/codecs/composition.hpp"
+#include "sim/base/vectors.hpp"
+
+namespace gradrig::reference {
+namespace {
+
+using Units = std::shared_ptr<const std::vector<CodedUnit>>;
+
+/// Null for an empty parameter.
+const Format* format_of(const Units& units, const Slot& place) {
+  const auto found = std::ranges::lower_bound(
+      *units, place.offset, {}, [](const CodedUnit& unit) { return unit.place.offset; });
+  return place.size == 0 ? nullptr : &found->format;
+}
+
+Ledger ledger_of(const Composition& parts, int ranks) {
+  const double m = static_cast<float>(parts.options.number("momentum"));
+  const bool nesterov = parts.options.flag("nesterov");
+  return {.owed = {nesterov ? 1 + m : 1, m},
+          .kept = {nesterov ? m : 1, m},
+          .masked = parts.options.flag("masking"),
+          .clip = parts.clip_limit(ranks)};
+}
+
+std::int64_t budget_of(const Composition& parts, const CodedUnit& unit) {
+  const std::int64_t scale = unit.format.shares_scale ? kScalarBytes : 0;
+  if (parts.exchange != Design::Exchange::all_to_all || unit.format.dense) {
+    return scale + unit.format.bytes;
+  }
+  const Format longest = parts.design.format(parts.options, segment_of(unit, unit.piece, 0));
+  return scale + (longest.bytes * (unit.piece.ranks + 1));
+}
+
+double error_of(const Format& format, std::span<const double> values, bool twice) {
+  const auto general = [&](double size) {
+    return (format.contraction * size) + (format.floor * std::sqrt(values.size()));
+  };
+  const double first = format.error_bound ? format.error_bound(values) : general(norm(values));
+  return twice ? first + general(norm(values) + first) : first;
+}
+
+/// With an error of at most q |x| a step, a residual stays within 1 / (1 - q) of its inflow.
+double steps_behind(const Format& format, bool twice) {
+  if (format.contraction >= 1) {
+    return format.patience > 0 ? format.patience : HUGE_VAL;
+  }
+  const double steps = 1 / (1 - format.contraction);
+  // The owner's inflow is a gradient, plus the old residual, less the new one.
+  return twice ? steps + (steps * (1 + (2 * steps))) : steps;
+}
+
+/// The second encoding's steps are no longer than the mean of the first one's.
+void encode_again(std::vector<Distribution>& all, const Format& format) {
+  for (Distribution& one : all) {
+    one = {one.mean, std::nan(""), 3 * one.spread, one.bias + format.floor};
+  }
+}
+
+void promise_laws(Promise& promise, const Composition& parts, const Units& units) {
+  const bool twice = parts.exchange == Design::Exchange::all_to_all;
+  const bool feeds_back = !promise.residuals.empty();
+  const auto all_have = [&](auto holds) {
+    return std::ranges::all_of(*units, holds, &CodedUnit::format);
+  };
+  if (parts.design.votes) {
+    return;
+  }
+  // The bound is on what is encoded, and a ledger or an owner's residual hides that.
+  if (!promise.ledger && !(twice && feeds_back) &&
+      all_have([](const Format& format) { return std::isfinite(format.contraction); })) {
+    promise.error_bound = [=](const Slot& place, std::span<const double> values) {
+      const Format* format = format_of(units, place);
+      return format == nullptr ? 0 : error_of(*format, values, twice);
+    };
+  }
+  if (feeds_back &&
+      all_have([=](const Format& format) { return std::isfinite(steps_behind(format, twice)); })) {
+    const auto [owed, kept, masked, clip] = promise.ledger.value_or(Ledger{});
+    const double inflow = owed.gradient + (owed.momentum * kept.gradient / (1 - kept.momentum));
+    promise.backlog = [=](const Slot& place) {
+      const Format* format = format_of(units, place);
+      return format == nullptr ? Backlog{}
+                               : Backlog{inflow * steps_behind(*format, twice), format->floor};
+    };
+  }
+  if (parts.memory == Design::Memory::none &&
+      all_have([](const Format& format) { return bool{format.distribution}; })) {
+    promise.distribution = [=](const Slot& place, std::span<const double> values) {
+      const Format* format = format_of(units, place);
+      std::vector<Distribution> all =
+          format == nullptr ? std::vector<Distribution>() : format->distribution(values);
+      if (twice && format != nullptr) {
+        encode_again(all, *format);
+      }
+      return all;
+    };
+  }
+}
+
+void promise_memory(Promise& promise, const Composition& parts, const Situation& situation,
+                    const Units& units) {
+  if (parts.memory != Design::Memory::residual && parts.memory != Design::Memory::momentum) {
+    return;
+  }
+  for (const Slot& slot : situation.bucket.slots) {
+    promise.residuals.push_back({residual_name(slot), 0, momentum_name(slot)});
+  }
+  if (parts.memory == Design::Memory::momentum) {
+    promise.ledger = ledger_of(parts, situation.ranks);
+  } else if (parts.exchange == Design::Exchange::all_to_all) {
+    for (const CodedUnit& unit : *units) {
+      promise.residuals[unit.first_slot].owned = owned_name(unit.place);
+      promise.residuals[unit.first_slot].segment = segment_length(unit);
+    }
+  }
+}
+
+Promise pipeline_promise(const Design& design, const Situation& situation) {
+  const Composition parts(design, situation.options);
+  const auto units = std::make_shared<const std::vector<CodedUnit>>(
+      parts.units(situation.bucket, situation.dtype, situation.iteration, 0, situation.ranks));
+  if (situation.iteration < parts.start_iter) {
+    Promise promise = allreduce_promise(situation);
+    promise.idle_reason = fmt::format("compression starts at start_iter={}", parts.start_iter);
+    return promise;
+  }
+
+  Promise promise{.wire = DType::float32,
+                  .packs = true,
+                  .lossless = std::vector(situation.bucket.slots.size(), false),
+                  .one_unit = parts.whole_bucket,
+                  .compresses_mean = design.message == Design::Message::linear,
+                  .depends_on_layout = parts.whole_bucket,
+                  .direction_only = design.votes};
+  if (situation.dtype != DType::float32) {
+    promise.casts = {DType::float32};
+    promise.overflows_unseen = true;
+  }
+  promise_memory(promise, parts, situation, units);
+  promise_laws(promise, parts, units);
+
+  const auto [owed, kept, masked, clip] = promise.ledger.value_or(Ledger{});
+  double growth = 1;
+  std::int64_t budget = 0;
+  for (const CodedUnit& unit : *units) {
+    growth =
+        std::max({growth, unit.format.growth, std::isinf(clip) ? 1 : std::sqrt(unit.piece.size)});
+    budget += budget_of(parts, unit);
+    std::fill_n(promise.lossless.begin() + static_cast<std::ptrdiff_t>(unit.first_slot),
+                unit.slots.size(), unit.format.lossless);
+  }
+  // Sums are taken in float32 before they are divided, which leaves float16 room to spare.
+  promise.headroom =
+      1.01 * growth * owed.gradient * (situation.dtype == DType::float16 ? 1 : situation.ranks);
+  promise.payload_bytes = budget;
+  if (std::ranges::all_of(*units, [](const CodedUnit& unit) { return unit.format.dense; })) {
+    promise.idle_reason =
+        "every parameter is empty, or takes the dense path: it has fewer than two dimensions, or "
+        "the density is 1";
+  }
+  promise.compare = [units, reduced = parts.exchange ==
+                                      Design::Exchange::all_reduce](Comparison& comparison) {
+    for (const CodedUnit& unit : *units) {
+      compare_unit(comparison, unit, reduced || unit.format.dense);
+    }
+  };
+  return promise;
+}
+
+}  // namespace
+
+Compressor compressor_of(const Design& design) {
+  return {design.name, design.summary, options_of(design),
+          [&design](const Situation& situation) { return pipeline_promise(design, situation); }};
+}
+
+}  // namespace gradrig::reference

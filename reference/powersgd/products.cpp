@@ -1,0 +1,216 @@
+#include "reference/powersgd/products.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <gradrig/layout.hpp>
+#include <limits>
+#include <stdexcept>
+#include <utility>
+
+#include "sim/base/clones.hpp"
+
+// The loops take four columns of a factor at a time, which fills the registers. They call fma,
+// which rounds alike everywhere, since the build never fuses by itself.
+
+namespace gradrig {
+namespace {
+
+using Eigen::Index;
+
+constexpr Index kWidth = 4;
+constexpr Index kLanes = 8;
+/// How many elements ahead memory is asked for. The processor's own guess stops at each page.
+constexpr Index kAhead = 512;
+
+/// A factor, padded with zeros to whole groups of columns, and to four rows more: columns that lie
+/// a multiple of 4 KiB apart would be taken for each other in the cache.
+Matrix padded(const Matrix& factor) {
+  Matrix all = Matrix::Zero(factor.rows() + kWidth, divide_up(factor.cols(), kWidth) * kWidth);
+  all.topLeftCorner(factor.rows(), factor.cols()) = factor;
+  return all;
+}
+
+/// The products of a row, whose entries `entry` gives, with the four columns of `q` from `k`.
+template <typename Entry, typename Prefetch>
+std::array<double, kWidth> row_times(Index columns, Entry entry, Prefetch prefetch, const Matrix& q,
+                                     Index k) {
+  const double* factor = &q(0, k);
+  const Index stride = q.rows();
+  std::array<std::array<double, kLanes>, kWidth> sums{};
+  Index j = 0;
+  for (; j + kLanes <= columns; j += kLanes) {
+    prefetch(j);
+#pragma omp simd
+    for (Index lane = 0; lane < kLanes; ++lane) {
+      const double value = entry(j + lane);
+      for (Index c = 0; c < kWidth; ++c) {
+        sums[c][lane] = std::fma(value, factor[(c * stride) + j + lane], sums[c][lane]);
+      }
+    }
+  }
+  std::array<double, kWidth> totals{};
+  for (Index c = 0; c < kWidth; ++c) {
+    const auto& s = sums[c];
+    totals[c] = ((s[0] + s[4]) + (s[1] + s[5])) + ((s[2] + s[6]) + (s[3] + s[7]));
+  }
+  for (; j < columns; ++j) {
+    const double value = entry(j);
+    for (Index c = 0; c < kWidth; ++c) {
+      totals[c] = std::fma(value, factor[(c * stride) + j], totals[c]);
+    }
+  }
+  return totals;
+}
+
+template <typename T>
+void multiply(Matrix& p, T* m, const T* residual, Index columns, const Matrix& q) {
+  for (Index i = 0; i < p.rows(); ++i) {
+    T* row = m + (i * columns);
+    const T* kept = residual == nullptr ? row : residual + (i * columns);
+    const auto prefetch = [=](Index j) {
+      __builtin_prefetch(row + j + kAhead);
+      __builtin_prefetch(kept + j + kAhead);
+    };
+    for (Index k = 0; k < p.cols(); k += kWidth) {
+      const auto totals =
+          k == 0 && residual != nullptr
+              ? row_times(
+                    columns, [=](Index j) { return row[j] += kept[j]; }, prefetch, q, k)
+              : row_times(columns, [=](Index j) { return row[j]; }, prefetch, q, k);
+      for (Index c = k; c < std::min(k + kWidth, p.cols()); ++c) {
+        p(i, c) = totals[c - k];
+      }
+    }
+  }
+}
+
+/// Adds `Rows` rows of M from `i`, each times its entries of P, to the four columns of `q` from
+/// `k`.
+template <Index Rows, typename T>
+void add_rows(Matrix& q, const T* m, Index columns, const Matrix& p, Index i, Index k) {
+  const Eigen::Matrix<double, Rows, kWidth> weights = p.block<Rows, kWidth>(i, k);
+  const T* rows = m + (i * columns);
+  double* factor = &q(0, k);
+  const Index stride = q.rows();
+#pragma omp simd
+  for (Index j = 0; j < columns; ++j) {
+    for (Index c = 0; c < kWidth; ++c) {
+      double sum = factor[(c * stride) + j];
+      for (Index row = 0; row < Rows; ++row) {
+        sum = std::fma(weights(row, c), static_cast<double>(rows[(row * columns) + j]), sum);
+      }
+      factor[(c * stride) + j] = sum;
+    }
+  }
+}
+
+template <typename T>
+void multiply_transposed(Matrix& q, const T* m, Index rows, Index columns, const Matrix& p) {
+  for (Index i = 0; i < rows; i += i + 4 <= rows ? 4 : 1) {
+    for (Index k = 0; k < q.cols(); k += kWidth) {
+      i + 4 <= rows ? add_rows<4>(q, m, columns, p, i, k) : add_rows<1>(q, m, columns, p, i, k);
+    }
+  }
+}
+
+/// Gives `take` each entry of row `i` of P Qᵀ. `partial` holds zeros, as it does again afterwards.
+template <typename Take>
+void product_row(Eigen::VectorXd& partial, const Matrix& p, const Matrix& q, Index i, Take take) {
+  double* const sums = partial.data();
+  const Index columns = partial.size();
+  const auto add_group = [&](Index k, auto start, auto finish) {
+    const Eigen::Matrix<double, 1, kWidth> weights = p.block<1, kWidth>(i, k);
+    const double* factor = &q(0, k);
+    const Index stride = q.rows();
+#pragma omp simd
+    for (Index j = 0; j < columns; ++j) {
+      double sum = start(j);
+      for (Index c = 0; c < kWidth; ++c) {
+        sum = std::fma(weights(c), factor[(c * stride) + j], sum);
+      }
+      finish(j, sum);
+    }
+  };
+  if (p.cols() == kWidth) {
+    return add_group(0, [](Index /*j*/) { return 0.0; }, take);
+  }
+  for (Index k = 0; k < p.cols(); k += kWidth) {
+    add_group(k, [=](Index j) { return sums[j]; }, [=](Index j, double sum) { sums[j] = sum; });
+  }
+  for (Index j = 0; j < columns; ++j) {
+    take(j, std::exchange(sums[j], 0));
+  }
+}
+
+template <typename T>
+void expand(T* m, T* residual, Index rows, Index columns, const Matrix& p, const Matrix& q) {
+  constexpr T kLargest = std::numeric_limits<T>::max();
+  Eigen::VectorXd partial = Eigen::VectorXd::Zero(columns);
+  for (Index i = 0; i < rows; ++i) {
+    T* row = m + (i * columns);
+    if (residual == nullptr) {
+      product_row(partial, p, q, i, [=](Index j, double sum) { row[j] = static_cast<T>(sum); });
+      continue;
+    }
+    product_row(partial, p, q, i, [row, kept = residual + (i * columns)](Index j, double sum) {
+      const auto sent = static_cast<T>(sum);
+      const T unsent = row[j] - sent;
+      const T capped = unsent > kLargest ? kLargest : unsent;
+      kept[j] = capped < -kLargest ? -kLargest : capped;
+      row[j] = sent;
+    });
+  }
+}
+
+/// Calls `pass` with the values of both as pointers, or a null for a residual that is empty.
+/// The 16-bit types go through a copy in float32, which it returns.
+template <typename Pass>
+Tensor with_pointers(const Tensor& m, const Tensor& residual, Pass pass) {
+  if (!m.on_host() ||
+      (!residual.empty() && (residual.size() != m.size() || !fuses(m.dtype(), residual.dtype())))) {
+    throw std::invalid_argument("the matrix is not on the host, or the residual does not match it");
+  }
+  Tensor wide = traits(m.dtype()).bytes == 2 ? m.copy_as(DType::float32) : m;
+  void* kept = residual.empty() ? nullptr : residual.data();
+  if (wide.dtype() == DType::float64) {
+    pass(static_cast<double*>(wide.data()), static_cast<double*>(kept));
+  } else {
+    pass(static_cast<float*>(wide.data()), static_cast<float*>(kept));
+  }
+  return wide;
+}
+
+}  // namespace
+
+bool fuses(DType matrix, DType residual) { return matrix == residual && traits(matrix).bytes > 2; }
+
+GRADRIG_CLONED Matrix times(const Tensor& m, const Matrix& q, const Tensor& residual) {
+  Matrix p(m.size() / q.rows(), q.cols());
+  with_pointers(m, residual,
+                [&](auto* values, auto* kept) { multiply(p, values, kept, q.rows(), padded(q)); });
+  return p;
+}
+
+GRADRIG_CLONED Matrix transposed_times(const Tensor& m, const Matrix& p) {
+  const Index columns = m.size() / p.rows();
+  const Matrix weights = padded(p);
+  Matrix q = Matrix::Zero(columns + kWidth, weights.cols());
+  with_pointers(m, {}, [&](auto* values, auto* /*kept*/) {
+    multiply_transposed(q, values, p.rows(), columns, weights);
+  });
+  return q.topLeftCorner(columns, p.cols());
+}
+
+GRADRIG_CLONED void store_product(const Tensor& m, const Matrix& p, const Matrix& q,
+                                  const Tensor& residual) {
+  const Tensor wide =
+      with_pointers(m.slice(0, p.rows() * q.rows()), residual, [&](auto* values, auto* kept) {
+        expand(values, kept, p.rows(), q.rows(), padded(p), padded(q));
+      });
+  if (wide.dtype() != m.dtype()) {
+    m.assign(wide);
+  }
+}
+
+}  // namespace gradrig

@@ -1,0 +1,36 @@
+#include "sim/base/vectors.hpp"
+
+#include <Eigen/Core>
+#include <cmath>
+
+namespace gradrig {
+namespace {
+
+auto view(std::span<const double> values) {
+  return Eigen::Map<const Eigen::VectorXd>(values.data(), std::ssize(values));
+}
+
+}  // namespace
+
+double norm(std::span<const double> values) {
+  double squares = 0;
+  for (const double value : values) {
+    squares += value * value;
+  }
+  const bool safe = std::isnan(squares) || (squares > 0x1p-900 && squares < 0x1p900);
+  return safe || values.empty() ? std::sqrt(squares) : view(values).stableNorm();
+}
+
+double distance(std::span<const double> a, std::span<const double> b) {
+  std::vector<double> difference(a.begin(), a.end());
+  add_share(difference, b, -1);
+  return norm(difference);
+}
+
+void add_share(std::span<double> total, std::span<const double> values, double divisor) {
+  for (std::size_t i = 0; i < total.size(); ++i) {
+    total[i] += values[i] / divisor;
+  }
+}
+
+}  // namespace gradrig

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sim/collectives/collective.hpp"
+#include "sim/step/fault.hpp"
+
+namespace gradrig {
+
+/// "all-reduce (sum) of 12 float32"
+std::string describe(const Call& call);
+
+/// The first respect in which two calls do not match, such as "count". Empty if they match.
+std::string_view difference(const Call& a, const Call& b);
+
+/// The call, its bucket and its source line.
+std::string describe_pending(const Call& call);
+
+std::string mismatch_message(std::size_t call_number, std::string_view respect);
+inline constexpr const char* kAbsentRankMessage = "deadlock: not every rank makes the next call";
+
+/// Joins neighbours that are doing the same.
+std::vector<Activity> by_runs_of_ranks(const std::vector<std::string>& activities);
+
+/// The bytes that one rank hands to the collective.
+std::int64_t payload_bytes(const Call& call);
+
+/// The bytes that a ring makes each rank send, on average.
+double bytes_sent(const Call& call, int ranks);
+/// The messages, one after another, that a ring takes for it.
+int ring_steps(const Call& call, int ranks);
+
+}  // namespace gradrig

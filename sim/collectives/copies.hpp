@@ -1,0 +1,13 @@
+#pragma once
+
+#include <gradrig/device.hpp>
+#include <span>
+
+#include "sim/collectives/collective.hpp"
+
+namespace gradrig {
+
+/// Carries out an all-gather, all-to-all or broadcast among ranks that share one device.
+void exchange_by_copies(Device& device, const Call& call, std::span<const Operands> operands);
+
+}  // namespace gradrig

@@ -1,0 +1,320 @@
+#include "sim/collectives/scheduler.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <gradrig/error.hpp>
+#include <gradrig/random.hpp>
+
+#include "sim/collectives/calls.hpp"
+#include "sim/base/parallel.hpp"
+#include "sim/base/text.hpp"
+
+// Each rank has a main thread, which starts its buckets in order, and a pool of workers, which
+// carry out collectives and continue the hooks that waited for them. No real thread exists: a job
+// only records which one it occupies. Under the ordered schedule a job never gives up the main
+// thread, and that is the whole difference between the schedules.
+
+namespace gradrig {
+namespace {
+
+class Scheduler {
+ public:
+  Scheduler(const Workload& workload, Transport& transport)
+      : workload_(workload), transport_(transport), draws_(workload.seed), ranks_(workload.ranks) {}
+
+  ScheduleResult run() {
+    for (int rank = 0; rank < workload_.ranks; ++rank) {
+      start_next_bucket(rank);
+    }
+    for (std::uint64_t turn = 0; !result_.fault; ++turn) {
+      const bool can_communicate = ranks_calling_ == workload_.ranks && ranks_without_worker_ == 0;
+      const std::size_t choices = ready_.size() + (can_communicate ? 1 : 0);
+      if (choices == 0 && !deferred_.empty()) {
+        run_deferred();
+        continue;
+      }
+      if (choices == 0) {
+        report_if_stuck();
+        break;
+      }
+      const std::size_t choice = draws_.bits(turn) % choices;
+      if (choice == ready_.size()) {
+        communicate();
+      } else {
+        Job* job = std::exchange(ready_[choice], ready_.back());
+        ready_.pop_back();
+        resume(*job);
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  enum class Thread : std::uint8_t { none, main, worker };
+
+  /// One rank's hook on one bucket.
+  class Job final : public Group {
+   public:
+    Job(Scheduler& scheduler, int rank, int bucket, const Peers* peers)
+        : Group(peers == nullptr ? rank : peers->rank(),
+                peers == nullptr ? scheduler.workload_.ranks : peers->size()),
+          local(rank),
+          bucket(bucket),
+          own_turn(scheduler.new_ticket()),
+          scheduler_(scheduler) {}
+
+    int local;  ///< Its rank among those of this process.
+    int bucket;
+    int own_turn;
+    Continuation next;
+    std::optional<Task> task;
+    Thread thread = Thread::main;
+    bool keeps_thread = false;
+    bool finished = false;
+
+   private:
+    int turn_ticket() override { return own_turn; }
+
+    int issue(Call call, Operands operands) override {
+      call.bucket = call.foreign.empty() ? bucket : call.bucket;
+      auto& pending = scheduler_.ranks_[local].pending;
+      scheduler_.ranks_calling_ += pending.empty() ? 1 : 0;
+      pending.push_back({call, std::move(operands), scheduler_.new_ticket()});
+      return pending.back().ticket;
+    }
+
+    int defer(std::function<void()> job) override {
+      return scheduler_.deferred_
+          .emplace_back(Deferred{std::move(job), scheduler_.new_ticket(), rank(), bucket})
+          .ticket;
+    }
+
+    void wait(int ticket, bool blocking, Continuation continuation) override {
+      next = std::move(continuation);
+      keeps_thread = blocking || scheduler_.workload_.schedule == Schedule::ordered;
+      Ticket& awaited = scheduler_.tickets_[ticket];
+      (awaited.done ? scheduler_.ready_ : awaited.waiters).push_back(this);
+    }
+
+    Scheduler& scheduler_;
+  };
+
+  struct Ticket {
+    bool done = false;
+    std::vector<Job*> waiters;
+  };
+
+  struct PendingCall {
+    Call call;
+    Operands operands;
+    int ticket;
+  };
+
+  struct Deferred {
+    std::function<void()> job;
+    int ticket;
+    int rank;
+    int bucket;
+  };
+
+  struct Rank {
+    std::vector<std::unique_ptr<Job>> jobs;
+    std::deque<PendingCall> pending;
+    std::vector<Job*> waiting_for_worker;
+    int busy_workers = 0;
+    int finished_in_order = 0;
+  };
+
+  int new_ticket() {
+    tickets_.emplace_back();
+    return static_cast<int>(tickets_.size()) - 1;
+  }
+
+  void complete(int ticket) {
+    tickets_[ticket].done = true;
+    wake(tickets_[ticket].waiters);
+  }
+
+  void wake(std::vector<Job*>& jobs) {
+    ready_.insert(ready_.end(), jobs.begin(), jobs.end());
+    jobs.clear();
+  }
+
+  void start_next_bucket(int rank_number) {
+    Rank& rank = ranks_[rank_number];
+    const int bucket = static_cast<int>(rank.jobs.size());
+    if (bucket == workload_.buckets) {
+      return;
+    }
+    Job& job =
+        *rank.jobs.emplace_back(std::make_unique<Job>(*this, rank_number, bucket, workload_.peers));
+    job.next = [this, &job] { job.task.emplace(workload_.hook(job.bucket, job)).start(); };
+    ready_.push_back(&job);
+    pass_turn(rank);
+  }
+
+  void pass_turn(Rank& rank) {
+    while (rank.finished_in_order < std::ssize(rank.jobs)) {
+      const Job& oldest = *rank.jobs[rank.finished_in_order];
+      if (!oldest.finished) {
+        complete(oldest.own_turn);
+        return;
+      }
+      ++rank.finished_in_order;
+    }
+  }
+
+  bool take_thread(Job& job) {
+    Rank& rank = ranks_[job.local];
+    if (job.thread == Thread::none) {
+      if (rank.busy_workers == workload_.workers) {
+        rank.waiting_for_worker.push_back(&job);
+        return false;
+      }
+      job.thread = Thread::worker;
+      ranks_without_worker_ += ++rank.busy_workers == workload_.workers ? 1 : 0;
+    }
+    return true;
+  }
+
+  void release_thread(Job& job) {
+    Rank& rank = ranks_[job.local];
+    if (std::exchange(job.thread, Thread::none) == Thread::main) {
+      start_next_bucket(job.local);
+    } else {
+      ranks_without_worker_ -= rank.busy_workers-- == workload_.workers ? 1 : 0;
+      wake(rank.waiting_for_worker);
+    }
+  }
+
+  void resume(Job& job) {
+    if (!take_thread(job)) {
+      return;
+    }
+    job.keeps_thread = false;
+    guard(job.rank(), "the hook", job.bucket, [&] {
+      workload_.enter(job.local, job.bucket);
+      std::exchange(job.next, {})();
+      if (job.task && job.task->await_ready()) {
+        job.task->await_resume();
+        job.task.reset();
+        job.finished = true;
+        pass_turn(ranks_[job.local]);
+      }
+    });
+    if (!job.keeps_thread) {
+      release_thread(job);
+    }
+  }
+
+  void run_deferred() {
+    std::vector<std::exception_ptr> errors(deferred_.size());
+    parallel_for(workload_.threads, std::ssize(deferred_), [&](std::int64_t i) {
+      try {
+        deferred_[i].job();
+      } catch (...) {
+        errors[i] = std::current_exception();
+      }
+    });
+    for (std::size_t i = 0; i < deferred_.size(); ++i) {
+      complete(deferred_[i].ticket);
+      if (errors[i]) {
+        guard(deferred_[i].rank, "the hook", deferred_[i].bucket,
+              [&] { std::rethrow_exception(errors[i]); });
+      }
+    }
+    deferred_.clear();
+  }
+
+  void communicate() {
+    const Call call = ranks_.front().pending.front().call;
+    for (const Rank& rank : ranks_) {
+      if (const auto respect = difference(call, rank.pending.front().call); !respect.empty()) {
+        report(Fault::Kind::mismatch, mismatch_message(result_.collectives.size(), respect));
+        return;
+      }
+    }
+    std::vector<Operands> operands;
+    operands.reserve(ranks_.size());
+    for (Rank& rank : ranks_) {
+      operands.push_back(std::move(rank.pending.front().operands));
+      complete(rank.pending.front().ticket);
+      rank.pending.pop_front();
+      ranks_calling_ -= rank.pending.empty() ? 1 : 0;
+    }
+    result_.collectives.push_back(call);
+    guard(std::nullopt, "a collective", call.bucket, [&] { transport_.execute(call, operands); });
+  }
+
+  /// An exception is the hook's fault, unless the machine is to blame.
+  template <typename Action>
+  void guard(std::optional<int> rank, std::string_view actor, int bucket, Action action) {
+    try {
+      action();
+    } catch (const MachineError&) {
+      throw;
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (const FaultError& error) {
+      result_.fault = error.fault;
+    } catch (const std::exception& error) {
+      result_.fault = {Fault::Kind::exception,
+                       fmt::format("{} failed on bucket {}: {}", actor, bucket, error.what()),
+                       rank};
+    }
+  }
+
+  void report_if_stuck() {
+    const auto is_done = [&](const Rank& rank) {
+      return rank.finished_in_order == workload_.buckets && rank.pending.empty();
+    };
+    if (!std::ranges::all_of(ranks_, is_done)) {
+      report(Fault::Kind::deadlock, ranks_calling_ == workload_.ranks
+                                        ? "deadlock: no worker is free to carry out the collective"
+                                        : kAbsentRankMessage);
+    }
+  }
+
+  [[nodiscard]] std::string activity(const Rank& rank) const {
+    if (rank.pending.empty()) {
+      return rank.finished_in_order == workload_.buckets
+                 ? "finished every bucket"
+                 : fmt::format("in bucket {}, with no call pending", rank.finished_in_order);
+    }
+    const Call& call = rank.pending.front().call;
+    return describe_pending(call) +
+           (rank.busy_workers == workload_.workers
+                ? fmt::format("; {} blocked", counted(rank.busy_workers, "worker"))
+                : "");
+  }
+
+  void report(Fault::Kind kind, std::string message) {
+    std::vector<std::string> activities;
+    activities.reserve(ranks_.size());
+    for (const Rank& rank : ranks_) {
+      activities.push_back(activity(rank));
+    }
+    result_.fault = {kind, std::move(message), std::nullopt, by_runs_of_ranks(activities)};
+  }
+
+  const Workload& workload_;
+  Transport& transport_;
+  Draws draws_;
+  std::vector<Rank> ranks_;
+  std::vector<Ticket> tickets_;
+  std::vector<Job*> ready_;
+  std::vector<Deferred> deferred_;
+  int ranks_calling_ = 0;
+  int ranks_without_worker_ = 0;
+  ScheduleResult result_;
+};
+
+}  // namespace
+
+ScheduleResult run_hooks(const Workload& workload, Transport& transport) {
+  return Scheduler(workload, transport).run();
+}
+
+}  // namespace gradrig

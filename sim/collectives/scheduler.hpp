@@ -1,0 +1,36 @@
+#pragma once
+
+#include "sim/subject/backend.hpp"
+#include "sim/step/fault.hpp"
+#include "sim/collectives/communicator.hpp"
+#include "sim/scenario/scenario.hpp"
+
+namespace gradrig {
+
+/// One iteration's hook calls: one per rank and bucket.
+struct Workload {
+  int ranks = 1;
+  int buckets = 1;
+  Schedule schedule = Schedule::ordered;
+  int workers = 2;
+  std::uint64_t seed = 0;
+  std::function<Task(int bucket, Group& group)> hook{};
+  /// Called before any stretch of a hook runs.
+  std::function<void(int rank, int bucket)> enter = [](int /*rank*/, int /*bucket*/) {};
+  int threads = 1;  ///< For offloaded jobs.
+  /// If set, the one rank here is this process's, and the transport must match its calls with
+  /// theirs.
+  const Peers* peers = nullptr;
+};
+
+struct ScheduleResult {
+  /// Rank 0's side of each collective that was carried out.
+  std::vector<Call> collectives;
+  std::optional<Fault> fault;
+};
+
+/// Interleaves the hooks in a seeded order, on the calling thread. A collective reaches the
+/// transport only once every rank has issued a matching call, so nothing ever hangs.
+ScheduleResult run_hooks(const Workload& workload, Transport& transport);
+
+}  // namespace gradrig

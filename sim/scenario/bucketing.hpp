@@ -1,0 +1,22 @@
+#pragma once
+
+#include "sim/scenario/layouts.hpp"
+#include "sim/scenario/scenario.hpp"
+
+// How DistributedDataParallel groups parameters into buckets.
+
+namespace gradrig {
+
+/// The parameters with these ids, end to end.
+BucketLayout bucket_of(const Model& model, const std::vector<int>& ids, int index, bool is_last);
+
+/// The layout of a new DDP, which has not yet seen a backward pass.
+Layout initial_layout(const Scenario& scenario);
+
+/// The layout that follows the order in which rank 0's gradients became ready.
+Layout rebuilt_layout(const Scenario& scenario);
+
+/// How many iterations a new DDP runs before its one rebuild. Empty if it never rebuilds.
+std::optional<int> iterations_before_rebuild(const DdpSettings& ddp);
+
+}  // namespace gradrig

@@ -1,0 +1,131 @@
+#include "sim/scenario/gradients.hpp"
+
+#include <cmath>
+#include <functional>
+#include <gradrig/random.hpp>
+
+#include "sim/base/tiles.hpp"
+#include "sim/base/clones.hpp"
+
+namespace gradrig {
+namespace {
+
+/// Bell-shaped, with mean 0 and variance 1, in (-3.5, 3.5). It is a sum of four uniform draws,
+/// because that needs no maths library and so gives the same bits on every machine.
+double bell(const Draws& draws, std::uint64_t index) {
+  const std::uint64_t bits = draws.bits(index);
+  const std::uint64_t sum =
+      (bits & 0xFFFFU) + ((bits >> 16U) & 0xFFFFU) + ((bits >> 32U) & 0xFFFFU) + (bits >> 48U);
+  return static_cast<double>(static_cast<std::int32_t>(sum) - 131'070) * (1 / 37'837.2);
+}
+
+template <typename Formula>
+void fill(const Tensor& gradient, Formula formula) {
+  for_each_chunk(gradient.size(), [&](std::int64_t offset, std::span<double> chunk) {
+    for (std::int64_t i = 0; i < std::ssize(chunk); ++i) {
+      chunk[i] = formula(offset + i);
+    }
+    gradient.write(offset, chunk);
+  });
+}
+
+GRADRIG_CLONED void fill_noise(const Tensor& gradient, Draws draws, double scale) {
+  fill(gradient, [=](std::int64_t i) { return scale * bell(draws, i); });
+}
+
+void fill_pattern(const Scenario& scenario, const GradientKey& key, const Slot& slot,
+                  const Tensor& gradient) {
+  const Draws shared(scenario.seed, key.parameter);
+  const Draws steady(scenario.seed, key.parameter, key.rank, -1);
+  const Draws own(scenario.seed, key.parameter, key.rank, key.iteration);
+  // A hook may cast to float16, whose range is the narrowest, so its ends matter in every dtype.
+  const DTypeTraits& type =
+      traits(Draws(scenario.seed, -1).bits(0) % 3 == 0 ? DType::float16 : gradient.dtype());
+  const auto scaled_noise = [&](double scale) { fill_noise(gradient, own, scale); };
+
+  switch (scenario.pattern) {
+    case Pattern::normal:
+      return scaled_noise(1);
+    case Pattern::low_rank:
+      return fill(gradient, [&, columns = slot.columns()](std::int64_t i) {
+        double sum = 0;
+        for (int term = 0; term <= key.parameter % 2; ++term) {
+          sum += bell(own, term) * bell(shared, (4 * (i / columns)) + term) *
+                 bell(shared, (4 * (i % columns)) + 2 + term);
+        }
+        return sum;
+      });
+    case Pattern::constant:
+      return gradient.fill(bell(shared, 0));
+    case Pattern::tied:
+      return fill(gradient, [&](std::int64_t i) { return own.uniform(i) < 0.5 ? -0.75 : 0.75; });
+    case Pattern::one_hot:
+      return fill(gradient, [&, hot = own.bits(0) % slot.size](std::uint64_t i) {
+        return i == hot ? bell(own, 1) : 0.0;
+      });
+    case Pattern::sparse:
+      return fill(gradient, [&](std::int64_t i) {
+        return own.uniform(2 * i) < 0.1 ? bell(own, (2 * i) + 1) : 0.0;
+      });
+    case Pattern::small_integers:
+      return fill(gradient,
+                  [&](std::int64_t i) { return static_cast<double>(own.bits(i) % 9) - 4; });
+    case Pattern::tiny:
+      return scaled_noise(
+          std::ldexp(type.underflow / type.roundoff, static_cast<int>(shared.bits(0) % 16) - 6));
+    case Pattern::huge:
+      return scaled_noise(std::ldexp(
+          type.largest / 3.5, -static_cast<int>(shared.bits(0) % (1 + (shared.bits(1) % 20)))));
+    case Pattern::rank_offsets:
+      return fill(gradient,
+                  [&](std::int64_t i) { return bell(shared, i) + (4 * bell(steady, i)); });
+  }
+}
+
+void fill_pass(const Scenario& scenario, const GradientKey& source, const Slot& slot,
+               const Tensor& gradient) {
+  if (!scenario.trace) {
+    fill_pattern(scenario, source, slot, gradient);
+  } else if (const auto found = scenario.trace->find(source); found != scenario.trace->end()) {
+    gradient.assign(found->second);
+  } else {
+    gradient.fill(0);
+  }
+}
+
+void accumulate(const Tensor& total, const Tensor& part) {
+  std::vector<double> values;
+  for_each_chunk(total.size(), [&](std::int64_t offset, std::span<double> sums) {
+    values.resize(sums.size());
+    total.read(offset, sums);
+    part.read(offset, values);
+    std::ranges::transform(sums, values, sums.begin(), std::plus{});
+    total.write(offset, sums);
+  });
+}
+
+}  // namespace
+
+void fill_gradient(const Scenario& scenario, const GradientKey& key, const Slot& slot,
+                   const Tensor& gradient) {
+  if (gradient.empty() || !scenario.uses(key)) {
+    gradient.fill(0);
+    return;
+  }
+  fill_pass(scenario, scenario.source(key, 0), slot, gradient);
+  for (int pass = 1; pass <= scenario.no_sync; ++pass) {
+    const Tensor part = Tensor::uninitialized(gradient.dtype(), gradient.size());
+    fill_pass(scenario, scenario.source(key, pass), slot, part);
+    accumulate(gradient, part);
+  }
+  for (const Event& event : scenario.events) {
+    if (event.covers(key) && event.kind == Event::Kind::zeros) {
+      gradient.fill(0);
+    } else if (event.covers(key)) {
+      const auto element = static_cast<std::int64_t>(mix(scenario.seed) % gradient.size());
+      gradient.slice(element, 1).fill(event.kind == Event::Kind::nan ? std::nan("") : HUGE_VAL);
+    }
+  }
+}
+
+}  // namespace gradrig

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+
+#include "sim/step/bucket_step.hpp"
+
+// Rounding bounds. Each scales with the magnitudes that were added, never with a result that may
+// have cancelled. docs/properties.md derives them.
+
+namespace gradrig {
+
+/// An error of at most `relative` times a magnitude, plus `absolute`.
+struct Rounding {
+  double relative = 0;
+  double absolute = 0;
+
+  /// `times` roundings to `dtype`.
+  static Rounding of(DType dtype, double times = 1) {
+    return {times * traits(dtype).roundoff, times * traits(dtype).underflow};
+  }
+  Rounding operator+(const Rounding& other) const {
+    return {relative + other.relative, absolute + other.absolute};
+  }
+  /// The 1.01 covers second-order terms. A sum of float64 magnitudes may itself have overflowed.
+  [[nodiscard]] double at(double magnitude) const {
+    return (1.01 * relative * std::min(magnitude, std::numeric_limits<double>::max())) + absolute;
+  }
+};
+
+/// Of the casts that take a bucket to the hook, and of those that take the result back.
+Rounding casts_in(const BucketStep& bucket);
+Rounding casts_out(const BucketStep& bucket);
+
+/// Of a mean over the ranks in the wire dtype, in any order.
+Rounding averaging(const BucketStep& bucket);
+
+/// Of a compressed unit's result, in norm: the mean's, and four more for encoding and decoding.
+Rounding norm_rounding(const BucketStep& bucket, const Slot& unit);
+
+/// Of the sums and the clipping of a ledger, if the contract has one.
+Rounding ledger_rounding(const Promise& promise);
+/// The declared dtype of the residual of slot number `slot`.
+DType residual_dtype(const Promise& promise, std::size_t slot);
+
+/// One element's mean over the ranks, in float64.
+struct Mean {
+  double value = 0;
+  double magnitude = 0;  ///< The mean of the absolute values.
+  bool whole = true;     ///< Whether every value is an integer.
+};
+
+/// The means of part of a parameter: elements `offset` to `offset + size`.
+class Means {
+ public:
+  Means(int ranks, std::int64_t offset, std::size_t size)
+      : ranks_(ranks), offset_(offset), means_(size), values_(size) {}
+
+  /// Adds one rank's values of the whole parameter.
+  void add(const Tensor& tensor, double weight = 1);
+  /// The same for the parameter's entry in `views`, if it has one.
+  void add(const std::map<int, Tensor>& views, const Slot& slot, double weight = 1);
+  void add_weighed(const BucketStep& bucket, int rank, const Slot& slot,
+                   const Ledger::Weights& weights);
+  void add_residual(const Memory& memory, const Slot& slot);
+  /// What the hook had to send: the ranks' gradients, as any ledger weighs them, plus their
+  /// residuals from before.
+  void add_inputs(const BucketStep& bucket, const Slot& slot);
+
+  const Mean& operator[](std::size_t index) const { return means_[index]; }
+
+ private:
+  int ranks_;
+  std::int64_t offset_;
+  std::vector<Mean> means_;
+  std::vector<double> values_;
+};
+
+/// How far a lossless result may be from the mean, whatever the order of the sum.
+class MeanBound {
+ public:
+  MeanBound(const BucketStep& bucket, std::size_t slot);
+
+  /// Zero where no order can round: small integers, on a number of ranks that is a power of two.
+  [[nodiscard]] double at(const Mean& mean) const {
+    return mean.whole && mean.magnitude <= exact_up_to_ ? 0 : rounding_.at(mean.magnitude);
+  }
+
+ private:
+  Rounding rounding_;
+  double exact_up_to_ = -1;
+};
+
+}  // namespace gradrig

@@ -1,0 +1,88 @@
+#include "sim/step/summary.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "sim/collectives/calls.hpp"
+
+namespace gradrig {
+
+namespace {
+
+/// What is sent for several parameters at once is shared out by their sizes.
+void add_usage(std::map<int, ParameterStatistics>& parameters, const BucketLayout& bucket,
+               const Usage& usage) {
+  const auto slots = std::span(bucket.slots).subspan(usage.first_slot, usage.slots);
+  const std::int64_t start = slots.front().offset;
+  const auto size = static_cast<double>(slots.back().offset + slots.back().size - start);
+  for (const Slot& slot : slots) {
+    const auto share = [&](std::int64_t total) {
+      const auto up_to = [&](std::int64_t end) {
+        return std::llround(static_cast<double>(total) * static_cast<double>(end - start) /
+                            std::max(size, 1.0));
+      };
+      return up_to(slot.offset + slot.size) - up_to(slot.offset);
+    };
+    ParameterStatistics& entry = parameters[slot.id];
+    entry.name = slot.name;
+    entry.statistics.numel_before += slot.size;
+    entry.statistics.numel_after += share(usage.elements);
+    entry.statistics.payload_bytes += share(usage.bytes);
+    entry.bytes_before += slot.size * traits(bucket.dtype).bytes;
+  }
+}
+
+}  // namespace
+
+void RunSummary::add(const Step& step) {
+  IterationSummary summary{.iteration = step.iteration,
+                           .layout = step.layout,
+                           .resumed = step.resumed,
+                           .collectives = std::ssize(step.collectives),
+                           .hook_seconds = step.hook_seconds};
+  double sent = 0;
+  for (const Call& call : step.collectives) {
+    (call.control ? summary.control_bytes : summary.payload_bytes) += payload_bytes(call);
+    sent += call.control ? 0 : bytes_sent(call, static_cast<int>(step.ranks.size()));
+  }
+  summary.bytes_sent = std::llround(sent);
+  idle_reasons.clear();
+  for (const Promise& promise : step.promises) {
+    summary.compressed = summary.compressed || promise.idle_reason.empty();
+    idle_reasons.insert(promise.idle_reason);
+  }
+  iterations.push_back(std::move(summary));
+  fault = step.fault;
+  if (fault) {
+    collectives_before_fault = step.collectives;
+  } else {
+    statistics = step.statistics;
+    const auto finite = [](const BucketRecord& bucket) {
+      return std::isfinite(bucket.result.peak());
+    };
+    if (!typical_layout || std::ranges::all_of(step.ranks.front().buckets, finite)) {
+      typical_collectives = step.collectives;
+      typical_iteration = step.iteration;
+      typical_layout = step.layout;
+    }
+    for (const BucketLayout& bucket : *step.layout) {
+      for (const Usage& usage : step.ranks.front().buckets[bucket.index].usage) {
+        add_usage(parameters, bucket, usage);
+      }
+    }
+  }
+}
+
+std::int64_t RunSummary::bytes_before() const {
+  std::int64_t bytes = 0;
+  for (const auto& [id, parameter] : parameters) {
+    bytes += parameter.bytes_before;
+  }
+  return bytes;
+}
+
+std::int64_t RunSummary::compressed_iterations() const {
+  return std::ranges::count_if(iterations, &IterationSummary::compressed);
+}
+
+}  // namespace gradrig

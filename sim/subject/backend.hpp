@@ -1,0 +1,75 @@
+#pragma once
+
+#include <gradrig/hook.hpp>
+#include <memory>
+#include <span>
+
+#include "sim/collectives/collective.hpp"
+#include "sim/collectives/communicator.hpp"
+
+namespace gradrig {
+
+/// Moves the values of collectives that the scheduler has matched.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  [[nodiscard]] virtual std::string_view name() const = 0;
+  /// `operands` has one entry per rank.
+  virtual void execute(const Call& call, std::span<const Operands> operands) = 0;
+};
+
+/// The devices of one run and the transport between them.
+class Cluster {
+ public:
+  virtual ~Cluster() = default;
+
+  /// Also makes the rank's device the current one.
+  virtual Device& enter(int rank) = 0;
+  virtual Transport& transport() = 0;
+  /// Waits for all work on all ranks, and throws if any of it failed.
+  virtual void synchronize() = 0;
+};
+
+struct ClusterRequest {
+  int ranks = 1;
+  std::uint64_t seed = 0;
+  std::string transport{};  ///< Empty for the back end's own choice.
+  /// If set, the cluster holds only this process's rank, and numbers it 0.
+  Peers* peers = nullptr;
+  bool judged = true;  ///< Whether anything but the first rank's results is looked at.
+};
+
+/// Makes a hook that runs `inner` wholly in another dtype.
+using CastFactory =
+    std::function<std::unique_ptr<Hook>(const HookSetup&, DType, std::unique_ptr<Hook> inner)>;
+
+struct Foreign;
+class Codec;
+struct Design;
+
+/// Implementations of compressors, and somewhere to run them.
+struct Backend {
+  std::string name;
+  ByName<HookFactory> hooks;
+  CastFactory cast;
+  std::function<std::unique_ptr<Cluster>(const ClusterRequest&)> connect;
+  /// Makes the hook of a design, which must outlive it, from its codec.
+  std::function<HookFactory(const Design&, const std::function<std::unique_ptr<Codec>(const HookSetup&)>&)> compose{};
+  /// Whether all runs must be on one thread. NCCL can deadlock if several threads use one GPU.
+  bool single_threaded = false;
+  /// Set, in place of all the above, for a hook that runs under a DDP of its own.
+  std::shared_ptr<Foreign> foreign{};
+};
+
+/// The factory of a hook whose constructor takes a HookSetup and then `arguments`.
+template <typename T, typename... Arguments>
+HookFactory factory(const Arguments&... arguments) {
+  return [=](const HookSetup& setup) { return std::make_unique<T>(setup, arguments...); };
+}
+
+inline HookFactory behind_cast(const CastFactory& cast, DType dtype, const HookFactory& inner) {
+  return [=](const HookSetup& setup) { return cast(setup, dtype, inner(setup)); };
+}
+
+}  // namespace gradrig

@@ -1,0 +1,152 @@
+#include "sim/subject/black_box.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "sim/collectives/calls.hpp"
+#include "sim/scenario/layouts.hpp"
+#include "sim/step/rounding.hpp"
+#include "sim/base/text.hpp"
+
+namespace gradrig {
+namespace {
+
+Promise expected_promise(const Expectations& expected, const BucketLayout& bucket) {
+  Promise promise{
+      .wire = bucket.dtype,
+      .lossless = std::vector(bucket.slots.size(), expected.lossless),
+      .depends_on_layout = !expected.lossless,
+      .direction_only = !expected.error_feedback && !expected.lossless && !expected.unbiased};
+  if (expected.unbiased) {
+    promise.distribution = [](const Slot& /*unit*/, std::span<const double> values) {
+      std::vector<Distribution> all;
+      for (const double value : values) {
+        all.push_back({value, std::nan(""), std::nan("")});
+      }
+      return all;
+    };
+  }
+  return promise;
+}
+
+/// Whether a sound hook could overflow or underflow: it may square its values, sum them over the
+/// bucket and the ranks, and keep them for some steps. Only a plain cast to float16 has no excuse.
+bool beyond_unknown_hook(const BucketStep& bucket, const std::vector<Call>& calls, int iteration,
+                         bool keeps_values) {
+  const BucketLayout& layout = bucket.layout();
+  const bool narrow =
+      layout.dtype == DType::float16 || std::ranges::count(calls, DType::float16, &Call::dtype) > 0;
+  const auto size = static_cast<double>(layout.size + 1);
+  const double range = traits(narrow ? DType::float16 : DType::float32).largest;
+  const double summed = bucket.ranks() * (iteration + 1.0);
+  // PyTorch's own reductions widen float16, so there only a rank's own squares need to fit.
+  double most = narrow ? std::min(std::sqrt(range / size), range / std::sqrt(size) / summed)
+                       : std::sqrt(range / size) / summed;
+  if (narrow && layout.dtype != DType::float16 && !keeps_values && calls.size() == 1 &&
+      calls[0].kind == Collective::all_reduce && calls[0].count == layout.size) {
+    most = range / (1 + (2 * (bucket.ranks() + 1) * traits(DType::float16).roundoff));
+  }
+  const double least = narrow ? 0x1p-7 : 0x1p-60;
+  for (int rank = 0; rank < bucket.ranks(); ++rank) {
+    for (const Slot& slot : layout.slots) {
+      const double peak = bucket.input(rank, slot).peak();
+      if (peak > most || (peak > 0 && peak < least)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool is_plain_mean(const BucketStep& bucket, const std::vector<Call>& calls) {
+  std::int64_t payload = 0;
+  for (const Call& call : calls) {
+    payload += payload_bytes(call);
+  }
+  const BucketLayout& layout = bucket.layout();
+  if (payload < layout.size * traits(layout.dtype).bytes) {
+    return false;
+  }
+  Means means(bucket.ranks(), 0, layout.size);
+  means.add_inputs(bucket, whole_of(layout));
+  const Rounding rounding = averaging(bucket) + Rounding::of(DType::float64, 2 * bucket.ranks());
+  const std::vector<double> results = bucket.record(0).result.values();
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (std::isfinite(results[i]) &&
+        std::abs(results[i] - means[i].value) > rounding.at(means[i].magnitude)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool any_input_not_finite(const Step& step) {
+  return std::ranges::any_of(step.ranks, [](const RankRecord& rank) {
+    return std::ranges::any_of(
+        rank.buckets, [](const BucketRecord& bucket) { return std::isinf(bucket.input.peak()); });
+  });
+}
+
+constexpr const char* kPlainMean =
+    "the hook sent every value and gave the plain mean; if it waits for a warm-up, shorten that to "
+    "32 iterations or fewer";
+
+}  // namespace
+
+Expectations Expectations::of(const std::vector<std::string>& words) {
+  Expectations expected;
+  struct Word {
+    std::string_view name;
+    bool Expectations::* meaning;
+  };
+  constexpr auto kAll = std::to_array<Word>({{"error-feedback", &Expectations::error_feedback},
+                                             {"lossless", &Expectations::lossless},
+                                             {"unbiased", &Expectations::unbiased},
+                                             {"overflow-safe", &Expectations::overflow_safe}});
+  for (const std::string& list : words) {
+    for (const std::string_view word : split(list, ',')) {
+      expected.*find_named("expectation", trim(word), kAll).meaning = true;
+    }
+  }
+  return expected;
+}
+
+Work issue_foreign(Group& group, const Call& call) { return {group, group.issue(call, {})}; }
+
+Promise foreign_promise(const Expectations& expected, const Situation& situation, int warm_up) {
+  Promise promise = expected_promise(expected, situation.bucket);
+  promise.idle_reason = situation.iteration < warm_up ? kPlainMean : "";
+  return promise;
+}
+
+void ForeignContract::complete(Step& step, const Model& model) {
+  overflowed_ = overflowed_ || any_input_not_finite(step);
+  const std::vector<Memory> nothing(step.ranks.size());
+  for (const BucketLayout& layout : *step.layout) {
+    Promise& promise = step.promises.emplace_back(expected_promise(expected_, layout));
+    const BucketStep bucket(nothing, step, layout.index);
+    if (step.fault || !bucket.well_formed()) {
+      promise.idle_reason = "the hook gave no result";
+      continue;
+    }
+    std::vector<Call> calls = step.collectives;
+    std::erase_if(calls, [&](const Call& call) { return call.bucket != layout.index; });
+    promise.idle_reason = is_plain_mean(bucket, calls) ? kPlainMean : "";
+    if (spoiled_ || beyond_unknown_hook(bucket, calls, step.iteration, expected_.error_feedback)) {
+      promise.headroom = HUGE_VAL;
+      spoiled_ = spoiled_ || (!overflowed_ && std::isinf(bucket.record(0).result.peak()));
+    }
+  }
+  step.hidden_state = overflowed_ || spoiled_ ? HUGE_VAL : 1;
+
+  if (!step.fault) {
+    return;
+  }
+  if (spoiled_ || (overflowed_ && !expected_.overflow_safe)) {
+    step.fault->excuse = "after an overflow";
+  } else if (std::ranges::count(model.parameters, 0, &Parameter::size) > 0) {
+    step.fault->excuse = "with an empty parameter";
+  }
+}
+
+}  // namespace gradrig

@@ -1,0 +1,45 @@
+#include "sim/subject/installation.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <gradrig/error.hpp>
+
+namespace gradrig {
+
+std::filesystem::path& installation_root() {
+  static std::filesystem::path root =
+      std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
+  return root;
+}
+
+namespace {
+
+/// Calls the one function that a module exports.
+template <typename Result>
+Result& enter_module(std::string_view name, std::string_view kind, const char* symbol, int scope) {
+  const auto path = installation_root() / "lib/gradrig" / fmt::format("{}.so", name);
+  if (!std::filesystem::exists(path)) {
+    throw MachineError(fmt::format("this build has no {} {}", name, kind));
+  }
+  void* module = dlopen(path.c_str(), RTLD_NOW | scope);
+  void* entry = module == nullptr ? nullptr : dlsym(module, symbol);
+  if (entry == nullptr) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this message per thread
+    throw MachineError(fmt::format("the {} {} cannot be loaded ({})", name, kind, dlerror()));
+  }
+  return *reinterpret_cast<Result* (*)()>(entry)();
+}
+
+}  // namespace
+
+const Backend& load_backend(std::string_view name) {
+  return enter_module<const Backend>(name, "back end", "gradrig_backend", RTLD_LOCAL);
+}
+
+// MPI loads components of its own, which look for its symbols.
+Peers& join_peers() {
+  return enter_module<Peers>("mpi", "transport", "gradrig_peers", RTLD_GLOBAL);
+}
+
+}  // namespace gradrig
