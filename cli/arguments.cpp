@@ -7,8 +7,8 @@
 #include <cmath>
 #include <thread>
 
-#include "sim/scenario/model.hpp"
 #include "sim/base/text.hpp"
+#include "sim/scenario/model.hpp"
 
 namespace gradrig::cli {
 namespace {
@@ -143,7 +143,7 @@ void add_job_flags(CLI::App& command, Arguments& to) {
   ddp.flag("--find-unused-parameters", to.find_unused_parameters,
            "Allow unused parameters, and never rebuild");
   // A Python hook runs under the installed DDP, which has neither.
-  if (to.embedding == nullptr) {
+  if (to.python_host == nullptr) {
     ddp.number("--first-bucket-mb", to.first_bucket_mb,
                "MiB at which the first bucket closes; default 1");
     ddp.text("--ddp", "VERSION", to.ddp, "The PyTorch to follow: 2.x or 1.8");
@@ -392,15 +392,15 @@ void reject_leftovers(CLI::App& app) {
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int count, const char* const* words,
-                                         Embedding* embedding) {
+                                         PythonHost* python_host) {
   Arguments arguments;
   arguments.threads = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
   CLI::App app("A correctness testbed for gradient compression",
-               embedding == nullptr ? "gradrig" : "python -m gradrig");
-  arguments.embedding = embedding;
+               python_host == nullptr ? "gradrig" : "python -m gradrig");
+  arguments.python_host = python_host;
   app.set_version_flag("--version", "gradrig " GRADRIG_VERSION);
   app.allow_extras()->require_subcommand(0, 1);
-  embedding == nullptr ? add_commands(app, arguments) : add_python_commands(app, arguments);
+  python_host == nullptr ? add_commands(app, arguments) : add_python_commands(app, arguments);
   app.footer(fmt::format("Each command has its own help, with an example:\n  {} check --help",
                          app.get_name()));
   reject_slips(app, {words, static_cast<std::size_t>(count)});
@@ -424,7 +424,7 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words,
   }
   arguments.variant = variant_of(*app.get_subcommands().front());
   // Python runs on one thread.
-  arguments.threads = embedding == nullptr ? arguments.threads : 1;
+  arguments.threads = python_host == nullptr ? arguments.threads : 1;
   return arguments;
 }
 

@@ -20,7 +20,7 @@ enum ExitStatus : std::uint8_t {
   kInterrupted = 130,
 };
 
-class Embedding;
+class PythonHost;
 
 /// The command line as it was typed. setup.hpp gives it its meaning.
 struct Arguments {
@@ -32,11 +32,11 @@ struct Arguments {
   std::vector<std::string> plugins;
 
   // Under `python -m gradrig`.
-  Embedding* embedding = nullptr;
+  PythonHost* python_host = nullptr;
   std::vector<std::string> expect;
   bool on_gloo = false;
 
-  Peers* peers = nullptr;  ///< Under `run --transport mpi`.
+  Communicator* peers = nullptr;  ///< Under `run --transport mpi`.
 
   std::optional<std::string> trace;
   std::optional<std::string> model;
@@ -88,7 +88,8 @@ struct Arguments {
 };
 
 /// Empty if help or the version was asked for, and has been printed. Throws InputError.
-std::optional<Arguments> parse_arguments(int count, const char* const* words, Embedding* embedding);
+std::optional<Arguments> parse_arguments(int count, const char* const* words,
+                                         PythonHost* python_host);
 
 ExitStatus check_command(const Arguments& arguments);
 ExitStatus diff_command(const Arguments& arguments);

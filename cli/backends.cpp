@@ -4,9 +4,9 @@
 
 #include "cli/plugins.hpp"
 #include "properties/bugs/catalogue.hpp"
+#include "sim/base/text.hpp"
 #include "sim/subject/installation.hpp"
 #include "sim/subject/simulation.hpp"
-#include "sim/base/text.hpp"
 
 namespace gradrig::cli {
 namespace {
@@ -18,7 +18,7 @@ const Backend& load_working(std::string_view name) {
   const Backend& backend = load_backend(name);
   // Only running a kernel shows that a GPU works.
   const Scenario probe{.model = Model::sequential({{"probe", {1}}}), .ranks = 1, .iterations = 1};
-  const Subject subject{backend, Recipe("allreduce", bugs::compressors()), "shared-device"};
+  const Subject subject{backend, HookSpec("allreduce", bugs::compressors()), "shared-device"};
   if (const auto fault = Simulation(probe, subject, Detail::first_rank_results).step().fault) {
     throw MachineError(fault->message);
   }

@@ -60,14 +60,14 @@ Shard shard_from(std::string_view text, std::int64_t cases) {
 }
 
 /// A case runs up to four simulations at once.
-int threads_that_fit(const Pins& pins, const Recipe& recipe, int threads) {
+int threads_that_fit(const ScenarioOverrides& overrides, const HookSpec& hook_spec, int threads) {
   Scenario typical{Model::sequential({{"typical", {256, 256}}})};
-  pins.apply(typical);
+  overrides.apply(typical);
   validate(typical.model);
   double bytes = 0;
   try {
-    bytes = 3 * estimated_bytes(typical, recipe, Detail::everything);
-  } catch (const Refusal&) {
+    bytes = 3 * estimated_bytes(typical, hook_spec, Detail::everything);
+  } catch (const UnsupportedError&) {
     return threads;  // The campaign reports it.
   }
   require_memory(bytes);
@@ -106,7 +106,7 @@ std::string save(const Subject& subject, const Property& property, const Counter
     hash = mix(hash ^ static_cast<unsigned char>(letter));
   }
   const std::filesystem::path path =
-      folder / fmt::format("{}-{}-{:08x}.json", file_stem(subject.recipe.compressor().name),
+      folder / fmt::format("{}-{}-{:08x}.json", file_stem(subject.hook_spec.compressor().name),
                            property.name, hash >> 32U);
   std::error_code reported_by_the_write;
   std::filesystem::create_directories(folder, reported_by_the_write);
@@ -121,14 +121,14 @@ ExitStatus check_command(const Arguments& arguments) {
   Campaign campaign{.seed = arguments.seed,
                     .properties = selection_from(arguments),
                     .fail_fast = arguments.fail_fast,
-                    .pins = pins_from(arguments),
+                    .overrides = overrides_from(arguments),
                     .reference = &open_backend("reference")};
   campaign.cases = arguments.cases.value_or(usual_cases(subject, campaign));
   campaign.shard = shard_from(arguments.shard.value_or("0/1"), campaign.cases);
   campaign.most_work =
       arguments.cases || arguments.shard ? std::nullopt : std::optional(kUsualForeignWork);
-  campaign.threads = threads_that_fit(campaign.pins, subject.recipe, arguments.threads);
-  Junit junit(arguments.junit, "check " + subject.recipe.text(),
+  campaign.threads = threads_that_fit(campaign.overrides, subject.hook_spec, arguments.threads);
+  Junit junit(arguments.junit, "check " + subject.hook_spec.text(),
               junit_variant(subject.backend.name, arguments.variant));
 
   Report page(arguments.report);
@@ -156,8 +156,8 @@ ExitStatus check_command(const Arguments& arguments) {
   }
 
   const Verdict verdict = report.found.verdict();
-  if (arguments.embedding != nullptr) {
-    arguments.embedding->report = json_text(report.json());
+  if (arguments.python_host != nullptr) {
+    arguments.python_host->report = json_text(report.json());
   }
   if (arguments.json) {
     Json object = report.json();
@@ -172,7 +172,7 @@ ExitStatus check_command(const Arguments& arguments) {
     }
   }
   if (verdict == Verdict::unsupported) {
-    throw Refusal(report.found.refusal);
+    throw UnsupportedError(report.found.refusal);
   }
   report.add_to(junit);
   junit.write();

@@ -31,7 +31,7 @@ void print_coverage(const CampaignReport& found) {
     std::vector<std::string> cells;
     for (std::size_t i = row; i < found.met.size(); i += rows) {
       cells.push_back(
-          fmt::format("{:>{}} {}", with_commas(found.met[i]), width, circumstances()[i].name));
+          fmt::format("{:>{}} {}", with_commas(found.met[i]), width, coverage_points()[i].name));
     }
     cells.emplace_back();  // The last cell would wrap, and lose its padding.
     table.add(std::move(cells));
@@ -58,7 +58,7 @@ std::string CheckReport::replay_command(const Property* property) const {
     return "";
   }
   std::string command =
-      fmt::format("{}gradrig replay {}", arguments.embedding == nullptr ? "" : "python -m ",
+      fmt::format("{}gradrig replay {}", arguments.python_host == nullptr ? "" : "python -m ",
                   shell_word(file->second));
   for (const std::string& plugin : arguments.plugins) {
     command += " --plugin " + shell_word(plugin);
@@ -134,7 +134,7 @@ std::string CheckReport::conclusion() const {
 }
 
 void CheckReport::print() const {
-  print_line(paint(printable(subject.recipe.text()), Tone::strong));
+  print_line(paint(printable(subject.hook_spec.text()), Tone::strong));
   print_paragraph("  ", extent());
   print_coverage(found);
 
@@ -165,7 +165,7 @@ void CheckReport::print() const {
 
 Json CheckReport::json() const {
   Json object{{"verdict", name_of(found.verdict())},
-              {"hook", subject.recipe.text()},
+              {"hook", subject.hook_spec.text()},
               {"backend", subject.backend.name},
               {"seed", campaign.seed},
               {"cases", found.cases},
@@ -176,7 +176,7 @@ Json CheckReport::json() const {
               {"refused", found.refused},
               {"interrupted", found.interrupted}};
   for (std::size_t i = 0; i < found.met.size(); ++i) {
-    object["events"][std::string(circumstances()[i].name)] = found.met[i];
+    object["events"][std::string(coverage_points()[i].name)] = found.met[i];
   }
   for (const PropertyReport& row : found.properties) {
     Json entry{{"name", row.property->name},

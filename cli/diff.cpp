@@ -8,8 +8,8 @@
 #include "cli/sections.hpp"
 #include "cli/setup.hpp"
 #include "cli/terminal.hpp"
-#include "sim/subject/memory_limit.hpp"
 #include "sim/base/text.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::cli {
 namespace {
@@ -117,14 +117,14 @@ Json diff_json(const Diff& result, const Subject& subject, Schedule schedule, bo
 }  // namespace
 
 ExitStatus diff_command(const Arguments& arguments) {
-  Recipe recipe = recipe_from(arguments);
+  HookSpec hook_spec = hook_spec_from(arguments);
   const Scenario scenario = scenario_from(arguments);
-  require_memory(2 * estimated_bytes(scenario, recipe, Detail::everything));
+  require_memory(2 * estimated_bytes(scenario, hook_spec, Detail::everything));
   const bool has_gpu = !arguments.backend && why_unavailable("cuda").empty();
   const Subject subject =
-      subject_from(arguments, std::move(recipe), has_gpu ? "cuda" : "cuda-emulated");
+      subject_from(arguments, std::move(hook_spec), has_gpu ? "cuda" : "cuda-emulated");
 
-  Junit junit(arguments.junit, "diff " + subject.recipe.text(),
+  Junit junit(arguments.junit, "diff " + subject.hook_spec.text(),
               junit_variant(subject.backend.name, arguments.variant));
   Report report(arguments.report);
   const Diff result = [&] {

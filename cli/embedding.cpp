@@ -7,7 +7,7 @@
 
 namespace gradrig::cli {
 
-Subject Embedding::subject(const Arguments& arguments) {
+Subject PythonHost::subject(const Arguments& arguments) {
   const auto foreign = std::make_shared<Foreign>();
   foreign->expected = Expectations::of(arguments.expect);
   foreign->start = load_(arguments, *foreign);
@@ -18,38 +18,38 @@ Subject Embedding::subject(const Arguments& arguments) {
               .foreign = foreign};
 
   const auto declare = [&](int warm_up, const std::string& refusal) {
-    compressors_ = {{arguments.hook.value_or(""), "", {}, [=](const Situation& situation) {
-                       return refusal.empty()
-                                  ? foreign_promise(foreign->expected, situation, warm_up)
-                                  : throw Refusal(refusal);
+    compressors_ = {{arguments.hook.value_or(""), "", {}, [=](const BucketInfo& info) {
+                       return refusal.empty() ? foreign_guarantees(foreign->expected, info, warm_up)
+                                              : throw UnsupportedError(refusal);
                      }}};
   };
   declare(0, "");
   try {
     declare(arguments.command == check_command ? warm_up(arguments) : 0, "");
-  } catch (const Refusal& refusal) {
+  } catch (const UnsupportedError& refusal) {
     declare(0, refusal.what());
   }
   foreign->hangs = 0;
   foreign->work = 0;
-  return {backend_, Recipe(compressors_.front().name, compressors_)};
+  return {backend_, HookSpec(compressors_.front().name, compressors_)};
 }
 
-int Embedding::warm_up(const Arguments& arguments) const {
-  const Pins pins = pins_from(arguments);
+int PythonHost::warm_up(const Arguments& arguments) const {
+  const ScenarioOverrides overrides = overrides_from(arguments);
   Scenario probe{
-      .model = pins.model.value_or(Model::sequential({{"weight", {48, 48}}, {"bias", {48}}})),
-      .ranks = std::min(pins.ranks.value_or(2), 16),
+      .model = overrides.model.value_or(Model::sequential({{"weight", {48, 48}}, {"bias", {48}}})),
+      .ranks = std::min(overrides.ranks.value_or(2), 16),
       .iterations = kLongestWarmUp + 1};
   for (Parameter& parameter : probe.model.parameters) {
-    parameter.dtype = pins.dtype.value_or(parameter.dtype);
+    parameter.dtype = overrides.dtype.value_or(parameter.dtype);
   }
-  Simulation simulation(probe, {backend_, Recipe(compressors_.front().name, compressors_)},
+  Simulation simulation(probe, {backend_, HookSpec(compressors_.front().name, compressors_)},
                         Detail::everything);
   while (!simulation.done()) {
     const Step step = simulation.step();
-    if (std::ranges::any_of(step.promises,
-                            [](const Promise& promise) { return promise.idle_reason.empty(); })) {
+    if (std::ranges::any_of(step.guarantees, [](const Guarantees& guarantees) {
+          return guarantees.idle_reason.empty();
+        })) {
       return step.iteration;
     }
   }

@@ -10,13 +10,13 @@
 namespace gradrig::cli {
 
 /// The Python package's side of a command line: it supplies the hook, and takes the report.
-class Embedding {
+class PythonHost {
  public:
   /// Makes the runs of the hook that `arguments.hook` names. Throws InputError.
   using Load =
       std::function<decltype(Foreign::start)(const Arguments& arguments, Foreign& foreign)>;
 
-  explicit Embedding(Load load) : load_(std::move(load)) {}
+  explicit PythonHost(Load load) : load_(std::move(load)) {}
 
   /// A short run first shows whether the hook can run at all, and how long its warm-up is.
   Subject subject(const Arguments& arguments);

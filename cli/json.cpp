@@ -45,7 +45,7 @@ std::string json_text(const Json& object) {
 void print_json(const Json& object) { print_line(json_text(object)); }
 
 Json run_json(const Subject& subject, const RunSummary& run, bool timing) {
-  Json object{{"hook", subject.recipe.text()},
+  Json object{{"hook", subject.hook_spec.text()},
               {"backend", subject.backend.name},
               {"transport", run.transport},
               {"iterations", Json::array()},

@@ -116,8 +116,8 @@ void load_plugins(const std::vector<std::string>& paths) {
                       "GPU are found beside it",
                       quote(path)));
     }
-    for (const Design& design : plugin.designs) {
-      declare(path, reference::compressor_of(design));
+    for (const CodecSpec& spec : plugin.designs) {
+      declare(path, reference::compressor_of(spec));
     }
     for (const Compressor& compressor : plugin.compressors) {
       declare(path, compressor);

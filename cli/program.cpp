@@ -17,7 +17,7 @@ namespace gradrig::cli {
 namespace {
 
 /// Makes this process one rank of an MPI job.
-void become_rank(Arguments& arguments, Peers& peers) {
+void become_rank(Arguments& arguments, Communicator& peers) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread of ours has started
   if (const char* size = std::getenv("PMI_SIZE");
       size != nullptr && parse_integer(size) > peers.size()) {
@@ -43,21 +43,21 @@ void become_rank(Arguments& arguments, Peers& peers) {
 
 }  // namespace
 
-ExitStatus run_program(int count, const char* const* words, Embedding* embedding) {
-  Peers* peers = nullptr;
+ExitStatus run_program(int count, const char* const* words, PythonHost* python_host) {
+  Communicator* peers = nullptr;
   const auto fail = [&](const char* message, ExitStatus status) {
     if (peers != nullptr) {
       std::fprintf(stderr, "gradrig: rank %d: %s\n", peers->rank(), message);
       peers->abort(status);  // The others may be waiting for this one.
     }
     std::fprintf(stderr, "gradrig: %s\n", message);
-    if (embedding != nullptr) {
-      embedding->error = message;
+    if (python_host != nullptr) {
+      python_host->error = message;
     }
     return status;
   };
   try {
-    std::optional<Arguments> arguments = parse_arguments(count, words, embedding);
+    std::optional<Arguments> arguments = parse_arguments(count, words, python_host);
     ExitStatus status = kAllHeld;
     if (arguments) {
       const ResultsOnly results_only;

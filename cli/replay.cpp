@@ -18,7 +18,7 @@ namespace {
 Subject subject_of(const SavedFailure& saved, Arguments arguments) {
   arguments.hook = arguments.hook.value_or(saved.hook);
   if (const bool in_python = saved.backend == kPythonBackend;
-      in_python != (arguments.embedding != nullptr)) {
+      in_python != (arguments.python_host != nullptr)) {
     throw InputError(fmt::format("this counterexample is of a {} hook; use `{}gradrig replay`",
                                  in_python ? "Python" : "C++", in_python ? "python -m " : ""));
   }
@@ -71,8 +71,8 @@ ExitStatus replay_command(const Arguments& arguments) {
   const Scenario& scenario = saved.scenario;
   const Property& property = property_named(saved.property);
   const Subject subject = subject_of(saved, arguments);
-  require_memory(3 * estimated_bytes(scenario, subject.recipe, Detail::everything));
-  Junit junit(arguments.junit, "replay " + subject.recipe.text(),
+  require_memory(3 * estimated_bytes(scenario, subject.hook_spec, Detail::everything));
+  Junit junit(arguments.junit, "replay " + subject.hook_spec.text(),
               junit_variant(subject.backend.name,
                             std::filesystem::path(arguments.file).filename().string()));
 
@@ -87,7 +87,7 @@ ExitStatus replay_command(const Arguments& arguments) {
 
   if (arguments.json) {
     Json object{{"verdict", name_of(verdict)},
-                {"hook", subject.recipe.text()},
+                {"hook", subject.hook_spec.text()},
                 {"backend", subject.backend.name},
                 {"property", property.name},
                 {"same_failure", same},
@@ -97,10 +97,10 @@ ExitStatus replay_command(const Arguments& arguments) {
     }
     print_json(object);
   } else {
-    print_line(fmt::format("{} on {}", paint(printable(subject.recipe.text()), Tone::strong),
+    print_line(fmt::format("{} on {}", paint(printable(subject.hook_spec.text()), Tone::strong),
                            subject.backend.name));
     if (finding.failure) {
-      print_counterexample(property, *finding.failure, subject.recipe.text(), scenario,
+      print_counterexample(property, *finding.failure, subject.hook_spec.text(), scenario,
                            examination.run);
     }
     for (const Finding& other : examination.findings) {

@@ -8,8 +8,8 @@
 #include "cli/terminal.hpp"
 #include "cli/traffic_report.hpp"
 #include "datasets/formats/trace_safetensors.hpp"
-#include "sim/subject/memory_limit.hpp"
 #include "sim/base/text.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::cli {
 namespace {
@@ -58,7 +58,7 @@ RunSummary simulate(const Scenario& scenario, const Subject& subject, const Argu
 ExitStatus run_command(const Arguments& arguments) {
   const Subject subject = subject_from(arguments);
   const Scenario scenario = scenario_from(arguments);
-  const double bytes = estimated_bytes(scenario, subject.recipe, Detail::first_rank_results);
+  const double bytes = estimated_bytes(scenario, subject.hook_spec, Detail::first_rank_results);
   if (subject.peers == nullptr) {
     require_memory(bytes);
   } else {

@@ -172,7 +172,7 @@ void add_scenario(Table& table, const Scenario& scenario) {
 
 void print_setup(const Scenario& scenario, const Subject& subject, const RunSummary& run,
                  std::string_view source) {
-  print_line(paint(printable(subject.recipe.text()), Tone::strong));
+  print_line(paint(printable(subject.hook_spec.text()), Tone::strong));
   Table table;
   table.add({"back end", describe(subject.backend, run)});
   table.add({"gradients", std::string(source)});

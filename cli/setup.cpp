@@ -17,24 +17,24 @@ namespace {
 
 constexpr const char* kUsualTrace = "digits-cnn";
 
-void pin_trace(const std::string& name, Pins& pins) {
+void pin_trace(const std::string& name, ScenarioOverrides& overrides) {
   Recording recording = load_trace(name);
   Scenario& recorded = recording.scenario;
-  if (pins.ranks.value_or(recorded.ranks) != recorded.ranks ||
-      (pins.iterations > recorded.iterations && pins.steady != true)) {
+  if (overrides.ranks.value_or(recorded.ranks) != recorded.ranks ||
+      (overrides.iterations > recorded.iterations && overrides.steady != true)) {
     throw InputError(fmt::format(
         "the trace {} has {} and {}; for other numbers, give it as --model, which seeds gradients "
         "for its layout",
         quote(name), counted(recorded.ranks, "rank"), counted(recorded.iterations, "iteration")));
   }
-  if (pins.pattern) {
+  if (overrides.pattern) {
     throw InputError(fmt::format(
         "--pattern is for seeded gradients, and {} is a trace; give a --model", quote(name)));
   }
   log_notes(name, recording.notes);
-  pins.model = std::move(recorded.model);
-  pins.trace = recorded.trace;
-  pins.ranks = recorded.ranks;
+  overrides.model = std::move(recorded.model);
+  overrides.trace = recorded.trace;
+  overrides.ranks = recorded.ranks;
 }
 
 int parse_index(std::string_view flag, std::string_view text) {
@@ -79,12 +79,12 @@ void log_notes(std::string_view file, const std::vector<std::string>& notes) {
   }
 }
 
-Pins pins_from(const Arguments& arguments) {
+ScenarioOverrides overrides_from(const Arguments& arguments) {
   if (arguments.trace && arguments.model) {
     throw InputError(
         "--trace and --model cannot go together, since a trace has its own layout; keep one");
   }
-  Pins pins{
+  ScenarioOverrides overrides{
       .dtype = arguments.dtype ? std::optional(require_dtype(*arguments.dtype)) : std::nullopt,
       .ranks = arguments.ranks,
       .iterations = arguments.iterations,
@@ -98,25 +98,25 @@ Pins pins_from(const Arguments& arguments) {
       .no_sync = arguments.no_sync,
       .schedule = parse_if_given<Schedule>("schedule", arguments.schedule),
       .workers = arguments.workers,
-      .real_ddp = arguments.embedding != nullptr};
+      .real_ddp = arguments.python_host != nullptr};
   if (arguments.model) {
     std::vector<std::string> notes;
-    pins.model = load_model(*arguments.model, &notes);
+    overrides.model = load_model(*arguments.model, &notes);
     log_notes(*arguments.model, notes);
   } else if (arguments.trace) {
-    pin_trace(*arguments.trace, pins);
+    pin_trace(*arguments.trace, overrides);
   }
   for (std::size_t kind = 0; kind < arguments.events.size(); ++kind) {
     for (const std::string& place : arguments.events[kind]) {
-      pins.events.push_back(
+      overrides.events.push_back(
           {static_cast<Event::Kind>(kind),
-           parse_place(fmt::format("--{}-at", kWords<Event::Kind>[kind]), place, pins.model)});
+           parse_place(fmt::format("--{}-at", kWords<Event::Kind>[kind]), place, overrides.model)});
     }
   }
   for (const std::string& iteration : arguments.resumes) {
-    pins.resumes.insert(parse_index("--resume-at", iteration));
+    overrides.resumes.insert(parse_index("--resume-at", iteration));
   }
-  return pins;
+  return overrides;
 }
 
 Scenario scenario_from(const Arguments& arguments) {
@@ -124,12 +124,13 @@ Scenario scenario_from(const Arguments& arguments) {
   if (!arguments.model && !arguments.trace) {
     complete.trace = kUsualTrace;
   }
-  const Pins pins = pins_from(complete);
+  const ScenarioOverrides overrides = overrides_from(complete);
   Scenario scenario{.model = {}, .seed = arguments.seed};
-  if (pins.trace) {
-    scenario.iterations = std::max(1, passes_in(*pins.trace) / (pins.no_sync.value_or(0) + 1));
+  if (overrides.trace) {
+    scenario.iterations =
+        std::max(1, passes_in(*overrides.trace) / (overrides.no_sync.value_or(0) + 1));
   }
-  pins.apply(scenario);
+  overrides.apply(scenario);
   validate(scenario);
   return scenario;
 }
@@ -145,7 +146,7 @@ void protect_inputs(const Arguments& arguments) {
   taken.insert(taken.end(), arguments.plugins.begin(), arguments.plugins.end());
   if (arguments.command == train_command) {
     taken.emplace_back(arguments.data);
-  } else if (arguments.embedding != nullptr && arguments.hook) {
+  } else if (arguments.python_host != nullptr && arguments.hook) {
     taken.emplace_back(arguments.hook->substr(0, arguments.hook->rfind(':')));
   }
   for (const auto& [flag, output] : {std::pair("--out", arguments.out),
@@ -174,7 +175,7 @@ std::optional<Link> link_from(const Arguments& arguments) {
   return std::nullopt;
 }
 
-Recipe recipe_from(const Arguments& arguments) {
+HookSpec hook_spec_from(const Arguments& arguments) {
   try {
     return {arguments.hook.value_or("powersgd"), known_compressors()};
   } catch (const InputError& error) {
@@ -184,21 +185,23 @@ Recipe recipe_from(const Arguments& arguments) {
   }
 }
 
-Subject subject_from(const Arguments& arguments, Recipe recipe, std::string_view usual_backend) {
+Subject subject_from(const Arguments& arguments, HookSpec hook_spec,
+                     std::string_view usual_backend) {
   if (arguments.transport == "mpi" && arguments.peers == nullptr) {
     throw InputError("--transport mpi is only for run; to spread a search, use check --shard");
   }
-  return {open_backend(arguments.backend.value_or(std::string(usual_backend))), std::move(recipe),
-          arguments.transport.value_or(""), arguments.peers};
+  return {open_backend(arguments.backend.value_or(std::string(usual_backend))),
+          std::move(hook_spec), arguments.transport.value_or(""), arguments.peers};
 }
 
 Subject subject_from(const Arguments& arguments) {
-  if (arguments.embedding != nullptr) {
-    return arguments.embedding->subject(arguments);
+  if (arguments.python_host != nullptr) {
+    return arguments.python_host->subject(arguments);
   }
-  Recipe recipe = recipe_from(arguments);
-  const bool in_reference = open_backend("reference").hooks.contains(recipe.compressor().name);
-  return subject_from(arguments, std::move(recipe), in_reference ? "reference" : "cuda-emulated");
+  HookSpec hook_spec = hook_spec_from(arguments);
+  const bool in_reference = open_backend("reference").hooks.contains(hook_spec.compressor().name);
+  return subject_from(arguments, std::move(hook_spec),
+                      in_reference ? "reference" : "cuda-emulated");
 }
 
 }  // namespace gradrig::cli

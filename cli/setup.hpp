@@ -9,7 +9,7 @@
 
 namespace gradrig::cli {
 
-Pins pins_from(const Arguments& arguments);
+ScenarioOverrides overrides_from(const Arguments& arguments);
 
 /// The pins, with defaults for the rest.
 Scenario scenario_from(const Arguments& arguments);
@@ -22,10 +22,11 @@ void protect_inputs(const Arguments& arguments);
 /// Empty unless an estimate is asked for.
 std::optional<Link> link_from(const Arguments& arguments);
 
-Recipe recipe_from(const Arguments& arguments);
+HookSpec hook_spec_from(const Arguments& arguments);
 
 /// On `--backend`, or else on `usual_backend`.
-Subject subject_from(const Arguments& arguments, Recipe recipe, std::string_view usual_backend);
+Subject subject_from(const Arguments& arguments, HookSpec hook_spec,
+                     std::string_view usual_backend);
 /// Usually on the reference, if it has the hook, and else on the emulator.
 Subject subject_from(const Arguments& arguments);
 

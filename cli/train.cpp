@@ -12,8 +12,8 @@
 #include "datasets/builtin.hpp"
 #include "datasets/formats/trace_safetensors.hpp"
 #include "reference/registry.hpp"
-#include "sim/subject/memory_limit.hpp"
 #include "sim/base/text.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::cli {
 namespace {
@@ -81,7 +81,7 @@ void print_result(const Training& hooked, const Training& plain) {
 
 Json trainings_json(const Occasion& occasion, const Training& hooked, const Training& plain) {
   const Scenario& scenario = occasion.scenario;
-  Json object{{"hook", occasion.subject.recipe.text()},
+  Json object{{"hook", occasion.subject.hook_spec.text()},
               {"backend", occasion.subject.backend.name},
               {"ranks", scenario.ranks},
               {"steps", scenario.iterations},
@@ -115,7 +115,7 @@ Scenario training_scenario(const Arguments& arguments, const TrainingPlan& plan,
       .ranks = ranks,
       .iterations = static_cast<int>(std::min<std::int64_t>(steps, kMaxIterations + 1)),
       .seed = arguments.seed};
-  pins_from(arguments).apply(scenario);
+  overrides_from(arguments).apply(scenario);
   validate(scenario);
   return scenario;
 }
@@ -129,7 +129,7 @@ ExitStatus train_command(const Arguments& arguments) {
   const int ranks = arguments.ranks.value_or(4);
   const TrainingPlan plan(samples, arguments.training, ranks);
   const Scenario scenario = training_scenario(arguments, plan, ranks);
-  require_memory(estimated_bytes(scenario, subject.recipe, Detail::everything));
+  require_memory(estimated_bytes(scenario, subject.hook_spec, Detail::everything));
   std::optional<TraceWriter> writer;
   if (arguments.out) {
     writer.emplace(*arguments.out, scenario, ranks,
@@ -144,7 +144,7 @@ ExitStatus train_command(const Arguments& arguments) {
   TrainingObserver observer{.on_step = [&](const Step& /*step*/) { progress->advance(); }};
   const Training plain =
       train(samples, plan, scenario,
-            {open_backend("reference"), Recipe("allreduce", reference::compressors())}, observer);
+            {open_backend("reference"), HookSpec("allreduce", reference::compressors())}, observer);
   observer.detail = report ? detail_for_report(scenario, subject) : observer.detail;
   observer.on_step = [&](const Step& step) {
     add_residual_norms(residuals, step);

@@ -7,38 +7,38 @@ namespace {
 
 class Cast final : public Hook {
  public:
-  Cast(Lane& lane, DType dtype, std::unique_ptr<Hook> inner)
-      : lane_(lane), dtype_(dtype), inner_(std::move(inner)) {}
+  Cast(StreamContext& context, DType dtype, std::unique_ptr<Hook> inner)
+      : context_(context), dtype_(dtype), inner_(std::move(inner)) {}
 
   Task reduce(Bucket& bucket, Group& group) override {
     const Tensor original = bucket.buffer;
     bucket.buffer = bucket.scratch("cast", dtype_, original.size());
-    convert(bucket.buffer, original, lane_.stream());
+    convert(bucket.buffer, original, context_.stream());
     co_await inner_->reduce(bucket, group);
-    convert(original, bucket.buffer, lane_.stream());
+    convert(original, bucket.buffer, context_.stream());
     bucket.buffer = original;
   }
 
  private:
-  Lane& lane_;
+  StreamContext& context_;
   DType dtype_;
   std::unique_ptr<Hook> inner_;
 };
 
 }  // namespace
 
-Task average(Lane& lane, Tensor values, Group& group) {
-  divide(values, values, group.size(), lane.stream());
+Task average(StreamContext& context, Tensor values, Group& group) {
+  divide(values, values, group.size(), context.stream());
   co_await group.all_reduce(values);
 }
 
 Task AllReduce::reduce(Bucket& bucket, Group& group) {
   bucket.count_whole(state_);
-  co_await average(lane_, bucket.buffer, group);
+  co_await average(context_, bucket.buffer, group);
 }
 
 std::unique_ptr<Hook> cast(const HookSetup& setup, DType dtype, std::unique_ptr<Hook> inner) {
-  return std::make_unique<Cast>(Lane::of(setup.device), dtype, std::move(inner));
+  return std::make_unique<Cast>(StreamContext::of(setup.device), dtype, std::move(inner));
 }
 
 }  // namespace gradrig::gpu

@@ -7,15 +7,16 @@
 namespace gradrig::gpu {
 
 /// Divides before it sums, so that the sum cannot overflow a narrow dtype.
-Task average(Lane& lane, Tensor values, Group& group);
+Task average(StreamContext& context, Tensor values, Group& group);
 
 class AllReduce final : public Hook {
  public:
-  explicit AllReduce(const HookSetup& setup) : lane_(Lane::of(setup.device)), state_(setup.state) {}
+  explicit AllReduce(const HookSetup& setup)
+      : context_(StreamContext::of(setup.device)), state_(setup.state) {}
   Task reduce(Bucket& bucket, Group& group) override;
 
  private:
-  Lane& lane_;
+  StreamContext& context_;
   State& state_;
 };
 

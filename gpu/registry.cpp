@@ -1,16 +1,16 @@
 #include "gpu/registry.hpp"
 
+#include "compressors/codecs/pipeline.hpp"
 #include "gpu/allreduce.hpp"
 #include "gpu/bugs/missing_wait.hpp"
-#include "gpu/runtime/cluster.hpp"
 #include "gpu/codecs/codecs.hpp"
 #include "gpu/codecs/device_arithmetic.hpp"
 #include "gpu/powersgd/powersgd.hpp"
-#include "compressors/codecs/pipeline.hpp"
+#include "gpu/runtime/cluster.hpp"
 
 namespace gradrig::gpu {
 
-Backend make_backend(std::string name, void (*before_run)(std::uint64_t, Peers*)) {
+Backend make_backend(std::string name, void (*before_run)(std::uint64_t, Communicator*)) {
   Backend backend{
       .name = std::move(name),
       .hooks =

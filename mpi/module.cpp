@@ -17,9 +17,9 @@ int byte_count(std::size_t bytes) {
   return static_cast<int>(bytes);
 }
 
-class MpiPeers final : public Peers {
+class MpiCommunicator final : public Communicator {
  public:
-  MpiPeers() {
+  MpiCommunicator() {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
@@ -64,7 +64,7 @@ class MpiPeers final : public Peers {
 }  // namespace
 }  // namespace gradrig
 
-extern "C" __attribute__((visibility("default"))) gradrig::Peers* gradrig_peers() {
-  static gradrig::MpiPeers peers;
+extern "C" __attribute__((visibility("default"))) gradrig::Communicator* gradrig_communicator() {
+  static gradrig::MpiCommunicator peers;
   return &peers;
 }

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "properties/judges.hpp"
-#include "sim/step/rounding.hpp"
 #include "sim/base/vectors.hpp"
+#include "sim/step/rounding.hpp"
 
 namespace gradrig {
 namespace {
@@ -145,7 +145,7 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
   double gradient = 0;
   simulation.take_gradients_from(
       [&](const GradientKey& /*key*/, const Tensor& values) { values.fill(gradient); });
-  const std::vector<Memory> nothing(ranks);
+  const std::vector<RankState> nothing(ranks);
   bool pulsed = false;
   int silent = 0;
   for (int left = std::clamp(240 / ranks, 16, 200); left > 0; --left) {
@@ -182,14 +182,14 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
 
 }  // namespace
 
-Judge begin_drain(const Trial& trial) {
-  const Scenario& scenario = trial.scenario;
+Checker begin_drain(const RunContext& context) {
+  const Scenario& scenario = context.scenario;
   // Many ranks cost the most and show little more, so only some such scenarios are drained.
-  if (!trial.subject.backend.foreign->expected.error_feedback ||
+  if (!context.subject.backend.foreign->expected.error_feedback ||
       (scenario.ranks > 4 && scenario.seed % 8 != 0)) {
     return {};
   }
-  return [simulation = trial.simulation, last = scenario.iterations - 1, balance = Balance(),
+  return [simulation = context.simulation, last = scenario.iterations - 1, balance = Balance(),
           healthy = true](const Transition& transition, Tally& tally) mutable {
     healthy = healthy && balance.add(transition) != Balance::Flow::unknown;
     if (healthy && transition.step.iteration == last) {

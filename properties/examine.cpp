@@ -9,22 +9,22 @@ namespace gradrig {
 namespace {
 
 /// A trial's judges, and what they have found.
-class Jury {
+class CheckerSet {
  public:
-  Jury(const Trial& trial, const Selection& properties, const Simulation& simulation)
+  CheckerSet(const RunContext& context, const Selection& properties, const Simulation& simulation)
       : examination{{std::string(simulation.transport())}, {}} {
     for (const Property* property : properties) {
       examination.findings.push_back({property});
-      judges_.push_back(property->begin(trial));
+      checkers_.push_back(property->begin(context));
     }
   }
 
-  void hear(const Transition& transition) {
+  void observe(const Transition& transition) {
     examination.run.add(transition.step);
-    for (std::size_t i = 0; i < judges_.size(); ++i) {
-      if (judges_[i]) {
+    for (std::size_t i = 0; i < checkers_.size(); ++i) {
+      if (checkers_[i]) {
         examination.findings[i].judge(transition.step.iteration,
-                                      [&](Tally& tally) { judges_[i](transition, tally); });
+                                      [&](Tally& tally) { checkers_[i](transition, tally); });
       }
     }
   }
@@ -37,16 +37,16 @@ class Jury {
   Examination examination;
 
  private:
-  std::vector<Judge> judges_;
+  std::vector<Checker> checkers_;
 };
 
-std::vector<Memory> take_memories(Step& step) {
-  std::vector<Memory> memories;
-  memories.reserve(step.ranks.size());
+std::vector<RankState> take_states(Step& step) {
+  std::vector<RankState> states;
+  states.reserve(step.ranks.size());
   for (RankRecord& rank : step.ranks) {
-    memories.push_back(std::move(rank.memory));
+    states.push_back(std::move(rank.memory));
   }
-  return memories;
+  return states;
 }
 
 }  // namespace
@@ -68,20 +68,20 @@ const Finding& Examination::operator[](std::string_view property) const {
 Examination examine(const Scenario& scenario, const Subject& subject,
                     const ExamineOptions& options) {
   Simulation simulation(scenario, subject, Detail::everything, options.threads);
-  Jury jury({scenario, subject, options.reference, options.threads, &simulation},
-            options.properties, simulation);
-  std::vector<Memory> before(scenario.ranks);
-  while (!simulation.done() && !jury.all_failed() &&
+  CheckerSet checkers({scenario, subject, options.reference, options.threads, &simulation},
+                      options.properties, simulation);
+  std::vector<RankState> before(scenario.ranks);
+  while (!simulation.done() && !checkers.all_failed() &&
          (options.interruption == nullptr || !*options.interruption)) {
     Step step = simulation.step();
-    jury.hear({before, step});
+    checkers.observe({before, step});
     if (options.keeps_residual_norms) {
-      add_residual_norms(jury.examination.residuals, step);
+      add_residual_norms(checkers.examination.residuals, step);
     }
     options.on_step(step);
-    before = take_memories(step);
+    before = take_states(step);
   }
-  return std::move(jury.examination);
+  return std::move(checkers.examination);
 }
 
 Verdict Diff::verdict() const {
@@ -91,24 +91,24 @@ Verdict Diff::verdict() const {
 Diff diff(const Scenario& scenario, const Subject& subject, const Backend& reference_backend,
           const ExamineOptions& options) {
   Simulation checked(scenario, subject, Detail::everything, options.threads);
-  Simulation reference(scenario, {reference_backend, subject.recipe}, Detail::everything,
+  Simulation reference(scenario, {reference_backend, subject.hook_spec}, Detail::everything,
                        options.threads);
   Selection one_run = options.properties;
   std::erase_if(one_run, [](const Property* property) { return property->runs_again; });
-  const Subject on_reference{reference_backend, subject.recipe};
-  Jury of_reference({scenario, on_reference}, one_run, reference);
-  Jury of_checked({scenario, subject}, one_run, checked);
+  const Subject on_reference{reference_backend, subject.hook_spec};
+  CheckerSet of_reference({scenario, on_reference}, one_run, reference);
+  CheckerSet of_checked({scenario, subject}, one_run, checked);
   Diff result{.reference = {}, .checked = {}, .backend = {&property_named("backend")}, .steps = {}};
 
-  std::vector<Memory> before(scenario.ranks);
+  std::vector<RankState> before(scenario.ranks);
   while (!checked.done() && !reference.done()) {
     Step step = checked.step();
     reference.load(before);
     const Step reference_step = reference.step(&step);
     const Transition expected(before, reference_step);
     const Transition actual(before, step);
-    of_reference.hear(expected);
-    of_checked.hear(actual);
+    of_reference.observe(expected);
+    of_checked.observe(actual);
     result.backend.judge(step.iteration, [&](Tally& total) {
       Tally tally;
       compare_steps(expected, actual, tally);
@@ -117,7 +117,7 @@ Diff diff(const Scenario& scenario, const Subject& subject, const Backend& refer
     });
     result.figures.add(scenario, actual);
     options.on_step(step);
-    before = take_memories(step);
+    before = take_states(step);
   }
   result.reference = std::move(of_reference.examination);
   result.checked = std::move(of_checked.examination);

@@ -7,25 +7,25 @@
 
 namespace gradrig {
 
-void judge_agreement(const Transition& transition, Tally& tally);
-void judge_collectives(const Transition& transition, Tally& tally);
-void judge_contraction(const Transition& transition, Tally& tally);
-void judge_exactness(const Transition& transition, Tally& tally);
-void judge_shapes(const Transition& transition, Tally& tally);
+void check_agreement(const Transition& transition, Tally& tally);
+void check_collectives(const Transition& transition, Tally& tally);
+void check_contraction(const Transition& transition, Tally& tally);
+void check_exactness(const Transition& transition, Tally& tally);
+void check_shapes(const Transition& transition, Tally& tally);
 
-Judge begin_backend(const Trial& trial);
-Judge begin_conservation(const Trial& trial);
-Judge begin_delivery(const Trial& trial);
-Judge begin_determinism(const Trial& trial);
+Checker begin_backend(const RunContext& context);
+Checker begin_conservation(const RunContext& context);
+Checker begin_delivery(const RunContext& context);
+Checker begin_determinism(const RunContext& context);
 /// Conservation for a hook whose residual is out of sight.
-Judge begin_drain(const Trial& trial);
-Judge begin_dtype(const Trial& trial);
-Judge begin_finite(const Trial& trial);
-Judge begin_overflow(const Trial& trial);
-Judge begin_resume(const Trial& trial);
-Judge begin_schedule(const Trial& trial);
-Judge begin_traffic(const Trial& trial);
-Judge begin_unbiased(const Trial& trial);
+Checker begin_drain(const RunContext& context);
+Checker begin_dtype(const RunContext& context);
+Checker begin_finite(const RunContext& context);
+Checker begin_overflow(const RunContext& context);
+Checker begin_resume(const RunContext& context);
+Checker begin_schedule(const RunContext& context);
+Checker begin_traffic(const RunContext& context);
+Checker begin_unbiased(const RunContext& context);
 
 /// Throws the fault as a Violation, or keeps it as a warning if it has an excuse.
 void report_fault(const Fault& fault, Tally& tally, const std::string& context = "");

@@ -10,13 +10,13 @@ namespace gradrig {
 namespace {
 
 template <void (*Function)(const Transition&, Tally&)>
-Judge each_step(const Trial& /*trial*/) {
+Checker each_step(const RunContext& /*context*/) {
   return Function;
 }
 
 }  // namespace
 
-Transition::Transition(const std::vector<Memory>& before, const Step& step)
+Transition::Transition(const std::vector<RankState>& before, const Step& step)
     : before(before), step(step) {
   for (int index = 0; !step.fault && index < std::ssize(*step.layout); ++index) {
     if (const BucketStep bucket(before, step, index); bucket.well_formed()) {
@@ -37,13 +37,13 @@ std::span<const Property> properties() {
        "A tensor is created in the default dtype and not in the bucket's.", begin_dtype},
       {"agreement", "All ranks get the same bits",
        "A rank uses its own values where it should use what all ranks received.",
-       each_step<judge_agreement>},
+       each_step<check_agreement>},
       {"exactness", "In warm-up, and wherever nothing is compressed, the result is the mean",
        "Compression starts early, a rank or a tail is left out, or the sum is not divided.",
-       each_step<judge_exactness>},
+       each_step<check_exactness>},
       {"collectives", "The ranks' calls match, and none waits for ever",
        "A call depends on the rank's own data, or buckets in flight interleave their calls.",
-       each_step<judge_collectives>},
+       each_step<check_collectives>},
       {"schedule", "The result is the same under every legal schedule",
        "Buckets in flight, or ranks, share a variable.", begin_schedule, true},
       {"determinism", "A scenario gives the same bits again, and shared draws are shared and fresh",
@@ -66,14 +66,14 @@ std::span<const Property> properties() {
       {"shapes", "Any legal layout runs, or is refused before the run",
        "Something cached has the size of an earlier layout, or a scalar or empty parameter was not "
        "expected.",
-       each_step<judge_shapes>},
+       each_step<check_shapes>},
       {"traffic", "The bytes on the wire meet the budget and match the statistics",
        "A wider or uncompressed tensor is sent, or the statistics leave a collective out.",
        begin_traffic},
       {"contraction", "The error of compression stays within the declared bound",
        "The wrong values are chosen, a code wraps round, an index or a scale is decoded wrongly, "
        "or a basis is not orthonormal.",
-       each_step<judge_contraction>},
+       each_step<check_contraction>},
       {"unbiased", "Random compression has the declared expectation and variance",
        "Rounding is not random, or draws are reused between steps or ranks.", begin_unbiased},
       {"backend", "Restarted from the GPU's state, the reference takes the same step",

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "sim/step/bucket_step.hpp"
-#include "sim/subject/simulation.hpp"
 #include "sim/step/tally.hpp"
+#include "sim/subject/simulation.hpp"
 
 namespace gradrig {
 
 /// A scenario on a subject.
-struct Trial {
+struct RunContext {
   const Scenario& scenario;
   const Subject& subject;
   const Backend* reference = nullptr;  ///< What the backend property compares the subject with.
@@ -23,16 +23,16 @@ struct Trial {
 
 /// One step, with the ranks' memory from before it.
 struct Transition {
-  Transition(const std::vector<Memory>& before, const Step& step);
+  Transition(const std::vector<RankState>& before, const Step& step);
 
-  const std::vector<Memory>& before;
+  const std::vector<RankState>& before;
   const Step& step;
   /// The buckets whose values can be judged: none after a fault.
   std::vector<BucketStep> buckets;
 };
 
 /// Sees a trial's steps in order. It throws a Violation, or counts what it looked at.
-using Judge = std::function<void(const Transition&, Tally&)>;
+using Checker = std::function<void(const Transition&, Tally&)>;
 
 /// A law that is judged against the contract alone. It knows no compressor, back end or bug.
 struct Property {
@@ -40,7 +40,7 @@ struct Property {
   std::string_view summary;
   std::string_view usual_cause;
   /// Returns no judge if the trial has nothing to judge.
-  Judge (*begin)(const Trial&);
+  Checker (*begin)(const RunContext&);
   /// Whether the judge runs a simulation of its own beside the trial's.
   bool runs_again = false;
 };

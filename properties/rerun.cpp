@@ -9,12 +9,12 @@ namespace gradrig {
 
 constexpr int kSteadyIterations = 6;
 
-Rerun::Rerun(const Trial& trial, Scenario scenario, std::string_view how)
-    : simulation_(std::make_shared<Simulation>(std::move(scenario), trial.subject, Detail::bare,
-                                               trial.threads)),
+Rerun::Rerun(const RunContext& context, Scenario scenario, std::string_view how)
+    : simulation_(std::make_shared<Simulation>(std::move(scenario), context.subject, Detail::bare,
+                                               context.threads)),
       how_(how),
-      iterations_(trial.scenario.steady && trial.scenario.resumes.empty() ? kSteadyIterations
-                                                                          : kMaxIterations) {}
+      iterations_(context.scenario.steady && context.scenario.resumes.empty() ? kSteadyIterations
+                                                                              : kMaxIterations) {}
 
 void Rerun::operator()(const Transition& transition, Tally& tally) const {
   if (transition.step.fault || simulation_->done() || transition.step.iteration >= iterations_) {

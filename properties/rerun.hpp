@@ -11,7 +11,7 @@ class Rerun {
  public:
   /// `how` finishes "the result differs when ...". Of a steady scenario without resumes, which is
   /// long and repeats itself, only the start is run again.
-  Rerun(const Trial& trial, Scenario scenario, std::string_view how);
+  Rerun(const RunContext& context, Scenario scenario, std::string_view how);
 
   [[nodiscard]] Simulation& simulation() const { return *simulation_; }
   /// Takes the same step, and throws a Violation unless rank 0's results are equal.

@@ -13,7 +13,7 @@ namespace {
 py::tuple run(const std::vector<std::string>& arguments, const py::object& load,
               const std::string& root, bool capture) {
   installation_root() = root;
-  cli::Embedding embedding([&](const cli::Arguments& parsed, Foreign& foreign) {
+  cli::PythonHost python_host([&](const cli::Arguments& parsed, Foreign& foreign) {
     try {
       return [start = py::object(load(parsed.hook, parsed.on_gloo)),
               &foreign](const Scenario& scenario) { return start_run(start, scenario, foreign); };
@@ -28,9 +28,10 @@ py::tuple run(const std::vector<std::string>& arguments, const py::object& load,
   std::string text;
   cli::captured_output() = capture ? &text : nullptr;
   try {
-    const int status = cli::run_program(static_cast<int>(words.size()), words.data(), &embedding);
+    const int status = cli::run_program(static_cast<int>(words.size()), words.data(), &python_host);
     cli::captured_output() = nullptr;
-    return py::make_tuple(status, py::bytes(text), embedding.report, py::bytes(embedding.error));
+    return py::make_tuple(status, py::bytes(text), python_host.report,
+                          py::bytes(python_host.error));
   } catch (const Escaped& escaped) {
     cli::captured_output() = nullptr;
     throw py::error_already_set(escaped.error);

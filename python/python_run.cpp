@@ -6,9 +6,9 @@
 #include <cstring>
 #include <set>
 
-#include "sim/scenario/bucketing.hpp"
 #include "sim/base/dtypes.hpp"
 #include "sim/collectives/scheduler.hpp"
+#include "sim/scenario/bucketing.hpp"
 
 namespace gradrig::python {
 namespace {
@@ -127,7 +127,7 @@ class PythonRun final : public ForeignRun, Transport {
                    .hook = [this](int /*bucket*/, Group& group) { return job(group); }},
                   *this);
     if (!refusal_.empty()) {
-      throw Refusal(refusal_);
+      throw UnsupportedError(refusal_);
     }
     step.fault = std::move(result.fault);
     step.collectives = std::move(result.collectives);
@@ -196,7 +196,7 @@ void translate(py::error_already_set& error, Foreign& foreign) {
   const py::object value = error.value();
   const auto message = py::str(value).cast<std::string>();
   if (error.matches(protocol("UnsupportedError"))) {
-    throw Refusal(message);
+    throw UnsupportedError(message);
   }
   if (error.matches(protocol("InputError"))) {
     throw InputError(message);

@@ -15,7 +15,7 @@ struct Escaped {
   py::error_already_set error;
 };
 
-/// Throws what a Python exception means here: FaultError, Refusal, InputError or Escaped.
+/// Throws what a Python exception means here: FaultError, UnsupportedError, InputError or Escaped.
 [[noreturn]] void translate(py::error_already_set& error, Foreign& foreign);
 
 /// `start` makes a Run from a Job.

@@ -16,14 +16,14 @@ using Values = Eigen::Map<Eigen::ArrayXd>;
 /// out = formula(a, b), on Eigen arrays. `out` may be `a` or `b`.
 template <typename Formula>
 void compute(const Tensor& out, const Tensor& a, const Tensor& b, Formula formula) {
-  std::array<double, kChunkSize> space;
-  for_each_chunk(out.size(), [&](std::int64_t offset, std::span<double> chunk) {
-    a.read(offset, chunk);
-    b.read(offset, std::span(space).first(chunk.size()));
-    Values first(chunk.data(), std::ssize(chunk));
-    const Values second(space.data(), std::ssize(chunk));
+  std::array<double, kTileSize> space;
+  for_each_tile(out.size(), [&](std::int64_t offset, std::span<double> tile) {
+    a.read(offset, tile);
+    b.read(offset, std::span(space).first(tile.size()));
+    Values first(tile.data(), std::ssize(tile));
+    const Values second(space.data(), std::ssize(tile));
     first = formula(first, second);
-    out.write(offset, chunk);
+    out.write(offset, tile);
   });
 }
 
@@ -32,10 +32,10 @@ inline void add(const Tensor& out, const Tensor& a, const Tensor& b) {
 }
 
 inline void divide(const Tensor& tensor, double divisor) {
-  for_each_chunk(tensor.size(), [&](std::int64_t offset, std::span<double> chunk) {
-    tensor.read(offset, chunk);
-    Values(chunk.data(), std::ssize(chunk)) /= divisor;
-    tensor.write(offset, chunk);
+  for_each_tile(tensor.size(), [&](std::int64_t offset, std::span<double> tile) {
+    tensor.read(offset, tile);
+    Values(tile.data(), std::ssize(tile)) /= divisor;
+    tensor.write(offset, tile);
   });
 }
 

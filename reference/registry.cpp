@@ -3,29 +3,29 @@
 #include <algorithm>
 #include <iterator>
 
+#include "compressors/codecs/pipeline.hpp"
+#include "compressors/codecs/specs.hpp"
 #include "reference/allreduce.hpp"
 #include "reference/codecs/codecs.hpp"
 #include "reference/codecs/host_arithmetic.hpp"
 #include "reference/contracts/pipeline_contract.hpp"
-#include "compressors/codecs/specs.hpp"
-#include "compressors/codecs/pipeline.hpp"
-#include "reference/powersgd/powersgd.hpp"
 #include "reference/contracts/powersgd_contract.hpp"
+#include "reference/powersgd/powersgd.hpp"
 #include "reference/powersgd/torch_powersgd.hpp"
-#include "sim/subject/host_cluster.hpp"
 #include "sim/subject/hook_spec.hpp"
+#include "sim/subject/host_cluster.hpp"
 
 namespace gradrig::reference {
 namespace {
 
 Contract allreduce_in(DType dtype) {
-  return [dtype](const Situation& situation) {
-    return promise_behind_cast(allreduce_promise, situation, dtype);
+  return [dtype](const BucketInfo& info) {
+    return guarantees_behind_cast(allreduce_guarantees, info, dtype);
   };
 }
 
-std::vector<Compressor> with_designs(std::vector<Compressor> all) {
-  std::ranges::transform(designs(), std::back_inserter(all), compressor_of);
+std::vector<Compressor> with_specs(std::vector<Compressor> all) {
+  std::ranges::transform(specs(), std::back_inserter(all), compressor_of);
   return all;
 }
 
@@ -37,8 +37,8 @@ ByName<HookFactory> with_codecs(ByName<HookFactory> hooks) {
 }  // namespace
 
 const std::vector<Compressor>& compressors() {
-  static const std::vector<Compressor> all = with_designs({
-      {"allreduce", "The plain mean", {}, allreduce_promise},
+  static const std::vector<Compressor> all = with_specs({
+      {"allreduce", "The plain mean", {}, allreduce_guarantees},
       {"fp16", "The mean, in float16", {}, allreduce_in(DType::float16)},
       {"bf16", "The mean, in bfloat16", {}, allreduce_in(DType::bfloat16)},
       {"powersgd", "Low-rank factors of each matrix, with state that follows the parameter",
@@ -46,7 +46,7 @@ const std::vector<Compressor>& compressors() {
       {"batched-powersgd", "Low-rank factors of the whole bucket, padded to a square",
        powersgd_options(), powersgd_contract(Grouping::whole_bucket)},
       {"torch-powersgd", "PyTorch's powerSGD_hook, faults included", torch_powersgd_options(),
-       torch_powersgd_promise},
+       torch_powersgd_guarantees},
   });
   return all;
 }

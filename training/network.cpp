@@ -20,7 +20,7 @@ Model Network::model(std::int64_t features, std::int64_t hidden, std::int64_t cl
 }
 
 // As torch.nn.Linear starts: uniform, within one over the root of the inputs.
-Network::Network(const Model& model, const Draws& draws) {
+Network::Network(const Model& model, const CounterRng& draws) {
   std::uint64_t drawn = 0;
   for (std::size_t id = 0; id < parameters.size(); ++id) {
     const Shape& layer = model.parameters[id - (id % 2)].shape;

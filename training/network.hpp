@@ -28,7 +28,7 @@ class Network {
   /// In the order of the model's parameters. A bias is one row.
   using Parameters = std::array<Weights, 4>;
 
-  Network(const Model& model, const Draws& draws);
+  Network(const Model& model, const CounterRng& draws);
   static Model model(std::int64_t features, std::int64_t hidden, std::int64_t classes);
 
   [[nodiscard]] Score score(const Batch& batch) const;

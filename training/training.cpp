@@ -14,7 +14,7 @@ namespace {
 
 enum Stream : std::uint8_t { kSplit, kWeights, kEpochs };
 
-void shuffle(std::span<int> rows, const Draws& draws) {
+void shuffle(std::span<int> rows, const CounterRng& draws) {
   for (std::size_t left = rows.size(); left > 1; --left) {
     std::swap(rows[left - 1], rows[draws.bits(left) % left]);
   }
@@ -62,9 +62,11 @@ class Optimiser {
       return false;
     }
     for (const BucketLayout& bucket : *step.layout) {
-      const Promise& promise = step.promises[bucket.index];
-      const double rate = settings_.learning_rate.value_or(promise.direction_only ? 0.001 : 0.05);
-      const double momentum = promise.ledger || promise.direction_only ? 0 : settings_.momentum;
+      const Guarantees& guarantees = step.guarantees[bucket.index];
+      const double rate =
+          settings_.learning_rate.value_or(guarantees.direction_only ? 0.001 : 0.05);
+      const double momentum =
+          guarantees.ledger || guarantees.direction_only ? 0 : settings_.momentum;
       const Tensor results = buckets[bucket.index].result.copy_as(DType::float32);
       for (const Slot& slot : bucket.slots) {
         Weights& velocity = velocities_[slot.id];
@@ -105,13 +107,13 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
                const Subject& subject, const TrainingObserver& observer) {
   std::vector<int> order(samples.labels.size());
   std::iota(order.begin(), order.end(), 0);
-  shuffle(order, Draws(scenario.seed, kSplit));
+  shuffle(order, CounterRng(scenario.seed, kSplit));
   const std::span rows = std::span(order).subspan(plan.held_out);
   const Batch all = standardised(samples, rows);
   const Batch held_out = rows_of(all, std::span(order).first(plan.held_out));
   const Batch training_set = rows_of(all, rows);
 
-  Network network(plan.model, Draws(scenario.seed, kWeights));
+  Network network(plan.model, CounterRng(scenario.seed, kWeights));
   Optimiser optimiser(network, plan.settings);
   std::vector<Network::Parameters> gradients(scenario.ranks);
   Simulation simulation(scenario, subject, observer.detail);
@@ -126,7 +128,7 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
   for (int iteration = 0; !simulation.done(); ++iteration) {
     const int in_epoch = iteration % plan.steps_per_epoch;
     if (in_epoch == 0) {
-      shuffle(rows, Draws(scenario.seed, kEpochs, iteration));
+      shuffle(rows, CounterRng(scenario.seed, kEpochs, iteration));
     }
     for (int rank = 0; rank < scenario.ranks; ++rank) {
       const std::size_t size = plan.settings.batch_size;

@@ -20,7 +20,7 @@ Page page_for(std::string command, const Occasion& occasion, const RunSummary& r
                {{"back end", describe(subject.backend, run)}, {"gradients", occasion.source}});
   facts.emplace_back("note", run.fault ? "" : idle_note(run));
   return {std::move(command),
-          subject.recipe.text(),
+          subject.hook_spec.text(),
           Markup("<p>{}</p>{}", outcome, fact_list(facts)),
           {}};
 }
@@ -95,7 +95,7 @@ Markup counterexample_card(const CheckReport& report, const PropertyReport& row,
   if (const Subject& subject = report.subject;
       !subject.backend.foreign && !report.found.interrupted) {
     const Subject again{subject.backend,
-                        Recipe(found.smallest.full_hook(), {&subject.recipe.compressor(), 1}),
+                        HookSpec(found.smallest.full_hook(), {&subject.hook_spec.compressor(), 1}),
                         subject.transport};
     residuals = examine(scenario, again,
                         {.properties = {row.property},
@@ -117,7 +117,7 @@ Markup coverage_drawing(const CampaignReport& found) {
   std::vector<BarRow> rows;
   rows.reserve(found.met.size());
   for (const std::int64_t met : found.met) {
-    rows.push_back({std::string(circumstances()[rows.size()].name),
+    rows.push_back({std::string(coverage_points()[rows.size()].name),
                     static_cast<double>(found.cases), static_cast<double>(met),
                     counted(met, "case")});
   }
@@ -236,7 +236,7 @@ Page train_page(const Occasion& occasion, const Training& hooked, const Training
 Page check_page(const CheckReport& report) {
   const CampaignReport& found = report.found;
   Page page{"check",
-            report.subject.recipe.text(),
+            report.subject.hook_spec.text(),
             Markup("<p>{} {}</p>{}", badge(found.verdict()), report.conclusion(),
                    fact_list({{"search", report.extent()}, {"note", report.caveat()}})),
             {}};
@@ -274,7 +274,7 @@ Page repro_page(std::span<const bugs::Bug> chosen, std::span<const bugs::Reprodu
 Detail detail_for_report(const Scenario& scenario, const Subject& subject) {
   const bool cheap =
       subject.peers == nullptr && scenario.ranks <= 64 &&
-      estimated_bytes(scenario, subject.recipe, Detail::everything) < available_bytes() / 2;
+      estimated_bytes(scenario, subject.hook_spec, Detail::everything) < available_bytes() / 2;
   return cheap ? Detail::everything : Detail::first_rank_results;
 }
 

@@ -12,13 +12,13 @@ namespace gradrig {
 
 /// Values that this rank has encoded, and their message.
 struct Encoded {
-  Piece piece;
+  Chunk chunk;
   Tensor values;
   Tensor message;
 };
 
 /// A unit on its way through one step. Nothing here is state, so a step can still be dropped.
-struct Parcel : CodedUnit {
+struct CompressedTensor : CodedUnit {
   Tensor values{};          ///< What the rank has to send.
   Tensor momentum{};        ///< The new one, under DGC's memory.
   Tensor result{};          ///< Zero until the exchange has filled it.
@@ -31,7 +31,7 @@ struct Parcel : CodedUnit {
 };
 
 /// What one rank's memory and exchange work with, in one bucket.
-struct Transfer {
+struct BucketContext {
   const Composition& parts;
   Codec& codec;
   Arithmetic& arithmetic;
@@ -40,7 +40,7 @@ struct Transfer {
   Bucket& bucket;
   Group& group;
   std::int64_t iteration;
-  std::span<Parcel> parcels{};
+  std::span<CompressedTensor> tensors{};
   /// Bytes that travelled only to make the ranks' messages equally long.
   std::int64_t padding = 0;
 };

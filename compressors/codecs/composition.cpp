@@ -9,32 +9,32 @@
 #include <limits>
 #include <utility>
 
+#include "sim/base/text.hpp"
 #include "sim/scenario/layouts.hpp"
 #include "sim/scenario/model.hpp"
-#include "sim/base/text.hpp"
 
 namespace gradrig {
 namespace {
 
 constexpr std::array kExchangeWords{"all-reduce", "all-gather", "uneven-gather", "all-to-all"};
 
-const char* word_for(Design::Exchange exchange) {
+const char* word_for(CodecSpec::Exchange exchange) {
   return kExchangeWords[static_cast<std::size_t>(exchange)];
 }
 
-bool feeds_back(Design::Memory memory) {
-  return memory == Design::Memory::residual || memory == Design::Memory::momentum;
+bool feeds_back(CodecSpec::Memory memory) {
+  return memory == CodecSpec::Memory::residual || memory == CodecSpec::Memory::momentum;
 }
 
-std::vector<Option> memory_options(Design::Memory memory) {
-  if (memory == Design::Memory::average) {
+std::vector<Option> memory_options(CodecSpec::Memory memory) {
+  if (memory == CodecSpec::Memory::average) {
     return {{"beta",
              Option::Number{0, 0.9999999},
              "0.9",
              "Decay of the average whose signs are sent",
              {"0.9", "0", "0.5"}}};
   }
-  if (memory != Design::Memory::momentum) {
+  if (memory != CodecSpec::Memory::momentum) {
     return {};
   }
   return {
@@ -54,14 +54,14 @@ std::vector<Option> memory_options(Design::Memory memory) {
 }
 
 /// Why the exchange cannot carry such messages. Null if it can.
-const char* objection(Design::Exchange exchange, Design::Message message) {
-  const bool counted = message == Design::Message::counted_list;
-  if (exchange == Design::Exchange::all_reduce && message != Design::Message::linear) {
-    return message == Design::Message::packed
+const char* objection(CodecSpec::Exchange exchange, CodecSpec::Message message) {
+  const bool counted = message == CodecSpec::Message::counted_list;
+  if (exchange == CodecSpec::Exchange::all_reduce && message != CodecSpec::Message::linear) {
+    return message == CodecSpec::Message::packed
                ? "a sum of packed codes and scales does not decode to the sum of the values"
                : "each rank chooses other indices, so the sum would add unrelated values";
   }
-  if (counted != (exchange == Design::Exchange::uneven_gather)) {
+  if (counted != (exchange == CodecSpec::Exchange::uneven_gather)) {
     return counted ? "its messages differ in length between the ranks"
                    : "its messages have one length, and carry no count";
   }
@@ -69,44 +69,45 @@ const char* objection(Design::Exchange exchange, Design::Message message) {
 }
 
 [[noreturn]] void refuse_exchange(const Composition& parts, std::string_view reason) {
-  throw Refusal(fmt::format("{} cannot use exchange={}: {}; use exchange={}", parts.design.name,
-                            word_for(parts.exchange), reason, word_for(parts.design.exchange)));
+  throw UnsupportedError(fmt::format("{} cannot use exchange={}: {}; use exchange={}",
+                                     parts.spec.name, word_for(parts.exchange), reason,
+                                     word_for(parts.spec.exchange)));
 }
 
-Design::Memory memory_of(const Design& design, const Options& options) {
+CodecSpec::Memory memory_of(const CodecSpec& spec, const Options& options) {
   bool wanted = options.flag("error_feedback");
-  if (!design.feedback_is_optional) {
-    if (wanted != feeds_back(design.memory)) {
-      throw Refusal(fmt::format(
-          "{} cannot have error_feedback={}: {}", design.name, wanted,
+  if (!spec.feedback_is_optional) {
+    if (wanted != feeds_back(spec.memory)) {
+      throw UnsupportedError(fmt::format(
+          "{} cannot have error_feedback={}: {}", spec.name, wanted,
           wanted ? "a vote has no size, so nothing says what was left unsent; use ef-signsgd"
                  : "its feedback is part of the algorithm; leave the option out"));
     }
-    return design.memory;
+    return spec.memory;
   }
-  if (!options.given("error_feedback") && !design.unbiased_with.empty()) {
-    wanted = wanted && !options.flag(design.unbiased_with);
+  if (!options.given("error_feedback") && !spec.unbiased_with.empty()) {
+    wanted = wanted && !options.flag(spec.unbiased_with);
   }
-  return wanted ? Design::Memory::residual : Design::Memory::none;
+  return wanted ? CodecSpec::Memory::residual : CodecSpec::Memory::none;
 }
 
 }  // namespace
 
-std::vector<Option> options_of(const Design& design) {
-  std::vector<Option> all = design.options;
-  for (Option& option : memory_options(design.memory)) {
+std::vector<Option> options_of(const CodecSpec& spec) {
+  std::vector<Option> all = spec.options;
+  for (Option& option : memory_options(spec.memory)) {
     all.push_back(std::move(option));
   }
-  if (design.votes) {
+  if (spec.votes) {
     all.push_back({"tie", Option::Integer{0, 1}, "0", "The result of an even vote", {"0", "1"}});
   }
-  const std::string usual = feeds_back(design.memory) ? "true" : "false";
+  const std::string usual = feeds_back(spec.memory) ? "true" : "false";
   all.push_back(
       {"error_feedback", Option::Flag{}, usual, "Add what was not sent to the next gradient"});
-  if (design.feedback_is_optional) {
+  if (spec.feedback_is_optional) {
     all.back().samples = {usual, "true", "false"};
   }
-  if (!design.whole_bucket) {
+  if (!spec.whole_bucket) {
     all.push_back({"scope",
                    Option::Choice{{"tensor", "bucket"}},
                    "tensor",
@@ -114,10 +115,10 @@ std::vector<Option> options_of(const Design& design) {
                    {"tensor", "bucket"}});
   }
   all.push_back({"exchange", Option::Choice{{kExchangeWords.begin(), kExchangeWords.end()}},
-                 word_for(design.exchange), "How the messages travel"});
-  if (design.message == Design::Message::linear ||
-      design.exchange == Design::Exchange::all_to_all) {
-    all.back().samples = {word_for(design.exchange), "all-gather"};
+                 word_for(spec.exchange), "How the messages travel"});
+  if (spec.message == CodecSpec::Message::linear ||
+      spec.exchange == CodecSpec::Exchange::all_to_all) {
+    all.back().samples = {word_for(spec.exchange), "all-gather"};
   }
   all.push_back({"seed",
                  Option::Integer{0, std::numeric_limits<std::int64_t>::max()},
@@ -132,34 +133,38 @@ std::vector<Option> options_of(const Design& design) {
   return all;
 }
 
-Composition::Composition(const Design& design, const Options& options)
-    : design(design),
+Composition::Composition(const CodecSpec& spec, const Options& options)
+    : spec(spec),
       options(options),
-      exchange(static_cast<Design::Exchange>(
+      exchange(static_cast<CodecSpec::Exchange>(
           std::ranges::find(kExchangeWords, options.choice("exchange")) - kExchangeWords.begin())),
-      memory(memory_of(design, options)),
-      whole_bucket(design.whole_bucket || options.choice("scope") == "bucket"),
+      memory(memory_of(spec, options)),
+      whole_bucket(spec.whole_bucket || options.choice("scope") == "bucket"),
       start_iter(options.integer("start_iter")) {
-  if (const char* reason = objection(exchange, design.message)) {
+  if (const char* reason = objection(exchange, spec.message)) {
     refuse_exchange(*this, reason);
   }
-  if (memory == Design::Memory::momentum && design.message != Design::Message::list &&
-      design.message != Design::Message::counted_list) {
-    throw Refusal(design.name + " cannot mask a momentum: its messages do not list what was sent");
+  if (memory == CodecSpec::Memory::momentum && spec.message != CodecSpec::Message::list &&
+      spec.message != CodecSpec::Message::counted_list) {
+    throw UnsupportedError(spec.name +
+                           " cannot mask a momentum: its messages do not list what was sent");
   }
-  if (whole_bucket && memory == Design::Memory::momentum) {
-    throw Refusal(design.name +
-                  " cannot have scope=bucket: it clips, and chooses the dense path, tensor by "
-                  "tensor; use scope=tensor");
+  if (whole_bucket && memory == CodecSpec::Memory::momentum) {
+    throw UnsupportedError(
+        spec.name +
+        " cannot have scope=bucket: it clips, and chooses the dense path, tensor by "
+        "tensor; use scope=tensor");
   }
-  if (whole_bucket && exchange == Design::Exchange::all_to_all && memory != Design::Memory::none) {
-    throw Refusal(design.name +
-                  " cannot have scope=bucket with error feedback and all-to-all: a rebuild would "
-                  "give a segment's residual to another rank; use exchange=all-gather");
+  if (whole_bucket && exchange == CodecSpec::Exchange::all_to_all &&
+      memory != CodecSpec::Memory::none) {
+    throw UnsupportedError(
+        spec.name +
+        " cannot have scope=bucket with error feedback and all-to-all: a rebuild would "
+        "give a segment's residual to another rank; use exchange=all-gather");
   }
 }
 
-Piece Composition::piece_of(const Slot& place, DType dtype, std::int64_t iteration, int rank,
+Chunk Composition::chunk_of(const Slot& place, DType dtype, std::int64_t iteration, int rank,
                             int ranks, int stage) const {
   const std::int64_t seed = options.integer("seed");
   return {.unit = place.id,
@@ -169,16 +174,16 @@ Piece Composition::piece_of(const Slot& place, DType dtype, std::int64_t iterati
           .dtype = dtype,
           .step = std::max<std::int64_t>(0, iteration - start_iter),
           .ranks = ranks,
-          .own = Draws(seed, iteration, place.id, rank + 1, stage),
-          .shared = Draws(seed, iteration, place.id, 0, stage)};
+          .own = CounterRng(seed, iteration, place.id, rank + 1, stage),
+          .shared = CounterRng(seed, iteration, place.id, 0, stage)};
 }
 
 std::vector<CodedUnit> Composition::units(const BucketLayout& bucket, DType dtype,
                                           std::int64_t iteration, int rank, int ranks) const {
   if (dtype == DType::float64) {
-    throw Refusal(
+    throw UnsupportedError(
         fmt::format("{} computes in float32, so it refuses float64 parameters; use --dtype float32",
-                    design.name));
+                    spec.name));
   }
   std::vector<CodedUnit> all;
   const auto add = [&](const Slot& place, std::size_t first_slot, std::size_t slots) {
@@ -187,16 +192,16 @@ std::vector<CodedUnit> Composition::units(const BucketLayout& bucket, DType dtyp
     }
     try {
       if (!std::in_range<std::uint32_t>(place.size)) {
-        throw Refusal("indices have 32 bits; use smaller buckets");
+        throw UnsupportedError("indices have 32 bits; use smaller buckets");
       }
-      const Piece piece = piece_of(place, dtype, iteration, rank, ranks);
-      all.push_back({place, first_slot, std::span(bucket.slots).subspan(first_slot, slots), piece,
-                     design.format(options, piece)});
-    } catch (const Refusal& refusal) {
-      throw Refusal(fmt::format("{} refuses {}, of {}: {}", design.name, quote(place.name),
-                                counted(place.size, "element"), refusal.what()));
+      const Chunk chunk = chunk_of(place, dtype, iteration, rank, ranks);
+      all.push_back({place, first_slot, std::span(bucket.slots).subspan(first_slot, slots), chunk,
+                     spec.format(options, chunk)});
+    } catch (const UnsupportedError& refusal) {
+      throw UnsupportedError(fmt::format("{} refuses {}, of {}: {}", spec.name, quote(place.name),
+                                         counted(place.size, "element"), refusal.what()));
     }
-    if (exchange == Design::Exchange::all_to_all && all.back().format.block == 0) {
+    if (exchange == CodecSpec::Exchange::all_to_all && all.back().format.block == 0) {
       refuse_exchange(*this, "its messages cannot be cut into a segment for each rank");
     }
   };
@@ -210,16 +215,16 @@ std::vector<CodedUnit> Composition::units(const BucketLayout& bucket, DType dtyp
 }
 
 float Composition::clip_limit(int ranks) const {
-  const double clip = memory == Design::Memory::momentum ? options.number("clip") : 0;
+  const double clip = memory == CodecSpec::Memory::momentum ? options.number("clip") : 0;
   return clip == 0 ? HUGE_VALF : static_cast<float>(clip / std::sqrt(ranks));
 }
 
 std::int64_t segment_length(const CodedUnit& unit) {
   const std::int64_t block = unit.format.block;
-  return block * divide_up(divide_up(unit.piece.size, block), unit.piece.ranks);
+  return block * divide_up(divide_up(unit.chunk.size, block), unit.chunk.ranks);
 }
 
-Piece segment_of(const CodedUnit& unit, Piece whole, int owner) {
+Chunk segment_of(const CodedUnit& unit, Chunk whole, int owner) {
   const std::int64_t length = segment_length(unit);
   whole.first = std::min(owner * length, whole.size);
   whole.size = std::min(length, whole.size - whole.first);

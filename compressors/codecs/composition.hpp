@@ -9,34 +9,34 @@
 namespace gradrig {
 
 /// The design's own options, and those of the other parts.
-std::vector<Option> options_of(const Design& design);
+std::vector<Option> options_of(const CodecSpec& spec);
 
 /// A parameter or a bucket that is compressed, or skipped for overflow, as a whole.
 struct CodedUnit {
   Slot place;
   std::size_t first_slot = 0;
   std::span<const Slot> slots;
-  Piece piece;
+  Chunk chunk;
   Format format;
 };
 
 class Composition {
  public:
-  /// Throws Refusal for parts that cannot work together. The arguments must outlive this.
-  Composition(const Design& design, const Options& options);
+  /// Throws UnsupportedError for parts that cannot work together. The arguments must outlive this.
+  Composition(const CodecSpec& spec, const Options& options);
 
-  /// An empty parameter is no unit. Throws Refusal where the format or the parts do.
+  /// An empty parameter is no unit. Throws UnsupportedError where the format or the parts do.
   [[nodiscard]] std::vector<CodedUnit> units(const BucketLayout& bucket, DType dtype,
                                              std::int64_t iteration, int rank, int ranks) const;
-  [[nodiscard]] Piece piece_of(const Slot& place, DType dtype, std::int64_t iteration, int rank,
+  [[nodiscard]] Chunk chunk_of(const Slot& place, DType dtype, std::int64_t iteration, int rank,
                                int ranks, int stage = 0) const;
   /// The norm to which each rank clips a gradient. Infinite if it does not.
   [[nodiscard]] float clip_limit(int ranks) const;
 
-  const Design& design;
+  const CodecSpec& spec;
   const Options& options;
-  Design::Exchange exchange;
-  Design::Memory memory;
+  CodecSpec::Exchange exchange;
+  CodecSpec::Memory memory;
   bool whole_bucket;
   std::int64_t start_iter;
 };
@@ -44,7 +44,7 @@ class Composition {
 /// All-to-all gives each rank this many values of the unit, or what is left of them.
 std::int64_t segment_length(const CodedUnit& unit);
 /// The part of `whole`, which is the unit's piece, that `owner` reduces. It may be empty.
-Piece segment_of(const CodedUnit& unit, Piece whole, int owner);
+Chunk segment_of(const CodedUnit& unit, Chunk whole, int owner);
 
 // Names in the state.
 inline std::string residual_name(const Slot& slot) { return "residual/" + slot.name; }

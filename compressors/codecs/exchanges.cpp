@@ -21,288 +21,292 @@ class Cursor {
   std::int64_t next_;
 };
 
-Tensor byte_scratch(const Transfer& transfer, const std::string& name, std::int64_t size) {
-  return transfer.bucket.scratch(name, DType::uint8, size);
+Tensor byte_scratch(const BucketContext& context, const std::string& name, std::int64_t size) {
+  return context.bucket.scratch(name, DType::uint8, size);
 }
 
 /// Room for the output of an all-gather of `input`, which may only be read.
-Tensor gather_space(const Transfer& transfer, const std::string& name, const Tensor& input) {
-  const std::int64_t size = input.size() * transfer.group.size();
-  Commons* commons = Commons::of(transfer.device);
-  return commons == nullptr ? byte_scratch(transfer, name, size)
-                            : commons->gather_space(transfer.bucket.layout.index, name, size);
+Tensor gather_space(const BucketContext& context, const std::string& name, const Tensor& input) {
+  const std::int64_t size = input.size() * context.group.size();
+  SharedGatherBuffers* shared_buffers = SharedGatherBuffers::of(context.device);
+  return shared_buffers == nullptr
+             ? byte_scratch(context, name, size)
+             : shared_buffers->gather_space(context.bucket.layout.index, name, size);
 }
 
 /// Runs `decode`, which fills the results from what all ranks have gathered, unless another rank's
 /// results will do.
 template <typename Decode>
-void decode_gathered(const Transfer& transfer, Decode decode) {
-  Commons* commons = transfer.group.size() > 2 ? Commons::of(transfer.device) : nullptr;
+void decode_gathered(const BucketContext& context, Decode decode) {
+  SharedGatherBuffers* shared_buffers =
+      context.group.size() > 2 ? SharedGatherBuffers::of(context.device) : nullptr;
   std::vector<Tensor>* shared =
-      commons == nullptr ? nullptr : commons->results(transfer.bucket.layout.index);
-  if (shared != nullptr && !shared->empty() && transfer.group.rank() != 0) {
-    for (std::size_t i = 0; i < transfer.parcels.size(); ++i) {
-      transfer.parcels[i].result.assign(shared->at(i));
+      shared_buffers == nullptr ? nullptr : shared_buffers->results(context.bucket.layout.index);
+  if (shared != nullptr && !shared->empty() && context.group.rank() != 0) {
+    for (std::size_t i = 0; i < context.tensors.size(); ++i) {
+      context.tensors[i].result.assign(shared->at(i));
     }
     return;
   }
   decode();
   if (shared != nullptr && shared->empty()) {
-    for (const Parcel& parcel : transfer.parcels) {
-      shared->push_back(parcel.result.copy_as(DType::float32));
+    for (const CompressedTensor& tensor : context.tensors) {
+      shared->push_back(tensor.result.copy_as(DType::float32));
     }
   }
 }
 
-void note_message(const Transfer& transfer, Parcel& parcel, const std::string& suffix,
+void note_message(const BucketContext& context, CompressedTensor& tensor, const std::string& suffix,
                   const Tensor& message) {
-  transfer.bucket.evidence[message_name(parcel) + suffix] = message;
-  parcel.sent_bytes += message.size();
+  context.bucket.evidence[message_name(tensor) + suffix] = message;
+  tensor.sent_bytes += message.size();
 }
 
 /// Returns the messages, end to end.
-Tensor encode_all(Transfer& transfer) {
+Tensor encode_all(BucketContext& context) {
   std::int64_t size = 0;
-  for (const Parcel& parcel : transfer.parcels) {
-    size += parcel.format.bytes;
+  for (const CompressedTensor& tensor : context.tensors) {
+    size += tensor.format.bytes;
   }
-  Tensor messages = byte_scratch(transfer, "messages", size);
+  Tensor messages = byte_scratch(context, "messages", size);
   Cursor cursor(messages);
-  for (Parcel& parcel : transfer.parcels) {
-    parcel.sent = {{parcel.piece, parcel.values, cursor.take(parcel.format.bytes)}};
-    transfer.codec.encode(parcel.piece, parcel.values, parcel.sent.front().message);
+  for (CompressedTensor& tensor : context.tensors) {
+    tensor.sent = {{tensor.chunk, tensor.values, cursor.take(tensor.format.bytes)}};
+    context.codec.encode(tensor.chunk, tensor.values, tensor.sent.front().message);
   }
   return messages;
 }
 
-void note_fixed_messages(const Transfer& transfer) {
-  for (Parcel& parcel : transfer.parcels) {
-    note_message(transfer, parcel, "", parcel.sent.front().message);
-    parcel.sent_elements = parcel.format.elements;
+void note_fixed_messages(const BucketContext& context) {
+  for (CompressedTensor& tensor : context.tensors) {
+    note_message(context, tensor, "", tensor.sent.front().message);
+    tensor.sent_elements = tensor.format.elements;
   }
 }
 
-void decode_all(const Transfer& transfer, Cursor& messages) {
-  for (const Parcel& parcel : transfer.parcels) {
-    transfer.codec.decode(parcel.piece, messages.take(parcel.format.bytes), 1, parcel.result);
+void decode_all(const BucketContext& context, Cursor& messages) {
+  for (const CompressedTensor& tensor : context.tensors) {
+    context.codec.decode(tensor.chunk, messages.take(tensor.format.bytes), 1, tensor.result);
   }
 }
 
-void conclude_sums(const Transfer& transfer) {
-  for (const Parcel& parcel : transfer.parcels) {
-    if (transfer.parts.design.votes) {
-      transfer.arithmetic.vote(parcel.result,
-                               static_cast<float>(transfer.parts.options.integer("tie")));
+void conclude_sums(const BucketContext& context) {
+  for (const CompressedTensor& tensor : context.tensors) {
+    if (context.parts.spec.votes) {
+      context.arithmetic.vote(tensor.result,
+                              static_cast<float>(context.parts.options.integer("tie")));
     } else {
-      transfer.arithmetic.divide(parcel.result, transfer.group.size());
+      context.arithmetic.divide(tensor.result, context.group.size());
     }
   }
 }
 
-Task all_reduce_messages(Transfer& transfer) {
-  const Tensor messages = encode_all(transfer).view_as(DType::float32);
-  note_fixed_messages(transfer);
+Task all_reduce_messages(BucketContext& context) {
+  const Tensor messages = encode_all(context).view_as(DType::float32);
+  note_fixed_messages(context);
   // The rank's own messages are still needed for its residual.
-  const Tensor sums = transfer.bucket.scratch("sums", DType::float32, messages.size());
-  transfer.device.copy(sums, messages);
-  co_await transfer.group.all_reduce(sums);
+  const Tensor sums = context.bucket.scratch("sums", DType::float32, messages.size());
+  context.device.copy(sums, messages);
+  co_await context.group.all_reduce(sums);
   Cursor cursor(sums.view_as(DType::uint8));
-  decode_all(transfer, cursor);
-  conclude_sums(transfer);
+  decode_all(context, cursor);
+  conclude_sums(context);
 }
 
-Task all_gather_messages(Transfer& transfer) {
-  const Tensor messages = encode_all(transfer);
-  note_fixed_messages(transfer);
-  const Tensor gathered = gather_space(transfer, "gathered", messages);
-  co_await transfer.group.all_gather(gathered, messages);
-  decode_gathered(transfer, [&] {
+Task all_gather_messages(BucketContext& context) {
+  const Tensor messages = encode_all(context);
+  note_fixed_messages(context);
+  const Tensor gathered = gather_space(context, "gathered", messages);
+  co_await context.group.all_gather(gathered, messages);
+  decode_gathered(context, [&] {
     Cursor cursor(gathered);
-    for (int rank = 0; rank < transfer.group.size(); ++rank) {
-      decode_all(transfer, cursor);
+    for (int rank = 0; rank < context.group.size(); ++rank) {
+      decode_all(context, cursor);
     }
   });
-  conclude_sums(transfer);
+  conclude_sums(context);
 }
 
-Task gather_unevenly(Transfer& transfer) {
+Task gather_unevenly(BucketContext& context) {
   Counts counts;
-  co_await exchange_counts(transfer, counts);
-  co_await gather_lists(transfer, counts);
+  co_await exchange_counts(context, counts);
+  co_await gather_lists(context, counts);
 }
 
 /// Calls `visit(parcel, segment, message)` for each of the owner's segments that is not empty.
 /// Their messages lie end to end in `messages`.
 template <typename Visit>
-void for_each_segment(const Transfer& transfer, int owner, Cursor messages, Visit visit) {
-  for (Parcel& parcel : transfer.parcels) {
-    if (const Piece segment = segment_of(parcel, parcel.piece, owner); segment.size > 0) {
-      const Format format = transfer.parts.design.format(transfer.parts.options, segment);
-      visit(parcel, segment, messages.take(format.bytes));
+void for_each_segment(const BucketContext& context, int owner, Cursor messages, Visit visit) {
+  for (CompressedTensor& tensor : context.tensors) {
+    if (const Chunk segment = segment_of(tensor, tensor.chunk, owner); segment.size > 0) {
+      const Format format = context.parts.spec.format(context.parts.options, segment);
+      visit(tensor, segment, messages.take(format.bytes));
     }
   }
 }
 
 /// Each rank takes the mean of one segment of every unit, and encodes that again for all.
-Task reduce_by_segments(Transfer& transfer) {
-  const Composition& parts = transfer.parts;
-  const int ranks = transfer.group.size();
-  const int rank = transfer.group.rank();
+Task reduce_by_segments(BucketContext& context) {
+  const Composition& parts = context.parts;
+  const int ranks = context.group.size();
+  const int rank = context.group.rank();
   std::int64_t width = 0;  // Rank 0's segments are the longest.
-  for (const Parcel& parcel : transfer.parcels) {
-    width += parts.design.format(parts.options, segment_of(parcel, parcel.piece, 0)).bytes;
+  for (const CompressedTensor& tensor : context.tensors) {
+    width += parts.spec.format(parts.options, segment_of(tensor, tensor.chunk, 0)).bytes;
   }
-  const Tensor outgoing = byte_scratch(transfer, "messages", width * ranks);
-  const Tensor incoming = byte_scratch(transfer, "incoming", width * ranks);
-  const Tensor relayed = byte_scratch(transfer, "relayed", width);
-  transfer.device.zero(outgoing);
-  transfer.device.zero(relayed);
+  const Tensor outgoing = byte_scratch(context, "messages", width * ranks);
+  const Tensor incoming = byte_scratch(context, "incoming", width * ranks);
+  const Tensor relayed = byte_scratch(context, "relayed", width);
+  context.device.zero(outgoing);
+  context.device.zero(relayed);
 
   for (int owner = 0; owner < ranks; ++owner) {
-    for_each_segment(transfer, owner, Cursor(outgoing, owner * width),
-                     [&](Parcel& parcel, const Piece& segment, const Tensor& message) {
-                       parcel.sent.push_back(
-                           {segment, parcel.values.slice(segment.first, segment.size), message});
-                       transfer.codec.encode(segment, parcel.sent.back().values, message);
-                       note_message(transfer, parcel, "/" + std::to_string(owner), message);
-                       parcel.sent_elements += segment.size;
+    for_each_segment(context, owner, Cursor(outgoing, owner * width),
+                     [&](CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {
+                       tensor.sent.push_back(
+                           {segment, tensor.values.slice(segment.first, segment.size), message});
+                       context.codec.encode(segment, tensor.sent.back().values, message);
+                       note_message(context, tensor, "/" + std::to_string(owner), message);
+                       tensor.sent_elements += segment.size;
                      });
   }
-  co_await blocking(transfer.group.all_to_all(incoming, outgoing));
+  co_await blocking(context.group.all_to_all(incoming, outgoing));
 
-  const Tensor means =
-      transfer.bucket.scratch("means", DType::float32, transfer.bucket.layout.size);
-  const auto mean_of = [&](const Parcel& parcel, const Piece& segment) {
-    return means.slice(parcel.place.offset, segment.size);
+  const Tensor means = context.bucket.scratch("means", DType::float32, context.bucket.layout.size);
+  const auto mean_of = [&](const CompressedTensor& tensor, const Chunk& segment) {
+    return means.slice(tensor.place.offset, segment.size);
   };
-  transfer.device.zero(means);
+  context.device.zero(means);
   for (int from = 0; from < ranks; ++from) {
-    for_each_segment(transfer, rank, Cursor(incoming, from * width),
-                     [&](const Parcel& parcel, const Piece& segment, const Tensor& message) {
-                       transfer.codec.decode(segment, message, 1, mean_of(parcel, segment));
-                     });
+    for_each_segment(
+        context, rank, Cursor(incoming, from * width),
+        [&](const CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {
+          context.codec.decode(segment, message, 1, mean_of(tensor, segment));
+        });
   }
   for_each_segment(
-      transfer, rank, Cursor(relayed), [&](Parcel& parcel, Piece segment, const Tensor& message) {
-        const Tensor mean = mean_of(parcel, segment);
-        transfer.arithmetic.divide(mean, ranks);
-        if (!parcel.owned_residual.empty()) {
-          transfer.arithmetic.blend(mean, 1, mean, 1, parcel.owned_residual);
+      context, rank, Cursor(relayed),
+      [&](CompressedTensor& tensor, Chunk segment, const Tensor& message) {
+        const Tensor mean = mean_of(tensor, segment);
+        context.arithmetic.divide(mean, ranks);
+        if (!tensor.owned_residual.empty()) {
+          context.arithmetic.blend(mean, 1, mean, 1, tensor.owned_residual);
         }
         segment = segment_of(
-            parcel, parts.piece_of(parcel.place, segment.dtype, transfer.iteration, rank, ranks, 1),
+            tensor, parts.chunk_of(tensor.place, segment.dtype, context.iteration, rank, ranks, 1),
             rank);
-        transfer.codec.encode(segment, mean, message);
-        parcel.relayed = {segment, mean, message};
-        note_message(transfer, parcel, "/again", message);
+        context.codec.encode(segment, mean, message);
+        tensor.relayed = {segment, mean, message};
+        note_message(context, tensor, "/again", message);
       });
-  const Tensor gathered = gather_space(transfer, "gathered", relayed);
-  co_await transfer.group.all_gather(gathered, relayed);
+  const Tensor gathered = gather_space(context, "gathered", relayed);
+  co_await context.group.all_gather(gathered, relayed);
   for (int owner = 0; owner < ranks; ++owner) {
-    for_each_segment(transfer, owner, Cursor(gathered, owner * width),
-                     [&](const Parcel& parcel, const Piece& segment, const Tensor& message) {
-                       transfer.codec.decode(segment, message, 1,
-                                             parcel.result.slice(segment.first, segment.size));
-                     });
+    for_each_segment(
+        context, owner, Cursor(gathered, owner * width),
+        [&](const CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {
+          context.codec.decode(segment, message, 1,
+                               tensor.result.slice(segment.first, segment.size));
+        });
   }
-  transfer.padding = width * (ranks + 1);
-  for (const Parcel& parcel : transfer.parcels) {
-    for (const Encoded& encoded : parcel.sent) {
-      transfer.padding -= encoded.message.size();
+  context.padding = width * (ranks + 1);
+  for (const CompressedTensor& tensor : context.tensors) {
+    for (const Encoded& encoded : tensor.sent) {
+      context.padding -= encoded.message.size();
     }
-    transfer.padding -= parcel.relayed ? parcel.relayed->message.size() : 0;
+    context.padding -= tensor.relayed ? tensor.relayed->message.size() : 0;
   }
 }
 
 }  // namespace
 
-Exchange exchange_for(Design::Exchange kind) {
+Exchange exchange_for(CodecSpec::Exchange kind) {
   constexpr std::array kAll{all_reduce_messages, all_gather_messages, gather_unevenly,
                             reduce_by_segments};
   return kAll[static_cast<std::size_t>(kind)];
 }
 
-Task all_reduce_dense(Transfer& transfer) {
+Task all_reduce_dense(BucketContext& context) {
   std::int64_t size = 0;
-  for (const Parcel& parcel : transfer.parcels) {
-    size += parcel.piece.size;
+  for (const CompressedTensor& tensor : context.tensors) {
+    size += tensor.chunk.size;
   }
-  const Tensor sums = transfer.bucket.scratch("dense", DType::float32, size);
-  for (Cursor cursor(sums); Parcel & parcel : transfer.parcels) {
-    transfer.device.copy(cursor.take(parcel.piece.size), parcel.values);
-    parcel.sent_elements = parcel.piece.size;
-    parcel.sent_bytes += kScalarBytes * parcel.piece.size;
+  const Tensor sums = context.bucket.scratch("dense", DType::float32, size);
+  for (Cursor cursor(sums); CompressedTensor & tensor : context.tensors) {
+    context.device.copy(cursor.take(tensor.chunk.size), tensor.values);
+    tensor.sent_elements = tensor.chunk.size;
+    tensor.sent_bytes += kScalarBytes * tensor.chunk.size;
   }
-  co_await blocking(transfer.group.all_reduce(sums));
-  for (Cursor cursor(sums); const Parcel& parcel : transfer.parcels) {
-    transfer.device.copy(parcel.result, cursor.take(parcel.piece.size));
+  co_await blocking(context.group.all_reduce(sums));
+  for (Cursor cursor(sums); const CompressedTensor& tensor : context.tensors) {
+    context.device.copy(tensor.result, cursor.take(tensor.chunk.size));
   }
-  conclude_sums(transfer);
+  conclude_sums(context);
 }
 
-Tensor encode_lists(Transfer& transfer) {
-  encode_all(transfer);
-  Tensor counts = byte_scratch(transfer, "count", kScalarBytes * std::ssize(transfer.parcels));
-  for (Cursor cursor(counts); const Parcel& parcel : transfer.parcels) {
-    transfer.device.copy(cursor.take(kScalarBytes),
-                         parcel.sent.front().message.slice(0, kScalarBytes));
+Tensor encode_lists(BucketContext& context) {
+  encode_all(context);
+  Tensor counts = byte_scratch(context, "count", kScalarBytes * std::ssize(context.tensors));
+  for (Cursor cursor(counts); const CompressedTensor& tensor : context.tensors) {
+    context.device.copy(cursor.take(kScalarBytes),
+                        tensor.sent.front().message.slice(0, kScalarBytes));
   }
   return counts;
 }
 
-Counts download_counts(const Transfer& transfer, const Tensor& counts) {
-  return {counts.on_host() ? counts : transfer.device.download(counts)};
+Counts download_counts(const BucketContext& context, const Tensor& counts) {
+  return {counts.on_host() ? counts : context.device.download(counts)};
 }
 
-Task exchange_counts(Transfer& transfer, Counts& counts) {
-  const Tensor own = encode_lists(transfer);
-  const Tensor all = gather_space(transfer, "counts", own);
-  co_await blocking(transfer.group.all_gather(all, own));
-  counts = download_counts(transfer, all);
+Task exchange_counts(BucketContext& context, Counts& counts) {
+  const Tensor own = encode_lists(context);
+  const Tensor all = gather_space(context, "counts", own);
+  co_await blocking(context.group.all_gather(all, own));
+  counts = download_counts(context, all);
 }
 
-Task gather_lists(Transfer& transfer, const Counts& counts) {
-  const int ranks = transfer.group.size();
-  const std::size_t parcels = transfer.parcels.size();
-  const auto list_bytes = [&](int rank, std::size_t parcel) {
-    return kListEntryBytes * counts[static_cast<std::int64_t>((rank * parcels) + parcel)];
+Task gather_lists(BucketContext& context, const Counts& counts) {
+  const int ranks = context.group.size();
+  const std::size_t tensors = context.tensors.size();
+  const auto list_bytes = [&](int rank, std::size_t tensor) {
+    return kListEntryBytes * counts[static_cast<std::int64_t>((rank * tensors) + tensor)];
   };
   std::int64_t width = 0;
   for (int rank = 0; rank < ranks; ++rank) {
     std::int64_t bytes = 0;
-    for (std::size_t i = 0; i < parcels; ++i) {
+    for (std::size_t i = 0; i < tensors; ++i) {
       bytes += list_bytes(rank, i);
     }
     width = std::max(width, bytes);
   }
 
-  const Tensor own = byte_scratch(transfer, "lists", width);
-  const Tensor gathered = gather_space(transfer, "gathered", own);
+  const Tensor own = byte_scratch(context, "lists", width);
+  const Tensor gathered = gather_space(context, "gathered", own);
   Cursor cursor(own);
-  transfer.padding = width;
-  for (std::size_t i = 0; i < parcels; ++i) {
-    Parcel& parcel = transfer.parcels[i];
-    const std::int64_t bytes = list_bytes(transfer.group.rank(), i);
-    Tensor& message = parcel.sent.front().message;
-    note_message(transfer, parcel, "", message.slice(0, kScalarBytes + bytes));
+  context.padding = width;
+  for (std::size_t i = 0; i < tensors; ++i) {
+    CompressedTensor& tensor = context.tensors[i];
+    const std::int64_t bytes = list_bytes(context.group.rank(), i);
+    Tensor& message = tensor.sent.front().message;
+    note_message(context, tensor, "", message.slice(0, kScalarBytes + bytes));
     message = message.slice(kScalarBytes, bytes);
-    transfer.device.copy(cursor.take(bytes), message);
-    parcel.sent_elements = bytes / kListEntryBytes;
-    transfer.padding -= bytes;
+    context.device.copy(cursor.take(bytes), message);
+    tensor.sent_elements = bytes / kListEntryBytes;
+    context.padding -= bytes;
   }
-  transfer.device.zero(cursor.take(transfer.padding));
-  co_await transfer.group.all_gather(gathered, own);
+  context.device.zero(cursor.take(context.padding));
+  co_await context.group.all_gather(gathered, own);
 
-  decode_gathered(transfer, [&] {
+  decode_gathered(context, [&] {
     for (int rank = 0; rank < ranks; ++rank) {
       cursor = Cursor(gathered, rank * width);
-      for (std::size_t i = 0; i < parcels; ++i) {
-        const Parcel& parcel = transfer.parcels[i];
-        transfer.codec.decode(parcel.piece, cursor.take(list_bytes(rank, i)), 1, parcel.result);
+      for (std::size_t i = 0; i < tensors; ++i) {
+        const CompressedTensor& tensor = context.tensors[i];
+        context.codec.decode(tensor.chunk, cursor.take(list_bytes(rank, i)), 1, tensor.result);
       }
     }
   });
-  conclude_sums(transfer);
+  conclude_sums(context);
 }
 
 }  // namespace gradrig

@@ -15,11 +15,11 @@
 
 namespace gradrig {
 
-using Exchange = std::function<Task(Transfer&)>;
-Exchange exchange_for(Design::Exchange kind);
+using Exchange = std::function<Task(BucketContext&)>;
+Exchange exchange_for(CodecSpec::Exchange kind);
 
 /// For parcels that bypass the codec. Its one wait keeps the thread.
-Task all_reduce_dense(Transfer& transfer);
+Task all_reduce_dense(BucketContext& context);
 
 // The steps of the uneven gather, which the catalogue's variants rearrange.
 
@@ -35,11 +35,11 @@ struct Counts {
   }
 };
 /// Returns this rank's counts, as bytes on the device.
-Tensor encode_lists(Transfer& transfer);
-Counts download_counts(const Transfer& transfer, const Tensor& counts);
+Tensor encode_lists(BucketContext& context);
+Counts download_counts(const BucketContext& context, const Tensor& counts);
 /// Encodes, and then tells every rank every count.
-Task exchange_counts(Transfer& transfer, Counts& counts);
+Task exchange_counts(BucketContext& context, Counts& counts);
 /// Indices and values travel in one padded gather, and are added into one buffer.
-Task gather_lists(Transfer& transfer, const Counts& counts);
+Task gather_lists(BucketContext& context, const Counts& counts);
 
 }  // namespace gradrig

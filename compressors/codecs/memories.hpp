@@ -7,10 +7,10 @@ namespace gradrig {
 
 /// Leaves in `parcel.values` what the rank has to send. Except under plain error feedback,
 /// `gradient` must be those values.
-void recall(const Transfer& transfer, Parcel& parcel, const Tensor& gradient);
+void compensate(const BucketContext& context, CompressedTensor& tensor, const Tensor& gradient);
 /// Does to a dense unit's mean what recall() does to another unit's gradient.
-void recall_after_mean(const Transfer& transfer, Parcel& parcel);
+void compensate_after_mean(const BucketContext& context, CompressedTensor& tensor);
 /// Stores what the step left, once it is known to have succeeded.
-void remember(const Transfer& transfer, const Parcel& parcel);
+void update(const BucketContext& context, const CompressedTensor& tensor);
 
 }  // namespace gradrig

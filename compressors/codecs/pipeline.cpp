@@ -13,99 +13,101 @@ namespace gradrig {
 namespace {
 
 /// One float32 for each of the bucket's slots. A unit has that of its first.
-Tensor per_slot(const Transfer& transfer, const std::string& name) {
-  return transfer.bucket.scratch(name, DType::float32, std::ssize(transfer.bucket.layout.slots));
+Tensor per_slot(const BucketContext& context, const std::string& name) {
+  return context.bucket.scratch(name, DType::float32, std::ssize(context.bucket.layout.slots));
 }
 
-Tensor entry_of(const Parcel& parcel, const Tensor& all) {
-  return all.slice(static_cast<std::int64_t>(parcel.first_slot), 1);
+Tensor entry_of(const CompressedTensor& tensor, const Tensor& all) {
+  return all.slice(static_cast<std::int64_t>(tensor.first_slot), 1);
 }
 
-Tensor part_of(const Parcel& parcel, const Tensor& all) {
-  return all.slice(parcel.place.offset, parcel.place.size);
+Tensor part_of(const CompressedTensor& tensor, const Tensor& all) {
+  return all.slice(tensor.place.offset, tensor.place.size);
 }
 
 /// The parcels, dense ones first, with what each has to send.
-std::vector<Parcel> open_parcels(const Transfer& transfer, const Tensor& results) {
-  Bucket& bucket = transfer.bucket;
+std::vector<CompressedTensor> open_tensors(const BucketContext& context, const Tensor& results) {
+  Bucket& bucket = context.bucket;
   const Tensor values = bucket.scratch("values", DType::float32, bucket.layout.size);
-  const Tensor scales = per_slot(transfer, "scales");
+  const Tensor scales = per_slot(context, "scales");
   // Adding a residual can do the copying too.
-  const bool in_place =
-      transfer.parts.memory == Design::Memory::residual && bucket.buffer.dtype() == DType::float32;
+  const bool in_place = context.parts.memory == CodecSpec::Memory::residual &&
+                        bucket.buffer.dtype() == DType::float32;
   if (!in_place) {
-    transfer.arithmetic.convert(values, bucket.buffer);
+    context.arithmetic.convert(values, bucket.buffer);
   }
 
-  std::vector<Parcel> parcels;
+  std::vector<CompressedTensor> tensors;
   for (CodedUnit& unit :
-       transfer.parts.units(bucket.layout, bucket.buffer.dtype(), transfer.iteration,
-                            transfer.group.rank(), transfer.group.size())) {
-    Parcel& parcel = parcels.emplace_back(Parcel{std::move(unit)});
-    parcel.values = part_of(parcel, values);
-    parcel.result = part_of(parcel, results);
-    parcel.piece.scale = parcel.piece.own_scale = entry_of(parcel, scales);
-    recall(transfer, parcel, in_place ? part_of(parcel, bucket.buffer) : parcel.values);
-    if (transfer.parts.memory == Design::Memory::residual && parcel.piece.step == 0 &&
-        !parcel.format.feedback_warning.empty()) {
-      bucket.log.push_back(fmt::format("warning for {}: {}", quote(parcel.place.name),
-                                       parcel.format.feedback_warning));
+       context.parts.units(bucket.layout, bucket.buffer.dtype(), context.iteration,
+                           context.group.rank(), context.group.size())) {
+    CompressedTensor& tensor = tensors.emplace_back(CompressedTensor{std::move(unit)});
+    tensor.values = part_of(tensor, values);
+    tensor.result = part_of(tensor, results);
+    tensor.chunk.scale = tensor.chunk.own_scale = entry_of(tensor, scales);
+    compensate(context, tensor, in_place ? part_of(tensor, bucket.buffer) : tensor.values);
+    if (context.parts.memory == CodecSpec::Memory::residual && tensor.chunk.step == 0 &&
+        !tensor.format.feedback_warning.empty()) {
+      bucket.log.push_back(fmt::format("warning for {}: {}", quote(tensor.place.name),
+                                       tensor.format.feedback_warning));
     }
   }
-  transfer.device.zero(results);
-  std::ranges::stable_partition(parcels, [](const Parcel& parcel) { return parcel.format.dense; });
-  return parcels;
+  context.device.zero(results);
+  std::ranges::stable_partition(tensors,
+                                [](const CompressedTensor& tensor) { return tensor.format.dense; });
+  return tensors;
 }
 
 /// Moves the parcels whose flag is raised out of the transfer, and waits for the device to do so.
-void drop_flagged(Transfer& transfer, const Tensor& flags) {
-  const std::vector<double> raised = transfer.device.download(flags).values();
+void drop_flagged(BucketContext& context, const Tensor& flags) {
+  const std::vector<double> raised = context.device.download(flags).values();
   const auto dropped = std::ranges::stable_partition(
-      transfer.parcels, [&](const Parcel& parcel) { return raised[parcel.first_slot] == 0; });
-  transfer.parcels = transfer.parcels.first(transfer.parcels.size() - dropped.size());
+      context.tensors,
+      [&](const CompressedTensor& tensor) { return raised[tensor.first_slot] == 0; });
+  context.tensors = context.tensors.first(context.tensors.size() - dropped.size());
 }
 
-Task measure_scales(const Transfer& transfer) {
-  std::vector<Parcel*> sharing;
-  for (Parcel& parcel : transfer.parcels) {
-    if (parcel.format.measured) {
-      transfer.codec.measure(parcel.piece, parcel.values);
-      transfer.bucket.evidence[scale_name(parcel)] = parcel.piece.own_scale;
+Task measure_scales(const BucketContext& context) {
+  std::vector<CompressedTensor*> sharing;
+  for (CompressedTensor& tensor : context.tensors) {
+    if (tensor.format.measured) {
+      context.codec.measure(tensor.chunk, tensor.values);
+      context.bucket.evidence[scale_name(tensor)] = tensor.chunk.own_scale;
     }
-    if (parcel.format.shares_scale) {
-      sharing.push_back(&parcel);
+    if (tensor.format.shares_scale) {
+      sharing.push_back(&tensor);
     }
   }
   if (sharing.empty()) {
     co_return;
   }
-  const Tensor largest = transfer.bucket.scratch("largest", DType::float32, std::ssize(sharing));
-  for (std::int64_t i = 0; Parcel * parcel : sharing) {
-    parcel->piece.scale = largest.slice(i++, 1);
-    parcel->sent_bytes += kScalarBytes;
-    transfer.device.copy(parcel->piece.scale, parcel->piece.own_scale);
+  const Tensor largest = context.bucket.scratch("largest", DType::float32, std::ssize(sharing));
+  for (std::int64_t i = 0; CompressedTensor * tensor : sharing) {
+    tensor->chunk.scale = largest.slice(i++, 1);
+    tensor->sent_bytes += kScalarBytes;
+    context.device.copy(tensor->chunk.scale, tensor->chunk.own_scale);
   }
-  co_await blocking(transfer.group.all_reduce(largest, Reduction::max));
+  co_await blocking(context.group.all_reduce(largest, Reduction::max));
 }
 
-void count_parcels(const Transfer& transfer, std::span<const Parcel> sent) {
-  Statistics totals{0, 0, transfer.padding};
-  for (const Parcel& parcel : sent) {
-    totals.numel_before += parcel.piece.size;
-    transfer.bucket.usage.push_back(
-        {parcel.first_slot, parcel.slots.size(), parcel.sent_elements, parcel.sent_bytes});
-    totals.numel_after += parcel.sent_elements;
-    totals.payload_bytes += parcel.sent_bytes;
+void count_tensors(const BucketContext& context, std::span<const CompressedTensor> sent) {
+  Statistics totals{0, 0, context.padding};
+  for (const CompressedTensor& tensor : sent) {
+    totals.numel_before += tensor.chunk.size;
+    context.bucket.usage.push_back(
+        {tensor.first_slot, tensor.slots.size(), tensor.sent_elements, tensor.sent_bytes});
+    totals.numel_after += tensor.sent_elements;
+    totals.payload_bytes += tensor.sent_bytes;
   }
-  totals.add_to(transfer.state);
+  totals.add_to(context.state);
 }
 
 }  // namespace
 
-Pipeline::Pipeline(const HookSetup& setup, const Design& design, std::unique_ptr<Codec> codec,
+Pipeline::Pipeline(const HookSetup& setup, const CodecSpec& spec, std::unique_ptr<Codec> codec,
                    std::unique_ptr<Arithmetic> arithmetic, Exchange exchange)
     : setup_(setup),
-      parts_(design, setup.options),
+      parts_(spec, setup.options),
       codec_(std::move(codec)),
       arithmetic_(std::move(arithmetic)),
       exchange_(exchange ? std::move(exchange) : exchange_for(parts_.exchange)) {}
@@ -117,61 +119,61 @@ Task Pipeline::reduce(Bucket& bucket, Group& group) {
     arithmetic_->divide(bucket.buffer, group.size());
     co_await group.all_reduce(bucket.buffer);
   } else {
-    Transfer transfer{parts_,       *codec_, *arithmetic_, setup_.device,
-                      setup_.state, bucket,  group,        iteration};
-    co_await compress(transfer);
+    BucketContext context{parts_,       *codec_, *arithmetic_, setup_.device,
+                          setup_.state, bucket,  group,        iteration};
+    co_await compress(context);
   }
 }
 
-Task Pipeline::compress(Transfer& transfer) {
-  Bucket& bucket = transfer.bucket;
+Task Pipeline::compress(BucketContext& context) {
+  Bucket& bucket = context.bucket;
   const bool widened = bucket.buffer.dtype() != DType::float32;
   const Tensor results =
       widened ? bucket.scratch("results", DType::float32, bucket.layout.size) : bucket.buffer;
-  std::vector<Parcel> all = open_parcels(transfer, results);
-  transfer.parcels = all;
+  std::vector<CompressedTensor> all = open_tensors(context, results);
+  context.tensors = all;
 
   // A unit that overflowed on any rank is skipped by all.
-  const Tensor flags = per_slot(transfer, "flags");
-  transfer.device.zero(flags);
-  for (const Parcel& parcel : all) {
-    arithmetic_->flag_overflow(entry_of(parcel, flags), parcel.values);
+  const Tensor flags = per_slot(context, "flags");
+  context.device.zero(flags);
+  for (const CompressedTensor& tensor : all) {
+    arithmetic_->flag_overflow(entry_of(tensor, flags), tensor.values);
   }
-  co_await blocking(transfer.group.share_flags(flags));
-  drop_flagged(transfer, flags);
+  co_await blocking(context.group.share_flags(flags));
+  drop_flagged(context, flags);
 
-  const std::span healthy = transfer.parcels;
-  const auto dense = static_cast<std::size_t>(
-      std::ranges::count_if(healthy, [](const Parcel& parcel) { return parcel.format.dense; }));
-  if (transfer.parcels = healthy.first(dense); dense > 0) {
-    co_await all_reduce_dense(transfer);
-    for (Parcel& parcel : transfer.parcels) {
-      recall_after_mean(transfer, parcel);
+  const std::span healthy = context.tensors;
+  const auto dense = static_cast<std::size_t>(std::ranges::count_if(
+      healthy, [](const CompressedTensor& tensor) { return tensor.format.dense; }));
+  if (context.tensors = healthy.first(dense); dense > 0) {
+    co_await all_reduce_dense(context);
+    for (CompressedTensor& tensor : context.tensors) {
+      compensate_after_mean(context, tensor);
     }
   }
-  if (transfer.parcels = healthy.subspan(dense); dense < healthy.size()) {
-    co_await measure_scales(transfer);
-    co_await exchange_(transfer);
+  if (context.tensors = healthy.subspan(dense); dense < healthy.size()) {
+    co_await measure_scales(context);
+    co_await exchange_(context);
   }
-  transfer.parcels = healthy;
+  context.tensors = healthy;
 
   // So is one whose scale or sum overflowed, which every rank sees for itself. A result that is
   // only too large for the bucket's dtype does count, or a large residual could never drain.
-  for (const Parcel& parcel : healthy) {
-    arithmetic_->flag_overflow(entry_of(parcel, flags), parcel.result);
+  for (const CompressedTensor& tensor : healthy) {
+    arithmetic_->flag_overflow(entry_of(tensor, flags), tensor.result);
   }
   if (widened) {
     arithmetic_->convert(bucket.buffer, results);
   }
-  drop_flagged(transfer, flags);
-  for (const Parcel& parcel : transfer.parcels) {
-    remember(transfer, parcel);
+  drop_flagged(context, flags);
+  for (const CompressedTensor& tensor : context.tensors) {
+    update(context, tensor);
   }
-  for (const Parcel& parcel : std::span(all).subspan(transfer.parcels.size())) {
-    arithmetic_->fill_nan_if_flagged(entry_of(parcel, flags), part_of(parcel, bucket.buffer));
-    bucket.log.push_back(fmt::format("{} overflowed, and is skipped", quote(parcel.place.name)));
+  for (const CompressedTensor& tensor : std::span(all).subspan(context.tensors.size())) {
+    arithmetic_->fill_nan_if_flagged(entry_of(tensor, flags), part_of(tensor, bucket.buffer));
+    bucket.log.push_back(fmt::format("{} overflowed, and is skipped", quote(tensor.place.name)));
   }
-  count_parcels(transfer, healthy);
+  count_tensors(context, healthy);
 }
 
 }  // namespace gradrig

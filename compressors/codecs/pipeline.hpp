@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "compressors/codecs/specs.hpp"
 #include "compressors/codecs/exchanges.hpp"
+#include "compressors/codecs/specs.hpp"
 #include "sim/subject/backend.hpp"
 
 namespace gradrig {
@@ -13,12 +13,12 @@ namespace gradrig {
 class Pipeline final : public Hook {
  public:
   /// `exchange`, if given, replaces the one that the options choose.
-  Pipeline(const HookSetup& setup, const Design& design, std::unique_ptr<Codec> codec,
+  Pipeline(const HookSetup& setup, const CodecSpec& spec, std::unique_ptr<Codec> codec,
            std::unique_ptr<Arithmetic> arithmetic, Exchange exchange = {});
   Task reduce(Bucket& bucket, Group& group) override;
 
  private:
-  Task compress(Transfer& transfer);
+  Task compress(BucketContext& context);
 
   HookSetup setup_;
   Composition parts_;
@@ -29,9 +29,9 @@ class Pipeline final : public Hook {
 
 /// `ArithmeticType` is made from a HookSetup. The design must outlive the hooks.
 template <typename ArithmeticType>
-HookFactory compose(const Design& design, const CodecFactory& codec) {
-  return [&design, codec](const HookSetup& setup) {
-    return std::make_unique<Pipeline>(setup, design, codec(setup),
+HookFactory compose(const CodecSpec& spec, const CodecFactory& codec) {
+  return [&spec, codec](const HookSetup& setup) {
+    return std::make_unique<Pipeline>(setup, spec, codec(setup),
                                       std::make_unique<ArithmeticType>(setup));
   };
 }
@@ -41,7 +41,7 @@ template <typename ArithmeticType>
 void compose_all(ByName<HookFactory>& hooks, const std::vector<ByName<CodecFactory>>& families) {
   for (const ByName<CodecFactory>& family : families) {
     for (const auto& [name, codec] : family) {
-      hooks[name] = compose<ArithmeticType>(design_named(name), codec);
+      hooks[name] = compose<ArithmeticType>(spec_named(name), codec);
     }
   }
 }

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "compressors/codecs/specs.hpp"
-#include "sim/scenario/model.hpp"
 #include "sim/base/vectors.hpp"
+#include "sim/scenario/model.hpp"
 
 namespace gradrig {
 namespace {
@@ -47,12 +47,12 @@ auto rounded_by_block(std::int64_t length, StepOf step_of) {
   };
 }
 
-Format qsgd_format(const Options& options, const Piece& piece) {
-  const std::int64_t length = block_length(options, piece);
-  const std::int64_t blocks = divide_up(piece.size, length);
+Format qsgd_format(const Options& options, const Chunk& chunk) {
+  const std::int64_t length = block_length(options, chunk);
+  const std::int64_t blocks = divide_up(chunk.size, length);
   const auto levels = static_cast<double>(options.integer("levels"));
-  return {.bytes = packed_bytes(blocks, piece.size, qsgd_bits(options.integer("levels"))),
-          .elements = piece.size,
+  return {.bytes = packed_bytes(blocks, chunk.size, qsgd_bits(options.integer("levels"))),
+          .elements = chunk.size,
           .summed_scales = blocks,
           .growth = root(length),
           .contraction = root(length) * ((1 / levels) + kOfScale),
@@ -70,15 +70,15 @@ double ternary_scale(Span values, double clip) {
   return std::min(peak_of(values), clip * distance(values, mean) / std::sqrt(size));
 }
 
-Format terngrad_format(const Options& options, const Piece& piece) {
+Format terngrad_format(const Options& options, const Chunk& chunk) {
   const bool shared = options.flag("shared_scale");
   // The largest of the ranks' scales is at most their sum, which is the ranks times their mean.
-  const double reach = shared ? piece.ranks : 1;
-  return {.bytes = packed_bytes(1, piece.size, 2),
-          .elements = piece.size,
+  const double reach = shared ? chunk.ranks : 1;
+  return {.bytes = packed_bytes(1, chunk.size, 2),
+          .elements = chunk.size,
           .measured = true,
           .shares_scale = shared,
-          .contraction = 1 + (reach * root(piece.size)),
+          .contraction = 1 + (reach * root(chunk.size)),
           .distribution = [=, clip = static_cast<float>(options.number("clip"))](Span values) {
             const double scale = ternary_scale(values, clip);
             std::vector<Distribution> all;
@@ -91,9 +91,9 @@ Format terngrad_format(const Options& options, const Piece& piece) {
           }};
 }
 
-Format natural_format(const Options& /*options*/, const Piece& piece) {
-  return {.bytes = piece.size + packed_bytes(0, piece.size, 1),
-          .elements = piece.size,
+Format natural_format(const Options& /*options*/, const Chunk& chunk) {
+  return {.bytes = chunk.size + packed_bytes(0, chunk.size, 1),
+          .elements = chunk.size,
           .growth = 2,
           .contraction = 1,
           .floor = kSmallestStep,
@@ -101,16 +101,16 @@ Format natural_format(const Options& /*options*/, const Piece& piece) {
               1, [](Span value) { return std::ldexp(1.0, std::max(std::ilogb(value[0]), -126)); })};
 }
 
-Format block_quant_format(const Options& options, const Piece& piece) {
+Format block_quant_format(const Options& options, const Chunk& chunk) {
   const BlockCodes codes(options);
-  const std::int64_t length = block_length(options, piece);
+  const std::int64_t length = block_length(options, chunk);
   const auto others = static_cast<double>(length - 1);
   const double q = codes.largest;
   if (codes.fp8 && codes.random) {
-    throw Refusal("rounding=random is for int8 and int4");
+    throw UnsupportedError("rounding=random is for int8 and int4");
   }
-  Format format{.bytes = packed_bytes(divide_up(piece.size, length), piece.size, codes.bits),
-                .elements = piece.size,
+  Format format{.bytes = packed_bytes(divide_up(chunk.size, length), chunk.size, codes.bits),
+                .elements = chunk.size,
                 .block = length,
                 .floor = q * kSmallestStep};
   if (codes.random) {
@@ -133,9 +133,9 @@ Format block_quant_format(const Options& options, const Piece& piece) {
 }
 
 // A step is at most 2/255 of the block's largest magnitude, and a value is off by half a step.
-Format affine_format(std::int64_t length, const Piece& piece) {
-  return {.bytes = packed_bytes(2 * divide_up(piece.size, length), piece.size, 8),
-          .elements = piece.size,
+Format affine_format(std::int64_t length, const Chunk& chunk) {
+  return {.bytes = packed_bytes(2 * divide_up(chunk.size, length), chunk.size, 8),
+          .elements = chunk.size,
           .growth = 2,
           .contraction = root(length) * ((1.0 / 255) + (2 * kOfScale)),
           .floor = kSmallestAffineStep / 2};
@@ -149,15 +149,15 @@ Option block_option(const std::string& fallback, const std::string& word,
 
 }  // namespace
 
-std::int64_t block_length(const Options& options, const Piece& piece) {
+std::int64_t block_length(const Options& options, const Chunk& chunk) {
   const std::int64_t length = options.integer("block");
   if (length > 0) {
-    return std::min(length, piece.size);
+    return std::min(length, chunk.size);
   }
   if (options.choice("scope") == "bucket") {
-    throw Refusal("a bucket has no rows; give block a number");
+    throw UnsupportedError("a bucket has no rows; give block a number");
   }
-  return piece.dimensions < 2 ? piece.size : piece.columns;
+  return chunk.dimensions < 2 ? chunk.size : chunk.columns;
 }
 
 BlockCodes::BlockCodes(const Options& options)
@@ -166,7 +166,7 @@ BlockCodes::BlockCodes(const Options& options)
       bits(options.choice("format") == "int4" ? 4 : 8),
       largest(fp8 ? 448 : static_cast<float>((1 << (bits - 1)) - 1)) {}
 
-std::vector<Design> quantiser_designs() {
+std::vector<CodecSpec> quantiser_specs() {
   return {
       {.name = "qsgd",
        .summary = "Each block's norm, and levels of it rounded at random",
@@ -208,12 +208,12 @@ std::vector<Design> quantiser_designs() {
                     "nearest, or random for the integers",
                     {"nearest", "random"}}},
        .format = block_quant_format,
-       .exchange = Design::Exchange::all_to_all},
+       .exchange = CodecSpec::Exchange::all_to_all},
       {.name = "quantize-per-tensor",
        .summary = "PyTorch's 8-bit hook, with one scale and zero point for the bucket",
        .options = {},
        .format = [](const Options& /*options*/,
-                    const Piece& piece) { return affine_format(piece.size, piece); },
+                    const Chunk& chunk) { return affine_format(chunk.size, chunk); },
        .whole_bucket = true},
       {.name = "quantize-per-channel",
        .summary = "The same, with a scale and zero point for each block",
@@ -223,8 +223,8 @@ std::vector<Design> quantiser_designs() {
          return block;
        }()},
        .format =
-           [](const Options& options, const Piece& piece) {
-             return affine_format(block_length(options, piece), piece);
+           [](const Options& options, const Chunk& chunk) {
+             return affine_format(block_length(options, chunk), chunk);
            },
        .whole_bucket = true},
   };

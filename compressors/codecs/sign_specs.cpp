@@ -8,8 +8,8 @@
 namespace gradrig {
 namespace {
 
-Format signs_format(const Options& /*options*/, const Piece& piece) {
-  return {.bytes = packed_bytes(0, piece.size, 1), .elements = piece.size};
+Format signs_format(const Options& /*options*/, const Chunk& chunk) {
+  return {.bytes = packed_bytes(0, chunk.size, 1), .elements = chunk.size};
 }
 
 /// The error of one scale for all signs. Means of smaller classes can only do better.
@@ -22,27 +22,27 @@ double scaled_sign_error(std::span<const double> values) {
   return distance(magnitudes, std::vector(values.size(), mean));
 }
 
-Format scaled_signs_format(std::int64_t scales, const Piece& piece) {
-  return {.bytes = packed_bytes(scales, piece.size, 1),
-          .elements = piece.size,
+Format scaled_signs_format(std::int64_t scales, const Chunk& chunk) {
+  return {.bytes = packed_bytes(scales, chunk.size, 1),
+          .elements = chunk.size,
           .summed_scales = scales,
-          .contraction = std::sqrt(1 - (1 / static_cast<double>(piece.size))),
+          .contraction = std::sqrt(1 - (1 / static_cast<double>(chunk.size))),
           .error_bound = scaled_sign_error};
 }
 
 }  // namespace
 
-std::int64_t onebit_groups(const Options& options, const Piece& piece) {
+std::int64_t onebit_groups(const Options& options, const Chunk& chunk) {
   if (options.choice("group") == "unit") {
     return 1;
   }
   if (options.choice("scope") == "bucket") {
-    throw Refusal("a bucket has no columns; use group=unit or scope=tensor");
+    throw UnsupportedError("a bucket has no columns; use group=unit or scope=tensor");
   }
-  return piece.columns;
+  return chunk.columns;
 }
 
-std::vector<Design> sign_designs() {
+std::vector<CodecSpec> sign_specs() {
   return {
       {.name = "signsgd",
        .summary = "The majority vote of the ranks' signs",
@@ -54,15 +54,15 @@ std::vector<Design> sign_designs() {
        .summary = "The majority vote of the signs of the ranks' momenta",
        .options = {},
        .format = signs_format,
-       .memory = Design::Memory::average,
+       .memory = CodecSpec::Memory::average,
        .feedback_is_optional = false,
        .votes = true},
       {.name = "ef-signsgd",
        .summary = "Signs and the mean magnitude, with error feedback",
        .options = {},
        .format = [](const Options& /*options*/,
-                    const Piece& piece) { return scaled_signs_format(1, piece); },
-       .memory = Design::Memory::residual,
+                    const Chunk& chunk) { return scaled_signs_format(1, chunk); },
+       .memory = CodecSpec::Memory::residual,
        .feedback_is_optional = false},
       {.name = "onebit",
        .summary = "Signs, and the means of the negative values and of the others",
@@ -72,10 +72,10 @@ std::vector<Design> sign_designs() {
                     "What has its own two means: unit or column",
                     {"unit", "column"}}},
        .format =
-           [](const Options& options, const Piece& piece) {
-             return scaled_signs_format(2 * onebit_groups(options, piece), piece);
+           [](const Options& options, const Chunk& chunk) {
+             return scaled_signs_format(2 * onebit_groups(options, chunk), chunk);
            },
-       .memory = Design::Memory::residual},
+       .memory = CodecSpec::Memory::residual},
   };
 }
 

@@ -24,44 +24,45 @@ std::vector<Option> count_options() {
            {"off", "off", "off", "0", "1", "3"}}};
 }
 
-std::int64_t kept_count(const Options& options, const Piece& piece) {
+std::int64_t kept_count(const Options& options, const Chunk& chunk) {
   const std::int64_t k = options.integer("k");
   if (k < 0) {
-    return std::max<std::int64_t>(1, options.share("density").floor_of(piece.size));
+    return std::max<std::int64_t>(1, options.share("density").floor_of(chunk.size));
   }
   if (options.given("density")) {
-    throw Refusal("both k and density are given; keep one");
+    throw UnsupportedError("both k and density are given; keep one");
   }
-  if (k > piece.size) {
-    throw Refusal(fmt::format("k={} is more than that; use a density, or scope=bucket", k));
+  if (k > chunk.size) {
+    throw UnsupportedError(
+        fmt::format("k={} is more than that; use a density, or scope=bucket", k));
   }
   return k;
 }
 
 /// What is left, in norm, once the `k` largest values are gone.
-double left_by_largest(std::int64_t k, const Piece& piece) {
-  return std::sqrt(1 - (static_cast<double>(k) / static_cast<double>(piece.size)));
+double left_by_largest(std::int64_t k, const Chunk& chunk) {
+  return std::sqrt(1 - (static_cast<double>(k) / static_cast<double>(chunk.size)));
 }
 
-Format topk_format(const Options& options, const Piece& piece) {
-  const std::int64_t k = kept_count(options, piece);
+Format topk_format(const Options& options, const Chunk& chunk) {
+  const std::int64_t k = kept_count(options, chunk);
   return {.bytes = kListEntryBytes * k,
           .elements = k,
-          .lossless = k == piece.size,
-          .contraction = left_by_largest(k, piece)};
+          .lossless = k == chunk.size,
+          .contraction = left_by_largest(k, chunk)};
 }
 
-Format randomk_format(const Options& options, const Piece& piece) {
-  const std::int64_t k = kept_count(options, piece);
+Format randomk_format(const Options& options, const Chunk& chunk) {
+  const std::int64_t k = kept_count(options, chunk);
   const bool scaled = options.flag("scaled");
   if (scaled && k == 0) {
-    throw Refusal("scaled=true divides by k, which is 0");
+    throw UnsupportedError("scaled=true divides by k, which is 0");
   }
-  const double gain = randomk_gain(options, piece, k);
-  const double chance = static_cast<double>(k) / static_cast<double>(piece.size);
+  const double gain = randomk_gain(options, chunk, k);
+  const double chance = static_cast<double>(k) / static_cast<double>(chunk.size);
   Format format{.bytes = kScalarBytes * k,
                 .elements = k,
-                .lossless = k == piece.size,
+                .lossless = k == chunk.size,
                 .growth = gain,
                 .contraction = std::max(1.0, gain - 1)};
   // A value waits longer with a chance of e^-40.
@@ -81,8 +82,8 @@ Format randomk_format(const Options& options, const Piece& piece) {
   return format;
 }
 
-Format threshold_format(const Options& options, const Piece& piece) {
-  return {.bytes = kScalarBytes + (kListEntryBytes * piece.size),
+Format threshold_format(const Options& options, const Chunk& chunk) {
+  return {.bytes = kScalarBytes + (kListEntryBytes * chunk.size),
           .contraction = 0,
           .floor = static_cast<float>(options.number("threshold"))};
 }
@@ -93,12 +94,12 @@ Fraction dgc_density(const Options& options, std::int64_t step) {
   const std::int64_t epochs = options.integer("warmup_epochs");
   const std::int64_t epoch = step / options.integer("epoch_steps");
   if (!listed.empty() && epochs > 0) {
-    throw Refusal("both warmup_epochs and warmup_densities are given; keep one");
+    throw UnsupportedError("both warmup_epochs and warmup_densities are given; keep one");
   }
   // The dense path needs the same momentum on every rank, and a sparse epoch ends that.
   if (!std::ranges::is_partitioned(listed, &Fraction::whole) ||
       (final.whole() && !std::ranges::all_of(listed, &Fraction::whole))) {
-    throw Refusal("a density of 1 cannot follow a lower one; put it first");
+    throw UnsupportedError("a density of 1 cannot follow a lower one; put it first");
   }
   if (epoch < std::ssize(listed)) {
     return listed[epoch];
@@ -112,37 +113,37 @@ Fraction dgc_density(const Options& options, std::int64_t step) {
   return {std::max<std::int64_t>(1, std::llround(density * kGrid)), kGrid};
 }
 
-Format dgc_format(const Options& options, const Piece& piece) {
-  const Fraction density = dgc_density(options, piece.step);
-  if (density.whole() || piece.dimensions < 2) {
-    return {.bytes = kScalarBytes * piece.size, .dense = true, .lossless = true, .contraction = 0};
+Format dgc_format(const Options& options, const Chunk& chunk) {
+  const Fraction density = dgc_density(options, chunk.step);
+  if (density.whole() || chunk.dimensions < 2) {
+    return {.bytes = kScalarBytes * chunk.size, .dense = true, .lossless = true, .contraction = 0};
   }
   // The sampled threshold may let only one value through.
-  return {.bytes = kScalarBytes + (kListEntryBytes * density.ceiling_of(piece.size)),
-          .contraction = left_by_largest(1, piece)};
+  return {.bytes = kScalarBytes + (kListEntryBytes * density.ceiling_of(chunk.size)),
+          .contraction = left_by_largest(1, chunk)};
 }
 
 }  // namespace
 
-float randomk_gain(const Options& options, const Piece& piece, std::int64_t k) {
+float randomk_gain(const Options& options, const Chunk& chunk, std::int64_t k) {
   return options.flag("scaled")
-             ? static_cast<float>(static_cast<double>(piece.size) / static_cast<double>(k))
+             ? static_cast<float>(static_cast<double>(chunk.size) / static_cast<double>(k))
              : 1;
 }
 
-DgcSample dgc_sample(const Options& options, const Piece& piece) {
-  const Fraction density = dgc_density(options, piece.step);
-  const std::int64_t d = piece.size;
+DgcSample dgc_sample(const Options& options, const Chunk& chunk) {
+  const Fraction density = dgc_density(options, chunk.step);
+  const std::int64_t d = chunk.size;
   const std::int64_t for_two =
       density.floor_of(d) < 2 ? d : Fraction{density.denominator, density.numerator}.ceiling_of(2);
   std::int64_t stride = d / std::max(options.share("sample").ceiling_of(d), for_two);
   stride -= 1 - (stride % 2);  // An even stride would keep to some columns of most matrices.
-  const auto first = static_cast<std::int64_t>(piece.own.bits(0) % stride);
+  const auto first = static_cast<std::int64_t>(chunk.own.bits(0) % stride);
   const std::int64_t size = divide_up(d - first, stride);
   return {density.ceiling_of(d), first, stride, size, density.ceiling_of(size)};
 }
 
-std::vector<Design> sparse_designs() {
+std::vector<CodecSpec> sparse_specs() {
   std::vector<Option> randomk_options = count_options();
   randomk_options.push_back({"scaled",
                              Option::Flag{},
@@ -154,15 +155,15 @@ std::vector<Design> sparse_designs() {
        .summary = "The values of largest magnitude",
        .options = count_options(),
        .format = topk_format,
-       .message = Design::Message::list,
-       .memory = Design::Memory::residual},
+       .message = CodecSpec::Message::list,
+       .memory = CodecSpec::Memory::residual},
       {.name = "randomk",
        .summary = "The values at random indices that all ranks share",
        .options = randomk_options,
        .format = randomk_format,
-       .message = Design::Message::linear,
-       .exchange = Design::Exchange::all_reduce,
-       .memory = Design::Memory::residual,
+       .message = CodecSpec::Message::linear,
+       .exchange = CodecSpec::Exchange::all_reduce,
+       .memory = CodecSpec::Memory::residual,
        .unbiased_with = "scaled"},
       {.name = "threshold",
        .summary = "The values whose magnitude reaches a threshold",
@@ -172,9 +173,9 @@ std::vector<Design> sparse_designs() {
                     "The least magnitude that is sent",
                     {"1", "0.01", "0.75", "3"}}},
        .format = threshold_format,
-       .message = Design::Message::counted_list,
-       .exchange = Design::Exchange::uneven_gather,
-       .memory = Design::Memory::residual},
+       .message = CodecSpec::Message::counted_list,
+       .exchange = CodecSpec::Exchange::uneven_gather,
+       .memory = CodecSpec::Memory::residual},
       {.name = "dgc",
        .summary = "Deep gradient compression: sampled top-k with momentum correction",
        .options = {{"density",
@@ -203,9 +204,9 @@ std::vector<Design> sparse_designs() {
                     "Iterations in an epoch",
                     {"1", "2"}}},
        .format = dgc_format,
-       .message = Design::Message::counted_list,
-       .exchange = Design::Exchange::uneven_gather,
-       .memory = Design::Memory::momentum,
+       .message = CodecSpec::Message::counted_list,
+       .exchange = CodecSpec::Exchange::uneven_gather,
+       .memory = CodecSpec::Memory::momentum,
        .feedback_is_optional = false},
   };
 }

@@ -4,11 +4,10 @@
 
 namespace gradrig {
 
-const std::vector<Design>& designs() {
-  static const std::vector<Design> all = [] {
-    std::vector<Design> list;
-    for (const std::vector<Design>& family :
-         {sparse_designs(), quantiser_designs(), sign_designs()}) {
+const std::vector<CodecSpec>& specs() {
+  static const std::vector<CodecSpec> all = [] {
+    std::vector<CodecSpec> list;
+    for (const std::vector<CodecSpec>& family : {sparse_specs(), quantiser_specs(), sign_specs()}) {
       list.insert(list.end(), family.begin(), family.end());
     }
     return list;
@@ -16,6 +15,6 @@ const std::vector<Design>& designs() {
   return all;
 }
 
-const Design& design_named(std::string_view name) { return find_named("hook", name, designs()); }
+const CodecSpec& spec_named(std::string_view name) { return find_named("hook", name, specs()); }
 
 }  // namespace gradrig

@@ -8,12 +8,12 @@
 
 namespace gradrig {
 
-const std::vector<Design>& designs();
-const Design& design_named(std::string_view name);
+const std::vector<CodecSpec>& specs();
+const CodecSpec& spec_named(std::string_view name);
 
-std::vector<Design> sparse_designs();
-std::vector<Design> quantiser_designs();
-std::vector<Design> sign_designs();
+std::vector<CodecSpec> sparse_specs();
+std::vector<CodecSpec> quantiser_specs();
+std::vector<CodecSpec> sign_specs();
 
 /// DGC's threshold is the magnitude of place `rank`, from the top, among the `size` values at
 /// `first`, `first + stride` and so on.
@@ -24,20 +24,20 @@ struct DgcSample {
   std::int64_t size;
   std::int64_t rank;
 };
-DgcSample dgc_sample(const Options& options, const Piece& piece);
+DgcSample dgc_sample(const Options& options, const Chunk& chunk);
 /// It is multiplied by this, at most so often, while under four fifths of k values reach it.
 inline constexpr float kDgcLowering = 0.8F;
 inline constexpr int kDgcLowerings = 10;
 
 /// What random-k multiplies its `k` values by.
-float randomk_gain(const Options& options, const Piece& piece, std::int64_t k);
+float randomk_gain(const Options& options, const Chunk& chunk, std::int64_t k);
 
 inline int qsgd_bits(std::int64_t levels) {
   return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(2 * levels)));
 }
 
 /// The values that share a scale, by the option `block`.
-std::int64_t block_length(const Options& options, const Piece& piece);
+std::int64_t block_length(const Options& options, const Chunk& chunk);
 
 /// One of block-quant's formats.
 struct BlockCodes {
@@ -54,6 +54,6 @@ inline constexpr float kSmallestStep = 0x1p-126F;
 inline constexpr float kSmallestAffineStep = 0x1p-23F;
 
 /// One-bit SGD's groups: value i is in group i modulo this.
-std::int64_t onebit_groups(const Options& options, const Piece& piece);
+std::int64_t onebit_groups(const Options& options, const Chunk& chunk);
 
 }  // namespace gradrig

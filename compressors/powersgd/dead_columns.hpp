@@ -11,8 +11,8 @@ namespace gradrig {
 inline constexpr double kDeadColumnRatio = 0x1p-20;
 
 /// The table from which a dead column of a unit's Q is replaced. All ranks share it.
-constexpr Draws redraws(std::uint32_t seed, std::int64_t iteration, std::int64_t unit) {
-  return Draws(seed, iteration, unit, 0, 0);
+constexpr CounterRng redraws(std::uint32_t seed, std::int64_t iteration, std::int64_t unit) {
+  return CounterRng(seed, iteration, unit, 0, 0);
 }
 
 }  // namespace gradrig

@@ -104,7 +104,7 @@ DType powersgd_residual_dtype(const Options& options, DType dtype) {
   const std::string& choice = options.choice("state_dtype");
   const DType residual = choice == "bucket" ? dtype : parse_dtype(choice).value_or(dtype);
   if (!holds(residual, dtype)) {
-    throw Refusal(fmt::format(
+    throw UnsupportedError(fmt::format(
         "state_dtype={} cannot hold the residual of a {} bucket; use a wider one, or bucket",
         name_of(residual), name_of(dtype)));
   }

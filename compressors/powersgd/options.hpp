@@ -26,7 +26,8 @@ struct PowerSgdOptions {
 std::vector<Option> powersgd_options();
 std::vector<Option> torch_powersgd_options();
 
-/// The dtype of powersgd's residuals in a bucket of `dtype`. Throws Refusal if it is narrower.
+/// The dtype of powersgd's residuals in a bucket of `dtype`. Throws UnsupportedError if it is
+/// narrower.
 DType powersgd_residual_dtype(const Options& options, DType dtype);
 
 }  // namespace gradrig

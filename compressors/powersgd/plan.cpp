@@ -54,7 +54,7 @@ Unit square_unit(const PowerSgdOptions& options, const BucketLayout& bucket) {
             .rank = side == 0 ? 0 : options.rank};
   std::uint64_t hash = 0;
   for (const Slot& slot : bucket.slots) {
-    hash = Draws(hash).bits(slot.id);
+    hash = CounterRng(hash).bits(slot.id);
     unit.residuals.push_back({"residual/" + slot.name, slot.offset, slot.size});
   }
   const std::string folder = fmt::format("bucket/{}/{:016x}/", bucket.index, hash);

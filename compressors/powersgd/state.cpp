@@ -8,13 +8,13 @@
 
 namespace gradrig {
 
-PowerSgdKeeper::PowerSgdKeeper(const HookSetup& setup, Grouping grouping)
+PowerSgdState::PowerSgdState(const HookSetup& setup, Grouping grouping)
     : setup_(setup),
       options_(setup.options),
       grouping_(grouping),
       seeds_(options_.seed, setup.state) {}
 
-std::optional<PowerSgdRound> PowerSgdKeeper::begin(Bucket& bucket) {
+std::optional<PowerSgdRound> PowerSgdState::begin(Bucket& bucket) {
   State& state = setup_.state;
   const std::int64_t iteration = state.counter("iteration");
   state.counter("iteration") += bucket.layout.is_last ? 1 : 0;
@@ -38,7 +38,7 @@ std::optional<PowerSgdRound> PowerSgdKeeper::begin(Bucket& bucket) {
 }
 
 // The state names each parameter's part. They are moved end to end once, and then stay so.
-Tensor PowerSgdKeeper::provide_residual(const Unit& unit, DType dtype, int bucket) {
+Tensor PowerSgdState::provide_residual(const Unit& unit, DType dtype, int bucket) {
   const auto stored = [&](const ResidualPart& part) {
     return setup_.state.find_or_zeros(part.name, dtype, part.size);
   };
@@ -62,7 +62,7 @@ Tensor PowerSgdKeeper::provide_residual(const Unit& unit, DType dtype, int bucke
 
 // PyTorch spends a seed on a new bucket even if it holds no matrix. A unit that is sent whole
 // therefore has an empty Q, which marks it as seen.
-void PowerSgdKeeper::provide_qs(const PowerSgdRound& round, Bucket& bucket) {
+void PowerSgdState::provide_qs(const PowerSgdRound& round, Bucket& bucket) {
   const Plan& plan = *round.plan;
   State& state = setup_.state;
   const auto is_new = [&](const Unit& unit) { return !state.contains(unit.q_name); };
@@ -89,7 +89,7 @@ void PowerSgdKeeper::provide_qs(const PowerSgdRound& round, Bucket& bucket) {
   }
 }
 
-Tensor PowerSgdKeeper::padded(Bucket& bucket, std::int64_t size) const {
+Tensor PowerSgdState::padded(Bucket& bucket, std::int64_t size) const {
   const Tensor& values = bucket.buffer;
   if (size == values.size()) {
     return values;

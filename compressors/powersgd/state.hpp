@@ -30,9 +30,9 @@ struct PowerSgdRound {
 
 /// PowerSGD's bookkeeping, which is the same on every back end: the iteration counter, the
 /// statistics, and the creation of state. It does no arithmetic on gradients.
-class PowerSgdKeeper {
+class PowerSgdState {
  public:
-  PowerSgdKeeper(const HookSetup& setup, Grouping grouping);
+  PowerSgdState(const HookSetup& setup, Grouping grouping);
 
   [[nodiscard]] const PowerSgdOptions& options() const { return options_; }
 

@@ -4,7 +4,7 @@
 namespace {
 
 namespace gpu = gradrig::gpu;
-using gradrig::Piece;
+using gradrig::Chunk;
 using gradrig::Tensor;
 
 __global__ void encode_kernel(std::int64_t /*threads*/, std::uint8_t* message, const float* values,
@@ -33,13 +33,13 @@ class OneInEight final : public gpu::DeviceCodec {
  public:
   using DeviceCodec::DeviceCodec;
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    run(encode_kernel, gradrig::divide_up(piece.size, 8 * gpu::kCodesPerThread), bytes_of(message),
-        gpu::floats_of(values), piece.size);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    run(encode_kernel, gradrig::divide_up(chunk.size, 8 * gpu::kCodesPerThread), bytes_of(message),
+        gpu::floats_of(values), chunk.size);
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    run(decode_kernel, gradrig::divide_up(piece.size, 8), gpu::floats_of(sum), bytes_of(message),
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    run(decode_kernel, gradrig::divide_up(chunk.size, 8), gpu::floats_of(sum), bytes_of(message),
         sign);
   }
 };

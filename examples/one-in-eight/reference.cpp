@@ -8,11 +8,11 @@
 
 namespace {
 
-using gradrig::Piece;
+using gradrig::Chunk;
 using gradrig::Tensor;
 
-gradrig::Format format(const gradrig::Options& /*options*/, const Piece& piece) {
-  const std::int64_t blocks = gradrig::divide_up(piece.size, 8);
+gradrig::Format format(const gradrig::Options& /*options*/, const Chunk& chunk) {
+  const std::int64_t blocks = gradrig::divide_up(chunk.size, 8);
   // The largest of eight has at least an eighth of their squared norm.
   return {.bytes = gradrig::packed_bytes(blocks, blocks, 3),
           .elements = blocks,
@@ -21,12 +21,12 @@ gradrig::Format format(const gradrig::Options& /*options*/, const Piece& piece) 
 
 class OneInEight final : public gradrig::Codec {
  public:
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    const std::int64_t blocks = gradrig::divide_up(piece.size, 8);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    const std::int64_t blocks = gradrig::divide_up(chunk.size, 8);
     gradrig::CodeWriter places(bytes_of(message) + (4 * blocks), 3);
     for (std::int64_t b = 0; b < blocks; ++b) {
       const auto block =
-          floats_of(values.slice(8 * b, std::min<std::int64_t>(8, piece.size - (8 * b))));
+          floats_of(values.slice(8 * b, std::min<std::int64_t>(8, chunk.size - (8 * b))));
       Eigen::Index place = 0;
       block.abs().maxCoeff(&place);
       gradrig::put_scalar(bytes_of(message), b, block[place]);
@@ -34,8 +34,8 @@ class OneInEight final : public gradrig::Codec {
     }
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    const std::int64_t blocks = gradrig::divide_up(piece.size, 8);
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    const std::int64_t blocks = gradrig::divide_up(chunk.size, 8);
     for (std::int64_t b = 0; b < blocks; ++b) {
       const std::uint32_t place = gradrig::code_at(bytes_of(message) + (4 * blocks), b, 3);
       floats_of(sum)[(8 * b) + place] += sign * gradrig::scalar_at(bytes_of(message), b);
@@ -50,6 +50,6 @@ GRADRIG_PLUGIN(plugin) {
                             .summary = "The largest of each eight values",
                             .options = {},
                             .format = format,
-                            .memory = gradrig::Design::Memory::residual});
+                            .memory = gradrig::CodecSpec::Memory::residual});
   plugin.codecs["one-in-eight"] = gradrig::make_codec<OneInEight>;
 }

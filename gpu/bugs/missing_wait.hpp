@@ -10,13 +10,13 @@ namespace gradrig::gpu {
 class MissingStreamWait final : public Hook {
  public:
   explicit MissingStreamWait(const HookSetup& setup)
-      : lane_(Lane::of(setup.device)), callback_lane_(lane_.device()) {}
+      : context_(StreamContext::of(setup.device)), callback_context_(context_.device()) {}
 
   Task reduce(Bucket& bucket, Group& group) override;
 
  private:
-  Lane& lane_;
-  Lane callback_lane_;
+  StreamContext& context_;
+  StreamContext callback_context_;
 };
 
 }  // namespace gradrig::gpu

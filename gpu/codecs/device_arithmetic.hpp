@@ -2,14 +2,14 @@
 
 #include <gradrig/setup.hpp>
 
-#include "gpu/runtime/stream_context.hpp"
 #include "compressors/codecs/arithmetic.hpp"
+#include "gpu/runtime/stream_context.hpp"
 
 namespace gradrig::gpu {
 
 class DeviceArithmetic final : public Arithmetic {
  public:
-  explicit DeviceArithmetic(const HookSetup& setup) : lane_(Lane::of(setup.device)) {}
+  explicit DeviceArithmetic(const HookSetup& setup) : context_(StreamContext::of(setup.device)) {}
 
   void convert(const Tensor& to, const Tensor& from) override;
   void divide(const Tensor& values, int divisor) override;
@@ -21,7 +21,7 @@ class DeviceArithmetic final : public Arithmetic {
   void zero_listed(const Tensor& values, const Tensor& list) override;
 
  private:
-  Lane& lane_;
+  StreamContext& context_;
 };
 
 }  // namespace gradrig::gpu

@@ -1,6 +1,6 @@
 // A tree of kernels with no barriers: in each, a thread folds up to kFanIn of the level below.
-#include "gpu/codecs/workspace_codec.cuh"
 #include "gpu/codecs/moments.hpp"
+#include "gpu/codecs/workspace_codec.cuh"
 
 namespace gradrig::gpu {
 namespace {
@@ -50,18 +50,18 @@ __global__ void merge_moments_kernel(std::int64_t count, Moments* out, std::int6
 
 }  // namespace
 
-const Moments* moments_of(Lane& lane, const Tensor& values, const Groups& groups,
+const Moments* moments_of(StreamContext& context, const Tensor& values, const Groups& groups,
                           const Moments* about) {
   std::int64_t width = divide_up(groups.members, kFanIn);
   // Each level has at most half the width of the one below.
-  auto* level = lane.workspace<Moments>(about == nullptr ? "moments" : "central moments",
-                                        2 * groups.count * width);
-  launch_per_element(first_moments_kernel, groups.count * width, lane.stream(), level, width,
+  auto* level = context.workspace<Moments>(about == nullptr ? "moments" : "central moments",
+                                           2 * groups.count * width);
+  launch_per_element(first_moments_kernel, groups.count * width, context.stream(), level, width,
                      floats_of(values), values.size(), groups, about);
   while (width > 1) {
     const std::int64_t narrower = divide_up(width, kFanIn);
     Moments* above = level + (groups.count * width);
-    launch_per_element(merge_moments_kernel, groups.count * narrower, lane.stream(), above,
+    launch_per_element(merge_moments_kernel, groups.count * narrower, context.stream(), above,
                        narrower, level, width);
     level = above;
     width = narrower;

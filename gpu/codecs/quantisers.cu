@@ -2,10 +2,10 @@
 // code, and what a code stands for. Three kernels apply any rule.
 #include <bit>
 
-#include "gpu/codecs/codecs.hpp"
-#include "gpu/codecs/workspace_codec.cuh"
-#include "gpu/codecs/moments.hpp"
 #include "compressors/codecs/specs.hpp"
+#include "gpu/codecs/codecs.hpp"
+#include "gpu/codecs/moments.hpp"
+#include "gpu/codecs/workspace_codec.cuh"
 
 namespace gradrig::gpu {
 namespace {
@@ -23,8 +23,8 @@ struct QsgdRule {
   int bits;
   float levels;
 
-  QsgdRule(const Options& options, const Piece& piece)
-      : length(block_length(options, piece)),
+  QsgdRule(const Options& options, const Chunk& chunk)
+      : length(block_length(options, chunk)),
         bits(qsgd_bits(options.integer("levels"))),
         levels(static_cast<float>(options.integer("levels"))) {}
   static __device__ void begin(const Moments& block, std::uint8_t* scalars) {
@@ -48,8 +48,8 @@ struct TernaryRule {
   const float* limit;
   const float* scale;
 
-  TernaryRule(const Options& /*options*/, const Piece& piece)
-      : length(piece.size), limit(floats_of(piece.own_scale)), scale(floats_of(piece.scale)) {}
+  TernaryRule(const Options& /*options*/, const Chunk& chunk)
+      : length(chunk.size), limit(floats_of(chunk.own_scale)), scale(floats_of(chunk.scale)) {}
   __device__ void begin(const Moments& /*block*/, std::uint8_t* scalars) const {
     put_scalar(scalars, 0, *scale);
   }
@@ -85,8 +85,8 @@ struct BlockRule : BlockCodes {
   static constexpr int kScalars = 1;
   std::int64_t length;
 
-  BlockRule(const Options& options, const Piece& piece)
-      : BlockCodes(options), length(block_length(options, piece)) {}
+  BlockRule(const Options& options, const Chunk& chunk)
+      : BlockCodes(options), length(block_length(options, chunk)) {}
   __device__ void begin(const Moments& block, std::uint8_t* scalars) const {
     const float step = isfinite(block.squares) ? block.peak() / largest : INFINITY;
     put_scalar(scalars, 0, step >= kSmallestStep ? step : 0.0F);
@@ -111,8 +111,8 @@ struct AffineRule {
   std::int64_t length;
   int bits = 8;
 
-  AffineRule(const Options& options, const Piece& piece)
-      : length(PerChannel ? block_length(options, piece) : piece.size) {}
+  AffineRule(const Options& options, const Chunk& chunk)
+      : length(PerChannel ? block_length(options, chunk) : chunk.size) {}
   static __device__ void begin(const Moments& block, std::uint8_t* scalars) {
     const float below = fabsf(fminf(block.least, 0));
     const float step = fmaxf((fmaxf(block.greatest, 0) + below) / 255, kSmallestAffineStep);
@@ -142,7 +142,7 @@ __global__ void put_scalars_kernel(std::int64_t blocks, Rule rule, std::uint8_t*
 
 template <typename Rule>
 __global__ void put_codes_kernel(std::int64_t /*threads*/, Rule rule, std::uint8_t* message,
-                                 const float* values, std::int64_t size, Draws draws,
+                                 const float* values, std::int64_t size, CounterRng draws,
                                  std::int64_t first) {
   put_own_codes(scalars_of<Rule>(message, divide_up(size, rule.length)), rule.bits, size,
                 [&](std::int64_t i) {
@@ -162,21 +162,21 @@ __global__ void add_codes_kernel(std::int64_t size, Rule rule, float* sum,
 }
 
 template <typename Rule>
-class Quantiser : public LaneCodec {
+class Quantiser : public WorkspaceCodec {
  public:
-  using LaneCodec::LaneCodec;
+  using WorkspaceCodec::WorkspaceCodec;
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    const Rule rule(options(), piece);
-    const Groups blocks = Groups::blocks(piece.size, rule.length);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    const Rule rule(options(), chunk);
+    const Groups blocks = Groups::blocks(chunk.size, rule.length);
     run(put_scalars_kernel<Rule>, blocks.count, rule, bytes_of(message),
-        moments_of(lane(), values, blocks));
-    run(put_codes_kernel<Rule>, divide_up(piece.size, kCodesPerThread), rule, bytes_of(message),
-        floats_of(values), piece.size, piece.own, piece.first);
+        moments_of(context(), values, blocks));
+    run(put_codes_kernel<Rule>, divide_up(chunk.size, kCodesPerThread), rule, bytes_of(message),
+        floats_of(values), chunk.size, chunk.own, chunk.first);
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    run(add_codes_kernel<Rule>, piece.size, Rule(options(), piece), floats_of(sum),
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    run(add_codes_kernel<Rule>, chunk.size, Rule(options(), chunk), floats_of(sum),
         bytes_of(message), sign);
   }
 };
@@ -192,16 +192,16 @@ class TernGrad final : public Quantiser<TernaryRule> {
  public:
   using Quantiser::Quantiser;
 
-  void measure(const Piece& piece, const Tensor& values) override {
-    const Groups all = Groups::blocks(piece.size, piece.size);
-    const Moments* central = moments_of(lane(), values, all, moments_of(lane(), values, all));
-    launch(ternary_scale_kernel, 1, 1, lane().stream(), floats_of(piece.own_scale), central,
+  void measure(const Chunk& chunk, const Tensor& values) override {
+    const Groups all = Groups::blocks(chunk.size, chunk.size);
+    const Moments* central = moments_of(context(), values, all, moments_of(context(), values, all));
+    launch(ternary_scale_kernel, 1, 1, context().stream(), floats_of(chunk.own_scale), central,
            static_cast<float>(options().number("clip")));
   }
 };
 
 __global__ void put_natural_kernel(std::int64_t /*threads*/, std::uint8_t* message,
-                                   const float* values, std::int64_t size, Draws draws) {
+                                   const float* values, std::int64_t size, CounterRng draws) {
   put_own_codes(message, 8, size, [&](std::int64_t i) {
     const auto bits = std::bit_cast<std::uint32_t>(values[i]);
     const std::uint32_t exponent = (bits >> 23U) & 255U;
@@ -218,16 +218,16 @@ __global__ void add_natural_kernel(std::int64_t size, float* sum, const std::uin
   }
 }
 
-class Natural final : public LaneCodec {
+class Natural final : public WorkspaceCodec {
  public:
-  using LaneCodec::LaneCodec;
+  using WorkspaceCodec::WorkspaceCodec;
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    run(put_natural_kernel, divide_up(piece.size, kCodesPerThread), bytes_of(message),
-        floats_of(values), piece.size, piece.own);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    run(put_natural_kernel, divide_up(chunk.size, kCodesPerThread), bytes_of(message),
+        floats_of(values), chunk.size, chunk.own);
   }
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    run(add_natural_kernel, piece.size, floats_of(sum), bytes_of(message), sign);
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    run(add_natural_kernel, chunk.size, floats_of(sum), bytes_of(message), sign);
   }
 };
 

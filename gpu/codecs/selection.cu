@@ -49,19 +49,19 @@ __global__ void scan_runs_kernel(Cut* cut, RunCounts* runs, std::int64_t count) 
 
 }  // namespace
 
-Cut* new_cut(Lane& lane, std::uint64_t key, std::int64_t ties) {
-  auto* cut = lane.workspace<Cut>("cut", 1);
-  launch(new_cut_kernel, 1, 1, lane.stream(), cut, key, ties);
+Cut* new_cut(StreamContext& context, std::uint64_t key, std::int64_t ties) {
+  auto* cut = context.workspace<Cut>("cut", 1);
+  launch(new_cut_kernel, 1, 1, context.stream(), cut, key, ties);
   return cut;
 }
 
-void choose_digit(Lane& lane, Cut* cut, int shift) {
-  launch(choose_digit_kernel, 1, 1, lane.stream(), cut, shift);
+void choose_digit(StreamContext& context, Cut* cut, int shift) {
+  launch(choose_digit_kernel, 1, 1, context.stream(), cut, shift);
 }
 
-void scan_runs(Lane& lane, Cut* cut, RunCounts* runs, std::int64_t count) {
+void scan_runs(StreamContext& context, Cut* cut, RunCounts* runs, std::int64_t count) {
   const auto threads = static_cast<unsigned>(std::min<std::int64_t>(count, kBlockSize));
-  launch(scan_runs_kernel, 1, threads, lane.stream(), cut, runs, count);
+  launch(scan_runs_kernel, 1, threads, context.stream(), cut, runs, count);
 }
 
 }  // namespace gradrig::gpu

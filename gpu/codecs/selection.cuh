@@ -26,10 +26,10 @@ struct RunCounts {
   std::uint32_t equal;
 };
 
-Cut* new_cut(Lane& lane, std::uint64_t key, std::int64_t ties);
+Cut* new_cut(StreamContext& context, std::uint64_t key, std::int64_t ties);
 /// Fixes the cut's byte at `shift` from its counts.
-void choose_digit(Lane& lane, Cut* cut, int shift);
-void scan_runs(Lane& lane, Cut* cut, RunCounts* runs, std::int64_t count);
+void choose_digit(StreamContext& context, Cut* cut, int shift);
+void scan_runs(StreamContext& context, Cut* cut, RunCounts* runs, std::int64_t count);
 
 template <typename Visit>
 __device__ void for_own_run(std::int64_t size, Visit visit) {
@@ -92,24 +92,25 @@ __global__ void list_runs_kernel(std::int64_t count, Keys keys, std::int64_t siz
 
 /// Turns a cut with key 0 and n ties into one that selects the n largest keys.
 template <typename Keys>
-void radix_select(Lane& lane, Keys keys, std::int64_t size, Cut* cut) {
+void radix_select(StreamContext& context, Keys keys, std::int64_t size, Cut* cut) {
   for (int shift = Keys::kBits - 8; shift >= 0; shift -= 8) {
-    launch_per_element(count_digits_kernel<Keys>, divide_up(size, kRun), lane.stream(), keys, size,
-                       cut, shift);
-    choose_digit(lane, cut, shift);
+    launch_per_element(count_digits_kernel<Keys>, divide_up(size, kRun), context.stream(), keys,
+                       size, cut, shift);
+    choose_digit(context, cut, shift);
   }
 }
 
 /// The indices that the cut selects, ascending, in the lane's workspace. There are at most `most`.
 template <typename Keys>
-const std::uint32_t* compact(Lane& lane, Keys keys, std::int64_t size, Cut* cut,
+const std::uint32_t* compact(StreamContext& context, Keys keys, std::int64_t size, Cut* cut,
                              std::int64_t most) {
   const std::int64_t count = divide_up(size, kRun);
-  auto* runs = lane.workspace<RunCounts>("runs", count);
-  auto* indices = lane.workspace<std::uint32_t>("indices", most);
-  launch_per_element(count_runs_kernel<Keys>, count, lane.stream(), keys, size, cut, runs);
-  scan_runs(lane, cut, runs, count);
-  launch_per_element(list_runs_kernel<Keys>, count, lane.stream(), keys, size, cut, runs, indices);
+  auto* runs = context.workspace<RunCounts>("runs", count);
+  auto* indices = context.workspace<std::uint32_t>("indices", most);
+  launch_per_element(count_runs_kernel<Keys>, count, context.stream(), keys, size, cut, runs);
+  scan_runs(context, cut, runs, count);
+  launch_per_element(list_runs_kernel<Keys>, count, context.stream(), keys, size, cut, runs,
+                     indices);
   return indices;
 }
 

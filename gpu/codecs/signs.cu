@@ -1,7 +1,7 @@
-#include "gpu/codecs/codecs.hpp"
-#include "gpu/codecs/workspace_codec.cuh"
-#include "gpu/codecs/moments.hpp"
 #include "compressors/codecs/specs.hpp"
+#include "gpu/codecs/codecs.hpp"
+#include "gpu/codecs/moments.hpp"
+#include "gpu/codecs/workspace_codec.cuh"
 
 namespace gradrig::gpu {
 namespace {
@@ -48,31 +48,31 @@ __global__ void add_signs_kernel(std::int64_t size, Scales kind, std::int64_t gr
 }
 
 template <Scales Kind>
-class Signs final : public LaneCodec {
+class Signs final : public WorkspaceCodec {
  public:
-  using LaneCodec::LaneCodec;
+  using WorkspaceCodec::WorkspaceCodec;
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
     if (Kind != Scales::none) {
-      const Groups columns = Groups::columns(piece.size, groups(piece));
+      const Groups columns = Groups::columns(chunk.size, groups(chunk));
       run(put_scales_kernel, columns.count, Kind, bytes_of(message),
-          moments_of(lane(), values, columns));
+          moments_of(context(), values, columns));
     }
-    run(put_signs_kernel, divide_up(piece.size, kCodesPerThread), signs(piece, message),
-        floats_of(values), piece.size);
+    run(put_signs_kernel, divide_up(chunk.size, kCodesPerThread), signs(chunk, message),
+        floats_of(values), chunk.size);
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    run(add_signs_kernel, piece.size, Kind, groups(piece), floats_of(sum), bytes_of(message),
-        signs(piece, message), sign);
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    run(add_signs_kernel, chunk.size, Kind, groups(chunk), floats_of(sum), bytes_of(message),
+        signs(chunk, message), sign);
   }
 
  private:
-  [[nodiscard]] std::int64_t groups(const Piece& piece) const {
-    return Kind == Scales::class_means ? onebit_groups(options(), piece) : 1;
+  [[nodiscard]] std::int64_t groups(const Chunk& chunk) const {
+    return Kind == Scales::class_means ? onebit_groups(options(), chunk) : 1;
   }
-  static std::uint8_t* signs(const Piece& piece, const Tensor& message) {
-    return bytes_of(message) + message.size() - packed_bytes(0, piece.size, 1);
+  static std::uint8_t* signs(const Chunk& chunk, const Tensor& message) {
+    return bytes_of(message) + message.size() - packed_bytes(0, chunk.size, 1);
   }
 };
 

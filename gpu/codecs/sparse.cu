@@ -2,9 +2,9 @@
 #include <map>
 #include <utility>
 
+#include "compressors/codecs/specs.hpp"
 #include "gpu/codecs/codecs.hpp"
 #include "gpu/codecs/selection.cuh"
-#include "compressors/codecs/specs.hpp"
 
 namespace gradrig::gpu {
 namespace {
@@ -22,7 +22,7 @@ struct Magnitudes {
 
 struct SmallestDraws {
   static constexpr int kBits = 64;
-  Draws draws;
+  CounterRng draws;
 
   __device__ std::uint64_t operator()(std::int64_t i) const { return ~draws.bits(i); }
 };
@@ -83,11 +83,11 @@ __global__ void scatter_values_kernel(std::int64_t count, float* sum, const std:
   }
 }
 
-class ListCodec : public LaneCodec {
+class ListCodec : public WorkspaceCodec {
  public:
-  using LaneCodec::LaneCodec;
+  using WorkspaceCodec::WorkspaceCodec;
 
-  void decode(const Piece& /*piece*/, const Tensor& list, float sign, const Tensor& sum) override {
+  void decode(const Chunk& /*chunk*/, const Tensor& list, float sign, const Tensor& sum) override {
     run(scatter_add_kernel, list.size() / kListEntryBytes, floats_of(sum), bytes_of(list), sign);
   }
 
@@ -95,7 +95,7 @@ class ListCodec : public LaneCodec {
   void put_list(const Tensor& message, bool counted, const Tensor& values, Cut* cut) const {
     const std::int64_t most = message.size() / kListEntryBytes;
     const std::uint32_t* indices =
-        compact(lane(), Magnitudes{floats_of(values)}, values.size(), cut, most);
+        compact(context(), Magnitudes{floats_of(values)}, values.size(), cut, most);
     run(put_list_kernel, most, bytes_of(message), counted, cut, indices, floats_of(values));
   }
 };
@@ -104,9 +104,9 @@ class TopK final : public ListCodec {
  public:
   using ListCodec::ListCodec;
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    Cut* cut = new_cut(lane(), 0, message.size() / kListEntryBytes);
-    radix_select(lane(), Magnitudes{floats_of(values)}, piece.size, cut);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    Cut* cut = new_cut(context(), 0, message.size() / kListEntryBytes);
+    radix_select(context(), Magnitudes{floats_of(values)}, chunk.size, cut);
     put_list(message, false, values, cut);
   }
 };
@@ -115,10 +115,10 @@ class Threshold final : public ListCodec {
  public:
   using ListCodec::ListCodec;
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
     const auto threshold = static_cast<float>(options().number("threshold"));
     put_list(message, true, values,
-             new_cut(lane(), std::bit_cast<std::uint32_t>(threshold), piece.size));
+             new_cut(context(), std::bit_cast<std::uint32_t>(threshold), chunk.size));
   }
 };
 
@@ -126,48 +126,49 @@ class SampledTopK final : public ListCodec {
  public:
   using ListCodec::ListCodec;
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    const DgcSample sample = dgc_sample(options(), piece);
-    Cut* cut = new_cut(lane(), 0, sample.rank);
-    radix_select(lane(), Magnitudes{floats_of(values) + sample.first, sample.stride}, sample.size,
-                 cut);
-    run(count_lowerings_kernel, divide_up(piece.size, kRun), floats_of(values), piece.size, cut);
-    launch(choose_lowering_kernel, 1, 1, lane().stream(), cut, sample.k);
-    radix_select(lane(), Magnitudes{floats_of(values)}, piece.size, cut);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    const DgcSample sample = dgc_sample(options(), chunk);
+    Cut* cut = new_cut(context(), 0, sample.rank);
+    radix_select(context(), Magnitudes{floats_of(values) + sample.first, sample.stride},
+                 sample.size, cut);
+    run(count_lowerings_kernel, divide_up(chunk.size, kRun), floats_of(values), chunk.size, cut);
+    launch(choose_lowering_kernel, 1, 1, context().stream(), cut, sample.k);
+    radix_select(context(), Magnitudes{floats_of(values)}, chunk.size, cut);
     put_list(message, true, values, cut);
   }
 };
 
-class RandomK final : public LaneCodec {
+class RandomK final : public WorkspaceCodec {
  public:
-  using LaneCodec::LaneCodec;
+  using WorkspaceCodec::WorkspaceCodec;
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
     const std::int64_t k = message.size() / kScalarBytes;
-    run(gather_values_kernel, k, bytes_of(message), chosen(piece, k), floats_of(values));
+    run(gather_values_kernel, k, bytes_of(message), chosen(chunk, k), floats_of(values));
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
     const std::int64_t k = message.size() / kScalarBytes;
-    run(scatter_values_kernel, k, floats_of(sum), chosen(piece, k), bytes_of(message),
-        sign * randomk_gain(options(), piece, k));
+    run(scatter_values_kernel, k, floats_of(sum), chosen(chunk, k), bytes_of(message),
+        sign * randomk_gain(options(), chunk, k));
   }
 
  private:
   /// A step decodes a unit several times, so its latest indices are kept. Draws alone fix them.
-  const std::uint32_t* chosen(const Piece& piece, std::int64_t k) {
-    auto& [key, indices] = latest_[piece.unit];
-    const std::pair now(piece.shared.bits(0), piece.size);
+  const std::uint32_t* chosen(const Chunk& chunk, std::int64_t k) {
+    auto& [key, indices] = latest_[chunk.unit];
+    const std::pair now(chunk.shared.bits(0), chunk.size);
     if (key != now && k > 0) {
       key = now;
       indices = indices.size() == kScalarBytes * k
                     ? indices
-                    : lane().allocate(DType::uint8, kScalarBytes * k);
-      Cut* cut = new_cut(lane(), 0, k);
-      radix_select(lane(), SmallestDraws{piece.shared}, piece.size, cut);
-      const std::uint32_t* found = compact(lane(), SmallestDraws{piece.shared}, piece.size, cut, k);
+                    : context().allocate(DType::uint8, kScalarBytes * k);
+      Cut* cut = new_cut(context(), 0, k);
+      radix_select(context(), SmallestDraws{chunk.shared}, chunk.size, cut);
+      const std::uint32_t* found =
+          compact(context(), SmallestDraws{chunk.shared}, chunk.size, cut, k);
       check(cudaMemcpyAsync(indices.data(), found, indices.bytes(), cudaMemcpyDeviceToDevice,
-                            lane().stream()));
+                            context().stream()));
     }
     return static_cast<const std::uint32_t*>(indices.data());
   }

@@ -7,12 +7,12 @@
 namespace gradrig::gpu {
 
 /// The built-in codecs also use their lane's workspaces.
-class LaneCodec : public DeviceCodec {
+class WorkspaceCodec : public DeviceCodec {
  public:
   using DeviceCodec::DeviceCodec;
 
  protected:
-  [[nodiscard]] Lane& lane() const { return Lane::of(device()); }
+  [[nodiscard]] StreamContext& context() const { return StreamContext::of(device()); }
 };
 
 }  // namespace gradrig::gpu

@@ -12,7 +12,7 @@ namespace gradrig::emulator {
 
 /// Forgets an earlier fault, as a new process would, and seeds the order of blocks and warps.
 /// `peers` stand in for the network between the processes of ncclCommInitRank.
-GRADRIG_EMULATOR_API void begin_run(std::uint64_t seed, Peers* peers = nullptr);
+GRADRIG_EMULATOR_API void begin_run(std::uint64_t seed, Communicator* peers = nullptr);
 
 /// By default there is a device for every rank that a run can have.
 GRADRIG_EMULATOR_API void set_device_count(int count);

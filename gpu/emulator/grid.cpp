@@ -80,7 +80,7 @@ class Multiprocessor {
     for (std::size_t i = 0; i < threads_.size(); ++i) {
       threads_[i] = {coordinates(i, block), static_cast<int>(i % warpSize)};
     }
-    seed_ = Draws(machine().seed).bits(machine().kernels_run++);
+    seed_ = CounterRng(machine().seed).bits(machine().kernels_run++);
     const std::uint64_t blocks = std::uint64_t{grid.x} * grid.y * grid.z;
     Shuffle order(blocks, seed_);
     set_running_kernel({device, [] { instance().abort(); }});

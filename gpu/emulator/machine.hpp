@@ -28,7 +28,7 @@ struct Machine {
   int device_count = 16'384;
   int device = 0;
   std::uint64_t seed = 0;
-  Peers* peers = nullptr;
+  Communicator* peers = nullptr;
   std::uint64_t kernels_run = 0;
   Costs costs{};
   int open_nccl_groups = 0;

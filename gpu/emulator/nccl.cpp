@@ -48,7 +48,7 @@ void claim_device(int device, const std::shared_ptr<World>& world) {
 
 void validate(const Request& request) {
   const std::size_t width = traits(request.dtype()).bytes;
-  const Communicator& comm = request.comm;
+  const ncclComm& comm = request.comm;
   require(comm.world->thread == std::this_thread::get_id(),
           "the communicator of rank {} belongs to another thread", comm.rank);
   require(request.stream->device == comm.device,
@@ -201,13 +201,13 @@ ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices) {
       claim_device(device, world);
     }
     for (int rank = 0; rank < count; ++rank) {
-      comms[rank] = new Communicator{world, rank, devices[rank]};
+      comms[rank] = new ncclComm{world, rank, devices[rank]};
     }
   });
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
-  const std::unique_ptr<Communicator> owned(comm);
+  const std::unique_ptr<ncclComm> owned(comm);
   return nccl_api(
       [&] { require(!comm->world->stalled, "destroying a stalled communicator would hang"); });
 }

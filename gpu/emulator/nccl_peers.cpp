@@ -39,7 +39,7 @@ void queue_output(Request request, std::vector<Tensor> inputs) {
 }
 
 void run_collective(const Request& request) {
-  Peers& peers = *request.comm.world->peers;
+  Communicator& peers = *request.comm.world->peers;
   const auto count = static_cast<std::int64_t>(std::max(request.count, request.from_count()));
   const Tensor own = Tensor::zeros(request.dtype(), count);
   if (request.from_count() > 0) {
@@ -57,7 +57,7 @@ void run_collective(const Request& request) {
 
 void run_transfers(const std::vector<Request>& requests) {
   const Request& first = requests.front();
-  Peers& peers = *first.comm.world->peers;
+  Communicator& peers = *first.comm.world->peers;
   std::set<std::pair<NcclKind, int>> links;
   for (const Request& request : requests) {
     if (request.count == first.count && request.type == first.type) {
@@ -100,7 +100,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int count, ncclUniqueId id, int rank) {
   return nccl_api([&] {
-    Peers* peers = machine().peers;
+    Communicator* peers = machine().peers;
     require(peers != nullptr, "ncclCommInitRank needs a process for each rank");
     note_start();
     Membership own{id, count, rank, machine().device};
@@ -122,7 +122,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int count, ncclUniqueId id, int 
       require(taken.emplace(other.host.data(), other.device).second,
               "NCCL refuses two ranks on device {}", other.device);
     }
-    *comm = new Communicator{std::make_shared<World>(World{count, peers}), rank, own.device};
+    *comm = new ncclComm{std::make_shared<World>(World{count, peers}), rank, own.device};
   });
 }
 

@@ -17,13 +17,13 @@ namespace gradrig::emulator {
 /// What the communicators of one job share.
 struct World {
   int size = 0;
-  Peers* peers = nullptr;  ///< Set if each rank has a process of its own.
+  Communicator* peers = nullptr;  ///< Set if each rank has a process of its own.
   bool stalled = false;
   ncclResult_t async_error = ncclSuccess;
   std::thread::id thread = std::this_thread::get_id();
 };
 
-struct Communicator {
+struct ncclComm {
   std::shared_ptr<World> world;
   int rank = 0;
   int device = 0;
@@ -44,7 +44,7 @@ struct Request {
   void* to;
   std::size_t count;
   ncclDataType_t type;
-  Communicator comm;
+  ncclComm comm;
   ncclRedOp_t op = ncclSum;
   int peer = 0;  ///< Or the root.
   std::shared_ptr<Stream> stream{};

@@ -84,7 +84,7 @@ Machine& machine() {
   return machine;
 }
 
-void begin_run(std::uint64_t seed, Peers* peers) {
+void begin_run(std::uint64_t seed, Communicator* peers) {
   machine() = {.device_count = machine().device_count, .seed = seed, .peers = peers, .message = {}};
 }
 

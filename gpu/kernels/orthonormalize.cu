@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <gradrig/elements.cuh>
 
-#include "gpu/kernels/orthonormalize.hpp"
 #include "compressors/powersgd/dead_columns.hpp"
+#include "gpu/kernels/orthonormalize.hpp"
 
 // One block does one matrix. A thread touches the same rows throughout, so only the reductions
 // need barriers.
@@ -83,7 +83,7 @@ __global__ void orthonormalize_qs_kernel(const DeviceUnit* table, T* transposed,
     double* column = basis + (j * rows);
     for_own_rows(rows, [&](std::int64_t i) { column[i] = widen(kept[(i * unit.rank) + j]); });
     if (!extend_basis(basis, rows, j, 0)) {
-      const Draws draws = redraws(seed, iteration, unit.number);
+      const CounterRng draws = redraws(seed, iteration, unit.number);
       for_own_rows(
           rows, [&](std::int64_t i) { column[i] = (2 * draws.uniform((i * unit.rank) + j)) - 1; });
       extend_basis(basis, rows, j, 0);

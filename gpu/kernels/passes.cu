@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kColumnsAtOnce = 4;
 
-/// A thread's part of the bucket: every `lanes`-th packet of one row. A warp stays in one unit.
+/// A thread's part of the bucket: every `contexts`-th packet of one row. A warp stays in one unit.
 struct Strip {
   int index = 0;
   DeviceUnit unit;

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "gpu/runtime/stream_context.hpp"
-#include "gpu/powersgd/unit_table.hpp"
 #include "compressors/powersgd/state.hpp"
+#include "gpu/powersgd/unit_table.hpp"
+#include "gpu/runtime/stream_context.hpp"
 
 namespace gradrig::gpu {
 
@@ -12,15 +12,15 @@ namespace gradrig::gpu {
 class PowerSgd final : public Hook {
  public:
   PowerSgd(const HookSetup& setup, Grouping grouping)
-      : keeper_(setup, grouping), lane_(Lane::of(setup.device)) {}
+      : state_(setup, grouping), context_(StreamContext::of(setup.device)) {}
 
   Task reduce(Bucket& bucket, Group& group) override;
 
  private:
   Task compress(const PowerSgdRound& round, Bucket& bucket, Group& group);
 
-  PowerSgdKeeper keeper_;
-  Lane& lane_;
+  PowerSgdState state_;
+  StreamContext& context_;
   std::map<int, UnitTable> tables_;  ///< By bucket.
 };
 

@@ -34,7 +34,7 @@ DeviceUnit describe_unit(const Unit& unit, const PowerSgdRound::Kept& kept) {
 
 }  // namespace
 
-void UnitTable::update(const PowerSgdRound& round, Lane& lane) {
+void UnitTable::update(const PowerSgdRound& round, StreamContext& context) {
   const Plan& plan = *round.plan;
   units = {.count = static_cast<int>(plan.units.size()),
            .matrices = static_cast<int>(plan.matrix_count)};
@@ -60,7 +60,7 @@ void UnitTable::update(const PowerSgdRound& round, Lane& lane) {
     units.longest_q = std::max(units.longest_q, unit.columns);
   }
   if (table != on_host_) {
-    on_device_ = lane.upload(bytes_at(std::span(table)));
+    on_device_ = context.upload(bytes_at(std::span(table)));
     on_host_ = std::move(table);
   }
   units.table = static_cast<const DeviceUnit*>(on_device_.data());

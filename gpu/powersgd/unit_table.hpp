@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "compressors/powersgd/state.hpp"
 #include "gpu/kernels/units.hpp"
 #include "gpu/runtime/stream_context.hpp"
-#include "compressors/powersgd/state.hpp"
 
 namespace gradrig::gpu {
 
@@ -18,7 +18,7 @@ class UnitTable {
     std::int64_t count;
   };
 
-  void update(const PowerSgdRound& round, Lane& lane);
+  void update(const PowerSgdRound& round, StreamContext& context);
 
   DeviceUnits units;
   std::vector<Batch> batches;

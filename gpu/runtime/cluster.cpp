@@ -14,31 +14,31 @@ class GpuCluster final : public Cluster {
  public:
   GpuCluster(int ranks, bool gpu_per_rank) {
     for (int rank = 0; rank < ranks; ++rank) {
-      lanes_.emplace_back(gpu_per_rank ? rank : 0);
+      contexts_.emplace_back(gpu_per_rank ? rank : 0);
     }
-    transport_ = gpu_per_rank ? nccl_transport(lanes_) : shared_device_transport(lanes_);
+    transport_ = gpu_per_rank ? nccl_transport(contexts_) : shared_device_transport(contexts_);
   }
 
-  GpuCluster(Peers& peers, int gpus) {
-    lanes_.emplace_back(peers.local_rank() % gpus);
-    transport_ = nccl_transport(lanes_, &peers);
+  GpuCluster(Communicator& peers, int gpus) {
+    contexts_.emplace_back(peers.local_rank() % gpus);
+    transport_ = nccl_transport(contexts_, &peers);
   }
 
   Device& enter(int rank) override {
-    lanes_[rank].make_current();
-    return lanes_[rank];
+    contexts_[rank].make_current();
+    return contexts_[rank];
   }
 
   Transport& transport() override { return *transport_; }
 
   void synchronize() override {
-    for (const Lane& lane : lanes_) {
-      lane.synchronize();
+    for (const StreamContext& context : contexts_) {
+      context.synchronize();
     }
   }
 
  private:
-  std::deque<Lane> lanes_;
+  std::deque<StreamContext> contexts_;
   std::unique_ptr<Transport> transport_;
 };
 

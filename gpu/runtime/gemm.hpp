@@ -16,7 +16,7 @@ struct MatrixView {
 
 /// c = a b, row-major, in one dtype, accumulated in float32 or better. Each tensor holds
 /// `count` matrices, end to end.
-void multiply(Lane& lane, const Tensor& c, const MatrixView& a, const MatrixView& b,
+void multiply(StreamContext& context, const Tensor& c, const MatrixView& a, const MatrixView& b,
               std::int64_t count = 1);
 
 }  // namespace gradrig::gpu

@@ -22,21 +22,22 @@ void require_started(ncclResult_t result, std::string_view advice) {
 
 }  // namespace
 
-Communicators& Communicators::of(const std::vector<int>& devices, double deadline_seconds) {
-  thread_local std::map<std::vector<int>, Communicators> started;
-  Communicators& set = started.try_emplace(devices, devices, deadline_seconds).first->second;
+NcclCommunicators& NcclCommunicators::of(const std::vector<int>& devices, double deadline_seconds) {
+  thread_local std::map<std::vector<int>, NcclCommunicators> started;
+  NcclCommunicators& set = started.try_emplace(devices, devices, deadline_seconds).first->second;
   if (set.comms_.empty()) {
     set.start(devices);
   }
   return set;
 }
 
-Communicators::Communicators(const std::vector<int>& devices, double deadline_seconds)
+NcclCommunicators::NcclCommunicators(const std::vector<int>& devices, double deadline_seconds)
     : watchdog_(deadline_seconds) {
   start(devices);
 }
 
-Communicators::Communicators(Peers& peers, double deadline_seconds) : watchdog_(deadline_seconds) {
+NcclCommunicators::NcclCommunicators(Communicator& peers, double deadline_seconds)
+    : watchdog_(deadline_seconds) {
   ncclUniqueId id{};
   if (peers.rank() == 0) {
     require_started(watchdog_.run("ncclGetUniqueId", [&] { return ncclGetUniqueId(&id); }),
@@ -50,7 +51,7 @@ Communicators::Communicators(Peers& peers, double deadline_seconds) : watchdog_(
   comms_ = {comm};
 }
 
-Communicators::~Communicators() {
+NcclCommunicators::~NcclCommunicators() {
   // Destroying waits for the other ranks, which an error here may have left in a collective.
   if (std::uncaught_exceptions() > 0) {
     abort();
@@ -60,7 +61,7 @@ Communicators::~Communicators() {
   }
 }
 
-void Communicators::start(const std::vector<int>& devices) {
+void NcclCommunicators::start(const std::vector<int>& devices) {
   std::vector<ncclComm_t> comms(devices.size());
   const auto init = [&] {
     return ncclCommInitAll(comms.data(), static_cast<int>(devices.size()), devices.data());
@@ -69,7 +70,7 @@ void Communicators::start(const std::vector<int>& devices) {
   comms_ = std::move(comms);
 }
 
-ncclResult_t Communicators::async_error() const {
+ncclResult_t NcclCommunicators::async_error() const {
   ncclResult_t error = ncclSuccess;
   for (std::size_t rank = 0; rank < comms_.size() && error == ncclSuccess; ++rank) {
     check(ncclCommGetAsyncError(comms_[rank], &error));
@@ -77,9 +78,9 @@ ncclResult_t Communicators::async_error() const {
   return error;
 }
 
-ncclResult_t Communicators::end_group() { return watchdog_.run("ncclGroupEnd", ncclGroupEnd); }
+ncclResult_t NcclCommunicators::end_group() { return watchdog_.run("ncclGroupEnd", ncclGroupEnd); }
 
-void Communicators::abort() {
+void NcclCommunicators::abort() {
   for (ncclComm_t comm : std::exchange(comms_, {})) {
     watchdog_.run("ncclCommAbort", [&] { return ncclCommAbort(comm); });
   }

@@ -10,18 +10,18 @@
 namespace gradrig::gpu {
 
 /// The NCCL communicators of this process's ranks. Every call that can block has a deadline.
-class Communicators {
+class NcclCommunicators {
  public:
   /// Starting them can take seconds, so a thread keeps one set for each list of devices until that
   /// set is aborted. Throws MachineError.
-  static Communicators& of(const std::vector<int>& devices, double deadline_seconds);
+  static NcclCommunicators& of(const std::vector<int>& devices, double deadline_seconds);
 
-  Communicators(const std::vector<int>& devices, double deadline_seconds);
+  NcclCommunicators(const std::vector<int>& devices, double deadline_seconds);
   /// For the current device, with the other ranks in other processes.
-  Communicators(Peers& peers, double deadline_seconds);
-  Communicators(const Communicators&) = delete;
-  Communicators& operator=(const Communicators&) = delete;
-  ~Communicators();
+  NcclCommunicators(Communicator& peers, double deadline_seconds);
+  NcclCommunicators(const NcclCommunicators&) = delete;
+  NcclCommunicators& operator=(const NcclCommunicators&) = delete;
+  ~NcclCommunicators();
 
   /// Throws std::out_of_range once they are aborted.
   [[nodiscard]] ncclComm_t operator[](std::size_t rank) const { return comms_.at(rank); }

@@ -19,34 +19,34 @@ ncclRedOp_t op_of(Reduction reduction) {
   return kOps[static_cast<std::size_t>(reduction)];
 }
 
-std::vector<int> devices_of(const std::deque<Lane>& lanes) {
+std::vector<int> devices_of(const std::deque<StreamContext>& contexts) {
   std::vector<int> devices;
-  devices.reserve(lanes.size());
-  for (const Lane& lane : lanes) {
-    devices.push_back(lane.device());
+  devices.reserve(contexts.size());
+  for (const StreamContext& context : contexts) {
+    devices.push_back(context.device());
   }
   return devices;
 }
 
 class NcclTransport final : public Transport {
  public:
-  NcclTransport(std::deque<Lane>& lanes, Peers* peers, double deadline_seconds)
-      : lanes_(lanes),
+  NcclTransport(std::deque<StreamContext>& contexts, Communicator* peers, double deadline_seconds)
+      : contexts_(contexts),
         peers_(peers),
         own_(peers == nullptr ? nullptr
-                              : std::make_unique<Communicators>(*peers, deadline_seconds)),
-        comms_(own_ ? *own_ : Communicators::of(devices_of(lanes), deadline_seconds)),
+                              : std::make_unique<NcclCommunicators>(*peers, deadline_seconds)),
+        comms_(own_ ? *own_ : NcclCommunicators::of(devices_of(contexts), deadline_seconds)),
         deadline_seconds_(deadline_seconds) {
-    for (Lane& lane : lanes) {
-      lane.set_watchdog([this](double seconds) { watch(seconds); });
+    for (StreamContext& context : contexts) {
+      context.set_watchdog([this](double seconds) { watch(seconds); });
     }
   }
   NcclTransport(const NcclTransport&) = delete;
   NcclTransport& operator=(const NcclTransport&) = delete;
 
   ~NcclTransport() override {
-    for (Lane& lane : lanes_) {
-      lane.set_watchdog({});
+    for (StreamContext& context : contexts_) {
+      context.set_watchdog({});
     }
   }
 
@@ -62,7 +62,7 @@ class NcclTransport final : public Transport {
     check(ncclGroupStart());
     try {
       for (std::size_t rank = 0; rank < operands.size(); ++rank) {
-        issue(call, operands[rank], comms_[rank], lanes_[rank].stream());
+        issue(call, operands[rank], comms_[rank], contexts_[rank].stream());
       }
     } catch (...) {
       comms_.end_group();
@@ -94,7 +94,7 @@ class NcclTransport final : public Transport {
         return check(
             ncclBroadcast(input.data(), output.data(), call.count, type, call.root, comm, stream));
       case Collective::all_to_all:
-        const int ranks = peers_ == nullptr ? static_cast<int>(lanes_.size()) : peers_->size();
+        const int ranks = peers_ == nullptr ? static_cast<int>(contexts_.size()) : peers_->size();
         for (int peer = 0; peer < ranks; ++peer) {
           const std::int64_t part = call.count / ranks;
           check(ncclSend(input.slice(peer * part, part).data(), part, type, peer, comm, stream));
@@ -113,18 +113,18 @@ class NcclTransport final : public Transport {
     }
   }
 
-  std::deque<Lane>& lanes_;
-  Peers* peers_;
-  std::unique_ptr<Communicators> own_;  ///< Only with peers.
-  Communicators& comms_;
+  std::deque<StreamContext>& contexts_;
+  Communicator* peers_;
+  std::unique_ptr<NcclCommunicators> own_;  ///< Only with peers.
+  NcclCommunicators& comms_;
   double deadline_seconds_;
 };
 
 }  // namespace
 
-std::unique_ptr<Transport> nccl_transport(std::deque<Lane>& lanes, Peers* peers,
+std::unique_ptr<Transport> nccl_transport(std::deque<StreamContext>& contexts, Communicator* peers,
                                           double deadline_seconds) {
-  return std::make_unique<NcclTransport>(lanes, peers, deadline_seconds);
+  return std::make_unique<NcclTransport>(contexts, peers, deadline_seconds);
 }
 
 }  // namespace gradrig::gpu

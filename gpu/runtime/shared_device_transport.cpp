@@ -7,10 +7,10 @@ namespace {
 
 class SharedDeviceTransport final : public Transport {
  public:
-  explicit SharedDeviceTransport(std::deque<Lane>& lanes)
-      : lanes_(lanes),
-        own_(lanes.front().device()),
-        table_(own_.allocate(DType::float64, 2 * std::ssize(lanes))) {}
+  explicit SharedDeviceTransport(std::deque<StreamContext>& contexts)
+      : contexts_(contexts),
+        own_(contexts.front().device()),
+        table_(own_.allocate(DType::float64, 2 * std::ssize(contexts))) {}
 
   [[nodiscard]] std::string_view name() const override { return "shared-device"; }
 
@@ -18,16 +18,16 @@ class SharedDeviceTransport final : public Transport {
     if (call.count == 0) {
       return;
     }
-    for (const Lane& lane : lanes_) {
-      own_.wait_for(lane);
+    for (const StreamContext& context : contexts_) {
+      own_.wait_for(context);
     }
     if (call.kind == Collective::all_reduce || call.kind == Collective::reduce_scatter) {
       reduce(call, operands);
     } else {
       exchange_by_copies(own_, call, operands);
     }
-    for (const Lane& lane : lanes_) {
-      lane.wait_for(own_);
+    for (const StreamContext& context : contexts_) {
+      context.wait_for(own_);
     }
   }
 
@@ -45,15 +45,15 @@ class SharedDeviceTransport final : public Transport {
     reduce_over_ranks(call, buffers, static_cast<RankBuffers*>(table_.data()), own_.stream());
   }
 
-  std::deque<Lane>& lanes_;
-  Lane own_;
+  std::deque<StreamContext>& contexts_;
+  StreamContext own_;
   Tensor table_;  ///< The ranks' RankBuffers, on the device.
 };
 
 }  // namespace
 
-std::unique_ptr<Transport> shared_device_transport(std::deque<Lane>& lanes) {
-  return std::make_unique<SharedDeviceTransport>(lanes);
+std::unique_ptr<Transport> shared_device_transport(std::deque<StreamContext>& contexts) {
+  return std::make_unique<SharedDeviceTransport>(contexts);
 }
 
 }  // namespace gradrig::gpu

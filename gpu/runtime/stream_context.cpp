@@ -20,7 +20,7 @@ void on_device(int device, const Action& action) {
 
 }  // namespace
 
-Lane::Lane(int device) : device_(device) {
+StreamContext::StreamContext(int device) : device_(device) {
   make_current();
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -30,11 +30,11 @@ Lane::Lane(int device) : device_(device) {
   event_.reset(event);
 }
 
-Lane::~Lane() {
+StreamContext::~StreamContext() {
   on_device(device_, [&] { blas_.reset(); });
 }
 
-cublasHandle_t Lane::blas() {
+cublasHandle_t StreamContext::blas() {
   if (!blas_) {
     cublasHandle_t handle = nullptr;
     if (const cublasStatus_t status = cublasCreate(&handle); status != CUBLAS_STATUS_SUCCESS) {
@@ -47,7 +47,7 @@ cublasHandle_t Lane::blas() {
   return blas_.get();
 }
 
-Tensor Lane::allocate(DType dtype, std::int64_t size) {
+Tensor StreamContext::allocate(DType dtype, std::int64_t size) {
   void* memory = nullptr;
   check(cudaMalloc(&memory, size * traits(dtype).bytes));
   // cudaFree waits for the device, so a tensor may be dropped while work on it is still queued.
@@ -57,13 +57,13 @@ Tensor Lane::allocate(DType dtype, std::int64_t size) {
   return {{static_cast<std::byte*>(memory), release}, dtype, size, Tensor::Place::device};
 }
 
-void Lane::zero(const Tensor& tensor) {
+void StreamContext::zero(const Tensor& tensor) {
   if (!tensor.empty()) {
     check(cudaMemsetAsync(tensor.data(), 0, tensor.bytes(), stream()));
   }
 }
 
-void Lane::copy_bytes(const Tensor& to, const Tensor& from) {
+void StreamContext::copy_bytes(const Tensor& to, const Tensor& from) {
   // A copy to or from pageable memory may block behind a collective, out of the watchdog's sight.
   if (to.on_host() || (from.on_host() && watchdog_)) {
     synchronize();
@@ -78,12 +78,12 @@ void Lane::copy_bytes(const Tensor& to, const Tensor& from) {
   }
 }
 
-void Lane::wait_for(const Lane& other) const {
+void StreamContext::wait_for(const StreamContext& other) const {
   check(cudaEventRecord(other.event_.get(), other.stream()));
   check(cudaStreamWaitEvent(stream(), other.event_.get()));
 }
 
-void Lane::synchronize() const {
+void StreamContext::synchronize() const {
   const auto start = std::chrono::steady_clock::now();
   cudaError_t status = cudaStreamQuery(stream());
   for (; status == cudaErrorNotReady; status = cudaStreamQuery(stream())) {

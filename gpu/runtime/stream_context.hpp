@@ -15,15 +15,15 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>,
                               std::integral_constant<decltype(Destroy), Destroy>>;
 
 /// A stream on a GPU, with its cuBLAS handle. Each rank has one, and all its work is queued there.
-class Lane final : public GpuDevice {
+class StreamContext final : public GpuDevice {
  public:
-  explicit Lane(int device);
-  Lane(const Lane&) = delete;
-  Lane& operator=(const Lane&) = delete;
-  ~Lane() override;
+  explicit StreamContext(int device);
+  StreamContext(const StreamContext&) = delete;
+  StreamContext& operator=(const StreamContext&) = delete;
+  ~StreamContext() override;
 
   /// The lane behind a GPU hook's device.
-  static Lane& of(Device& device) { return dynamic_cast<Lane&>(device); }
+  static StreamContext& of(Device& device) { return dynamic_cast<StreamContext&>(device); }
 
   void make_current() const { check(cudaSetDevice(device_)); }
   [[nodiscard]] int device() const { return device_; }
@@ -45,7 +45,7 @@ class Lane final : public GpuDevice {
   }
 
   /// Later work here waits for all that has been queued on `other` so far.
-  void wait_for(const Lane& other) const;
+  void wait_for(const StreamContext& other) const;
 
   /// Waits on the host. It polls, because a failed collective may never finish: `watchdog` is
   /// called with the seconds waited so far, and throws to give up.

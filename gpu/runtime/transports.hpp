@@ -11,10 +11,11 @@ namespace gradrig::gpu {
 
 /// For a GPU per rank. With `peers` there is one lane, on the current device, and the other ranks
 /// are theirs. A wait that outlasts `deadline_seconds` aborts every rank.
-std::unique_ptr<Transport> nccl_transport(std::deque<Lane>& lanes, Peers* peers = nullptr,
+std::unique_ptr<Transport> nccl_transport(std::deque<StreamContext>& contexts,
+                                          Communicator* peers = nullptr,
                                           double deadline_seconds = 300);
 
 /// For ranks on one GPU, which NCCL refuses.
-std::unique_ptr<Transport> shared_device_transport(std::deque<Lane>& lanes);
+std::unique_ptr<Transport> shared_device_transport(std::deque<StreamContext>& contexts);
 
 }  // namespace gradrig::gpu

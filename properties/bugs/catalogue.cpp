@@ -3,8 +3,8 @@
 #include "properties/bugs/entries.hpp"
 #include "properties/search/case.hpp"
 #include "reference/registry.hpp"
-#include "sim/subject/installation.hpp"
 #include "sim/base/text.hpp"
+#include "sim/subject/installation.hpp"
 
 namespace gradrig::bugs {
 namespace {
@@ -67,7 +67,7 @@ Reproduction reproduce(const Bug& bug) {
   // On hardware a race is luck. The emulator loses it every time.
   const Backend& host = bug.plant ? backend() : load_backend("cuda-emulated");
   const auto run = [&](const std::string& hook) {
-    return examine(bug.scenario, {host, Recipe(hook, compressors())},
+    return examine(bug.scenario, {host, HookSpec(hook, compressors())},
                    {.reference = &backend(), .keeps_residual_norms = true});
   };
   return {run(bug.faulty_hook()),

@@ -7,9 +7,9 @@
 #include <gradrig/wire.hpp>
 #include <memory>
 
+#include "compressors/codecs/pipeline.hpp"
 #include "properties/bugs/entries.hpp"
 #include "reference/codecs/host_arithmetic.hpp"
-#include "compressors/codecs/pipeline.hpp"
 #include "sim/base/dtypes.hpp"
 
 namespace gradrig::bugs {
@@ -25,41 +25,41 @@ std::unique_ptr<Codec> dgc_codec(const HookSetup& setup) {
 template <typename ExchangeType>
 HookFactory with_exchange(const HookFactory& /*sound*/) {
   return [](const HookSetup& setup) {
-    return std::make_unique<Pipeline>(setup, design_named("dgc"), dgc_codec(setup),
+    return std::make_unique<Pipeline>(setup, spec_named("dgc"), dgc_codec(setup),
                                       std::make_unique<HostArithmetic>(setup), ExchangeType());
   };
 }
 
 /// Sums the lists' values, and puts the sums at the rank's own indices.
 struct ReducesValues {
-  Task operator()(Transfer& transfer) const {
-    const Counts counts = download_counts(transfer, encode_lists(transfer));
-    for (std::int64_t i = 0; Parcel & parcel : transfer.parcels) {
+  Task operator()(BucketContext& context) const {
+    const Counts counts = download_counts(context, encode_lists(context));
+    for (std::int64_t i = 0; CompressedTensor & tensor : context.tensors) {
       const std::int64_t half = kScalarBytes * counts[i++];
-      Tensor& list = parcel.sent.front().message;
+      Tensor& list = tensor.sent.front().message;
       list = list.slice(kScalarBytes, 2 * half);
       const Tensor summed = list.copy_as(DType::uint8);
       const Tensor values = summed.slice(half, half).view_as(DType::float32);
-      co_await blocking(transfer.group.all_reduce(values));
-      transfer.arithmetic.divide(values, transfer.group.size());
-      transfer.codec.decode(parcel.piece, summed, 1, parcel.result);
-      parcel.sent_bytes += half;
+      co_await blocking(context.group.all_reduce(values));
+      context.arithmetic.divide(values, context.group.size());
+      context.codec.decode(tensor.chunk, summed, 1, tensor.result);
+      tensor.sent_bytes += half;
     }
   }
 };
 
 /// Takes every rank's lists to be as long as its own.
 struct AssumesEqualCounts {
-  Task operator()(Transfer& transfer) const {
-    const Tensor own = encode_lists(transfer);
-    const Counts all{Tensor::uninitialized(DType::uint8, own.size() * transfer.group.size())};
-    for (int rank = 0; rank < transfer.group.size(); ++rank) {
+  Task operator()(BucketContext& context) const {
+    const Tensor own = encode_lists(context);
+    const Counts all{Tensor::uninitialized(DType::uint8, own.size() * context.group.size())};
+    for (int rank = 0; rank < context.group.size(); ++rank) {
       all.bytes.slice(rank * own.size(), own.size()).assign(own);
     }
-    for (Parcel& parcel : transfer.parcels) {
-      parcel.sent_bytes -= kScalarBytes;  // The count does not travel.
+    for (CompressedTensor& tensor : context.tensors) {
+      tensor.sent_bytes -= kScalarBytes;  // The count does not travel.
     }
-    co_await gather_lists(transfer, all);
+    co_await gather_lists(context, all);
   }
 };
 
@@ -67,9 +67,9 @@ struct AssumesEqualCounts {
 struct SharesCounts {
   Counts counts;
 
-  Task operator()(Transfer& transfer) {
-    co_await exchange_counts(transfer, counts);
-    co_await gather_lists(transfer, counts);
+  Task operator()(BucketContext& context) {
+    co_await exchange_counts(context, counts);
+    co_await gather_lists(context, counts);
   }
 };
 
@@ -119,17 +119,17 @@ class Misreads : public Codec {
  public:
   explicit Misreads(std::unique_ptr<Codec> sound) : sound_(std::move(sound)) {}
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    sound_->encode(piece, values, message);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    sound_->encode(chunk, values, message);
   }
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
     const Tensor received = message.copy_as(DType::uint8);
-    change(piece, received);
-    sound_->decode(piece, received, sign, sum);
+    change(chunk, received);
+    sound_->decode(chunk, received, sign, sum);
   }
 
  private:
-  virtual void change(const Piece& piece, const Tensor& message) const = 0;
+  virtual void change(const Chunk& chunk, const Tensor& message) const = 0;
 
   std::unique_ptr<Codec> sound_;
 };
@@ -139,10 +139,10 @@ class IndicesAsValues final : public Misreads {
   explicit IndicesAsValues(const HookSetup& setup) : Misreads(dgc_codec(setup)) {}
 
  private:
-  void change(const Piece& piece, const Tensor& list) const override {
+  void change(const Chunk& chunk, const Tensor& list) const override {
     for (std::int64_t i = 0; i < list.size() / kListEntryBytes; ++i) {
       double index = scalar_at<std::uint32_t>(bytes_of(list), i);
-      round_to(piece.dtype, {&index, 1});
+      round_to(chunk.dtype, {&index, 1});
       put_scalar(bytes_of(list), i, static_cast<std::uint32_t>(std::min(index, 0x1p31)));
     }
   }
@@ -156,13 +156,13 @@ class LevelsInInt8 final : public Misreads {
         levels_(setup.options.integer("levels")) {}
 
  private:
-  void change(const Piece& piece, const Tensor& message) const override {
+  void change(const Chunk& chunk, const Tensor& message) const override {
     const int bits = qsgd_bits(levels_);
-    const Tensor codes = message.slice(message.size() - packed_bytes(0, piece.size, bits),
-                                       packed_bytes(0, piece.size, bits));
+    const Tensor codes = message.slice(message.size() - packed_bytes(0, chunk.size, bits),
+                                       packed_bytes(0, chunk.size, bits));
     const Tensor before = codes.copy_as(DType::uint8);
     CodeWriter writer(bytes_of(codes), bits);
-    for (std::int64_t i = 0; i < piece.size; ++i) {
+    for (std::int64_t i = 0; i < chunk.size; ++i) {
       writer.put(levels_ + static_cast<std::int8_t>(code_at(bytes_of(before), i, bits) - levels_));
     }
   }
@@ -233,7 +233,7 @@ std::vector<Bug> codec_bugs() {
        .options = {},
        .plant =
            [](const HookFactory& /*sound*/) {
-             return compose<NeverDivides>(design_named("dgc"), dgc_codec);
+             return compose<NeverDivides>(spec_named("dgc"), dgc_codec);
            },
        .scenario = twins()},
       {.name = "dgc-memory-unused",
@@ -258,7 +258,7 @@ std::vector<Bug> codec_bugs() {
        .options = {},
        .plant =
            [](const HookFactory& /*sound*/) {
-             return compose<HostArithmetic>(design_named("dgc"), make_codec<IndicesAsValues>);
+             return compose<HostArithmetic>(spec_named("dgc"), make_codec<IndicesAsValues>);
            },
        .scenario = scenario_of({{"a", {64, 64}, DType::float16}}, 3)},
       {.name = "dgc-shared-sizes",
@@ -294,7 +294,7 @@ std::vector<Bug> codec_bugs() {
        .options = {{"levels", "128"}},
        .plant =
            [](const HookFactory& /*sound*/) {
-             return compose<HostArithmetic>(design_named("qsgd"), make_codec<LevelsInInt8>);
+             return compose<HostArithmetic>(spec_named("qsgd"), make_codec<LevelsInInt8>);
            },
        .scenario = one_hot()},
   };

@@ -29,7 +29,7 @@ class NeverRedraws final : public PowerSgd {
   using PowerSgd::PowerSgd;
 
  private:
-  [[nodiscard]] Matrix basis_of_q(Matrix& q, const Draws& /*redraws*/) const override {
+  [[nodiscard]] Matrix basis_of_q(Matrix& q, const CounterRng& /*redraws*/) const override {
     return orthonormalized(q, 0);
   }
 };

@@ -2,7 +2,7 @@
 
 namespace gradrig {
 
-void judge_agreement(const Transition& transition, Tally& tally) {
+void check_agreement(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
     for (const Slot& slot : bucket.layout().slots) {
       const Tensor first = bucket.result(0, slot);

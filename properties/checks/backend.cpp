@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "properties/judges.hpp"
-#include "sim/step/comparison.hpp"
 #include "sim/base/text.hpp"
+#include "sim/step/comparison.hpp"
 
 namespace gradrig {
 namespace {
@@ -47,14 +47,15 @@ void require_same_structure(int rank, const Snapshot& expected, const Snapshot& 
 
 }  // namespace
 
-Judge begin_backend(const Trial& trial) {
-  const Backend* other = trial.reference;
-  if (other == nullptr || other == &trial.subject.backend ||
-      !other->hooks.contains(trial.subject.recipe.compressor().name)) {
+Checker begin_backend(const RunContext& context) {
+  const Backend* other = context.reference;
+  if (other == nullptr || other == &context.subject.backend ||
+      !other->hooks.contains(context.subject.hook_spec.compressor().name)) {
     return {};
   }
-  const auto reference = std::make_shared<Simulation>(
-      trial.scenario, Subject{*other, trial.subject.recipe}, Detail::everything, trial.threads);
+  const auto reference =
+      std::make_shared<Simulation>(context.scenario, Subject{*other, context.subject.hook_spec},
+                                   Detail::everything, context.threads);
   return [reference](const Transition& checked, Tally& tally) {
     reference->load(checked.before);
     const Step expected = reference->step(&checked.step);
@@ -83,7 +84,7 @@ void compare_steps(const Transition& reference, const Transition& checked, Tally
   std::set<std::string> judged_state;
   for (std::size_t index = 0; index < buckets; ++index) {
     Comparison comparison{expected[index], actual[index], tally, judged_state};
-    const auto& compare = actual[index].promise().compare;
+    const auto& compare = actual[index].guarantees().compare;
     compare ? compare(comparison) : compare_exactly(comparison);
   }
   for (int rank = 0; rank < ranks; ++rank) {

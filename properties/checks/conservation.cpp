@@ -21,11 +21,11 @@ Means residual_means(const BucketStep& bucket, const Slot& slot, When when, std:
 }
 
 /// A loss scaler throws such a step away, so it must leave the residuals as they were.
-void judge_skipped(const BucketStep& bucket, const Slot& slot, Tally& tally) {
-  for_each_chunk(slot.size, [&](std::int64_t offset, std::span<double> chunk) {
-    const Means before = residual_means(bucket, slot, When::before, offset, chunk.size());
-    const Means after = residual_means(bucket, slot, When::after, offset, chunk.size());
-    for (std::size_t i = 0; i < chunk.size(); ++i) {
+void check_skipped(const BucketStep& bucket, const Slot& slot, Tally& tally) {
+  for_each_tile(slot.size, [&](std::int64_t offset, std::span<double> tile) {
+    const Means before = residual_means(bucket, slot, When::before, offset, tile.size());
+    const Means after = residual_means(bucket, slot, When::after, offset, tile.size());
+    for (std::size_t i = 0; i < tile.size(); ++i) {
       tally.require_near("a step that overflowed changed the mean residual",
                          {.parameter = slot.name, .element = offset + i}, before[i].value,
                          after[i].value, 0);
@@ -33,23 +33,23 @@ void judge_skipped(const BucketStep& bucket, const Slot& slot, Tally& tally) {
   });
 }
 
-void judge_balance(const BucketStep& bucket, std::size_t slot_number, Tally& tally) {
+void check_balance(const BucketStep& bucket, std::size_t slot_number, Tally& tally) {
   const Slot& slot = bucket.layout().slots[slot_number];
-  const DType stored = residual_dtype(bucket.promise(), slot_number);
+  const DType stored = residual_dtype(bucket.guarantees(), slot_number);
   const Rounding of_check = Rounding::of(DType::float64, (2 * bucket.ranks()) + 2);
   const Rounding of_owed =
-      casts_in(bucket) + ledger_rounding(bucket.promise()) + Rounding::of(stored) + of_check;
+      casts_in(bucket) + momentum_rounding(bucket.guarantees()) + Rounding::of(stored) + of_check;
   const Rounding of_kept = Rounding::of(stored) +
                            Rounding::of(stored == DType::float64 ? stored : DType::float32) +
                            of_check;
   const Rounding of_result = casts_out(bucket) + of_check;
   // What a rank sent is at most what it owed plus what it kept.
-  Rounding of_mean = bucket.promise().residual_from_result ? Rounding{} : averaging(bucket);
-  if (!bucket.promise().residuals[slot_number].owned.empty()) {
+  Rounding of_mean = bucket.guarantees().residual_from_result ? Rounding{} : averaging(bucket);
+  if (!bucket.guarantees().residuals[slot_number].owned.empty()) {
     of_mean = of_mean + Rounding::of(stored);  // The owner adds its residual to the mean.
   }
 
-  for_each_chunk(slot.size, [&](std::int64_t offset, std::span<double> results) {
+  for_each_tile(slot.size, [&](std::int64_t offset, std::span<double> results) {
     bucket.result(0, slot).read(offset, results);
     Means owed(bucket.ranks(), offset, results.size());
     owed.add_inputs(bucket, slot);
@@ -67,10 +67,10 @@ void judge_balance(const BucketStep& bucket, std::size_t slot_number, Tally& tal
 }
 
 /// The momentum of the ranks from `first` up to `end`, in their mean.
-void judge_momentum_of(const BucketStep& bucket, const Ledger& ledger, const Slot& slot, int first,
-                       int end, Tally& tally) {
-  const Rounding rounding = casts_in(bucket) + ledger_rounding(bucket.promise()) +
-                            Rounding::of(bucket.promise().wire, end - first);
+void check_momentum_of(const BucketStep& bucket, const MomentumRule& ledger, const Slot& slot,
+                       int first, int end, Tally& tally) {
+  const Rounding rounding = casts_in(bucket) + momentum_rounding(bucket.guarantees()) +
+                            Rounding::of(bucket.guarantees().wire, end - first);
   const auto size = static_cast<std::size_t>(slot.size);
   Means due(end - first, 0, size);
   Means found = due;
@@ -96,13 +96,13 @@ void judge_momentum_of(const BucketStep& bucket, const Ledger& ledger, const Slo
   }
 }
 
-void judge_momentum(const BucketStep& bucket, Ledger ledger, std::size_t slot_number, bool skipped,
-                    Tally& tally) {
+void check_momentum(const BucketStep& bucket, MomentumRule ledger, std::size_t slot_number,
+                    bool skipped, Tally& tally) {
   const Slot& slot = bucket.layout().slots[slot_number];
   if (skipped) {
-    const auto momentum = [&](const Memory& memory) {
+    const auto momentum = [&](const RankState& memory) {
       return memory.momenta.contains(slot.id) ? memory.momenta.at(slot.id)
-                                              : Tensor::zeros(bucket.promise().wire, slot.size);
+                                              : Tensor::zeros(bucket.guarantees().wire, slot.size);
     };
     for (int rank = 0; rank < bucket.ranks(); ++rank) {
       require_equal("a step that overflowed changed the momentum", {rank, slot.name},
@@ -110,11 +110,11 @@ void judge_momentum(const BucketStep& bucket, Ledger ledger, std::size_t slot_nu
     }
     return;
   }
-  const bool lossless = bucket.promise().lossless[slot_number];
+  const bool lossless = bucket.guarantees().lossless[slot_number];
   ledger.masked = ledger.masked && !lossless;
   const int together = lossless ? bucket.ranks() : 1;
   for (int rank = 0; rank < bucket.ranks(); rank += together) {
-    judge_momentum_of(bucket, ledger, slot, rank, rank + together, tally);
+    check_momentum_of(bucket, ledger, slot, rank, rank + together, tally);
   }
 }
 
@@ -131,9 +131,9 @@ bool saturated(const BucketStep& bucket, const Slot& slot) {
   return false;
 }
 
-void judge_conservation(const Transition& transition, Tally& tally) {
+void check_conservation(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
-    if (bucket.promise().residuals.empty()) {
+    if (bucket.guarantees().residuals.empty()) {
       continue;
     }
     const bool may_overflow = bucket.may_overflow();
@@ -141,18 +141,18 @@ void judge_conservation(const Transition& transition, Tally& tally) {
     for (std::size_t number = 0; number < bucket.layout().slots.size(); ++number) {
       const Slot& slot = bucket.layout().slots[number];
       const bool overflowed = may_overflow && std::isinf(bucket.result(0, slot).peak());
-      if (overflowed ? bucket.promise().overflows_unseen && !all_nan(bucket.result(0, slot))
+      if (overflowed ? bucket.guarantees().overflows_unseen && !all_nan(bucket.result(0, slot))
                      : may_overflow && saturated(bucket, slot)) {
         ++tally.inconclusive;
         continue;
       }
       if (overflowed) {
-        judge_skipped(bucket, slot, tally);
+        check_skipped(bucket, slot, tally);
       } else {
-        judge_balance(bucket, number, tally);
+        check_balance(bucket, number, tally);
       }
-      if (const std::optional<Ledger>& ledger = bucket.promise().ledger) {
-        judge_momentum(bucket, *ledger, number, overflowed, tally);
+      if (const std::optional<MomentumRule>& ledger = bucket.guarantees().ledger) {
+        check_momentum(bucket, *ledger, number, overflowed, tally);
       }
       ++tally.checked;
     }
@@ -161,8 +161,8 @@ void judge_conservation(const Transition& transition, Tally& tally) {
 
 }  // namespace
 
-Judge begin_conservation(const Trial& trial) {
-  return trial.subject.backend.foreign ? begin_drain(trial) : judge_conservation;
+Checker begin_conservation(const RunContext& context) {
+  return context.subject.backend.foreign ? begin_drain(context) : check_conservation;
 }
 
 }  // namespace gradrig

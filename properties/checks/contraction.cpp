@@ -1,15 +1,15 @@
 #include <cmath>
 
 #include "properties/judges.hpp"
-#include "sim/step/rounding.hpp"
 #include "sim/base/vectors.hpp"
+#include "sim/step/rounding.hpp"
 
 namespace gradrig {
 namespace {
 
 /// The error of a mean is at most the mean of the ranks' errors.
-void judge_unit(const BucketStep& bucket, const Slot& unit, Tally& tally) {
-  const Promise& promise = bucket.promise();
+void check_unit(const BucketStep& bucket, const Slot& unit, Tally& tally) {
+  const Guarantees& guarantees = bucket.guarantees();
   std::vector<double> mean(unit.size);
   double mean_norm = 0;
   double bound = 0;
@@ -17,9 +17,9 @@ void judge_unit(const BucketStep& bucket, const Slot& unit, Tally& tally) {
     const std::vector<double> owed = bucket.owed(rank, unit);
     add_share(mean, owed, bucket.ranks());
     mean_norm += norm(owed) / bucket.ranks();
-    bound += promise.compresses_mean ? 0 : promise.error_bound(unit, owed) / bucket.ranks();
+    bound += guarantees.compresses_mean ? 0 : guarantees.error_bound(unit, owed) / bucket.ranks();
   }
-  bound += promise.compresses_mean ? promise.error_bound(unit, mean) : 0;
+  bound += guarantees.compresses_mean ? guarantees.error_bound(unit, mean) : 0;
 
   const double slack = norm_rounding(bucket, unit).at(mean_norm + bound);
   if (std::isinf(bound + slack)) {
@@ -34,11 +34,11 @@ void judge_unit(const BucketStep& bucket, const Slot& unit, Tally& tally) {
 
 }  // namespace
 
-void judge_contraction(const Transition& transition, Tally& tally) {
+void check_contraction(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
-    if (bucket.promise().error_bound && !bucket.may_overflow()) {
+    if (bucket.guarantees().error_bound && !bucket.may_overflow()) {
       for (const Slot& unit : bucket.units()) {
-        judge_unit(bucket, unit, tally);
+        check_unit(bucket, unit, tally);
       }
     }
   }

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "properties/judges.hpp"
+#include "sim/base/vectors.hpp"
 #include "sim/step/comparison.hpp"
 #include "sim/step/rounding.hpp"
-#include "sim/base/vectors.hpp"
 
 namespace gradrig {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 class Account {
  public:
   void judge(const BucketStep& bucket, const Slot& unit, Tally& tally) {
-    const Backlog backlog = bucket.promise().backlog(unit);
+    const ResidualBound backlog = bucket.guarantees().backlog(unit);
     if (steps_ >= backlog.horizon()) {
       return;
     }
@@ -65,18 +65,18 @@ class Account {
 
 }  // namespace
 
-Judge begin_delivery(const Trial& trial) {
-  if (!trial.scenario.steady) {
+Checker begin_delivery(const RunContext& context) {
+  if (!context.scenario.steady) {
     return {};
   }
   return [accounts = std::map<std::string, Account>(), layout = std::shared_ptr<const Layout>()](
              const Transition& transition, Tally& tally) mutable {
     const bool is_new = std::exchange(layout, transition.step.layout) != transition.step.layout;
-    if (is_new && std::ranges::any_of(transition.step.promises, &Promise::one_unit)) {
+    if (is_new && std::ranges::any_of(transition.step.guarantees, &Guarantees::one_unit)) {
       accounts.clear();
     }
     for (const BucketStep& bucket : transition.buckets) {
-      for (const Slot& unit : bucket.promise().backlog ? bucket.units() : std::vector<Slot>()) {
+      for (const Slot& unit : bucket.guarantees().backlog ? bucket.units() : std::vector<Slot>()) {
         if (!bucket.may_overflow()) {
           accounts[unit.name].judge(bucket, unit, tally);
         } else if (!all_nan(bucket.result(0, unit))) {

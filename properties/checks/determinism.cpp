@@ -11,8 +11,8 @@ namespace {
 constexpr std::int64_t kFewestDraws = 8;
 
 /// `latest` holds each bucket's draws from the step before.
-void judge_shared_draws(const BucketStep& bucket, std::map<int, Tensor>& latest) {
-  const std::string& name = bucket.promise().shared_draws;
+void check_shared_draws(const BucketStep& bucket, std::map<int, Tensor>& latest) {
+  const std::string& name = bucket.guarantees().shared_draws;
   const auto draws_of = [&](int rank) {
     const ByName<Tensor>& evidence = bucket.record(rank).evidence;
     const auto found = evidence.find(name);
@@ -33,13 +33,13 @@ void judge_shared_draws(const BucketStep& bucket, std::map<int, Tensor>& latest)
 
 }  // namespace
 
-Judge begin_determinism(const Trial& trial) {
-  return [rerun = Rerun(trial, trial.scenario, "the same scenario runs again"),
+Checker begin_determinism(const RunContext& context) {
+  return [rerun = Rerun(context, context.scenario, "the same scenario runs again"),
           latest = std::map<int, Tensor>()](const Transition& transition, Tally& tally) mutable {
     rerun(transition, tally);
     for (const BucketStep& bucket : transition.buckets) {
-      if (!bucket.promise().shared_draws.empty()) {
-        judge_shared_draws(bucket, latest);
+      if (!bucket.guarantees().shared_draws.empty()) {
+        check_shared_draws(bucket, latest);
       }
     }
   };

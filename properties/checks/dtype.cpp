@@ -1,17 +1,17 @@
 #include <fmt/format.h>
 
 #include "properties/judges.hpp"
-#include "sim/collectives/calls.hpp"
 #include "sim/base/text.hpp"
+#include "sim/collectives/calls.hpp"
 
 namespace gradrig {
 
 namespace {
 
-void judge_state_and_wire(const Step& step, Tally& tally) {
+void check_state_and_wire(const Step& step, Tally& tally) {
   for (int rank = 0; rank < std::ssize(step.ranks); ++rank) {
     for (const StateRecord& stored : step.ranks[rank].stored) {
-      const DType declared = step.promises[stored.bucket].state_dtype(stored.name);
+      const DType declared = step.guarantees[stored.bucket].state_dtype(stored.name);
       if (stored.dtype != declared) {
         throw Violation(fmt::format("the state tensor {} is made in {}, but is declared {}",
                                     quote(stored.name), name_of(stored.dtype), name_of(declared)),
@@ -21,18 +21,18 @@ void judge_state_and_wire(const Step& step, Tally& tally) {
     }
   }
   for (const Call& call : step.collectives) {
-    const Promise& promise = step.promises[call.bucket];
-    const bool packed = promise.packs && call.dtype == DType::uint8;
-    if (call.dtype != promise.wire && !call.control && !packed) {
+    const Guarantees& guarantees = step.guarantees[call.bucket];
+    const bool packed = guarantees.packs && call.dtype == DType::uint8;
+    if (call.dtype != guarantees.wire && !call.control && !packed) {
       throw Violation(fmt::format("the {} at {}:{} should be in {}", describe(call), call.file,
-                                  call.line, name_of(promise.wire)),
+                                  call.line, name_of(guarantees.wire)),
                       {});
     }
     ++tally.checked;
   }
 }
 
-void judge_results(const Step& step, Tally& tally) {
+void check_results(const Step& step, Tally& tally) {
   for (int rank = 0; rank < std::ssize(step.ranks) && !step.fault; ++rank) {
     for (const BucketLayout& bucket : *step.layout) {
       const Tensor& result = step.ranks[rank].buckets[bucket.index].result;
@@ -49,12 +49,12 @@ void judge_results(const Step& step, Tally& tally) {
 
 }  // namespace
 
-Judge begin_dtype(const Trial& trial) {
-  return [declared = !trial.subject.backend.foreign](const Transition& transition, Tally& tally) {
+Checker begin_dtype(const RunContext& context) {
+  return [declared = !context.subject.backend.foreign](const Transition& transition, Tally& tally) {
     if (declared) {
-      judge_state_and_wire(transition.step, tally);
+      check_state_and_wire(transition.step, tally);
     }
-    judge_results(transition.step, tally);
+    check_results(transition.step, tally);
   };
 }
 

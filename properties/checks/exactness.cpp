@@ -6,14 +6,14 @@ namespace gradrig {
 namespace {
 
 /// An element may be inf or NaN only if its own unit's inputs are out of range.
-void judge_mean(const BucketStep& bucket, std::size_t slot_number, Tally& tally) {
+void check_mean(const BucketStep& bucket, std::size_t slot_number, Tally& tally) {
   const Slot& slot = bucket.layout().slots[slot_number];
   const Tensor result = bucket.result(0, slot);
   const bool overflowed =
       std::isinf(result.peak()) &&
-      (bucket.promise().one_unit ? bucket.may_overflow() : bucket.may_overflow(slot));
+      (bucket.guarantees().one_unit ? bucket.may_overflow() : bucket.may_overflow(slot));
   const MeanBound bound(bucket, slot_number);
-  for_each_chunk(slot.size, [&](std::int64_t offset, std::span<double> results) {
+  for_each_tile(slot.size, [&](std::int64_t offset, std::span<double> results) {
     result.read(offset, results);
     Means means(bucket.ranks(), offset, results.size());
     means.add_inputs(bucket, slot);
@@ -29,12 +29,12 @@ void judge_mean(const BucketStep& bucket, std::size_t slot_number, Tally& tally)
 
 }  // namespace
 
-void judge_exactness(const Transition& transition, Tally& tally) {
+void check_exactness(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
-    const std::vector<bool>& lossless = bucket.promise().lossless;
+    const std::vector<bool>& lossless = bucket.guarantees().lossless;
     for (std::size_t slot = 0; slot < lossless.size(); ++slot) {
       if (lossless[slot]) {
-        judge_mean(bucket, slot, tally);
+        check_mean(bucket, slot, tally);
         ++tally.checked;
       }
     }

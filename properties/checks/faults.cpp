@@ -13,7 +13,7 @@ void report_fault(const Fault& fault, Tally& tally, const std::string& context) 
   tally.warning = fault.excuse + ", " + fault.message;
 }
 
-void judge_collectives(const Transition& transition, Tally& tally) {
+void check_collectives(const Transition& transition, Tally& tally) {
   const std::optional<Fault>& fault = transition.step.fault;
   if (fault && fault->kind != Fault::Kind::exception) {
     report_fault(*fault, tally);
@@ -21,7 +21,7 @@ void judge_collectives(const Transition& transition, Tally& tally) {
   tally.checked += std::ssize(transition.step.collectives);
 }
 
-void judge_shapes(const Transition& transition, Tally& tally) {
+void check_shapes(const Transition& transition, Tally& tally) {
   const std::optional<Fault>& fault = transition.step.fault;
   if (fault && fault->kind == Fault::Kind::exception) {
     report_fault(*fault, tally);

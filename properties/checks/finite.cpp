@@ -75,7 +75,7 @@ void require_visible_overflow(const BucketStep& bucket) {
 
 }  // namespace
 
-Judge begin_finite(const Trial& /*trial*/) {
+Checker begin_finite(const RunContext& /*context*/) {
   return [state_peak = 0.0](const Transition& transition, Tally& tally) mutable {
     const double before = std::exchange(state_peak, largest_state(transition.step));
     bool all_in_range = std::isfinite(before);
@@ -86,7 +86,7 @@ Judge begin_finite(const Trial& /*trial*/) {
       }
       require_finite_results(
           "the result is not finite, though the gradients and the state are in range", bucket);
-      if (before == 0 && !bucket.promise().direction_only && largest_input(bucket) == 0) {
+      if (before == 0 && !bucket.guarantees().direction_only && largest_input(bucket) == 0) {
         require_zeros(bucket, tally);
       }
       ++tally.checked;
@@ -102,8 +102,8 @@ Judge begin_finite(const Trial& /*trial*/) {
   };
 }
 
-Judge begin_overflow(const Trial& trial) {
-  Judge judge = [overflowed = false](const Transition& transition, Tally& tally) mutable {
+Checker begin_overflow(const RunContext& context) {
+  Checker judge = [overflowed = false](const Transition& transition, Tally& tally) mutable {
     const bool overflowed_earlier = overflowed;
     for (const BucketStep& bucket : transition.buckets) {
       if (!bucket.may_overflow_if_healthy()) {
@@ -122,7 +122,7 @@ Judge begin_overflow(const Trial& trial) {
       }
     }
   };
-  if (const auto& foreign = trial.subject.backend.foreign;
+  if (const auto& foreign = context.subject.backend.foreign;
       !foreign || foreign->expected.overflow_safe) {
     return judge;
   }

@@ -5,8 +5,8 @@
 
 #include "properties/judges.hpp"
 #include "properties/rerun.hpp"
-#include "sim/step/rounding.hpp"
 #include "sim/base/text.hpp"
+#include "sim/step/rounding.hpp"
 
 namespace gradrig {
 namespace {
@@ -55,7 +55,7 @@ void compare_slot(const BucketStep& bucket, std::size_t number, const Tensor& un
   for (std::size_t i = 0; i < actual.size(); ++i) {
     tally.require_near("the result differs from the uninterrupted run's", {0, slot.name, i},
                        expected[i], actual[i],
-                       2 * ((bucket.promise().headroom * of_mean.at(means[i])) +
+                       2 * ((bucket.guarantees().headroom * of_mean.at(means[i])) +
                             of_result.at(std::abs(expected[i]))));
   }
 }
@@ -71,7 +71,8 @@ void compare_with_uninterrupted(const Transition& transition, const Step& uninte
   for (const BucketStep& bucket : transition.buckets) {
     const std::vector<Slot>& slots = bucket.layout().slots;
     for (std::size_t i = 0;
-         i < slots.size() && !bucket.promise().depends_on_layout && !bucket.may_overflow(); ++i) {
+         i < slots.size() && !bucket.guarantees().depends_on_layout && !bucket.may_overflow();
+         ++i) {
       if (const auto found = results.find(slots[i].id); found != results.end()) {
         compare_slot(bucket, i, found->second, tally);
       }
@@ -84,17 +85,17 @@ void compare_with_uninterrupted(const Transition& transition, const Step& uninte
 // Two runs go beside the trial's. One meets the same layouts with hooks that are never reloaded,
 // and must give the same bits throughout. The other is not interrupted at all: one rounding may
 // separate it for good, so it is compared only at the first resume.
-Judge begin_resume(const Trial& trial) {
-  if (trial.scenario.resumes.empty()) {
+Checker begin_resume(const RunContext& context) {
+  if (context.scenario.resumes.empty()) {
     return {};
   }
-  const Rerun kept_alive(trial, trial.scenario,
+  const Rerun kept_alive(context, context.scenario,
                          "the hook is kept alive in place of being saved and loaded");
   kept_alive.simulation().keep_hooks();
-  Scenario calm = trial.scenario;
+  Scenario calm = context.scenario;
   calm.resumes.clear();
   auto uninterrupted =
-      std::make_shared<Simulation>(std::move(calm), trial.subject, Detail::bare, trial.threads);
+      std::make_shared<Simulation>(std::move(calm), context.subject, Detail::bare, context.threads);
 
   return [kept_alive, uninterrupted](const Transition& transition, Tally& tally) mutable {
     const Step& step = transition.step;

@@ -4,13 +4,14 @@
 namespace gradrig {
 
 // The second run is always ordered, so that a user who pins that schedule never meets the other.
-Judge begin_schedule(const Trial& trial) {
-  Scenario other = trial.scenario;
+Checker begin_schedule(const RunContext& context) {
+  Scenario other = context.scenario;
   other.serialised = true;
   ++other.interleaving;
-  return Rerun(trial, std::move(other),
-               trial.scenario.schedule == Schedule::ordered ? "the ranks run in another order"
-                                                            : "the buckets run one after another");
+  return Rerun(context, std::move(other),
+               context.scenario.schedule == Schedule::ordered
+                   ? "the ranks run in another order"
+                   : "the buckets run one after another");
 }
 
 }  // namespace gradrig

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "properties/judges.hpp"
-#include "sim/collectives/calls.hpp"
 #include "sim/base/text.hpp"
+#include "sim/collectives/calls.hpp"
 
 namespace gradrig {
 namespace {
@@ -17,7 +17,7 @@ void require_reported(std::string_view what, std::int64_t reported, std::int64_t
 
 }  // namespace
 
-Judge begin_traffic(const Trial& /*trial*/) {
+Checker begin_traffic(const RunContext& /*context*/) {
   return [totals = Statistics{}](const Transition& transition, Tally& tally) mutable {
     const Step& step = transition.step;
     if (step.fault) {
@@ -32,7 +32,7 @@ Judge begin_traffic(const Trial& /*trial*/) {
       const std::int64_t payload = payloads[bucket.index];
       seen.numel_before += bucket.size;
       seen.payload_bytes += payload;
-      if (const std::optional<std::int64_t>& budget = step.promises[bucket.index].payload_bytes) {
+      if (const std::optional<std::int64_t>& budget = step.guarantees[bucket.index].payload_bytes) {
         if (payload > *budget) {
           throw Violation(fmt::format("bucket {} puts {} bytes on the wire, and its budget is {}",
                                       bucket.index, with_commas(payload), with_commas(*budget)),

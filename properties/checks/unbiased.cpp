@@ -3,8 +3,8 @@
 #include <map>
 
 #include "properties/judges.hpp"
-#include "sim/step/rounding.hpp"
 #include "sim/base/vectors.hpp"
+#include "sim/step/rounding.hpp"
 
 namespace gradrig {
 namespace {
@@ -15,14 +15,14 @@ constexpr double kFewestToShowSpread = 200;
 
 /// What the contract makes of each element of the result, with the ranks drawing independently.
 std::vector<Distribution> declared(const BucketStep& bucket, const Slot& unit) {
-  const Promise& promise = bucket.promise();
+  const Guarantees& guarantees = bucket.guarantees();
   const double ranks = bucket.ranks();
   std::vector<double> mean(unit.size);
   std::vector<Distribution> total(unit.size);
   for (int rank = 0; rank < bucket.ranks(); ++rank) {
     const std::vector<double> values = bucket.gradient(rank, unit);
     add_share(mean, values, ranks);
-    const std::vector<Distribution> own = promise.distribution(unit, values);
+    const std::vector<Distribution> own = guarantees.distribution(unit, values);
     for (std::size_t i = 0; i < total.size(); ++i) {
       total[i].mean += own[i].mean / ranks;
       total[i].variance += own[i].variance / (ranks * ranks);
@@ -30,7 +30,7 @@ std::vector<Distribution> declared(const BucketStep& bucket, const Slot& unit) {
       total[i].bias += own[i].bias / ranks;
     }
   }
-  return promise.compresses_mean ? promise.distribution(unit, mean) : total;
+  return guarantees.compresses_mean ? guarantees.distribution(unit, mean) : total;
 }
 
 /// One unit's results so far, against what was declared for each of them.
@@ -40,7 +40,7 @@ class Sample {
     const std::vector<Distribution> expected = declared(bucket, unit);
     const std::vector<double> results = bucket.result(0, unit).values();
     const Rounding rounding =
-        averaging(bucket) + Rounding::of(bucket.promise().wire, 4) + casts_out(bucket);
+        averaging(bucket) + Rounding::of(bucket.guarantees().wire, 4) + casts_out(bucket);
     Means inputs(bucket.ranks(), 0, results.size());
     for (int rank = 0; rank < bucket.ranks(); ++rank) {
       inputs.add(bucket.input(rank, unit));
@@ -60,7 +60,7 @@ class Sample {
       along += results[i] * mean;
       squared_means += mean * mean;
       const double slack =
-          bias + rounding.at((bucket.promise().headroom * inputs[i].magnitude) + spread);
+          bias + rounding.at((bucket.guarantees().headroom * inputs[i].magnitude) + spread);
       Element& element = elements_[i];
       element.results += results[i];
       element.means += mean;
@@ -150,15 +150,15 @@ class Sample {
 
 }  // namespace
 
-Judge begin_unbiased(const Trial& trial) {
-  if (!trial.scenario.steady) {
+Checker begin_unbiased(const RunContext& context) {
+  if (!context.scenario.steady) {
     return {};
   }
-  return [last = trial.scenario.iterations - 1,
+  return [last = context.scenario.iterations - 1,
           samples = std::map<std::pair<std::string, std::int64_t>, Sample>()](
              const Transition& transition, Tally& tally) mutable {
     for (const BucketStep& bucket : transition.buckets) {
-      if (bucket.promise().distribution && !bucket.may_overflow()) {
+      if (bucket.guarantees().distribution && !bucket.may_overflow()) {
         for (const Slot& unit : bucket.units()) {
           samples[{unit.name, unit.size}].add(bucket, unit);
         }

@@ -57,11 +57,11 @@ class Search {
         on_case_(on_case),
         threads_(subject.backend.single_threaded ? 1 : campaign.threads),
         effort_(subject.backend.foreign ? kForeignEffort : kOwnEffort),
-        generator_(cases(subject.recipe, campaign.pins)) {
+        generator_(cases(subject.hook_spec, campaign.overrides)) {
     for (const Property* property : campaign.properties) {
       report_.properties.push_back({property});
     }
-    report_.met.resize(circumstances().size());
+    report_.met.resize(coverage_points().size());
   }
 
   CampaignReport run() && {
@@ -120,7 +120,7 @@ class Search {
   }
 
   [[nodiscard]] Subject subject_for(const Case& value) const {
-    return {subject_.backend, Recipe(value.full_hook(), {&subject_.recipe.compressor(), 1}),
+    return {subject_.backend, HookSpec(value.full_hook(), {&subject_.hook_spec.compressor(), 1}),
             subject_.transport};
   }
 
@@ -138,9 +138,9 @@ class Search {
     std::string invalid;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       try {
-        require_supported(generator_(random(0, attempt)).value().scenario, subject_.recipe);
+        require_supported(generator_(random(0, attempt)).value().scenario, subject_.hook_spec);
         return {};
-      } catch (const Refusal& error) {
+      } catch (const UnsupportedError& error) {
         refusals.emplace_back(error.what());
       } catch (const InputError& error) {
         invalid = error.what();
@@ -175,15 +175,15 @@ class Search {
       }
       try {
         outcome.examination = judge(value, properties);
-      } catch (const Refusal&) {
+      } catch (const UnsupportedError&) {
         ++outcome.refused;
         continue;
       }
       if (interrupted() && !outcome.examination.failed()) {
         break;
       }
-      for (const Circumstance& circumstance : circumstances()) {
-        outcome.met.push_back(circumstance.met(value.scenario, outcome.examination.run));
+      for (const CoveragePoint& point : coverage_points()) {
+        outcome.met.push_back(point.met(value.scenario, outcome.examination.run));
       }
       outcome.value = drawn;
       if (hangs() > 0 && outcome.examination.failed()) {
@@ -250,7 +250,7 @@ class Search {
     }
     const auto draws = static_cast<int>(
         std::clamp(kDrawsPerCase * campaign_.cases, effort_.fewest_draws, kMostDraws));
-    const auto drawn = bias_case(subject_.recipe, campaign_.pins, random(-1, 0), draws);
+    const auto drawn = bias_case(subject_.hook_spec, campaign_.overrides, random(-1, 0), draws);
     if (drawn && is_valid(drawn->value().scenario)) {
       record(*drawn, judge(drawn->value(), {unbiased}));
     }
@@ -276,7 +276,7 @@ class Search {
         best.run = std::move(examination.run);
         best.failure = *failure;
         return true;
-      } catch (const Refusal&) {
+      } catch (const UnsupportedError&) {
         return false;
       }
     };
@@ -337,15 +337,15 @@ std::int64_t usual_cases(const Subject& subject, const Campaign& campaign) {
   constexpr int kTypicalRanks = 6;
   constexpr double kTypicalElements = 600;
   constexpr double kTypicalIterations = 8;
-  const Pins& pins = campaign.pins;
-  const double elements = pins.model ? static_cast<double>(pins.model->size()) : 0;
-  const int unpinned = pins.steady.value_or(false) ? 200 : 0;
+  const ScenarioOverrides& overrides = campaign.overrides;
+  const double elements = overrides.model ? static_cast<double>(overrides.model->size()) : 0;
+  const int unpinned = overrides.steady.value_or(false) ? 200 : 0;
   const double iterations =
-      pins.iterations.value_or(pins.trace ? passes_in(*pins.trace) : unpinned);
+      overrides.iterations.value_or(overrides.trace ? passes_in(*overrides.trace) : unpinned);
   const auto passes = [&](int ranks) {
-    return static_cast<double>(passes_per_element(subject.recipe, ranks));
+    return static_cast<double>(passes_per_element(subject.hook_spec, ranks));
   };
-  const double weight = std::max(1.0, passes(pins.ranks.value_or(1)) / passes(kTypicalRanks)) *
+  const double weight = std::max(1.0, passes(overrides.ranks.value_or(1)) / passes(kTypicalRanks)) *
                         std::max(1.0, elements / kTypicalElements) *
                         std::max(1.0, iterations / kTypicalIterations);
   const double of_slower = subject.backend.foreign ? 300 : 150;

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <functional>
 
-#include "properties/search/case.hpp"
 #include "properties/examine.hpp"
+#include "properties/search/case.hpp"
 #include "properties/search/overrides.hpp"
 
 namespace gradrig {
@@ -29,7 +29,7 @@ struct Campaign {
   bool fail_fast = false;
   /// For a foreign hook: the search also ends once Foreign::work has reached this.
   std::optional<std::int64_t> most_work{};
-  Pins pins{};
+  ScenarioOverrides overrides{};
   /// For the backend property.
   const Backend* reference = nullptr;
   /// Its part of `cases`. The one long case that tests for bias is shard 0's.

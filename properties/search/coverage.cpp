@@ -71,10 +71,10 @@ bool dtype(const Scenario& scenario, const RunSummary& /*run*/) {
 
 }  // namespace
 
-std::span<const Circumstance> circumstances() {
+std::span<const CoveragePoint> coverage_points() {
   using S = const Scenario&;
   using R = const RunSummary&;
-  static constexpr auto kAll = std::to_array<Circumstance>({
+  static constexpr auto kAll = std::to_array<CoveragePoint>({
       {"rebuild-resizes", rebuild<resizes>},
       {"rebuild-reorders", rebuild<reorders>},
       {"rebuild-swaps", rebuild<swaps>},

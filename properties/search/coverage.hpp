@@ -9,11 +9,11 @@
 namespace gradrig {
 
 /// Something that a case may meet. Counting them shows what a passing campaign has tried.
-struct Circumstance {
+struct CoveragePoint {
   std::string_view name;
   bool (*met)(const Scenario&, const RunSummary&);
 };
 
-std::span<const Circumstance> circumstances();
+std::span<const CoveragePoint> coverage_points();
 
 }  // namespace gradrig

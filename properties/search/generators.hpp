@@ -16,14 +16,15 @@ inline constexpr int kLongestWarmUp = 32;
 /// Scenarios of every kind that DDP and the pins allow, with the hook's open options varied too.
 /// The compressor may refuse one, and odd pins may make one invalid. They shrink by
 /// simpler_cases(). The compressor behind the recipe must outlive the generator.
-rc::Gen<Case> cases(const Recipe& recipe, const Pins& pins = {});
+rc::Gen<Case> cases(const HookSpec& hook_spec, const ScenarioOverrides& overrides = {});
 
 /// For budgets of time. Where messages are packed, every rank decodes every rank's.
-std::int64_t passes_per_element(const Recipe& recipe, int ranks);
+std::int64_t passes_per_element(const HookSpec& hook_spec, int ranks);
 
 /// The same small gradients, about `draws` times over, with options for which the contract declares
 /// a distribution. Empty if there are none.
-std::optional<rc::Shrinkable<Case>> bias_case(const Recipe& recipe, const Pins& pins,
+std::optional<rc::Shrinkable<Case>> bias_case(const HookSpec& hook_spec,
+                                              const ScenarioOverrides& overrides,
                                               const rc::Random& random, int draws);
 
 }  // namespace gradrig

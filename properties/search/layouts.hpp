@@ -8,9 +8,9 @@
 namespace gradrig {
 
 /// A few parameters, small but for now and then a long one, in any dtypes and ready order.
-Model any_model(Dice& dice);
+Model any_model(Rng& rng);
 
 /// With limits that give this model one bucket, a few, or one for each parameter.
-DdpSettings any_ddp_settings(Dice& dice, const Model& model);
+DdpSettings any_ddp_settings(Rng& rng, const Model& model);
 
 }  // namespace gradrig

@@ -4,7 +4,7 @@
 
 namespace gradrig {
 
-void Pins::apply(Scenario& scenario) const {
+void ScenarioOverrides::apply(Scenario& scenario) const {
   const auto pin = [](auto& part, const auto& value) {
     if (value) {
       part = *value;
@@ -46,7 +46,7 @@ void Pins::apply(Scenario& scenario) const {
   pin(scenario.workers, workers);
 }
 
-bool Pins::hold_in(const Scenario& scenario) const {
+bool ScenarioOverrides::hold_in(const Scenario& scenario) const {
   Scenario pinned = scenario;
   apply(pinned);
   return pinned == scenario;

@@ -7,7 +7,7 @@
 namespace gradrig {
 
 /// The parts of a scenario that a user has fixed.
-struct Pins {
+struct ScenarioOverrides {
   std::optional<Model> model{};
   /// Comes with its model and ranks.
   std::shared_ptr<const Trace> trace{};

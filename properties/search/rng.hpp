@@ -8,9 +8,9 @@
 namespace gradrig {
 
 /// Choices from rapidcheck's generator. The standard distributions differ between libraries.
-class Dice {
+class Rng {
  public:
-  explicit Dice(const rc::Random& random) : random_(random) {}
+  explicit Rng(const rc::Random& random) : random_(random) {}
 
   std::uint64_t bits() { return random_.next(); }
   int between(int least, int most) { return least + static_cast<int>(bits() % (most - least + 1)); }

@@ -60,8 +60,8 @@ void remove_parameter(Scenario& scenario, int removed) {
 
 class Shrinker {
  public:
-  Shrinker(const Case& original, const Pins& pins)
-      : original_(original), now_(original.scenario), pins_(pins) {}
+  Shrinker(const Case& original, const ScenarioOverrides& overrides)
+      : original_(original), now_(original.scenario), overrides_(overrides) {}
 
   std::vector<Case> all() && {
     fewer();
@@ -80,7 +80,7 @@ class Shrinker {
     }
     Case candidate = original_;
     edit(candidate.scenario);
-    if (pins_.hold_in(candidate.scenario) && is_valid(candidate.scenario)) {
+    if (overrides_.hold_in(candidate.scenario) && is_valid(candidate.scenario)) {
       cases_.push_back(std::move(candidate));
     }
   }
@@ -105,7 +105,7 @@ class Shrinker {
       offer_if(!now_.events.empty() || !now_.resumes.empty(),
                [&](Scenario& scenario) { remove_iterations(scenario, 0, cut); });
     }
-    for (int id = 0; !pins_.model && id < std::ssize(now_.model.parameters); ++id) {
+    for (int id = 0; !overrides_.model && id < std::ssize(now_.model.parameters); ++id) {
       offer([&](Scenario& scenario) { remove_parameter(scenario, id); });
     }
   }
@@ -164,7 +164,7 @@ class Shrinker {
   }
 
   void smaller_shapes() {
-    for (std::size_t id = 0; !pins_.model && id < now_.model.parameters.size(); ++id) {
+    for (std::size_t id = 0; !overrides_.model && id < now_.model.parameters.size(); ++id) {
       const Shape& shape = now_.model.parameters[id].shape;
       const auto offer_shape = [&](const Shape& simpler) {
         offer([&](Scenario& scenario) { scenario.model.parameters[id].shape = simpler; });
@@ -186,14 +186,14 @@ class Shrinker {
 
   const Case& original_;
   const Scenario& now_;
-  const Pins& pins_;
+  const ScenarioOverrides& overrides_;
   std::vector<Case> cases_;
 };
 
 }  // namespace
 
-std::vector<Case> simpler_cases(const Case& original, const Pins& pins) {
-  return Shrinker(original, pins).all();
+std::vector<Case> simpler_cases(const Case& original, const ScenarioOverrides& overrides) {
+  return Shrinker(original, overrides).all();
 }
 
 }  // namespace gradrig

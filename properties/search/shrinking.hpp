@@ -7,6 +7,6 @@ namespace gradrig {
 
 /// The valid cases that are one step simpler and keep the pins, boldest first. Every step lowers
 /// something that none raises, so following them always ends.
-std::vector<Case> simpler_cases(const Case& original, const Pins& pins);
+std::vector<Case> simpler_cases(const Case& original, const ScenarioOverrides& overrides);
 
 }  // namespace gradrig

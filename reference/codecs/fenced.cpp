@@ -15,9 +15,9 @@ constexpr std::array<std::uint8_t, 4> kFence{0, 0, 0, 0x80};
 
 class FencedCopy {
  public:
-  FencedCopy(const Tensor& original, const Piece& piece)
+  FencedCopy(const Tensor& original, const Chunk& chunk)
       : original_(original),
-        all_(Tensor::uninitialized(DType::uint8, length() + (8 * piece.size) + 1024)) {
+        all_(Tensor::uninitialized(DType::uint8, length() + (8 * chunk.size) + 1024)) {
     for (std::int64_t i = length(); i < all_.size(); ++i) {
       bytes_of(all_)[i] = fence_at(i);
     }
@@ -50,20 +50,20 @@ class Fenced final : public Codec {
  public:
   explicit Fenced(std::unique_ptr<Codec> codec) : codec_(std::move(codec)) {}
 
-  void measure(const Piece& piece, const Tensor& values) override {
-    codec_->measure(piece, values);
+  void measure(const Chunk& chunk, const Tensor& values) override {
+    codec_->measure(chunk, values);
   }
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
     std::fill_n(bytes_of(message), message.size(), 0xFF);
-    const FencedCopy copy(message, piece);
-    codec_->encode(piece, FencedCopy(values, piece).tensor(), copy.tensor());
+    const FencedCopy copy(message, chunk);
+    codec_->encode(chunk, FencedCopy(values, chunk).tensor(), copy.tensor());
     copy.copy_back("encode overran the message, so Format::bytes may be too small");
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    const FencedCopy copy(sum, piece);
-    codec_->decode(piece, FencedCopy(message, piece).tensor(), sign, copy.tensor());
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    const FencedCopy copy(sum, chunk);
+    codec_->decode(chunk, FencedCopy(message, chunk).tensor(), sign, copy.tensor());
     copy.copy_back("decode overran the sum");
   }
 

@@ -4,15 +4,15 @@
 #include <gradrig/eigen.hpp>
 #include <gradrig/wire.hpp>
 
-#include "reference/codecs/codecs.hpp"
 #include "compressors/codecs/specs.hpp"
+#include "reference/codecs/codecs.hpp"
 
 namespace gradrig::reference {
 namespace {
 
-float round_randomly(float value, const Piece& piece, std::int64_t index) {
+float round_randomly(float value, const Chunk& chunk, std::int64_t index) {
   const float below = std::floor(value);
-  return piece.own.uniform(piece.first + index) < value - below ? below + 1 : below;
+  return chunk.own.uniform(chunk.first + index) < value - below ? below + 1 : below;
 }
 
 /// A message of `scales` scalars for each block, and then a code for each value.
@@ -21,19 +21,19 @@ struct Blocks {
   int scales;
   int bits;
 
-  [[nodiscard]] std::uint8_t* codes(const Piece& piece, const Tensor& message) const {
-    return bytes_of(message) + packed_bytes(scales * divide_up(piece.size, length), 0, bits);
+  [[nodiscard]] std::uint8_t* codes(const Chunk& chunk, const Tensor& message) const {
+    return bytes_of(message) + packed_bytes(scales * divide_up(chunk.size, length), 0, bits);
   }
 
   /// `begin(block, scalars)` writes a block's scalars, and `code(scalars, value, index)` gives a
   /// code.
   template <typename Begin, typename Code>
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message, Begin begin,
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message, Begin begin,
               Code code) const {
-    CodeWriter writer(codes(piece, message), bits);
+    CodeWriter writer(codes(chunk, message), bits);
     std::uint8_t* scalars = bytes_of(message);
-    for (std::int64_t first = 0; first < piece.size; first += length) {
-      const auto block = floats_of(values.slice(first, std::min(length, piece.size - first)));
+    for (std::int64_t first = 0; first < chunk.size; first += length) {
+      const auto block = floats_of(values.slice(first, std::min(length, chunk.size - first)));
       begin(block, scalars);
       for (std::int64_t i = 0; i < block.size(); ++i) {
         writer.put(static_cast<std::int32_t>(code(scalars, block[i], first + i)));
@@ -44,13 +44,13 @@ struct Blocks {
 
   /// `value(scalars, code)` gives what a code stands for.
   template <typename Value>
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum,
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum,
               Value value) const {
-    const std::uint8_t* packed = codes(piece, message);
+    const std::uint8_t* packed = codes(chunk, message);
     const std::uint8_t* scalars = bytes_of(message);
     auto total = floats_of(sum);
-    for (std::int64_t first = 0; first < piece.size; first += length) {
-      for (std::int64_t i = first; i < std::min(first + length, piece.size); ++i) {
+    for (std::int64_t first = 0; first < chunk.size; first += length) {
+      for (std::int64_t i = first; i < std::min(first + length, chunk.size); ++i) {
         total[i] += sign * value(scalars, code_at(packed, i, bits));
       }
       scalars += scales * kScalarBytes;
@@ -65,28 +65,28 @@ class Qsgd final : public Codec {
   explicit Qsgd(const HookSetup& setup)
       : options_(setup.options), levels_(static_cast<float>(options_.integer("levels"))) {}
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    blocks(piece).encode(
-        piece, values, message,
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    blocks(chunk).encode(
+        chunk, values, message,
         [](const Eigen::Map<Eigen::ArrayXf>& block, std::uint8_t* scalars) {
           put_scalar(scalars, 0, static_cast<float>(block.cast<double>().matrix().norm()));
         },
         [&](Scalars scalars, float x, std::int64_t i) {
           const float norm = scalar_at(scalars, 0);
           const float scaled = norm == 0 ? 0 : std::min(levels_, (std::abs(x) / norm) * levels_);
-          return levels_ + std::copysign(round_randomly(scaled, piece, i), x);
+          return levels_ + std::copysign(round_randomly(scaled, chunk, i), x);
         });
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    blocks(piece).decode(piece, message, sign, sum, [&](Scalars scalars, std::uint32_t code) {
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    blocks(chunk).decode(chunk, message, sign, sum, [&](Scalars scalars, std::uint32_t code) {
       return ((static_cast<float>(code) - levels_) / levels_) * scalar_at(scalars, 0);
     });
   }
 
  private:
-  [[nodiscard]] Blocks blocks(const Piece& piece) const {
-    return {block_length(options_, piece), 1, qsgd_bits(static_cast<std::int64_t>(levels_))};
+  [[nodiscard]] Blocks blocks(const Chunk& chunk) const {
+    return {block_length(options_, chunk), 1, qsgd_bits(static_cast<std::int64_t>(levels_))};
   }
 
   const Options& options_;
@@ -99,33 +99,33 @@ class TernGrad final : public Codec {
       : clip_(static_cast<float>(setup.options.number("clip"))) {}
 
   /// The largest magnitude once the values are clamped, which is also where they are clamped.
-  void measure(const Piece& piece, const Tensor& values) override {
+  void measure(const Chunk& chunk, const Tensor& values) override {
     const auto x = floats_of(values);
     float scale = x.abs().maxCoeff();
     if (clip_ > 0 && x.minCoeff() != x.maxCoeff()) {
       const double variance = (x.cast<double>() - x.cast<double>().mean()).square().mean();
       scale = std::min(scale, clip_ * static_cast<float>(std::sqrt(variance)));
     }
-    piece.own_scale.fill(scale);
+    chunk.own_scale.fill(scale);
   }
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    const float limit = floats_of(piece.own_scale)[0];
-    const float scale = floats_of(piece.scale)[0];
-    Blocks{piece.size, 1, 2}.encode(
-        piece, values, message,
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    const float limit = floats_of(chunk.own_scale)[0];
+    const float scale = floats_of(chunk.scale)[0];
+    Blocks{chunk.size, 1, 2}.encode(
+        chunk, values, message,
         [&](const auto& /*block*/, std::uint8_t* scalars) { put_scalar(scalars, 0, scale); },
         [&](Scalars /*scalars*/, float x, std::int64_t i) {
           const bool sent =
-              scale > 0 && piece.own.uniform(i) < std::min(std::abs(x), limit) / scale;
+              scale > 0 && chunk.own.uniform(i) < std::min(std::abs(x), limit) / scale;
           const int code = x < 0 ? 2 : 1;
           return sent ? code : 0;
         });
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    Blocks{piece.size, 1, 2}.decode(
-        piece, message, sign, sum, [](Scalars scalars, std::uint32_t code) {
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    Blocks{chunk.size, 1, 2}.decode(
+        chunk, message, sign, sum, [](Scalars scalars, std::uint32_t code) {
           return (code == 2 ? -1 : static_cast<float>(code)) * scalar_at(scalars, 0);
         });
   }
@@ -136,22 +136,22 @@ class TernGrad final : public Codec {
 
 class Natural final : public Codec {
  public:
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
     std::uint8_t* exponents = bytes_of(message);
-    CodeWriter signs(exponents + piece.size, 1);
+    CodeWriter signs(exponents + chunk.size, 1);
     for (std::int64_t i = 0; const float x : floats_of(values)) {
       const auto bits = std::bit_cast<std::uint32_t>(std::abs(x));
-      const bool up = (piece.own.bits(i) >> 41U) < (bits & 0x7F'FFFFU);
+      const bool up = (chunk.own.bits(i) >> 41U) < (bits & 0x7F'FFFFU);
       exponents[i++] = static_cast<std::uint8_t>(std::min(254U, (bits >> 23U) + (up ? 1 : 0)));
       signs.put(x < 0 ? 1 : 0);
     }
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
     const std::uint8_t* exponents = bytes_of(message);
     for (std::int64_t i = 0; float& total : floats_of(sum)) {
       const auto magnitude = std::bit_cast<float>(std::uint32_t{exponents[i]} << 23U);
-      total += sign * (code_at(exponents + piece.size, i++, 1) == 1 ? -magnitude : magnitude);
+      total += sign * (code_at(exponents + chunk.size, i++, 1) == 1 ? -magnitude : magnitude);
     }
   }
 };
@@ -173,10 +173,10 @@ class BlockQuant final : public Codec {
  public:
   explicit BlockQuant(const HookSetup& setup) : options_(setup.options), codes_(options_) {}
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
     const float largest = codes_.largest;
-    blocks(piece).encode(
-        piece, values, message,
+    blocks(chunk).encode(
+        chunk, values, message,
         [&](const Eigen::Map<Eigen::ArrayXf>& block, std::uint8_t* scalars) {
           const float step = block.allFinite() ? block.abs().maxCoeff() / largest : HUGE_VALF;
           put_scalar(scalars, 0, step < kSmallestStep ? 0 : step);
@@ -189,21 +189,21 @@ class BlockQuant final : public Codec {
           if (codes_.fp8) {
             return to_fp8(z);
           }
-          return codes_.random ? round_randomly(z, piece, i) : std::nearbyint(z);
+          return codes_.random ? round_randomly(z, chunk, i) : std::nearbyint(z);
         });
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
     const int half = 1 << (codes_.bits - 1);
-    blocks(piece).decode(piece, message, sign, sum, [&](Scalars scalars, std::uint32_t code) {
+    blocks(chunk).decode(chunk, message, sign, sum, [&](Scalars scalars, std::uint32_t code) {
       const int integer = (static_cast<int>(code) ^ half) - half;
       return (codes_.fp8 ? from_fp8(code) : static_cast<float>(integer)) * scalar_at(scalars, 0);
     });
   }
 
  private:
-  [[nodiscard]] Blocks blocks(const Piece& piece) const {
-    return {block_length(options_, piece), 1, codes_.bits};
+  [[nodiscard]] Blocks blocks(const Chunk& chunk) const {
+    return {block_length(options_, chunk), 1, codes_.bits};
   }
 
   const Options& options_;
@@ -216,9 +216,9 @@ class Affine final : public Codec {
  public:
   explicit Affine(const HookSetup& setup) : options_(setup.options) {}
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    blocks(piece).encode(
-        piece, values, message,
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    blocks(chunk).encode(
+        chunk, values, message,
         [](const Eigen::Map<Eigen::ArrayXf>& block, std::uint8_t* scalars) {
           const float low = std::min(block.minCoeff(), 0.0F);
           const float high = std::max(block.maxCoeff(), 0.0F);
@@ -232,15 +232,15 @@ class Affine final : public Codec {
         });
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    blocks(piece).decode(piece, message, sign, sum, [](Scalars scalars, std::uint32_t code) {
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    blocks(chunk).decode(chunk, message, sign, sum, [](Scalars scalars, std::uint32_t code) {
       return scalar_at(scalars, 0) * (static_cast<float>(code) - scalar_at(scalars, 1));
     });
   }
 
  private:
-  [[nodiscard]] Blocks blocks(const Piece& piece) const {
-    return {PerChannel ? block_length(options_, piece) : piece.size, 2, 8};
+  [[nodiscard]] Blocks blocks(const Chunk& chunk) const {
+    return {PerChannel ? block_length(options_, chunk) : chunk.size, 2, 8};
   }
 
   const Options& options_;

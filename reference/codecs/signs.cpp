@@ -1,8 +1,8 @@
 #include <gradrig/eigen.hpp>
 #include <gradrig/wire.hpp>
 
-#include "reference/codecs/codecs.hpp"
 #include "compressors/codecs/specs.hpp"
+#include "reference/codecs/codecs.hpp"
 
 namespace gradrig::reference {
 namespace {
@@ -28,7 +28,7 @@ void add_by_sign(const Tensor& sum, const Tensor& message, std::int64_t scales, 
 template <bool Scaled>
 class Signs final : public Codec {
  public:
-  void encode(const Piece& /*piece*/, const Tensor& values, const Tensor& message) override {
+  void encode(const Chunk& /*chunk*/, const Tensor& values, const Tensor& message) override {
     if (Scaled) {
       put_scalar(bytes_of(message), 0,
                  static_cast<float>(floats_of(values).abs().cast<double>().mean()));
@@ -36,7 +36,7 @@ class Signs final : public Codec {
     put_signs(message, Scaled ? 1 : 0, values);
   }
 
-  void decode(const Piece& /*piece*/, const Tensor& message, float sign,
+  void decode(const Chunk& /*chunk*/, const Tensor& message, float sign,
               const Tensor& sum) override {
     const float scale = Scaled ? sign * scalar_at(bytes_of(message), 0) : sign;
     add_by_sign(sum, message, Scaled ? 1 : 0,
@@ -48,8 +48,8 @@ class OneBit final : public Codec {
  public:
   explicit OneBit(const HookSetup& setup) : options_(setup.options) {}
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    const std::int64_t groups = onebit_groups(options_, piece);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    const std::int64_t groups = onebit_groups(options_, chunk);
     Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(2 * groups);
     Eigen::ArrayXd counts = sums;
     for (std::int64_t i = 0; const float x : floats_of(values)) {
@@ -64,8 +64,8 @@ class OneBit final : public Codec {
     put_signs(message, 2 * groups, values);
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    const std::int64_t groups = onebit_groups(options_, piece);
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    const std::int64_t groups = onebit_groups(options_, chunk);
     add_by_sign(sum, message, 2 * groups, [&](std::int64_t i, bool negative) {
       return sign * scalar_at(bytes_of(message), class_of(i, groups, negative));
     });

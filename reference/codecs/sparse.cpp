@@ -2,9 +2,9 @@
 #include <gradrig/wire.hpp>
 #include <stdexcept>
 
+#include "compressors/codecs/specs.hpp"
 #include "reference/codecs/codecs.hpp"
 #include "reference/codecs/selection.hpp"
-#include "compressors/codecs/specs.hpp"
 #include "sim/base/clones.hpp"
 
 namespace gradrig::reference {
@@ -32,11 +32,11 @@ void put_counted_list(const Tensor& message, const Indices& indices, const Tenso
 
 class ListCodec : public Codec {
  public:
-  void decode(const Piece& piece, const Tensor& list, float sign, const Tensor& sum) override {
+  void decode(const Chunk& chunk, const Tensor& list, float sign, const Tensor& sum) override {
     const std::int64_t count = list.size() / kListEntryBytes;
     for (std::int64_t i = 0; i < count; ++i) {
       const auto index = scalar_at<std::uint32_t>(bytes_of(list), i);
-      if (index >= piece.size) {
+      if (index >= chunk.size) {
         throw std::out_of_range("a sparse list has an index past the end of its tensor");
       }
       floats_of(sum)[index] += sign * scalar_at(bytes_of(list), count + i);
@@ -46,7 +46,7 @@ class ListCodec : public Codec {
 
 class TopK final : public ListCodec {
  public:
-  void encode(const Piece& /*piece*/, const Tensor& values, const Tensor& message) override {
+  void encode(const Chunk& /*chunk*/, const Tensor& values, const Tensor& message) override {
     const std::int64_t k = message.size() / kListEntryBytes;
     put_list(bytes_of(message), largest_magnitudes(values, k), values);
   }
@@ -57,8 +57,8 @@ class Threshold final : public ListCodec {
   explicit Threshold(const HookSetup& setup)
       : least_(magnitude_key(static_cast<float>(setup.options.number("threshold")))) {}
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    put_counted_list(message, indices_reaching(piece.size, magnitudes_of(values), least_), values);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    put_counted_list(message, indices_reaching(chunk.size, magnitudes_of(values), least_), values);
   }
 
  private:
@@ -69,18 +69,18 @@ class SampledTopK final : public ListCodec {
  public:
   explicit SampledTopK(const HookSetup& setup) : options_(setup.options) {}
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    const DgcSample sample = dgc_sample(options_, piece);
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    const DgcSample sample = dgc_sample(options_, chunk);
     const auto magnitudes = magnitudes_of(values);
     Indices indices(sample.size);
     for (std::int64_t i = 0; i < sample.size; ++i) {
       indices[i] = static_cast<std::uint32_t>(sample.first + (i * sample.stride));
     }
     auto threshold = std::bit_cast<float>(key_of_rank(indices, magnitudes, sample.rank));
-    indices = indices_reaching(piece.size, magnitudes, magnitude_key(threshold));
+    indices = indices_reaching(chunk.size, magnitudes, magnitude_key(threshold));
     for (int times = 0; times < kDgcLowerings && 5 * std::ssize(indices) < 4 * sample.k; ++times) {
       threshold *= kDgcLowering;
-      indices = indices_reaching(piece.size, magnitudes, magnitude_key(threshold));
+      indices = indices_reaching(chunk.size, magnitudes, magnitude_key(threshold));
     }
     keep_largest(indices, magnitudes, sample.k);
     put_counted_list(message, indices, values);
@@ -94,24 +94,24 @@ class RandomK final : public Codec {
  public:
   explicit RandomK(const HookSetup& setup) : options_(setup.options) {}
 
-  void encode(const Piece& piece, const Tensor& values, const Tensor& message) override {
-    for (std::int64_t i = 0; const std::uint32_t index : chosen(piece, message)) {
+  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
+    for (std::int64_t i = 0; const std::uint32_t index : chosen(chunk, message)) {
       put_scalar(bytes_of(message), i++, floats_of(values)[index]);
     }
   }
 
-  void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) override {
-    const float gain = sign * randomk_gain(options_, piece, message.size() / kScalarBytes);
-    for (std::int64_t i = 0; const std::uint32_t index : chosen(piece, message)) {
+  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
+    const float gain = sign * randomk_gain(options_, chunk, message.size() / kScalarBytes);
+    for (std::int64_t i = 0; const std::uint32_t index : chosen(chunk, message)) {
       floats_of(sum)[index] += gain * scalar_at(bytes_of(message), i++);
     }
   }
 
  private:
   /// Those with the smallest shared draws.
-  static Indices chosen(const Piece& piece, const Tensor& message) {
+  static Indices chosen(const Chunk& chunk, const Tensor& message) {
     return largest(
-        piece.size, [&](std::int64_t i) { return ~piece.shared.bits(i); },
+        chunk.size, [&](std::int64_t i) { return ~chunk.shared.bits(i); },
         message.size() / kScalarBytes);
   }
 

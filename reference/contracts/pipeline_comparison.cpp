@@ -124,9 +124,10 @@ void excuse_state(const Comparison& comparison, const CodedUnit& unit) {
 /// Two sums of the same messages, in different orders.
 void compare_sums(const Comparison& comparison, const CodedUnit& unit) {
   const BucketStep& checked = comparison.checked;
-  const Promise& promise = checked.promise();
-  const Rounding rounding = casts_in(checked) + averaging(checked) + Rounding::of(promise.wire, 2) +
-                            ledger_rounding(promise) + casts_out(checked);
+  const Guarantees& guarantees = checked.guarantees();
+  const Rounding rounding = casts_in(checked) + averaging(checked) +
+                            Rounding::of(guarantees.wire, 2) + momentum_rounding(guarantees) +
+                            casts_out(checked);
   for (const Slot& slot : unit.slots) {
     Means means(checked.ranks(), 0, slot.size);
     means.add_inputs(checked, slot);
@@ -137,7 +138,7 @@ void compare_sums(const Comparison& comparison, const CodedUnit& unit) {
                                     wanted[i], found[i],
                                     2 * rounding.at(unit.format.growth * means[i].magnitude));
     }
-    if (promise.ledger && unit.format.dense) {
+    if (guarantees.ledger && unit.format.dense) {
       // Conservation holds each side's momentum to its own inputs.
       comparison.judged_state.insert(momentum_name(slot));
     }

@@ -7,8 +7,8 @@
 #include <gradrig/wire.hpp>
 #include <memory>
 
-#include "reference/contracts/pipeline_comparison.hpp"
 #include "compressors/codecs/composition.hpp"
+#include "reference/contracts/pipeline_comparison.hpp"
 #include "sim/base/vectors.hpp"
 
 namespace gradrig::reference {
@@ -23,7 +23,7 @@ const Format* format_of(const Units& units, const Slot& place) {
   return place.size == 0 ? nullptr : &found->format;
 }
 
-Ledger ledger_of(const Composition& parts, int ranks) {
+MomentumRule momentum_rule_of(const Composition& parts, int ranks) {
   const double m = static_cast<float>(parts.options.number("momentum"));
   const bool nesterov = parts.options.flag("nesterov");
   return {.owed = {nesterov ? 1 + m : 1, m},
@@ -34,11 +34,11 @@ Ledger ledger_of(const Composition& parts, int ranks) {
 
 std::int64_t budget_of(const Composition& parts, const CodedUnit& unit) {
   const std::int64_t scale = unit.format.shares_scale ? kScalarBytes : 0;
-  if (parts.exchange != Design::Exchange::all_to_all || unit.format.dense) {
+  if (parts.exchange != CodecSpec::Exchange::all_to_all || unit.format.dense) {
     return scale + unit.format.bytes;
   }
-  const Format longest = parts.design.format(parts.options, segment_of(unit, unit.piece, 0));
-  return scale + (longest.bytes * (unit.piece.ranks + 1));
+  const Format longest = parts.spec.format(parts.options, segment_of(unit, unit.chunk, 0));
+  return scale + (longest.bytes * (unit.chunk.ranks + 1));
 }
 
 double error_of(const Format& format, std::span<const double> values, bool twice) {
@@ -66,36 +66,37 @@ void encode_again(std::vector<Distribution>& all, const Format& format) {
   }
 }
 
-void promise_laws(Promise& promise, const Composition& parts, const Units& units) {
-  const bool twice = parts.exchange == Design::Exchange::all_to_all;
-  const bool feeds_back = !promise.residuals.empty();
+void guarantee_laws(Guarantees& guarantees, const Composition& parts, const Units& units) {
+  const bool twice = parts.exchange == CodecSpec::Exchange::all_to_all;
+  const bool feeds_back = !guarantees.residuals.empty();
   const auto all_have = [&](auto holds) {
     return std::ranges::all_of(*units, holds, &CodedUnit::format);
   };
-  if (parts.design.votes) {
+  if (parts.spec.votes) {
     return;
   }
   // The bound is on what is encoded, and a ledger or an owner's residual hides that.
-  if (!promise.ledger && !(twice && feeds_back) &&
+  if (!guarantees.ledger && !(twice && feeds_back) &&
       all_have([](const Format& format) { return std::isfinite(format.contraction); })) {
-    promise.error_bound = [=](const Slot& place, std::span<const double> values) {
+    guarantees.error_bound = [=](const Slot& place, std::span<const double> values) {
       const Format* format = format_of(units, place);
       return format == nullptr ? 0 : error_of(*format, values, twice);
     };
   }
   if (feeds_back &&
       all_have([=](const Format& format) { return std::isfinite(steps_behind(format, twice)); })) {
-    const auto [owed, kept, masked, clip] = promise.ledger.value_or(Ledger{});
+    const auto [owed, kept, masked, clip] = guarantees.ledger.value_or(MomentumRule{});
     const double inflow = owed.gradient + (owed.momentum * kept.gradient / (1 - kept.momentum));
-    promise.backlog = [=](const Slot& place) {
+    guarantees.backlog = [=](const Slot& place) {
       const Format* format = format_of(units, place);
-      return format == nullptr ? Backlog{}
-                               : Backlog{inflow * steps_behind(*format, twice), format->floor};
+      return format == nullptr
+                 ? ResidualBound{}
+                 : ResidualBound{inflow * steps_behind(*format, twice), format->floor};
     };
   }
-  if (parts.memory == Design::Memory::none &&
+  if (parts.memory == CodecSpec::Memory::none &&
       all_have([](const Format& format) { return bool{format.distribution}; })) {
-    promise.distribution = [=](const Slot& place, std::span<const double> values) {
+    guarantees.distribution = [=](const Slot& place, std::span<const double> values) {
       const Format* format = format_of(units, place);
       std::vector<Distribution> all =
           format == nullptr ? std::vector<Distribution>() : format->distribution(values);
@@ -107,81 +108,81 @@ void promise_laws(Promise& promise, const Composition& parts, const Units& units
   }
 }
 
-void promise_memory(Promise& promise, const Composition& parts, const Situation& situation,
-                    const Units& units) {
-  if (parts.memory != Design::Memory::residual && parts.memory != Design::Memory::momentum) {
+void guarantee_memory(Guarantees& guarantees, const Composition& parts, const BucketInfo& info,
+                      const Units& units) {
+  if (parts.memory != CodecSpec::Memory::residual && parts.memory != CodecSpec::Memory::momentum) {
     return;
   }
-  for (const Slot& slot : situation.bucket.slots) {
-    promise.residuals.push_back({residual_name(slot), 0, momentum_name(slot)});
+  for (const Slot& slot : info.bucket.slots) {
+    guarantees.residuals.push_back({residual_name(slot), 0, momentum_name(slot)});
   }
-  if (parts.memory == Design::Memory::momentum) {
-    promise.ledger = ledger_of(parts, situation.ranks);
-  } else if (parts.exchange == Design::Exchange::all_to_all) {
+  if (parts.memory == CodecSpec::Memory::momentum) {
+    guarantees.ledger = momentum_rule_of(parts, info.ranks);
+  } else if (parts.exchange == CodecSpec::Exchange::all_to_all) {
     for (const CodedUnit& unit : *units) {
-      promise.residuals[unit.first_slot].owned = owned_name(unit.place);
-      promise.residuals[unit.first_slot].segment = segment_length(unit);
+      guarantees.residuals[unit.first_slot].owned = owned_name(unit.place);
+      guarantees.residuals[unit.first_slot].segment = segment_length(unit);
     }
   }
 }
 
-Promise pipeline_promise(const Design& design, const Situation& situation) {
-  const Composition parts(design, situation.options);
+Guarantees pipeline_guarantees(const CodecSpec& spec, const BucketInfo& info) {
+  const Composition parts(spec, info.options);
   const auto units = std::make_shared<const std::vector<CodedUnit>>(
-      parts.units(situation.bucket, situation.dtype, situation.iteration, 0, situation.ranks));
-  if (situation.iteration < parts.start_iter) {
-    Promise promise = allreduce_promise(situation);
-    promise.idle_reason = fmt::format("compression starts at start_iter={}", parts.start_iter);
-    return promise;
+      parts.units(info.bucket, info.dtype, info.iteration, 0, info.ranks));
+  if (info.iteration < parts.start_iter) {
+    Guarantees guarantees = allreduce_guarantees(info);
+    guarantees.idle_reason = fmt::format("compression starts at start_iter={}", parts.start_iter);
+    return guarantees;
   }
 
-  Promise promise{.wire = DType::float32,
-                  .packs = true,
-                  .lossless = std::vector(situation.bucket.slots.size(), false),
-                  .one_unit = parts.whole_bucket,
-                  .compresses_mean = design.message == Design::Message::linear,
-                  .depends_on_layout = parts.whole_bucket,
-                  .direction_only = design.votes};
-  if (situation.dtype != DType::float32) {
-    promise.casts = {DType::float32};
-    promise.overflows_unseen = true;
+  Guarantees guarantees{.wire = DType::float32,
+                        .packs = true,
+                        .lossless = std::vector(info.bucket.slots.size(), false),
+                        .one_unit = parts.whole_bucket,
+                        .compresses_mean = spec.message == CodecSpec::Message::linear,
+                        .depends_on_layout = parts.whole_bucket,
+                        .direction_only = spec.votes};
+  if (info.dtype != DType::float32) {
+    guarantees.casts = {DType::float32};
+    guarantees.overflows_unseen = true;
   }
-  promise_memory(promise, parts, situation, units);
-  promise_laws(promise, parts, units);
+  guarantee_memory(guarantees, parts, info, units);
+  guarantee_laws(guarantees, parts, units);
 
-  const auto [owed, kept, masked, clip] = promise.ledger.value_or(Ledger{});
+  const auto [owed, kept, masked, clip] = guarantees.ledger.value_or(MomentumRule{});
   double growth = 1;
   std::int64_t budget = 0;
   for (const CodedUnit& unit : *units) {
     growth =
-        std::max({growth, unit.format.growth, std::isinf(clip) ? 1 : std::sqrt(unit.piece.size)});
+        std::max({growth, unit.format.growth, std::isinf(clip) ? 1 : std::sqrt(unit.chunk.size)});
     budget += budget_of(parts, unit);
-    std::fill_n(promise.lossless.begin() + static_cast<std::ptrdiff_t>(unit.first_slot),
+    std::fill_n(guarantees.lossless.begin() + static_cast<std::ptrdiff_t>(unit.first_slot),
                 unit.slots.size(), unit.format.lossless);
   }
   // Sums are taken in float32 before they are divided, which leaves float16 room to spare.
-  promise.headroom =
-      1.01 * growth * owed.gradient * (situation.dtype == DType::float16 ? 1 : situation.ranks);
-  promise.payload_bytes = budget;
+  guarantees.headroom =
+      1.01 * growth * owed.gradient * (info.dtype == DType::float16 ? 1 : info.ranks);
+  guarantees.payload_bytes = budget;
   if (std::ranges::all_of(*units, [](const CodedUnit& unit) { return unit.format.dense; })) {
-    promise.idle_reason =
+    guarantees.idle_reason =
         "every parameter is empty, or takes the dense path: it has fewer than two dimensions, or "
         "the density is 1";
   }
-  promise.compare = [units, reduced = parts.exchange ==
-                                      Design::Exchange::all_reduce](Comparison& comparison) {
+  guarantees.compare = [units, reduced = parts.exchange ==
+                                         CodecSpec::Exchange::all_reduce](Comparison& comparison) {
     for (const CodedUnit& unit : *units) {
       compare_unit(comparison, unit, reduced || unit.format.dense);
     }
   };
-  return promise;
+  return guarantees;
 }
 
 }  // namespace
 
-Compressor compressor_of(const Design& design) {
-  return {design.name, design.summary, options_of(design),
-          [&design](const Situation& situation) { return pipeline_promise(design, situation); }};
+Compressor compressor_of(const CodecSpec& spec) {
+  return {spec.name, spec.summary, options_of(spec),
+          [&spec](const BucketInfo& info) { return pipeline_guarantees(spec, info); }};
 }
 
 }  // namespace gradrig::reference

@@ -5,6 +5,6 @@
 namespace gradrig::reference {
 
 /// The options and the contract that follow from a design, which must outlive them.
-Compressor compressor_of(const Design& design);
+Compressor compressor_of(const CodecSpec& spec);
 
 }  // namespace gradrig::reference

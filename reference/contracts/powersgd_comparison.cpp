@@ -41,15 +41,15 @@ double independence(Matrix columns) {
   return gram.allFinite() ? std::sqrt(solver.eigenvalues().minCoeff()) : std::nan("");
 }
 
-class UnitJudge {
+class UnitChecker {
  public:
-  UnitJudge(Comparison& comparison, const Unit& unit, double epsilon)
+  UnitChecker(Comparison& comparison, const Unit& unit, double epsilon)
       : comparison_(comparison),
         side_(comparison.checked),
         tally_(comparison.tally),
         unit_(unit),
         epsilon_(epsilon),
-        dtype_(side_.promise().wire),
+        dtype_(side_.guarantees().wire),
         name_(side_.layout().slots[unit.first_slot].name),
         visible_(std::min(unit.size(), side_.layout().size - unit.offset)) {}
 
@@ -58,16 +58,16 @@ class UnitJudge {
     const Tensor expected = result_of(comparison_.reference);
     const Tensor actual = result_of(side_);
     if (std::isinf(expected.peak()) || std::isinf(actual.peak())) {
-      (judge_overflow(expected, actual) ? tally_.checked : tally_.inconclusive) += slots;
+      (check_overflow(expected, actual) ? tally_.checked : tally_.inconclusive) += slots;
       return;
     }
     excuse_state();
     if (unit_.rank == 0) {
-      judge_whole(actual);
+      check_whole(actual);
       tally_.checked += slots;
     } else if (gather_inputs()) {
-      judge_stages();
-      tally_.weak += judge_against_reference() ? 0 : slots;
+      check_stages();
+      tally_.weak += check_against_reference() ? 0 : slots;
       tally_.checked += slots;
     } else {
       tally_.inconclusive += slots;
@@ -106,12 +106,12 @@ class UnitJudge {
   /// Gradient plus residual. Casts and one addition round alike in every implementation.
   [[nodiscard]] Tensor owed(int rank) const {
     Tensor gradient = side_.record(rank).input.slice(unit_.offset, visible_);
-    for (const DType dtype : side_.promise().casts) {
+    for (const DType dtype : side_.guarantees().casts) {
       gradient = gradient.copy_as(dtype);
     }
     Tensor sum = padded(gradient, unit_.residuals.empty()
                                       ? dtype_
-                                      : side_.promise().state_dtype(unit_.residuals[0].name));
+                                      : side_.guarantees().state_dtype(unit_.residuals[0].name));
     const ByName<Tensor>& before = side_.before(rank).state.tensors;
     for (const auto& [name, offset, size] : unit_.residuals) {
       if (const auto residual = before.find(name); residual != before.end()) {
@@ -138,7 +138,7 @@ class UnitJudge {
   }
 
   /// Returns true if both sides skipped the unit; their states must then be equal.
-  [[nodiscard]] bool judge_overflow(const Tensor& expected, const Tensor& actual) const {
+  [[nodiscard]] bool check_overflow(const Tensor& expected, const Tensor& actual) const {
     if (!side_.may_overflow()) {
       throw Violation("a result is not finite, though the inputs are in range", {0, name_});
     }
@@ -155,12 +155,12 @@ class UnitJudge {
     return false;
   }
 
-  void judge_whole(const Tensor& result) const {
+  void check_whole(const Tensor& result) const {
     for (std::size_t slot = 0; slot < unit_.slots; ++slot) {
       compare_mean(comparison_, unit_.first_slot + slot);
     }
     const Matrix sent = as_matrix(result);
-    judge_residuals({sent, bound_at(casts_out(side_), sent.cwiseAbs())});
+    check_residuals({sent, bound_at(casts_out(side_), sent.cwiseAbs())});
   }
 
   /// Returns false if float64 is too narrow to judge these inputs.
@@ -190,11 +190,11 @@ class UnitJudge {
     return of_sums + bound_at(Rounding::of(dtype_, side_.ranks() + 1), rank_magnitudes + of_sums);
   }
 
-  void judge_stages() {
+  void check_stages() {
     const Matrix start = start_q();
-    judge_basis("Q is not an orthonormal basis of the reference's starting Q", q_,
+    check_basis("Q is not an orthonormal basis of the reference's starting Q", q_,
                 {start, Matrix::Zero(start.rows(), start.cols())}, 0);
-    judge_basis("P is not an orthonormal basis of M Q", p_,
+    check_basis("P is not an orthonormal basis of M Q", p_,
                 {mean_ * q_,
                  averaged_product_bound(magnitudes_ * q_.cwiseAbs(), unit_.columns, p_magnitudes_)},
                 epsilon_ / side_.ranks());
@@ -223,7 +223,7 @@ class UnitJudge {
       tally_.require_near("the result is not P Qᵀ", where(0, i), wanted, result[i],
                           at(sent.bound, i) + on_return.at(std::abs(wanted)));
     }
-    judge_residuals(sent);
+    check_residuals(sent);
   }
 
   [[nodiscard]] double at(const Matrix& matrix, Index row_major_index) const {
@@ -231,7 +231,7 @@ class UnitJudge {
   }
 
   /// Each column of `source` must lie in the span of the basis's columns up to its own.
-  void judge_basis(const char* what, const Matrix& basis, const Bounded& source,
+  void check_basis(const char* what, const Matrix& basis, const Bounded& source,
                    double epsilon) const {
     const auto rows = static_cast<double>(basis.rows());
     const double of_check = Rounding::of(DType::float64, 2 * rows).at(1);
@@ -258,7 +258,7 @@ class UnitJudge {
     }
   }
 
-  void judge_residuals(const Bounded& sent) const {
+  void check_residuals(const Bounded& sent) const {
     for (int rank = 0; rank < side_.ranks() && !unit_.residuals.empty(); ++rank) {
       const Tensor due = owed(rank);
       const std::vector<double> due_values = due.values();
@@ -279,7 +279,7 @@ class UnitJudge {
   }
 
   /// Returns false if the step is too ill-conditioned, or too coarse, for a direct comparison.
-  [[nodiscard]] bool judge_against_reference() const {
+  [[nodiscard]] bool check_against_reference() const {
     if (traits(dtype_).bytes == 2) {
       return false;
     }
@@ -295,7 +295,7 @@ class UnitJudge {
         magnitudes_.stableNorm() + (floor * spread * std::sqrt(static_cast<double>(unit_.size())));
     const Matrix result = as_matrix(padded(result_of(side_), DType::float64));
     if (visible_ == unit_.size() && magnitude_norm > 0) {
-      judge_projection(result / magnitude_norm, mean_ / magnitude_norm, 4 * u * spread);
+      check_projection(result / magnitude_norm, mean_ / magnitude_norm, 4 * u * spread);
     }
 
     const Matrix exact_p = mean_ * q_;
@@ -323,7 +323,7 @@ class UnitJudge {
   }
 
   /// The result must be an orthogonal projection of the mean, whichever P was found.
-  void judge_projection(const Matrix& result, const Matrix& mean, double slack) const {
+  void check_projection(const Matrix& result, const Matrix& mean, double slack) const {
     const Matrix left_out = mean - result;
     const double of_check =
         Rounding::of(DType::float64, static_cast<double>(unit_.size() + side_.ranks())).at(1);
@@ -357,7 +357,7 @@ class UnitJudge {
 
 void compare_powersgd(Comparison& comparison, const Plan& plan, double epsilon) {
   for (const Unit& unit : plan.units) {
-    UnitJudge(comparison, unit, epsilon).judge();
+    UnitChecker(comparison, unit, epsilon).judge();
   }
 }
 

@@ -19,8 +19,8 @@ double projection_error(std::span<const double> mean, double rank, DType dtype) 
 /// The best rank-r step sends a share δ = r / min(n, m) of the squared norm, which would bound the
 /// residual by 2 / δ gradients. One power iteration is no worse in practice, but that is no
 /// theorem.
-Backlog backlog_of(const PowerSgdOptions& options, Grouping grouping, const Slot& unit,
-                   DType dtype) {
+ResidualBound backlog_of(const PowerSgdOptions& options, Grouping grouping, const Slot& unit,
+                         DType dtype) {
   const double side = grouping == Grouping::whole_bucket
                           ? std::ceil(std::sqrt(unit.size))
                           : static_cast<double>(std::min(unit.rows(), unit.columns()));
@@ -32,75 +32,76 @@ Backlog backlog_of(const PowerSgdOptions& options, Grouping grouping, const Slot
 
 }  // namespace
 
-Promise planned_promise(const Situation& situation, const PowerSgdOptions& options,
-                        Grouping grouping, const Plan& plan) {
-  Promise promise = allreduce_promise(situation);
-  if (situation.iteration < options.start_iter) {
-    promise.idle_reason = fmt::format("compression starts at start_iter={}", options.start_iter);
-    return promise;
+Guarantees planned_guarantees(const BucketInfo& info, const PowerSgdOptions& options,
+                              Grouping grouping, const Plan& plan) {
+  Guarantees guarantees = allreduce_guarantees(info);
+  if (info.iteration < options.start_iter) {
+    guarantees.idle_reason = fmt::format("compression starts at start_iter={}", options.start_iter);
+    return guarantees;
   }
   // The ranks' values are summed before they are divided, and no entry of a factor or of the
   // product exceeds the matrix's norm.
   double growth = 1;
   for (const Unit& unit : plan.matrices()) {
     growth = std::max(growth, std::sqrt(static_cast<double>(unit.size())));
-    std::fill_n(promise.lossless.begin() + static_cast<std::ptrdiff_t>(unit.first_slot), unit.slots,
-                false);
+    std::fill_n(guarantees.lossless.begin() + static_cast<std::ptrdiff_t>(unit.first_slot),
+                unit.slots, false);
   }
-  promise.headroom *= growth * situation.ranks;
-  promise.idle_reason =
+  guarantees.headroom *= growth * info.ranks;
+  guarantees.idle_reason =
       plan.matrices().empty()
           ? fmt::format("no parameter shrinks by min_compression_rate={} at rank={}",
                         options.min_compression_rate, options.rank)
           : "";
-  promise.residual_from_result = true;
-  promise.one_unit = grouping == Grouping::whole_bucket;
-  promise.compresses_mean = true;
-  promise.depends_on_layout = true;  // Qs are drawn bucket by bucket.
-  promise.payload_bytes = plan.sent_size() * traits(situation.dtype).bytes;
-  promise.shared_draws = options.warm_start ? "" : kDrawnQs;
-  promise.error_bound = [rank = static_cast<double>(options.rank), dtype = situation.dtype](
-                            const Slot& /*unit*/, std::span<const double> mean) {
+  guarantees.residual_from_result = true;
+  guarantees.one_unit = grouping == Grouping::whole_bucket;
+  guarantees.compresses_mean = true;
+  guarantees.depends_on_layout = true;  // Qs are drawn bucket by bucket.
+  guarantees.payload_bytes = plan.sent_size() * traits(info.dtype).bytes;
+  guarantees.shared_draws = options.warm_start ? "" : kDrawnQs;
+  guarantees.error_bound = [rank = static_cast<double>(options.rank), dtype = info.dtype](
+                               const Slot& /*unit*/, std::span<const double> mean) {
     return projection_error(mean, rank, dtype);
   };
-  if (options.error_feedback && plan.padded_size > situation.bucket.size) {
-    promise.error_bound = nullptr;  // The padding's residual is projected too, and no one sees it.
+  if (options.error_feedback && plan.padded_size > info.bucket.size) {
+    guarantees.error_bound =
+        nullptr;  // The padding's residual is projected too, and no one sees it.
   }
   if (options.error_feedback) {
-    promise.backlog = [=, dtype = situation.dtype](const Slot& unit) {
+    guarantees.backlog = [=, dtype = info.dtype](const Slot& unit) {
       return backlog_of(options, grouping, unit, dtype);
     };
   }
-  promise.compare = nullptr;
-  return promise;
+  guarantees.compare = nullptr;
+  return guarantees;
 }
 
 Contract powersgd_contract(Grouping grouping) {
-  return [grouping](const Situation& situation) {
-    const PowerSgdOptions options(situation.options);
-    const DType residual_dtype = powersgd_residual_dtype(situation.options, situation.dtype);
-    std::shared_ptr<const Plan> plan = plan_powersgd(options, grouping, situation.bucket);
-    Promise promise = planned_promise(situation, options, grouping, *plan);
+  return [grouping](const BucketInfo& info) {
+    const PowerSgdOptions options(info.options);
+    const DType residual_dtype = powersgd_residual_dtype(info.options, info.dtype);
+    std::shared_ptr<const Plan> plan = plan_powersgd(options, grouping, info.bucket);
+    Guarantees guarantees = planned_guarantees(info, options, grouping, *plan);
     if (options.error_feedback) {
-      promise.residuals.resize(situation.bucket.slots.size());
+      guarantees.residuals.resize(info.bucket.slots.size());
     }
     for (const Unit& unit : plan->units) {
       for (std::size_t i = 0; i < unit.residuals.size(); ++i) {
-        if (residual_dtype != promise.wire) {
-          promise.state_dtypes[unit.residuals[i].name] = residual_dtype;
+        if (residual_dtype != guarantees.wire) {
+          guarantees.state_dtypes[unit.residuals[i].name] = residual_dtype;
         }
         if (i < unit.slots) {
-          promise.residuals[unit.first_slot + i] = {unit.residuals[i].name};
+          guarantees.residuals[unit.first_slot + i] = {unit.residuals[i].name};
         }
       }
     }
-    if (situation.iteration >= options.start_iter) {
-      promise.compare = [plan = std::move(plan),
-                         epsilon = options.epsilon](Comparison& comparison) {
+    if (info.iteration >= options.start_iter) {
+      guarantees.compare = [plan = std::move(plan),
+                            epsilon = options.epsilon](Comparison& comparison) {
         compare_powersgd(comparison, *plan, epsilon);
       };
     }
-    return promise;
+    return guarantees;
   };
 }
 

@@ -7,8 +7,8 @@
 namespace gradrig::reference {
 
 /// What follows from a plan alone: which slots are lossless, the headroom, and warm-up.
-Promise planned_promise(const Situation& situation, const PowerSgdOptions& options,
-                        Grouping grouping, const Plan& plan);
+Guarantees planned_guarantees(const BucketInfo& info, const PowerSgdOptions& options,
+                              Grouping grouping, const Plan& plan);
 
 /// The contract of powersgd and batched-powersgd.
 Contract powersgd_contract(Grouping grouping);

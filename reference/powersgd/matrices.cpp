@@ -74,7 +74,7 @@ Matrix orthonormalized(Matrix columns, double epsilon) {
   return columns;
 }
 
-Matrix orthonormalized_with_redraws(Matrix& columns, const Draws& draws) {
+Matrix orthonormalized_with_redraws(Matrix& columns, const CounterRng& draws) {
   Matrix basis = columns;
   for (Eigen::Index j = 0; j < columns.cols(); ++j) {
     if (!extend_basis(basis, j, 0)) {

@@ -19,6 +19,6 @@ void store_matrix(const Tensor& row_major, const Matrix& matrix);
 Matrix orthonormalized(Matrix columns, double epsilon);
 
 /// The same, but a dead column is first replaced, in `columns` too, by uniform draws.
-Matrix orthonormalized_with_redraws(Matrix& columns, const Draws& draws);
+Matrix orthonormalized_with_redraws(Matrix& columns, const CounterRng& draws);
 
 }  // namespace gradrig

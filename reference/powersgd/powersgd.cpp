@@ -48,7 +48,7 @@ Task PowerSgd::reduce(Bucket& bucket, Group& group) {
   if (takes_turns()) {
     co_await group.turn();
   }
-  if (const std::optional<PowerSgdRound> round = keeper_.begin(bucket)) {
+  if (const std::optional<PowerSgdRound> round = state_.begin(bucket)) {
     co_await compress(*round, bucket, group);
   } else {
     co_await average(bucket.buffer, group);
@@ -62,7 +62,7 @@ Task PowerSgd::compress(const PowerSgdRound& round, Bucket& bucket, Group& group
   const Tensor room = Tensor::uninitialized(dtype, plan.sent_size() + plan.q_size);
   const Buffers buffers{.round = round,
                         .plan = plan,
-                        .x = keeper_.padded(bucket, size),
+                        .x = state_.padded(bucket, size),
                         .wide_owed = round.residual_dtype == dtype
                                          ? Tensor()
                                          : bucket.scratch("owed", round.residual_dtype, size),
@@ -76,20 +76,20 @@ Task PowerSgd::compress(const PowerSgdRound& round, Bucket& bucket, Group& group
   bucket.evidence.emplace("p", buffers.ps);
 
   const auto first_pass = [&] { find_ps(buffers); };
-  co_await Crunch(group, size, first_pass);
+  co_await Offload(group, size, first_pass);
   co_await group.all_reduce(buffers.wholes);
   divide(buffers.wholes, group.size());
   co_await wait_for(group.all_reduce(buffers.ps));
 
   const auto second_pass = [&] { find_qs(buffers); };
-  co_await Crunch(group, size, second_pass);
+  co_await Offload(group, size, second_pass);
   co_await wait_for(group.all_reduce(buffers.qs));
 
   const auto third_pass = [&] {
     divide(buffers.qs, group.size());
     find_results(buffers);
   };
-  co_await Crunch(group, size, third_pass);
+  co_await Offload(group, size, third_pass);
   if (size != bucket.buffer.size()) {
     bucket.buffer.assign(buffers.x.slice(0, bucket.buffer.size()));
   }
@@ -164,12 +164,12 @@ void PowerSgd::settle(const Buffers& buffers, const Unit& unit, const Tensor& ow
   });
 }
 
-Matrix PowerSgd::basis_of_q(Matrix& q, const Draws& redraws) const {
+Matrix PowerSgd::basis_of_q(Matrix& q, const CounterRng& redraws) const {
   return orthonormalized_with_redraws(q, redraws);
 }
 
 Matrix PowerSgd::basis_of_p(Matrix p) const {
-  return orthonormalized(std::move(p), keeper_.options().epsilon);
+  return orthonormalized(std::move(p), state_.options().epsilon);
 }
 
 bool PowerSgd::skips(const Tensor& result) const { return std::isinf(result.peak()); }

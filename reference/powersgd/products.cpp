@@ -42,10 +42,10 @@ std::array<double, kWidth> row_times(Index columns, Entry entry, Prefetch prefet
   for (; j + kLanes <= columns; j += kLanes) {
     prefetch(j);
 #pragma omp simd
-    for (Index lane = 0; lane < kLanes; ++lane) {
-      const double value = entry(j + lane);
+    for (Index context = 0; context < kLanes; ++context) {
+      const double value = entry(j + context);
       for (Index c = 0; c < kWidth; ++c) {
-        sums[c][lane] = std::fma(value, factor[(c * stride) + j + lane], sums[c][lane]);
+        sums[c][context] = std::fma(value, factor[(c * stride) + j + context], sums[c][context]);
       }
     }
   }

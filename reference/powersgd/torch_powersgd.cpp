@@ -6,9 +6,9 @@
 #include <gradrig/error.hpp>
 
 #include "reference/allreduce.hpp"
+#include "reference/contracts/powersgd_contract.hpp"
 #include "reference/elementwise.hpp"
 #include "reference/powersgd/matrices.hpp"
-#include "reference/contracts/powersgd_contract.hpp"
 #include "reference/powersgd/products.hpp"
 #include "sim/base/dtypes.hpp"
 #include "sim/base/text.hpp"
@@ -197,27 +197,27 @@ void TorchPowerSgd::orthonormalize(const Tensor& factor, std::int64_t columns) c
                              : gram_schmidt_once(matrix, options_.epsilon, factor.dtype()));
 }
 
-Promise torch_powersgd_promise(const Situation& situation) {
-  const PowerSgdOptions options(situation.options);
-  if (situation.options.flag("guard") && options.start_iter <= 1 &&
+Guarantees torch_powersgd_guarantees(const BucketInfo& info) {
+  const PowerSgdOptions options(info.options);
+  if (info.options.flag("guard") && options.start_iter <= 1 &&
       (options.error_feedback || options.warm_start)) {
-    throw Refusal(fmt::format(
+    throw UnsupportedError(fmt::format(
         "torch-powersgd refuses start_iter={}, as PyTorch does: it expects start_powerSGD_iter > 1 "
         "with error feedback or warm start, because DDP rebuilds its buckets; use start_iter=2, "
         "the powersgd hook, or guard=false",
         options.start_iter));
   }
-  Promise promise = planned_promise(
-      situation, options, Grouping::per_parameter,
-      *plan_powersgd(options, Grouping::per_parameter, situation.bucket, situation.ddp));
+  Guarantees guarantees =
+      planned_guarantees(info, options, Grouping::per_parameter,
+                         *plan_powersgd(options, Grouping::per_parameter, info.bucket, info.ddp));
   // One pass of Gram-Schmidt does not give a projection, so the error has no bound.
-  promise.error_bound = nullptr;
+  guarantees.error_bound = nullptr;
   if (options.error_feedback) {
-    for (const Slot& slot : situation.bucket.slots) {
-      promise.residuals.push_back({keyed("residual", situation.bucket), slot.offset});
+    for (const Slot& slot : info.bucket.slots) {
+      guarantees.residuals.push_back({keyed("residual", info.bucket), slot.offset});
     }
   }
-  return promise;
+  return guarantees;
 }
 
 }  // namespace gradrig::reference

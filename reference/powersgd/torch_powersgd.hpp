@@ -28,6 +28,6 @@ class TorchPowerSgd final : public Hook {
 };
 
 /// What PyTorch's documentation promises, which is more than its hook keeps.
-Promise torch_powersgd_promise(const Situation& situation);
+Guarantees torch_powersgd_guarantees(const BucketInfo& info);
 
 }  // namespace gradrig::reference

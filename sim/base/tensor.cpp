@@ -6,9 +6,9 @@
 #include <gradrig/tensor.hpp>
 #include <stdexcept>
 
-#include "sim/base/tiles.hpp"
 #include "sim/base/clones.hpp"
 #include "sim/base/storage.hpp"
+#include "sim/base/tiles.hpp"
 
 namespace gradrig {
 
@@ -130,9 +130,9 @@ std::vector<double> Tensor::values() const {
 }
 
 void Tensor::fill(double value) const {
-  for_each_chunk(size_, [&](std::int64_t offset, std::span<double> chunk) {
-    std::ranges::fill(chunk, value);
-    write(offset, chunk);
+  for_each_tile(size_, [&](std::int64_t offset, std::span<double> tile) {
+    std::ranges::fill(tile, value);
+    write(offset, tile);
   });
 }
 
@@ -142,9 +142,9 @@ void Tensor::assign(const Tensor& from) const {
         fmt::format("a tensor of {} elements cannot take {}", size_, from.size_));
   }
   if (from.dtype_ != dtype_) {
-    for_each_chunk(size_, [&](std::int64_t offset, std::span<double> chunk) {
-      from.read(offset, chunk);
-      write(offset, chunk);
+    for_each_tile(size_, [&](std::int64_t offset, std::span<double> tile) {
+      from.read(offset, tile);
+      write(offset, tile);
     });
   } else if (!empty()) {
     std::memmove(host_address(0, size_), from.host_address(0, size_), bytes());

@@ -13,7 +13,7 @@
 namespace gradrig {
 
 /// It travels as bytes.
-struct RollCall::Answer {
+struct CollectiveMatcher::Status {
   enum class Doing : std::uint8_t { calling, ending_step, ending_run, failing };
 
   Doing doing;
@@ -21,10 +21,10 @@ struct RollCall::Answer {
   std::array<char, 448> text{};
 };
 
-void RollCall::execute(const Call& call, std::span<const Operands> operands) {
-  Answer own{Answer::Doing::calling, call};
+void CollectiveMatcher::execute(const Call& call, std::span<const Operands> operands) {
+  Status own{Status::Doing::calling, call};
   own.call.file = own.call.foreign = {};
-  hear(own, describe_pending(call));
+  observe(own, describe_pending(call));
   if (agreed_) {
     throw FaultError(*agreed_);
   }
@@ -37,37 +37,37 @@ void RollCall::execute(const Call& call, std::span<const Operands> operands) {
   }
 }
 
-std::optional<Fault> RollCall::end_step(const std::optional<Fault>& own, bool is_last) {
+std::optional<Fault> CollectiveMatcher::end_step(const std::optional<Fault>& own, bool is_last) {
   if (!agreed_ && own) {
-    hear({Answer::Doing::failing}, own->message);
+    observe({Status::Doing::failing}, own->message);
   } else if (!agreed_) {
-    hear({is_last ? Answer::Doing::ending_run : Answer::Doing::ending_step},
-         is_last ? "finished the run" : "finished every bucket");
+    observe({is_last ? Status::Doing::ending_run : Status::Doing::ending_step},
+            is_last ? "finished the run" : "finished every bucket");
   }
   calls_ = 0;
   return agreed_;
 }
 
-void RollCall::hear(Answer own, const std::string& text) {
+void CollectiveMatcher::observe(Status own, const std::string& text) {
   text.copy(own.text.data(), own.text.size() - 1);
-  std::vector<Answer> all(peers_.size(), own);
+  std::vector<Status> all(peers_.size(), own);
   peers_.all_gather(bytes_at(std::span(all)), bytes_at(std::span(&own, 1)));
 
   const auto disagree = [&](Fault::Kind kind, const std::string& message) {
     std::vector<std::string> activities;
     activities.reserve(all.size());
-    for (const Answer& answer : all) {
+    for (const Status& answer : all) {
       activities.emplace_back(answer.text.data());
     }
     agreed_ = {kind, message, std::nullopt, by_runs_of_ranks(activities)};
   };
-  const auto failed = std::ranges::find(all, Answer::Doing::failing, &Answer::doing);
-  const auto odd = std::ranges::find_if(all, [&](const Answer& answer) {
+  const auto failed = std::ranges::find(all, Status::Doing::failing, &Status::doing);
+  const auto odd = std::ranges::find_if(all, [&](const Status& answer) {
     return !difference(all.front().call, answer.call).empty();
   });
   if (failed != all.end()) {
     agreed_ = {Fault::Kind::exception, failed->text.data(), static_cast<int>(failed - all.begin())};
-  } else if (std::ranges::count(all, own.doing, &Answer::doing) < std::ssize(all)) {
+  } else if (std::ranges::count(all, own.doing, &Status::doing) < std::ssize(all)) {
     disagree(Fault::Kind::deadlock, kAbsentRankMessage);
   } else if (odd != all.end()) {
     disagree(Fault::Kind::mismatch,

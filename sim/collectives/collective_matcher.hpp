@@ -3,18 +3,18 @@
 #include <optional>
 #include <string>
 
-#include "sim/subject/backend.hpp"
-#include "sim/step/fault.hpp"
 #include "sim/collectives/communicator.hpp"
+#include "sim/step/fault.hpp"
+#include "sim/subject/backend.hpp"
 
 namespace gradrig {
 
 /// Does among processes what the scheduler does within one. Before each collective, and at the end
 /// of each step, every rank says what it is doing. So all learn of a mismatch or a failure
 /// together, and none is left waiting.
-class RollCall final : public Transport {
+class CollectiveMatcher final : public Transport {
  public:
-  RollCall(Peers& peers, Transport& inner) : peers_(peers), inner_(inner) {}
+  CollectiveMatcher(Communicator& peers, Transport& inner) : peers_(peers), inner_(inner) {}
 
   [[nodiscard]] std::string_view name() const override { return inner_.name(); }
   /// Throws FaultError unless every rank makes the same call.
@@ -23,10 +23,10 @@ class RollCall final : public Transport {
   std::optional<Fault> end_step(const std::optional<Fault>& own, bool is_last);
 
  private:
-  struct Answer;
-  void hear(Answer own, const std::string& text);
+  struct Status;
+  void observe(Status own, const std::string& text);
 
-  Peers& peers_;
+  Communicator& peers_;
   Transport& inner_;
   std::size_t calls_ = 0;  ///< In this step.
   std::optional<Fault> agreed_;

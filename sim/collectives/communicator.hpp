@@ -6,9 +6,9 @@ namespace gradrig {
 
 /// The processes of a job that has one for each rank. They exchange host tensors of any dtype, and
 /// all must make the same calls in the same order.
-class Peers {
+class Communicator {
  public:
-  virtual ~Peers() = default;
+  virtual ~Communicator() = default;
 
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int size() const = 0;

@@ -45,7 +45,7 @@ class HostTransport final : public Transport {
 
 class PeerTransport final : public Transport {
  public:
-  explicit PeerTransport(Peers& peers) : peers_(peers) {}
+  explicit PeerTransport(Communicator& peers) : peers_(peers) {}
 
   [[nodiscard]] std::string_view name() const override { return "mpi"; }
 
@@ -85,7 +85,7 @@ class PeerTransport final : public Transport {
     return inputs.front();
   }
 
-  Peers& peers_;
+  Communicator& peers_;
 };
 
 }  // namespace
@@ -94,7 +94,7 @@ std::unique_ptr<Transport> host_transport(Device& device) {
   return std::make_unique<HostTransport>(device);
 }
 
-std::unique_ptr<Transport> peer_transport(Peers& peers) {
+std::unique_ptr<Transport> peer_transport(Communicator& peers) {
   return std::make_unique<PeerTransport>(peers);
 }
 

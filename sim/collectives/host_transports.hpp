@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "sim/subject/backend.hpp"
 #include "sim/collectives/communicator.hpp"
+#include "sim/subject/backend.hpp"
 
 // Collectives on host tensors. Both transports sum in one order, and so give the same bits.
 
@@ -12,6 +12,6 @@ namespace gradrig {
 std::unique_ptr<Transport> host_transport(Device& device);
 
 /// For one rank in each process.
-std::unique_ptr<Transport> peer_transport(Peers& peers);
+std::unique_ptr<Transport> peer_transport(Communicator& peers);
 
 }  // namespace gradrig

@@ -18,9 +18,9 @@ inline Work offload(Group& group, std::function<void()> job) {
 
 /// Something to `co_await`: it offloads a job over that many elements, or runs a small one at once.
 template <typename Job>
-class [[nodiscard]] Crunch : public std::suspend_always {
+class [[nodiscard]] Offload : public std::suspend_always {
  public:
-  Crunch(Group& group, std::int64_t elements, const Job& job)
+  Offload(Group& group, std::int64_t elements, const Job& job)
       : group_(group), elements_(elements), job_(job) {}
 
   [[nodiscard]] bool await_ready() const {

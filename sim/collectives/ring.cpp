@@ -6,9 +6,9 @@
 #include <cstring>
 #include <gradrig/layout.hpp>
 
-#include "sim/collectives/calls.hpp"
-#include "sim/base/tiles.hpp"
 #include "sim/base/storage.hpp"
+#include "sim/base/tiles.hpp"
+#include "sim/collectives/calls.hpp"
 
 namespace gradrig {
 namespace {
@@ -57,7 +57,7 @@ class RingChunk {
   Reduction reduction_;
   std::int64_t first_;
   std::int64_t end_;
-  std::array<T, kChunkSize> totals_;
+  std::array<T, kTileSize> totals_;
 };
 
 }  // namespace
@@ -80,8 +80,8 @@ void reduce_round_ring(Reduction reduction, std::span<const Tensor> inputs, std:
   const std::int64_t last = std::ssize(inputs) - 1;
   const auto start_of = [&](std::int64_t owner) { return (owner - first_owner) * share; };
   with_storage(totals.dtype(), [&]<typename T>(T /*storage*/) {
-    for (std::int64_t first = 0; first < size; first += kChunkSize) {
-      RingChunk<T> chunk(reduction, first, std::min(first + kChunkSize, size));
+    for (std::int64_t first = 0; first < size; first += kTileSize) {
+      RingChunk<T> chunk(reduction, first, std::min(first + kTileSize, size));
       for (std::int64_t rank = last - 1; rank >= 0; --rank) {
         chunk.start(inputs[rank], start_of(rank + 1), start_of(rank + 2));
         chunk.add(inputs[rank], start_of(rank + 2), size);

@@ -7,9 +7,9 @@
 #include <gradrig/error.hpp>
 #include <gradrig/random.hpp>
 
-#include "sim/collectives/calls.hpp"
 #include "sim/base/parallel.hpp"
 #include "sim/base/text.hpp"
+#include "sim/collectives/calls.hpp"
 
 // Each rank has a main thread, which starts its buckets in order, and a pool of workers, which
 // carry out collectives and continue the hooks that waited for them. No real thread exists: a job
@@ -57,7 +57,7 @@ class Scheduler {
   /// One rank's hook on one bucket.
   class Job final : public Group {
    public:
-    Job(Scheduler& scheduler, int rank, int bucket, const Peers* peers)
+    Job(Scheduler& scheduler, int rank, int bucket, const Communicator* peers)
         : Group(peers == nullptr ? rank : peers->rank(),
                 peers == nullptr ? scheduler.workload_.ranks : peers->size()),
           local(rank),
@@ -301,7 +301,7 @@ class Scheduler {
 
   const Workload& workload_;
   Transport& transport_;
-  Draws draws_;
+  CounterRng draws_;
   std::vector<Rank> ranks_;
   std::vector<Ticket> tickets_;
   std::vector<Job*> ready_;

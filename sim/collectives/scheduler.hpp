@@ -1,9 +1,9 @@
 #pragma once
 
-#include "sim/subject/backend.hpp"
-#include "sim/step/fault.hpp"
 #include "sim/collectives/communicator.hpp"
 #include "sim/scenario/scenario.hpp"
+#include "sim/step/fault.hpp"
+#include "sim/subject/backend.hpp"
 
 namespace gradrig {
 
@@ -20,7 +20,7 @@ struct Workload {
   int threads = 1;  ///< For offloaded jobs.
   /// If set, the one rank here is this process's, and the transport must match its calls with
   /// theirs.
-  const Peers* peers = nullptr;
+  const Communicator* peers = nullptr;
 };
 
 struct ScheduleResult {

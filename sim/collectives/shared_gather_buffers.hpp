@@ -10,13 +10,15 @@ namespace gradrig {
 
 /// What the ranks in host memory keep once, since each would hold the same. Without it, an
 /// all-gather's memory and time grow by the square of the ranks.
-class Commons {
+class SharedGatherBuffers {
  public:
   /// Null on a GPU.
-  static Commons* of(Device& device) { return dynamic_cast<Commons*>(&device); }
+  static SharedGatherBuffers* of(Device& device) {
+    return dynamic_cast<SharedGatherBuffers*>(&device);
+  }
 
-  explicit Commons(bool shares_results) : shares_results_(shares_results) {}
-  virtual ~Commons() = default;
+  explicit SharedGatherBuffers(bool shares_results) : shares_results_(shares_results) {}
+  virtual ~SharedGatherBuffers() = default;
 
   /// Bytes for the output of a bucket's all-gather. Ranks may only read them.
   Tensor gather_space(int bucket, const std::string& name, std::int64_t size) {

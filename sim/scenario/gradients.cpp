@@ -4,15 +4,15 @@
 #include <functional>
 #include <gradrig/random.hpp>
 
-#include "sim/base/tiles.hpp"
 #include "sim/base/clones.hpp"
+#include "sim/base/tiles.hpp"
 
 namespace gradrig {
 namespace {
 
 /// Bell-shaped, with mean 0 and variance 1, in (-3.5, 3.5). It is a sum of four uniform draws,
 /// because that needs no maths library and so gives the same bits on every machine.
-double bell(const Draws& draws, std::uint64_t index) {
+double bell(const CounterRng& draws, std::uint64_t index) {
   const std::uint64_t bits = draws.bits(index);
   const std::uint64_t sum =
       (bits & 0xFFFFU) + ((bits >> 16U) & 0xFFFFU) + ((bits >> 32U) & 0xFFFFU) + (bits >> 48U);
@@ -21,26 +21,26 @@ double bell(const Draws& draws, std::uint64_t index) {
 
 template <typename Formula>
 void fill(const Tensor& gradient, Formula formula) {
-  for_each_chunk(gradient.size(), [&](std::int64_t offset, std::span<double> chunk) {
-    for (std::int64_t i = 0; i < std::ssize(chunk); ++i) {
-      chunk[i] = formula(offset + i);
+  for_each_tile(gradient.size(), [&](std::int64_t offset, std::span<double> tile) {
+    for (std::int64_t i = 0; i < std::ssize(tile); ++i) {
+      tile[i] = formula(offset + i);
     }
-    gradient.write(offset, chunk);
+    gradient.write(offset, tile);
   });
 }
 
-GRADRIG_CLONED void fill_noise(const Tensor& gradient, Draws draws, double scale) {
+GRADRIG_CLONED void fill_noise(const Tensor& gradient, CounterRng draws, double scale) {
   fill(gradient, [=](std::int64_t i) { return scale * bell(draws, i); });
 }
 
 void fill_pattern(const Scenario& scenario, const GradientKey& key, const Slot& slot,
                   const Tensor& gradient) {
-  const Draws shared(scenario.seed, key.parameter);
-  const Draws steady(scenario.seed, key.parameter, key.rank, -1);
-  const Draws own(scenario.seed, key.parameter, key.rank, key.iteration);
+  const CounterRng shared(scenario.seed, key.parameter);
+  const CounterRng steady(scenario.seed, key.parameter, key.rank, -1);
+  const CounterRng own(scenario.seed, key.parameter, key.rank, key.iteration);
   // A hook may cast to float16, whose range is the narrowest, so its ends matter in every dtype.
   const DTypeTraits& type =
-      traits(Draws(scenario.seed, -1).bits(0) % 3 == 0 ? DType::float16 : gradient.dtype());
+      traits(CounterRng(scenario.seed, -1).bits(0) % 3 == 0 ? DType::float16 : gradient.dtype());
   const auto scaled_noise = [&](double scale) { fill_noise(gradient, own, scale); };
 
   switch (scenario.pattern) {
@@ -95,7 +95,7 @@ void fill_pass(const Scenario& scenario, const GradientKey& source, const Slot& 
 
 void accumulate(const Tensor& total, const Tensor& part) {
   std::vector<double> values;
-  for_each_chunk(total.size(), [&](std::int64_t offset, std::span<double> sums) {
+  for_each_tile(total.size(), [&](std::int64_t offset, std::span<double> sums) {
     values.resize(sums.size());
     total.read(offset, sums);
     part.read(offset, values);

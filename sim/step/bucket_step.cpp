@@ -5,26 +5,26 @@
 #include <functional>
 
 #include "sim/base/dtypes.hpp"
-#include "sim/scenario/layouts.hpp"
 #include "sim/base/vectors.hpp"
+#include "sim/scenario/layouts.hpp"
 
 namespace gradrig {
 
-std::vector<Slot> units_of(const BucketLayout& bucket, const Promise& promise) {
-  return promise.one_unit ? std::vector{whole_of(bucket)} : bucket.slots;
+std::vector<Slot> units_of(const BucketLayout& bucket, const Guarantees& guarantees) {
+  return guarantees.one_unit ? std::vector{whole_of(bucket)} : bucket.slots;
 }
 
 std::vector<double> BucketStep::gradient(int rank, const Slot& unit) const {
   std::vector<double> values = input(rank, unit).values();
-  for (const DType dtype : promise().casts) {
+  for (const DType dtype : guarantees().casts) {
     round_to(dtype, values);
   }
   return values;
 }
 
-std::vector<double> BucketStep::residual(const Memory& memory, const Slot& unit) const {
+std::vector<double> BucketStep::residual(const RankState& memory, const Slot& unit) const {
   std::vector<double> values(unit.size);
-  for (const Slot& slot : promise().one_unit ? std::span(layout().slots) : std::span(&unit, 1)) {
+  for (const Slot& slot : guarantees().one_unit ? std::span(layout().slots) : std::span(&unit, 1)) {
     const std::span part = std::span(values).subspan(slot.offset - unit.offset, slot.size);
     if (const auto found = memory.residuals.find(slot.id); found != memory.residuals.end()) {
       found->second.read(0, part);
@@ -37,7 +37,7 @@ std::vector<double> BucketStep::residual(const Memory& memory, const Slot& unit)
 }
 
 double BucketStep::clip_factor(int rank, const Slot& slot) const {
-  const double limit = promise().ledger.value_or(Ledger{}).clip;
+  const double limit = guarantees().ledger.value_or(MomentumRule{}).clip;
   if (std::isinf(limit)) {
     return 1;
   }
@@ -45,9 +45,9 @@ double BucketStep::clip_factor(int rank, const Slot& slot) const {
   if (is_new) {
     // Rounded as a hook would: it may be subnormal, where no relative bound holds.
     double length = norm(gradient(rank, slot));
-    round_to(promise().wire, {&length, 1});
+    round_to(guarantees().wire, {&length, 1});
     entry->second = std::min(1.0, limit / length);
-    round_to(promise().wire, {&entry->second, 1});
+    round_to(guarantees().wire, {&entry->second, 1});
   }
   return entry->second;
 }
@@ -65,8 +65,8 @@ bool BucketStep::well_formed() const {
 }
 
 bool BucketStep::out_of_range(const Slot& slot, bool counts_poison) const {
-  double largest = std::min(traits(layout().dtype).largest, traits(promise().wire).largest);
-  for (const DType dtype : promise().casts) {
+  double largest = std::min(traits(layout().dtype).largest, traits(guarantees().wire).largest);
+  for (const DType dtype : guarantees().casts) {
     largest = std::min(largest, traits(dtype).largest);
   }
   for (int rank = 0; rank < ranks(); ++rank) {
@@ -77,7 +77,7 @@ bool BucketStep::out_of_range(const Slot& slot, bool counts_poison) const {
       kept += found == views->end() ? 0 : found->second.peak();
     }
     const double peak = input(rank, slot).peak() + (std::isinf(kept) && !counts_poison ? 0 : kept);
-    if (peak > largest / promise().headroom || std::isinf(promise().headroom)) {
+    if (peak > largest / guarantees().headroom || std::isinf(guarantees().headroom)) {
       return true;
     }
   }

@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "sim/collectives/collective.hpp"
-#include "sim/step/fault.hpp"
 #include "sim/scenario/layouts.hpp"
+#include "sim/step/fault.hpp"
 
 // What a run did, one iteration at a time. Every tensor here is on the host.
 
@@ -27,7 +27,7 @@ struct StateRecord {
 };
 
 /// What one rank carries into the next iteration.
-struct Memory {
+struct RankState {
   Snapshot state;
   /// Views of `state` by parameter id, as the contract locates them. Absent means zero.
   std::map<int, Tensor> residuals;
@@ -40,14 +40,14 @@ struct RankRecord {
   std::vector<BucketRecord> buckets;
   std::vector<StateRecord> stored;
   Snapshot loaded;  ///< After a resume: the state once the new hook is built.
-  Memory memory;
+  RankState memory;
 };
 
 struct Step {
   int iteration = 0;
   bool resumed = false;
   std::shared_ptr<const Layout> layout;
-  std::vector<Promise> promises;  ///< One per bucket.
+  std::vector<Guarantees> guarantees;  ///< One per bucket.
   std::vector<RankRecord> ranks;
   std::vector<Call> collectives;
   Statistics statistics;  ///< Rank 0's totals so far.
@@ -60,22 +60,22 @@ struct Step {
 };
 
 /// What a contract compresses as one piece: each slot, or one slot that covers the bucket.
-std::vector<Slot> units_of(const BucketLayout& bucket, const Promise& promise);
+std::vector<Slot> units_of(const BucketLayout& bucket, const Guarantees& guarantees);
 
 /// One bucket's part of a step that finished, with the ranks' memory from before that step.
 class BucketStep {
  public:
-  BucketStep(const std::vector<Memory>& before, const Step& step, int index)
+  BucketStep(const std::vector<RankState>& before, const Step& step, int index)
       : before_(before), step_(step), index_(index) {}
 
   [[nodiscard]] int ranks() const { return static_cast<int>(step_.ranks.size()); }
   [[nodiscard]] const BucketLayout& layout() const { return (*step_.layout)[index_]; }
-  [[nodiscard]] const Promise& promise() const { return step_.promises[index_]; }
+  [[nodiscard]] const Guarantees& guarantees() const { return step_.guarantees[index_]; }
   [[nodiscard]] const BucketRecord& record(int rank) const {
     return step_.ranks[rank].buckets[index_];
   }
-  [[nodiscard]] const Memory& before(int rank) const { return before_[rank]; }
-  [[nodiscard]] const Memory& after(int rank) const { return step_.ranks[rank].memory; }
+  [[nodiscard]] const RankState& before(int rank) const { return before_[rank]; }
+  [[nodiscard]] const RankState& after(int rank) const { return step_.ranks[rank].memory; }
 
   [[nodiscard]] Tensor input(int rank, const Slot& slot) const {
     return record(rank).input.slice(slot.offset, slot.size);
@@ -84,10 +84,10 @@ class BucketStep {
     return record(rank).result.slice(slot.offset, slot.size);
   }
 
-  [[nodiscard]] std::vector<Slot> units() const { return units_of(layout(), promise()); }
+  [[nodiscard]] std::vector<Slot> units() const { return units_of(layout(), guarantees()); }
   /// A unit's gradient as it reaches the hook, behind any casts.
   [[nodiscard]] std::vector<double> gradient(int rank, const Slot& unit) const;
-  [[nodiscard]] std::vector<double> residual(const Memory& memory, const Slot& unit) const;
+  [[nodiscard]] std::vector<double> residual(const RankState& memory, const Slot& unit) const;
   /// Their sum, with the residual from before. It knows no ledger.
   [[nodiscard]] std::vector<double> owed(int rank, const Slot& unit) const;
 
@@ -106,7 +106,7 @@ class BucketStep {
  private:
   [[nodiscard]] bool out_of_range(const Slot& slot, bool counts_poison) const;
 
-  const std::vector<Memory>& before_;
+  const std::vector<RankState>& before_;
   const Step& step_;
   int index_;
   mutable std::optional<bool> may_overflow_;

@@ -46,7 +46,7 @@ bool compare_mean(Comparison& comparison, std::size_t slot_number) {
 
   const MeanBound bound(checked, slot_number);
   bool conclusive = true;
-  for_each_chunk(slot.size, [&](std::int64_t offset, std::span<double> found) {
+  for_each_tile(slot.size, [&](std::int64_t offset, std::span<double> found) {
     std::vector<double> wanted(found.size());
     expected.read(offset, wanted);
     actual.read(offset, found);

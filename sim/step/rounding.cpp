@@ -26,7 +26,7 @@ GRADRIG_CLONED void add_shares(std::span<Mean> means, std::span<const double> va
 Rounding along_casts(const BucketStep& bucket, bool inwards) {
   Rounding total;
   DType outer = bucket.layout().dtype;
-  for (const DType inner : bucket.promise().casts) {
+  for (const DType inner : bucket.guarantees().casts) {
     total = total + (inwards ? cast(outer, inner) : cast(inner, outer));
     outer = inner;
   }
@@ -37,7 +37,7 @@ Rounding along_casts(const BucketStep& bucket, bool inwards) {
 
 Rounding casts_in(const BucketStep& bucket) {
   Rounding total = along_casts(bucket, true);
-  total.absolute *= bucket.promise().ledger.value_or(Ledger{}).owed.gradient;
+  total.absolute *= bucket.guarantees().ledger.value_or(MomentumRule{}).owed.gradient;
   return total;
 }
 
@@ -45,28 +45,28 @@ Rounding casts_out(const BucketStep& bucket) { return along_casts(bucket, false)
 
 // A value meets one division and at most ranks - 1 additions.
 Rounding averaging(const BucketStep& bucket) {
-  const DType wire = bucket.promise().wire;
+  const DType wire = bucket.guarantees().wire;
   return Rounding::of(wire, bucket.ranks()) + Rounding{0, traits(wire).underflow};
 }
 
 Rounding norm_rounding(const BucketStep& bucket, const Slot& unit) {
   const auto size = static_cast<double>(unit.size);
-  Rounding total = averaging(bucket) + Rounding::of(bucket.promise().wire, 4) + casts_out(bucket) +
-                   Rounding::of(DType::float64, (2 * bucket.ranks()) + size);
+  Rounding total = averaging(bucket) + Rounding::of(bucket.guarantees().wire, 4) +
+                   casts_out(bucket) + Rounding::of(DType::float64, (2 * bucket.ranks()) + size);
   total.absolute *= std::sqrt(size);
   return total;
 }
 
 // Three for the momentum's sums and product; and the norm, the limit, their ratio and its product.
-Rounding ledger_rounding(const Promise& promise) {
-  if (!promise.ledger) {
+Rounding momentum_rounding(const Guarantees& guarantees) {
+  if (!guarantees.ledger) {
     return {};
   }
-  return Rounding::of(promise.wire, std::isinf(promise.ledger->clip) ? 3 : 7);
+  return Rounding::of(guarantees.wire, std::isinf(guarantees.ledger->clip) ? 3 : 7);
 }
 
-DType residual_dtype(const Promise& promise, std::size_t slot) {
-  return promise.state_dtype(promise.residuals[slot].tensor);
+DType residual_dtype(const Guarantees& guarantees, std::size_t slot) {
+  return guarantees.state_dtype(guarantees.residuals[slot].tensor);
 }
 
 void Means::add(const Tensor& tensor, double weight) {
@@ -81,40 +81,41 @@ void Means::add(const std::map<int, Tensor>& views, const Slot& slot, double wei
 }
 
 void Means::add_weighed(const BucketStep& bucket, int rank, const Slot& slot,
-                        const Ledger::Weights& weights) {
+                        const MomentumRule::Weights& weights) {
   add(bucket.input(rank, slot), weights.gradient * bucket.clip_factor(rank, slot));
   add(bucket.before(rank).momenta, slot, weights.momentum);
 }
 
-void Means::add_residual(const Memory& memory, const Slot& slot) {
+void Means::add_residual(const RankState& memory, const Slot& slot) {
   add(memory.residuals, slot);
   add(memory.owned, slot);
 }
 
 void Means::add_inputs(const BucketStep& bucket, const Slot& slot) {
   for (int rank = 0; rank < bucket.ranks(); ++rank) {
-    add_weighed(bucket, rank, slot, bucket.promise().ledger.value_or(Ledger{}).owed);
+    add_weighed(bucket, rank, slot, bucket.guarantees().ledger.value_or(MomentumRule{}).owed);
     add_residual(bucket.before(rank), slot);
   }
 }
 
 MeanBound::MeanBound(const BucketStep& bucket, std::size_t slot) {
-  const Promise& promise = bucket.promise();
+  const Guarantees& guarantees = bucket.guarantees();
   const int ranks = bucket.ranks();
   const Rounding of_check = Rounding::of(DType::float64, 2 * ranks);
-  rounding_ = casts_in(bucket) + averaging(bucket) + casts_out(bucket) + ledger_rounding(promise) +
-              of_check;
-  if (!promise.residuals.empty()) {
-    const DType residual = residual_dtype(promise, slot);
-    rounding_ = rounding_ + Rounding::of(residual) + cast(residual, promise.wire);
+  rounding_ = casts_in(bucket) + averaging(bucket) + casts_out(bucket) +
+              momentum_rounding(guarantees) + of_check;
+  if (!guarantees.residuals.empty()) {
+    const DType residual = residual_dtype(guarantees, slot);
+    rounding_ = rounding_ + Rounding::of(residual) + cast(residual, guarantees.wire);
   }
 
-  double coarsest = std::max(traits(bucket.layout().dtype).roundoff, traits(promise.wire).roundoff);
-  for (const DType dtype : promise.casts) {
+  double coarsest =
+      std::max(traits(bucket.layout().dtype).roundoff, traits(guarantees.wire).roundoff);
+  for (const DType dtype : guarantees.casts) {
     coarsest = std::max(coarsest, traits(dtype).roundoff);
   }
   // Integers up to 1 / roundoff are exact, and the magnitudes sum to ranks times their mean.
-  if (std::has_single_bit(static_cast<unsigned>(ranks)) && !promise.ledger) {
+  if (std::has_single_bit(static_cast<unsigned>(ranks)) && !guarantees.ledger) {
     exact_up_to_ = 1 / coarsest / ranks;
   }
 }

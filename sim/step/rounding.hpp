@@ -39,9 +39,9 @@ Rounding averaging(const BucketStep& bucket);
 Rounding norm_rounding(const BucketStep& bucket, const Slot& unit);
 
 /// Of the sums and the clipping of a ledger, if the contract has one.
-Rounding ledger_rounding(const Promise& promise);
+Rounding momentum_rounding(const Guarantees& guarantees);
 /// The declared dtype of the residual of slot number `slot`.
-DType residual_dtype(const Promise& promise, std::size_t slot);
+DType residual_dtype(const Guarantees& guarantees, std::size_t slot);
 
 /// One element's mean over the ranks, in float64.
 struct Mean {
@@ -61,8 +61,8 @@ class Means {
   /// The same for the parameter's entry in `views`, if it has one.
   void add(const std::map<int, Tensor>& views, const Slot& slot, double weight = 1);
   void add_weighed(const BucketStep& bucket, int rank, const Slot& slot,
-                   const Ledger::Weights& weights);
-  void add_residual(const Memory& memory, const Slot& slot);
+                   const MomentumRule::Weights& weights);
+  void add_residual(const RankState& memory, const Slot& slot);
   /// What the hook had to send: the ranks' gradients, as any ledger weighs them, plus their
   /// residuals from before.
   void add_inputs(const BucketStep& bucket, const Slot& slot);

@@ -47,9 +47,9 @@ void RunSummary::add(const Step& step) {
   }
   summary.bytes_sent = std::llround(sent);
   idle_reasons.clear();
-  for (const Promise& promise : step.promises) {
-    summary.compressed = summary.compressed || promise.idle_reason.empty();
-    idle_reasons.insert(promise.idle_reason);
+  for (const Guarantees& guarantees : step.guarantees) {
+    summary.compressed = summary.compressed || guarantees.idle_reason.empty();
+    idle_reasons.insert(guarantees.idle_reason);
   }
   iterations.push_back(std::move(summary));
   fault = step.fault;

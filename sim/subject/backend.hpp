@@ -36,7 +36,7 @@ struct ClusterRequest {
   std::uint64_t seed = 0;
   std::string transport{};  ///< Empty for the back end's own choice.
   /// If set, the cluster holds only this process's rank, and numbers it 0.
-  Peers* peers = nullptr;
+  Communicator* peers = nullptr;
   bool judged = true;  ///< Whether anything but the first rank's results is looked at.
 };
 
@@ -46,7 +46,7 @@ using CastFactory =
 
 struct Foreign;
 class Codec;
-struct Design;
+struct CodecSpec;
 
 /// Implementations of compressors, and somewhere to run them.
 struct Backend {
@@ -55,7 +55,9 @@ struct Backend {
   CastFactory cast;
   std::function<std::unique_ptr<Cluster>(const ClusterRequest&)> connect;
   /// Makes the hook of a design, which must outlive it, from its codec.
-  std::function<HookFactory(const Design&, const std::function<std::unique_ptr<Codec>(const HookSetup&)>&)> compose{};
+  std::function<HookFactory(const CodecSpec&,
+                            const std::function<std::unique_ptr<Codec>(const HookSetup&)>&)>
+      compose{};
   /// Whether all runs must be on one thread. NCCL can deadlock if several threads use one GPU.
   bool single_threaded = false;
   /// Set, in place of all the above, for a hook that runs under a DDP of its own.

@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/base/text.hpp"
 #include "sim/collectives/calls.hpp"
 #include "sim/scenario/layouts.hpp"
 #include "sim/step/rounding.hpp"
-#include "sim/base/text.hpp"
 
 namespace gradrig {
 namespace {
 
-Promise expected_promise(const Expectations& expected, const BucketLayout& bucket) {
-  Promise promise{
+Guarantees expected_guarantees(const Expectations& expected, const BucketLayout& bucket) {
+  Guarantees guarantees{
       .wire = bucket.dtype,
       .lossless = std::vector(bucket.slots.size(), expected.lossless),
       .depends_on_layout = !expected.lossless,
       .direction_only = !expected.error_feedback && !expected.lossless && !expected.unbiased};
   if (expected.unbiased) {
-    promise.distribution = [](const Slot& /*unit*/, std::span<const double> values) {
+    guarantees.distribution = [](const Slot& /*unit*/, std::span<const double> values) {
       std::vector<Distribution> all;
       for (const double value : values) {
         all.push_back({value, std::nan(""), std::nan("")});
@@ -26,7 +26,7 @@ Promise expected_promise(const Expectations& expected, const BucketLayout& bucke
       return all;
     };
   }
-  return promise;
+  return guarantees;
 }
 
 /// Whether a sound hook could overflow or underflow: it may square its values, sum them over the
@@ -113,27 +113,27 @@ Expectations Expectations::of(const std::vector<std::string>& words) {
 
 Work issue_foreign(Group& group, const Call& call) { return {group, group.issue(call, {})}; }
 
-Promise foreign_promise(const Expectations& expected, const Situation& situation, int warm_up) {
-  Promise promise = expected_promise(expected, situation.bucket);
-  promise.idle_reason = situation.iteration < warm_up ? kPlainMean : "";
-  return promise;
+Guarantees foreign_guarantees(const Expectations& expected, const BucketInfo& info, int warm_up) {
+  Guarantees guarantees = expected_guarantees(expected, info.bucket);
+  guarantees.idle_reason = info.iteration < warm_up ? kPlainMean : "";
+  return guarantees;
 }
 
 void ForeignContract::complete(Step& step, const Model& model) {
   overflowed_ = overflowed_ || any_input_not_finite(step);
-  const std::vector<Memory> nothing(step.ranks.size());
+  const std::vector<RankState> nothing(step.ranks.size());
   for (const BucketLayout& layout : *step.layout) {
-    Promise& promise = step.promises.emplace_back(expected_promise(expected_, layout));
+    Guarantees& guarantees = step.guarantees.emplace_back(expected_guarantees(expected_, layout));
     const BucketStep bucket(nothing, step, layout.index);
     if (step.fault || !bucket.well_formed()) {
-      promise.idle_reason = "the hook gave no result";
+      guarantees.idle_reason = "the hook gave no result";
       continue;
     }
     std::vector<Call> calls = step.collectives;
     std::erase_if(calls, [&](const Call& call) { return call.bucket != layout.index; });
-    promise.idle_reason = is_plain_mean(bucket, calls) ? kPlainMean : "";
+    guarantees.idle_reason = is_plain_mean(bucket, calls) ? kPlainMean : "";
     if (spoiled_ || beyond_unknown_hook(bucket, calls, step.iteration, expected_.error_feedback)) {
-      promise.headroom = HUGE_VAL;
+      guarantees.headroom = HUGE_VAL;
       spoiled_ = spoiled_ || (!overflowed_ && std::isinf(bucket.record(0).result.peak()));
     }
   }

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "sim/collectives/collective.hpp"
-#include "sim/step/bucket_step.hpp"
 #include "sim/scenario/scenario.hpp"
+#include "sim/step/bucket_step.hpp"
 
 namespace gradrig {
 
@@ -31,7 +31,7 @@ class ForeignRun {
  public:
   virtual ~ForeignRun() = default;
   /// Fills in the step's layout, inputs, results and the hook's collectives, or else its fault.
-  /// Throws Refusal for what cannot be run.
+  /// Throws UnsupportedError for what cannot be run.
   virtual void run(Step& step, const GradientSource& gradients, std::uint64_t schedule_seed) = 0;
 };
 
@@ -48,7 +48,7 @@ struct Foreign {
 Work issue_foreign(Group& group, const Call& call);
 
 /// All that can be promised without seeing the hook run. It compresses from iteration `warm_up`.
-Promise foreign_promise(const Expectations& expected, const Situation& situation, int warm_up);
+Guarantees foreign_guarantees(const Expectations& expected, const BucketInfo& info, int warm_up);
 
 /// Gives each step of one run its promises.
 class ForeignContract {

@@ -6,27 +6,27 @@
 
 namespace gradrig {
 
-Promise allreduce_promise(const Situation& situation) {
-  return {.wire = situation.dtype,
-          .lossless = std::vector(situation.bucket.slots.size(), true),
+Guarantees allreduce_guarantees(const BucketInfo& info) {
+  return {.wire = info.dtype,
+          .lossless = std::vector(info.bucket.slots.size(), true),
           // The shares may each round up, and so may a cast before them.
-          .headroom = 1 + (2 * (situation.ranks + 1) * traits(situation.dtype).roundoff),
-          .payload_bytes = situation.bucket.size * traits(situation.dtype).bytes,
+          .headroom = 1 + (2 * (info.ranks + 1) * traits(info.dtype).roundoff),
+          .payload_bytes = info.bucket.size * traits(info.dtype).bytes,
           .idle_reason = "every value is sent at its full width",
           .compare = compare_means};
 }
 
-Promise promise_behind_cast(const Contract& contract, Situation situation, DType dtype) {
-  const DType outer = std::exchange(situation.dtype, dtype);
-  Promise promise = contract(situation);
-  promise.overflows_unseen |= traits(outer).largest < traits(dtype).largest;
+Guarantees guarantees_behind_cast(const Contract& contract, BucketInfo info, DType dtype) {
+  const DType outer = std::exchange(info.dtype, dtype);
+  Guarantees guarantees = contract(info);
+  guarantees.overflows_unseen |= traits(outer).largest < traits(dtype).largest;
   if (outer != dtype) {
-    promise.casts.insert(promise.casts.begin(), dtype);
+    guarantees.casts.insert(guarantees.casts.begin(), dtype);
   }
   if (traits(dtype).bytes < traits(outer).bytes) {
-    promise.idle_reason.clear();
+    guarantees.idle_reason.clear();
   }
-  return promise;
+  return guarantees;
 }
 
 }  // namespace gradrig

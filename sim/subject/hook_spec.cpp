@@ -9,7 +9,7 @@
 
 namespace gradrig {
 
-Recipe::Recipe(std::string_view text, std::span<const Compressor> compressors) : text_(text) {
+HookSpec::HookSpec(std::string_view text, std::span<const Compressor> compressors) : text_(text) {
   // A foreign hook is named FILE:FUNCTION, and has no options.
   if (compressors.size() == 1 && compressors.front().name == text) {
     compressor_ = &compressors.front();
@@ -33,7 +33,7 @@ Recipe::Recipe(std::string_view text, std::span<const Compressor> compressors) :
   }
 }
 
-void Recipe::set_option(std::string_view assignment) {
+void HookSpec::set_option(std::string_view assignment) {
   const std::size_t equals = assignment.find('=');
   const std::string_view key = trim(assignment.substr(0, equals));
   const std::vector<Option>& declared = compressor_->options;
@@ -55,15 +55,15 @@ void Recipe::set_option(std::string_view assignment) {
   options_.set(option, trim(assignment.substr(equals + 1)));
 }
 
-Promise Recipe::promise(const BucketLayout& bucket, int iteration, int ranks,
-                        DdpVersion ddp) const {
-  const Situation situation{options_, bucket, bucket.dtype, iteration, ranks, ddp};
-  return cast_ ? promise_behind_cast(compressor_->contract, situation, *cast_)
-               : compressor_->contract(situation);
+Guarantees HookSpec::guarantees(const BucketLayout& bucket, int iteration, int ranks,
+                                DdpVersion ddp) const {
+  const BucketInfo info{options_, bucket, bucket.dtype, iteration, ranks, ddp};
+  return cast_ ? guarantees_behind_cast(compressor_->contract, info, *cast_)
+               : compressor_->contract(info);
 }
 
-std::unique_ptr<Hook> Recipe::make_hook(const Backend& backend, DdpVersion ddp, Device& device,
-                                        State& state) const {
+std::unique_ptr<Hook> HookSpec::make_hook(const Backend& backend, DdpVersion ddp, Device& device,
+                                          State& state) const {
   const auto found = backend.hooks.find(compressor_->name);
   if (found == backend.hooks.end()) {
     throw InputError(

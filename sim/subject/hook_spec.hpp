@@ -9,18 +9,18 @@
 namespace gradrig {
 
 /// A compressor with its options and wrapper: the meaning of `[WRAPPER+]NAME[:key=value,...]`.
-class Recipe {
+class HookSpec {
  public:
   /// Throws InputError. The compressors must outlive the recipe.
-  Recipe(std::string_view text, std::span<const Compressor> compressors);
+  HookSpec(std::string_view text, std::span<const Compressor> compressors);
 
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const Compressor& compressor() const { return *compressor_; }
   [[nodiscard]] const Options& options() const { return options_; }
 
-  /// Throws Refusal where the contract does.
-  [[nodiscard]] Promise promise(const BucketLayout& bucket, int iteration, int ranks,
-                                DdpVersion ddp) const;
+  /// Throws UnsupportedError where the contract does.
+  [[nodiscard]] Guarantees guarantees(const BucketLayout& bucket, int iteration, int ranks,
+                                      DdpVersion ddp) const;
   /// The hook refers to this recipe's options. Throws InputError if the back end has no such hook.
   [[nodiscard]] std::unique_ptr<Hook> make_hook(const Backend& backend, DdpVersion ddp,
                                                 Device& device, State& state) const;
@@ -35,7 +35,7 @@ class Recipe {
 };
 
 /// What a contract promises behind a cast to `dtype`.
-Promise promise_behind_cast(const Contract& contract, Situation situation, DType dtype);
+Guarantees guarantees_behind_cast(const Contract& contract, BucketInfo info, DType dtype);
 
 struct Wrapper {
   std::string_view name;

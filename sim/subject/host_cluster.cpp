@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <gradrig/error.hpp>
 
-#include "sim/collectives/shared_gather_buffers.hpp"
-#include "sim/collectives/host_transports.hpp"
 #include "sim/base/text.hpp"
+#include "sim/collectives/host_transports.hpp"
+#include "sim/collectives/shared_gather_buffers.hpp"
 
 namespace gradrig {
 namespace {
 
-class HostCluster final : public Cluster, public Device, public Commons {
+class HostCluster final : public Cluster, public Device, public SharedGatherBuffers {
  public:
   explicit HostCluster(const ClusterRequest& request)
-      : Commons(!request.judged && request.peers == nullptr),
+      : SharedGatherBuffers(!request.judged && request.peers == nullptr),
         transport_(request.peers == nullptr ? host_transport(*this)
                                             : peer_transport(*request.peers)) {}
 

@@ -38,8 +38,8 @@ const Backend& load_backend(std::string_view name) {
 }
 
 // MPI loads components of its own, which look for its symbols.
-Peers& join_peers() {
-  return enter_module<Peers>("mpi", "transport", "gradrig_peers", RTLD_GLOBAL);
+Communicator& join_peers() {
+  return enter_module<Communicator>("mpi", "transport", "gradrig_communicator", RTLD_GLOBAL);
 }
 
 }  // namespace gradrig

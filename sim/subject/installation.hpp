@@ -15,6 +15,6 @@ std::filesystem::path& installation_root();
 const Backend& load_backend(std::string_view name);
 
 /// Joins the MPI job that this process belongs to. Throws MachineError in the same way.
-Peers& join_peers();
+Communicator& join_peers();
 
 }  // namespace gradrig

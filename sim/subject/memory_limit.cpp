@@ -6,8 +6,8 @@
 
 #include <fstream>
 
-#include "sim/scenario/bucketing.hpp"
 #include "sim/base/text.hpp"
+#include "sim/scenario/bucketing.hpp"
 
 namespace gradrig {
 
@@ -29,24 +29,25 @@ double available_bytes(int processes) {
   return bytes;
 }
 
-double estimated_bytes(const Scenario& scenario, const Recipe& recipe, Detail detail) {
+double estimated_bytes(const Scenario& scenario, const HookSpec& hook_spec, Detail detail) {
   constexpr double kBookkeepingPerTensor = 200;
   constexpr double kSummaryPerIteration = 64;
   constexpr std::int64_t kIndexAndValueBytes = 8;
   const bool observed = detail == Detail::everything;
   double per_rank = 0;
   for (const BucketLayout& bucket : initial_layout(scenario)) {
-    const Promise promise =
-        recipe.promise(bucket, scenario.iterations - 1, scenario.ranks, scenario.ddp.version);
+    const Guarantees guarantees =
+        hook_spec.guarantees(bucket, scenario.iterations - 1, scenario.ranks, scenario.ddp.version);
     // The bucket; a codec's working copy; a residual; and the input, the result, and the residual
     // from before and after, as they are observed.
-    const int copies = 1 + (promise.packs ? 1 : 0) + (observed ? 2 : 0) +
-                       (promise.residuals.empty() ? 0 : 1 + (observed ? 2 : 0));
-    per_rank += copies * (static_cast<double>(bucket.size * traits(bucket.dtype).bytes) +
-                          (kBookkeepingPerTensor * static_cast<double>(promise.residuals.size())));
+    const int copies = 1 + (guarantees.packs ? 1 : 0) + (observed ? 2 : 0) +
+                       (guarantees.residuals.empty() ? 0 : 1 + (observed ? 2 : 0));
+    per_rank +=
+        copies * (static_cast<double>(bucket.size * traits(bucket.dtype).bytes) +
+                  (kBookkeepingPerTensor * static_cast<double>(guarantees.residuals.size())));
     // What exceeds the longest list is all-to-all's padding, which is both sent and received.
     const std::int64_t padding =
-        promise.payload_bytes.value_or(0) - (kIndexAndValueBytes * bucket.size);
+        guarantees.payload_bytes.value_or(0) - (kIndexAndValueBytes * bucket.size);
     per_rank += 2 * std::max(0.0, static_cast<double>(padding));
   }
   return (per_rank * scenario.ranks) + static_cast<double>(scenario.model.bytes()) +

@@ -4,16 +4,16 @@
 #include <gradrig/error.hpp>
 #include <gradrig/random.hpp>
 
+#include "sim/base/parallel.hpp"
+#include "sim/collectives/offload.hpp"
+#include "sim/collectives/scheduler.hpp"
 #include "sim/scenario/bucketing.hpp"
 #include "sim/scenario/gradients.hpp"
-#include "sim/collectives/offload.hpp"
-#include "sim/base/parallel.hpp"
-#include "sim/collectives/scheduler.hpp"
 
 namespace gradrig {
 namespace {
 
-void locate_residuals(const Step& step, int rank, Memory& memory) {
+void locate_residuals(const Step& step, int rank, RankState& memory) {
   const auto locate = [&](const ResidualPlace& place, const Slot& slot,
                           std::map<int, Tensor>& views) {
     const auto found = memory.state.tensors.find(place.tensor);
@@ -22,7 +22,7 @@ void locate_residuals(const Step& step, int rank, Memory& memory) {
     }
   };
   for (const BucketLayout& bucket : *step.layout) {
-    const std::vector<ResidualPlace>& places = step.promises[bucket.index].residuals;
+    const std::vector<ResidualPlace>& places = step.guarantees[bucket.index].residuals;
     for (std::size_t i = 0; i < places.size(); ++i) {
       const Slot& slot = bucket.slots[i];
       locate(places[i], slot, memory.residuals);
@@ -40,23 +40,23 @@ void locate_residuals(const Step& step, int rank, Memory& memory) {
   }
 }
 
-std::vector<Promise> promises(const Scenario& scenario, const Recipe& recipe, const Layout& layout,
-                              int iteration) {
-  std::vector<Promise> all;
+std::vector<Guarantees> guarantees(const Scenario& scenario, const HookSpec& hook_spec,
+                                   const Layout& layout, int iteration) {
+  std::vector<Guarantees> all;
   all.reserve(layout.size());
   for (const BucketLayout& bucket : layout) {
-    all.push_back(recipe.promise(bucket, iteration, scenario.ranks, scenario.ddp.version));
+    all.push_back(hook_spec.guarantees(bucket, iteration, scenario.ranks, scenario.ddp.version));
   }
   return all;
 }
 
 }  // namespace
 
-void require_supported(const Scenario& scenario, const Recipe& recipe) {
+void require_supported(const Scenario& scenario, const HookSpec& hook_spec) {
   validate(scenario);
-  promises(scenario, recipe, initial_layout(scenario), 0);
+  guarantees(scenario, hook_spec, initial_layout(scenario), 0);
   if (iterations_before_rebuild(scenario.ddp)) {
-    promises(scenario, recipe, rebuilt_layout(scenario), 0);
+    guarantees(scenario, hook_spec, rebuilt_layout(scenario), 0);
   }
 }
 
@@ -75,7 +75,7 @@ Simulation::Simulation(Scenario scenario, Subject subject, Detail detail, int th
       threads_(threads) {
   // A bare run goes beside one that has been through this.
   if (detail_ != Detail::bare) {
-    require_supported(scenario_, subject_.recipe);
+    require_supported(scenario_, subject_.hook_spec);
   }
   if (const std::shared_ptr<Foreign>& foreign = subject_.backend.foreign) {
     foreign_run_ = foreign->start(scenario_);
@@ -86,7 +86,7 @@ Simulation::Simulation(Scenario scenario, Subject subject, Detail detail, int th
   cluster_ = subject_.backend.connect({scenario_.ranks, scenario_.seed, subject_.transport,
                                        subject_.peers, detail_ != Detail::first_rank_results});
   if (subject_.peers != nullptr) {
-    roll_call_.emplace(*subject_.peers, cluster_->transport());
+    matcher_.emplace(*subject_.peers, cluster_->transport());
   }
   ranks_.resize(local_ranks());
   for (int rank = 0; rank < local_ranks(); ++rank) {
@@ -108,12 +108,12 @@ void Simulation::make_hook(int rank_number, const Snapshot& state) {
   });
   rank.state->load(state);
   rank.hook =
-      subject_.recipe.make_hook(subject_.backend, scenario_.ddp.version, device, *rank.state);
+      subject_.hook_spec.make_hook(subject_.backend, scenario_.ddp.version, device, *rank.state);
 }
 
-void Simulation::load(const std::vector<Memory>& memories) {
+void Simulation::load(const std::vector<RankState>& states) {
   for (int rank = 0; rank < local_ranks(); ++rank) {
-    make_hook(rank, memories.at(rank).state);
+    make_hook(rank, states.at(rank).state);
   }
 }
 
@@ -134,8 +134,8 @@ Step Simulation::step(const Step* twin) {
   step.resumed = scenario_.resumes.contains(iteration_);
   step.ranks.resize(scenario_.ranks);
   foreign_contract_ ? run_foreign(step, *foreign_contract_) : run_own(step, twin);
-  if (roll_call_) {
-    step.fault = roll_call_->end_step(step.fault, iteration_ + 1 == scenario_.iterations);
+  if (matcher_) {
+    step.fault = matcher_->end_step(step.fault, iteration_ + 1 == scenario_.iterations);
   }
   failed_ = step.fault.has_value();
   ++iteration_;
@@ -143,7 +143,7 @@ Step Simulation::step(const Step* twin) {
 }
 
 std::uint64_t Simulation::schedule_seed() const {
-  return Draws(scenario_.seed, scenario_.interleaving).bits(iteration_);
+  return CounterRng(scenario_.seed, scenario_.interleaving).bits(iteration_);
 }
 
 void Simulation::run_foreign(Step& step, ForeignContract& contract) {
@@ -169,7 +169,7 @@ void Simulation::run_own(Step& step, const Step* twin) {
   }
   step.layout = layout_;
   if (detail_ != Detail::bare) {
-    step.promises = promises(scenario_, subject_.recipe, *layout_, iteration_);
+    step.guarantees = guarantees(scenario_, subject_.hook_spec, *layout_, iteration_);
   }
   try {
     if (step.resumed && !keeps_hooks_) {
@@ -265,7 +265,7 @@ void Simulation::reduce_buckets(Step& step) {
       .peers = subject_.peers,
   };
   const auto start = std::chrono::steady_clock::now();
-  ScheduleResult result = run_hooks(workload, roll_call_ ? *roll_call_ : cluster_->transport());
+  ScheduleResult result = run_hooks(workload, matcher_ ? *matcher_ : cluster_->transport());
   step.collectives = std::move(result.collectives);
   step.fault = std::move(result.fault);
   for (int rank = 0; rank < local_ranks(); ++rank) {

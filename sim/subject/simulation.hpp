@@ -1,21 +1,21 @@
 #pragma once
 
-#include "sim/subject/black_box.hpp"
-#include "sim/scenario/layouts.hpp"
-#include "sim/step/bucket_step.hpp"
-#include "sim/subject/hook_spec.hpp"
 #include "sim/collectives/collective_matcher.hpp"
+#include "sim/scenario/layouts.hpp"
 #include "sim/scenario/scenario.hpp"
+#include "sim/step/bucket_step.hpp"
+#include "sim/subject/black_box.hpp"
+#include "sim/subject/hook_spec.hpp"
 
 namespace gradrig {
 
 /// What runs a scenario: a compressor on a back end.
 struct Subject {
   const Backend& backend;
-  Recipe recipe;
+  HookSpec hook_spec;
   std::string transport{};  ///< Empty for the back end's own choice.
   /// If set, this process runs only its own rank, whose records stand in rank 0's place.
-  Peers* peers = nullptr;
+  Communicator* peers = nullptr;
 };
 
 enum class Detail : std::uint8_t {
@@ -24,8 +24,9 @@ enum class Detail : std::uint8_t {
   everything,
 };
 
-/// Throws InputError for a scenario that is invalid, and Refusal for one that the contract refuses.
-void require_supported(const Scenario& scenario, const Recipe& recipe);
+/// Throws InputError for a scenario that is invalid, and UnsupportedError for one that the contract
+/// refuses.
+void require_supported(const Scenario& scenario, const HookSpec& hook_spec);
 
 /// N ranks of DistributedDataParallel with a hook, an iteration at a time.
 class Simulation {
@@ -50,7 +51,7 @@ class Simulation {
   /// From now on a resume starts a fresh DDP, but keeps the hooks alive in place of loading them.
   void keep_hooks() { keeps_hooks_ = true; }
   /// Gives every rank a new hook with this state. DDP's layout stays as it is.
-  void load(const std::vector<Memory>& memories);
+  void load(const std::vector<RankState>& states);
 
  private:
   struct Rank;
@@ -75,7 +76,7 @@ class Simulation {
   std::unique_ptr<ForeignRun> foreign_run_;
   std::optional<ForeignContract> foreign_contract_;
   std::unique_ptr<Cluster> cluster_;
-  std::optional<RollCall> roll_call_;
+  std::optional<CollectiveMatcher> matcher_;
   std::shared_ptr<const Layout> layout_;
   std::vector<Rank> ranks_;
   int iteration_ = 0;

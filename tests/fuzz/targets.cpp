@@ -15,13 +15,13 @@ namespace gradrig::test {
 namespace {
 
 void use(const Scenario& scenario, std::string_view hook = "allreduce") {
-  const Recipe recipe(hook, reference::compressors());
-  require_supported(scenario, recipe);
+  const HookSpec hook_spec(hook, reference::compressors());
+  require_supported(scenario, hook_spec);
   if (static_cast<double>(scenario.model.size()) * scenario.ranks * (scenario.no_sync + 1) <
           10'000 &&
       scenario.ranks < 64) {
     const Step step =
-        Simulation(scenario, {reference::backend(), recipe}, Detail::everything).step();
+        Simulation(scenario, {reference::backend(), hook_spec}, Detail::everything).step();
     if (step.fault) {
       throw std::logic_error(step.fault->message);
     }

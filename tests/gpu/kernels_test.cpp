@@ -17,7 +17,7 @@ __global__ void count_visits(float* visits) {
 
 TEST_F(Kernels, EveryThreadRunsOnce) {
   const Tensor visits = zeros(12L * 70);
-  launch(count_visits, {2, 3, 2}, {5, 7, 2}, lane.stream(), floats(visits));
+  launch(count_visits, {2, 3, 2}, {5, 7, 2}, context.stream(), floats(visits));
   EXPECT_THAT(download(visits), testing::Each(1));
 }
 
@@ -30,7 +30,7 @@ TEST_F(Kernels, TheSeedFixesTheOrderOfThreads) {
     begin_run(seed);
     const Tensor arrivals = zeros(7L * 128);
     const Tensor next = zeros(1);
-    launch(note_arrival, 7, 128, lane.stream(), floats(arrivals), floats(next));
+    launch(note_arrival, 7, 128, context.stream(), floats(arrivals), floats(next));
     return download(arrivals);
   };
   EXPECT_EQ(order(5), order(5));
@@ -51,29 +51,29 @@ TEST_F(Kernels, AMissingBarrierGivesAWrongAnswer) {
     std::vector<double> values(128);
     std::iota(values.begin(), values.end(), with_barrier ? 1 : 1000);
     const Tensor tensor = upload(values);
-    launch(reverse, 1, 128, lane.stream(), floats(tensor), with_barrier);
+    launch(reverse, 1, 128, context.stream(), floats(tensor), with_barrier);
     EXPECT_EQ(download(tensor) == std::vector(values.rbegin(), values.rend()), with_barrier);
   }
 }
 
 __global__ void use_warp(float* out) {
-  const int lane = static_cast<int>(threadIdx.x);
+  const int context = static_cast<int>(threadIdx.x);
   const std::array results{
-      __shfl_down_sync(~0U, lane, 3),
-      __shfl_up_sync(~0U, lane, 30),
-      __shfl_xor_sync(~0U, lane, 1),
-      __shfl_sync(~0U, lane, 7),
-      __any_sync(~0U, int{lane == 9}),
-      __all_sync(~0U, int{lane == 9}),
-      static_cast<int>(__ballot_sync(lane < 8 ? 0xFFU : ~0xFFU, int{lane % 2 == 0}))};
-  if (lane == 4) {
+      __shfl_down_sync(~0U, context, 3),
+      __shfl_up_sync(~0U, context, 30),
+      __shfl_xor_sync(~0U, context, 1),
+      __shfl_sync(~0U, context, 7),
+      __any_sync(~0U, int{context == 9}),
+      __all_sync(~0U, int{context == 9}),
+      static_cast<int>(__ballot_sync(context < 8 ? 0xFFU : ~0xFFU, int{context % 2 == 0}))};
+  if (context == 4) {
     std::ranges::copy(results, out);
   }
 }
 
 TEST_F(Kernels, WarpOperationsExchangeValues) {
   const Tensor out = zeros(7);
-  launch(use_warp, 1, 32, lane.stream(), floats(out));
+  launch(use_warp, 1, 32, context.stream(), floats(out));
   EXPECT_THAT(download(out), ElementsAre(7, 4, 5, 7, 1, 0, 0x55));
 }
 
@@ -106,7 +106,7 @@ TEST_F(Kernels, DivergenceIsReported) {
            {shuffle_in_partial_warp, "do not all take part"},
            {shuffle_from_outside_mask, "not in the mask"}}) {
     begin_run(1);
-    EXPECT_THAT(failure_of([&, kernel = kernel] { launch(kernel, 2, 50, lane.stream()); }),
+    EXPECT_THAT(failure_of([&, kernel = kernel] { launch(kernel, 2, 50, context.stream()); }),
                 HasSubstr(message));
   }
 }
@@ -115,7 +115,7 @@ __global__ void nothing() {}
 
 TEST_F(Kernels, LaunchLimitsAreEnforced) {
   const auto failure = [&](dim3 grid, dim3 block) {
-    return failure_of([&] { launch(nothing, grid, block, lane.stream()); });
+    return failure_of([&] { launch(nothing, grid, block, context.stream()); });
   };
   EXPECT_THAT(failure(0, 32), HasSubstr("empty"));
   EXPECT_THAT(failure(1, 0), HasSubstr("empty"));

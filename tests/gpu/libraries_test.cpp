@@ -33,26 +33,26 @@ class Blas : public Emulated {
 };
 
 TEST_F(Blas, IsColumnMajor) {
-  multiply({lane.blas(), &one});
+  multiply({context.blas(), &one});
   EXPECT_THAT(download(c), ElementsAre(531.5, 642.25));
 }
 
 TEST_F(Blas, TheBackEndsWrapperIsRowMajor) {
-  gpu::multiply(lane, c, {a, 2, 3}, {b, 3, 1});
+  gpu::multiply(context, c, {a, 2, 3}, {b, 3, 1});
   EXPECT_THAT(download(c), ElementsAre(321, 654));
-  gpu::multiply(lane, c, gpu::MatrixView{a, 3, 2}.transpose(),
+  gpu::multiply(context, c, gpu::MatrixView{a, 3, 2}.transpose(),
                 gpu::MatrixView{b, 1, 3}.transpose());
   EXPECT_THAT(download(c), ElementsAre(531, 642));
 }
 
 TEST_F(Blas, ABatchStridesThroughEachOperand) {
   const Tensor columns = upload({1, 10, 100, 2, 20, 200});
-  gpu::multiply(lane, c, {a, 1, 3}, {columns, 3, 1}, 2);
+  gpu::multiply(context, c, {a, 1, 3}, {columns, 3, 1}, 2);
   EXPECT_THAT(download(c), ElementsAre(321, 1308));
-  EXPECT_THAT(failure_of([&] { gpu::multiply(lane, c, {a, 1, 3}, {b, 3, 1}, 2); }),
+  EXPECT_THAT(failure_of([&] { gpu::multiply(context, c, {a, 1, 3}, {b, 3, 1}, 2); }),
               HasSubstr("matrix A takes 12 bytes from byte 12"));
   EXPECT_THAT(failure_of([&] {
-                check(cublasGemmStridedBatchedEx(lane.blas(), CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 3,
+                check(cublasGemmStridedBatchedEx(context.blas(), CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 3,
                                                  &one, a.data(), CUDA_R_32F, 1, 3, b.data(),
                                                  CUDA_R_32F, 3, 0, &one, c.data(), CUDA_R_32F, 1, 0,
                                                  2, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
@@ -61,8 +61,8 @@ TEST_F(Blas, ABatchStridesThroughEachOperand) {
 }
 
 TEST_F(Blas, AHandleOnTheWrongStreamGivesAStaleResult) {
-  check(cublasSetStream(lane.blas(), nullptr));
-  multiply({lane.blas(), &one});
+  check(cublasSetStream(context.blas(), nullptr));
+  multiply({context.blas(), &one});
   EXPECT_THAT(download(c), ElementsAre(0.5, 0.25));
 }
 
@@ -71,13 +71,13 @@ TEST_F(Blas, ReducesInLowPrecisionUnlessForbidden) {
   terms[0] = 256;
   terms[1] = 1;
   terms[16] = -256;
-  const Tensor row = lane.upload(tensor_of(terms, DType::bfloat16));
-  const Tensor ones = lane.upload(tensor_of(std::vector(32, 1.0), DType::bfloat16));
-  const Tensor sum = lane.allocate(DType::bfloat16, 1);
-  gpu::multiply(lane, sum, {row, 1, 32}, {ones, 32, 1});
+  const Tensor row = context.upload(tensor_of(terms, DType::bfloat16));
+  const Tensor ones = context.upload(tensor_of(std::vector(32, 1.0), DType::bfloat16));
+  const Tensor sum = context.allocate(DType::bfloat16, 1);
+  gpu::multiply(context, sum, {row, 1, 32}, {ones, 32, 1});
   EXPECT_THAT(download(sum), ElementsAre(1));
-  check(cublasSetMathMode(lane.blas(), CUBLAS_DEFAULT_MATH));
-  gpu::multiply(lane, sum, {row, 1, 32}, {ones, 32, 1});
+  check(cublasSetMathMode(context.blas(), CUBLAS_DEFAULT_MATH));
+  gpu::multiply(context, sum, {row, 1, 32}, {ones, 32, 1});
   EXPECT_THAT(download(sum), ElementsAre(0));
 }
 
@@ -85,7 +85,7 @@ TEST_F(Blas, ChecksItsArguments) {
   const auto failure = [&](const Product& product) {
     return failure_of([&] { multiply(product); });
   };
-  cublasHandle_t handle = lane.blas();
+  cublasHandle_t handle = context.blas();
   EXPECT_THAT(failure({.handle = handle, .alpha = &one, .lda = 1}),
               HasSubstr("leading dimension of A"));
   EXPECT_THAT(failure({.handle = handle, .alpha = &one, .m = 0, .lda = 0}),
@@ -103,8 +103,8 @@ TEST_F(Blas, ChecksItsArguments) {
 }
 
 TEST_F(Emulated, ABlasHandleMustBeDestroyedOnItsOwnDevice) {
-  Lane(1).blas();
-  lane.make_current();
+  StreamContext(1).blas();
+  context.make_current();
   EXPECT_EQ(failure_of([] {}), "nothing was thrown");
 
   cublasHandle_t handle = nullptr;
@@ -117,12 +117,12 @@ class Nccl : public Emulated {
  protected:
   Nccl() {
     check(ncclCommInitAll(comms.data(), 2, std::array{0, 1}.data()));
-    lane.make_current();
+    context.make_current();
   }
   void TearDown() override { std::ranges::for_each(comms, ncclCommAbort); }
 
   [[nodiscard]] cudaStream_t stream(int rank) const {
-    return rank == 0 ? lane.stream() : second.stream();
+    return rank == 0 ? context.stream() : second.stream();
   }
 
   void all_reduce(int rank, std::size_t count = 4, ncclRedOp_t op = ncclSum) {
@@ -138,7 +138,7 @@ class Nccl : public Emulated {
   }
 
   Tensor first_values = upload({1, 2, 3, 4});
-  Lane second{1};
+  StreamContext second{1};
   Tensor second_values = second.upload(tensor_of({10, 20, 30, 40}));
   std::array<float*, 2> data{floats(first_values), floats(second_values)};
   std::array<ncclComm_t, 2> comms{};
@@ -150,7 +150,7 @@ TEST_F(Nccl, AKernelInsideTheGroupRunsBeforeTheCollective) {
   group_failure([&] {
     all_reduce(0);
     all_reduce(1);
-    launch(twice, 1, 4, lane.stream(), data[0]);
+    launch(twice, 1, 4, context.stream(), data[0]);
   });
   EXPECT_THAT(download(first_values), ElementsAre(12, 24, 36, 48));
 }

@@ -25,7 +25,7 @@ Scenario repeated_layers(int copies) {
 Costs last_step_costs(const std::string& hook, const Scenario& scenario,
                       const std::string& transport) {
   Backend backend = gpu::make_backend("cuda-emulated", begin_run);
-  const Recipe recipe(hook, reference::compressors());
+  const HookSpec hook_spec(hook, reference::compressors());
   std::optional<Costs> start;
   Costs end;
 
@@ -44,12 +44,12 @@ Costs last_step_costs(const std::string& hook, const Scenario& scenario,
     std::optional<Costs>& start_;
     Costs& end_;
   };
-  HookFactory& make = backend.hooks.at(recipe.compressor().name);
+  HookFactory& make = backend.hooks.at(hook_spec.compressor().name);
   make = [&, inner = make](const HookSetup& setup) {
     return std::make_unique<Counted>(inner(setup), start, end);
   };
 
-  Simulation simulation(scenario, {backend, recipe, transport}, Detail::first_rank_results);
+  Simulation simulation(scenario, {backend, hook_spec, transport}, Detail::first_rank_results);
   while (!simulation.done()) {
     start.reset();
     EXPECT_FALSE(simulation.step().fault);
@@ -97,7 +97,7 @@ TEST(GpuPowerSgd, AgreesAtHigherRanksAndOnLongOrMisalignedRows) {
     for (const char* hook :
          {"powersgd:rank=5", "powersgd:rank=9,state_dtype=float64,min_compression_rate=1"}) {
       const Diff result =
-          diff(scenario, {backend, Recipe(hook, reference::compressors())}, reference::backend());
+          diff(scenario, {backend, HookSpec(hook, reference::compressors())}, reference::backend());
       EXPECT_EQ(result.verdict(), Verdict::pass) << hook << " in " << name_of(dtype);
     }
   }

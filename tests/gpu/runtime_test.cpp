@@ -20,7 +20,7 @@ __global__ void store_hidden(Hidden hidden) { *hidden.pointer = 1; }
 
 TEST_F(DeviceMemory, StartsPoisoned) {
   for (const DType dtype : {DType::float64, DType::float32, DType::float16, DType::bfloat16}) {
-    EXPECT_THAT(download(lane.allocate(dtype, 5)), testing::Each(testing::IsNan()));
+    EXPECT_THAT(download(context.allocate(dtype, 5)), testing::Each(testing::IsNan()));
   }
 }
 
@@ -28,47 +28,50 @@ TEST_F(DeviceMemory, AWriteOutsideIsCaught) {
   for (const int index : {-1, 5, 8, 500}) {
     begin_run(1);
     const Tensor five = zeros(5);
-    EXPECT_THAT(failure_of([&] { launch(store, 1, 1, lane.stream(), floats(five), index, 1.0F); }),
-                HasSubstr("outside an allocation of 20 bytes"));
+    EXPECT_THAT(
+        failure_of([&] { launch(store, 1, 1, context.stream(), floats(five), index, 1.0F); }),
+        HasSubstr("outside an allocation of 20 bytes"));
   }
 }
 
 TEST_F(DeviceMemory, AReadOutsideIsCaughtOrPoisoned) {
   const Tensor five = zeros(5);
-  launch(load, 1, 1, lane.stream(), floats(five), floats(five), 5);
+  launch(load, 1, 1, context.stream(), floats(five), floats(five), 5);
   EXPECT_TRUE(std::isnan(download(five)[0]));
-  EXPECT_THAT(failure_of([&] { launch(load, 1, 1, lane.stream(), floats(five), floats(five), 8); }),
-              HasSubstr("outside an allocation"));
+  EXPECT_THAT(
+      failure_of([&] { launch(load, 1, 1, context.stream(), floats(five), floats(five), 8); }),
+      HasSubstr("outside an allocation"));
 }
 
 TEST_F(DeviceMemory, AKernelMayNotBeGivenAHostPointer) {
   float host = 0;
-  EXPECT_THAT(failure_of([&] { launch(store, 1, 1, lane.stream(), &host, 0, 1.0F); }),
+  EXPECT_THAT(failure_of([&] { launch(store, 1, 1, context.stream(), &host, 0, 1.0F); }),
               HasSubstr("kernel argument 1 is not in device memory"));
 }
 
 TEST_F(DeviceMemory, TheHostMayNotTouchIt) {
   const Tensor tensor = zeros(4);
-  lane.synchronize();
+  context.synchronize();
   const volatile float* pointer = floats(tensor);
   EXPECT_THAT(failure_of([&] { EXPECT_EQ(float{*pointer}, 0); }),
               HasSubstr("the host read or wrote device memory"));
 }
 
 TEST_F(DeviceMemory, AnotherDevicesPointerIsCaught) {
-  Lane other(1);
+  StreamContext other(1);
   const Tensor far = other.allocate(DType::float32, 4);
-  lane.make_current();
-  EXPECT_THAT(failure_of([&] { launch(store, 1, 1, lane.stream(), floats(far), 0, 1.0F); }),
+  context.make_current();
+  EXPECT_THAT(failure_of([&] { launch(store, 1, 1, context.stream(), floats(far), 0, 1.0F); }),
               HasSubstr("is on device 1, but the work is on device 0"));
-  EXPECT_THAT(failure_of([&] { launch(store_hidden, 1, 1, lane.stream(), Hidden{floats(far)}); }),
-              HasSubstr("used the memory of device 1"));
+  EXPECT_THAT(
+      failure_of([&] { launch(store_hidden, 1, 1, context.stream(), Hidden{floats(far)}); }),
+      HasSubstr("used the memory of device 1"));
 }
 
 TEST_F(DeviceMemory, FreedMemoryIsGone) {
   float* freed = floats(zeros(4));
   EXPECT_THAT(failure_of([&] { check(cudaFree(freed)); }), HasSubstr("cudaMalloc did not return"));
-  EXPECT_THAT(failure_of([&] { launch(store_hidden, 1, 1, lane.stream(), Hidden{freed}); }),
+  EXPECT_THAT(failure_of([&] { launch(store_hidden, 1, 1, context.stream(), Hidden{freed}); }),
               HasSubstr("in no allocation"));
 }
 
@@ -76,7 +79,7 @@ TEST_F(DeviceMemory, CopiesAndFillsAreChecked) {
   const Tensor four = zeros(4);
   std::array<float, 5> host{};
   const auto copy = [&](void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
-    return failure_of([&] { check(cudaMemcpyAsync(to, from, bytes, kind, lane.stream())); });
+    return failure_of([&] { check(cudaMemcpyAsync(to, from, bytes, kind, context.stream())); });
   };
   EXPECT_THAT(copy(four.data(), host.data(), 20, cudaMemcpyHostToDevice),
               HasSubstr("takes 20 bytes"));
@@ -84,32 +87,32 @@ TEST_F(DeviceMemory, CopiesAndFillsAreChecked) {
               HasSubstr("not in device memory"));
   EXPECT_THAT(copy(four.data(), four.data(), 4, cudaMemcpyDeviceToHost),
               HasSubstr("should be in host memory"));
-  EXPECT_THAT(failure_of([&] { check(cudaMemsetAsync(four.data(), 0, 17, lane.stream())); }),
+  EXPECT_THAT(failure_of([&] { check(cudaMemsetAsync(four.data(), 0, 17, context.stream())); }),
               HasSubstr("takes 17 bytes"));
 }
 
 TEST_F(DeviceMemory, AFaultSticksUntilTheNextRun) {
   const Tensor one = zeros(1);
-  failure_of([&] { launch(store, 1, 1, lane.stream(), floats(one), 1, 1.0F); });
+  failure_of([&] { launch(store, 1, 1, context.stream(), floats(one), 1, 1.0F); });
   EXPECT_THAT(failure_of([&] { zeros(1); }), HasSubstr("outside an allocation"));
   begin_run(1);
   EXPECT_THAT(download(upload({3})), ElementsAre(3));
 }
 
 TEST_F(Streams, AMissingEventGivesAStaleValue) {
-  const Lane side(0);
+  const StreamContext side(0);
   const Tensor value = zeros(1);
-  lane.synchronize();
+  context.synchronize();
   launch(store, 1, 1, side.stream(), floats(value), 0, 7.0F);
   EXPECT_THAT(download(value), ElementsAre(0));
-  lane.wait_for(side);
+  context.wait_for(side);
   launch(store, 1, 1, side.stream(), floats(value), 0, 8.0F);
   EXPECT_THAT(download(value), ElementsAre(7));
 }
 
 TEST_F(Streams, APageableCopyArrivesLateButIsStagedAtOnce) {
   const Tensor value = zeros(1);
-  lane.synchronize();
+  context.synchronize();
   float host = 5;
   check(cudaMemcpy(value.data(), &host, sizeof host, cudaMemcpyHostToDevice));
   host = 6;
@@ -120,12 +123,12 @@ TEST_F(Streams, APageableCopyArrivesLateButIsStagedAtOnce) {
 
 TEST_F(Streams, BelongToTheirDevice) {
   const Tensor value = zeros(1);
-  const Lane other(1);
-  EXPECT_THAT(failure_of([&] { launch(store, 1, 1, lane.stream(), floats(value), 0, 1.0F); }),
+  const StreamContext other(1);
+  EXPECT_THAT(failure_of([&] { launch(store, 1, 1, context.stream(), floats(value), 0, 1.0F); }),
               HasSubstr("device 1 is current"));
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-  EXPECT_THAT(failure_of([&] { check(cudaEventRecord(event, lane.stream())); }),
+  EXPECT_THAT(failure_of([&] { check(cudaEventRecord(event, context.stream())); }),
               HasSubstr("an event of device 1"));
   cudaEventDestroy(event);
   EXPECT_THAT(failure_of([] { check(cudaSetDevice(kMaxRanks)); }), HasSubstr("no device 16384"));

@@ -24,11 +24,12 @@ TEST_F(Transports, NcclCarriesEveryCollective) {
 }
 
 TEST_F(Transports, NcclAmongProcessesCarriesEveryCollective) {
-  ThreadPeers::run(3, [&](Peers& peers) { expect_collectives_work(backend, "mpi", 3, &peers); });
+  ThreadCommunicator::run(
+      3, [&](Communicator& peers) { expect_collectives_work(backend, "mpi", 3, &peers); });
 }
 
 TEST_F(Transports, NcclAmongProcessesNeedsAGpuEachAndOneId) {
-  ThreadPeers::run(2, [&](Peers& peers) {
+  ThreadCommunicator::run(2, [&](Communicator& peers) {
     set_device_count(1);
     EXPECT_THAT(error_of<MachineError>([&] { backend.connect({2, 0, "mpi", &peers}); }),
                 HasSubstr("refuses two ranks on device 0"));
@@ -57,29 +58,29 @@ TEST_F(Transports, NcclIsChosenOnlyWithAGpuPerRank) {
 
 TEST_F(Transports, AStalledCollectiveAbortsEveryRank) {
   for (const bool reports_error : {true, false}) {
-    std::deque<Lane> lanes;
+    std::deque<StreamContext> contexts;
     std::vector<Operands> operands;
     for (int rank = 0; rank < 2; ++rank) {
-      const Tensor values = lanes.emplace_back(100 + rank).upload(tensor_of({1}));
+      const Tensor values = contexts.emplace_back(100 + rank).upload(tensor_of({1}));
       operands.push_back({values, values});
     }
-    const auto transport = gpu::nccl_transport(lanes, nullptr, reports_error ? 1e9 : 0.5);
+    const auto transport = gpu::nccl_transport(contexts, nullptr, reports_error ? 1e9 : 0.5);
     stall_next_collective(reports_error);
     transport->execute({.count = 1}, operands);
-    EXPECT_THAT(error_of<std::runtime_error>([&] { lanes[1].synchronize(); }),
+    EXPECT_THAT(error_of<std::runtime_error>([&] { contexts[1].synchronize(); }),
                 HasSubstr(reports_error ? "a system call failed" : "did not finish"));
-    EXPECT_EQ(cudaStreamQuery(lanes[0].stream()), cudaSuccess);
+    EXPECT_EQ(cudaStreamQuery(contexts[0].stream()), cudaSuccess);
   }
 }
 
 TEST_F(Transports, AGroupThatFailsToLaunchAbortsEveryRank) {
-  std::deque<Lane> lanes;
+  std::deque<StreamContext> contexts;
   std::vector<Operands> operands;
   for (int rank = 0; rank < 2; ++rank) {
-    const Tensor values = lanes.emplace_back(rank).upload(tensor_of({1}));
+    const Tensor values = contexts.emplace_back(rank).upload(tensor_of({1}));
     operands.push_back({values, values});
   }
-  const auto transport = gpu::nccl_transport(lanes);
+  const auto transport = gpu::nccl_transport(contexts);
   EXPECT_THAT(error_of<std::runtime_error>(
                   [&] { transport->execute({.count = 1}, std::span(operands).first(1)); }),
               HasSubstr("only 1 of 2 ranks"));
@@ -102,12 +103,12 @@ TEST_F(Transports, CommunicatorsAreReusedUntilTheyAreAborted) {
 TEST_F(Transports, ACallThatNeverReturnsEndsTheProcess) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto hang = [](bool at_start) {
-    std::deque<Lane> lanes;
-    const Tensor values = lanes.emplace_back(0).upload(tensor_of({1}));
+    std::deque<StreamContext> contexts;
+    const Tensor values = contexts.emplace_back(0).upload(tensor_of({1}));
     if (at_start) {
       hang_next_nccl_call();
     }
-    const auto transport = gpu::nccl_transport(lanes, nullptr, 0.5);
+    const auto transport = gpu::nccl_transport(contexts, nullptr, 0.5);
     hang_next_nccl_call();
     transport->execute({.count = 1}, {{Operands{values, values}}});
   };
@@ -116,10 +117,10 @@ TEST_F(Transports, ACallThatNeverReturnsEndsTheProcess) {
 }
 
 TEST_F(Transports, WhatCannotStartIsTheMachinesFault) {
-  std::deque<Lane> lanes;
-  lanes.emplace_back(0);
-  lanes.emplace_back(0);
-  EXPECT_THAT(error_of<MachineError>([&] { gpu::nccl_transport(lanes); }),
+  std::deque<StreamContext> contexts;
+  contexts.emplace_back(0);
+  contexts.emplace_back(0);
+  EXPECT_THAT(error_of<MachineError>([&] { gpu::nccl_transport(contexts); }),
               HasSubstr("use --transport shared-device"));
   EXPECT_THROW(check(cudaErrorNoKernelImageForDevice), MachineError);
 }
@@ -129,11 +130,11 @@ __global__ void overrun(float* values, std::int64_t size) { values[size] = 0; }
 TEST_F(Transports, AKernelsFaultBecomesTheStepsFault) {
   const TestSubject test(
       [](Bucket& bucket, Group& group, const HookSetup& setup) -> Task {
-        launch(overrun, 1, 1, Lane::of(setup.device).stream(), floats(bucket.buffer),
+        launch(overrun, 1, 1, StreamContext::of(setup.device).stream(), floats(bucket.buffer),
                bucket.buffer.size());
         co_await group.all_reduce(bucket.buffer);
       },
-      [](const Situation&) { return Promise{}; }, &backend);
+      [](const BucketInfo&) { return Guarantees{}; }, &backend);
   const std::vector<Step> steps = steps_of(small_scenario(), test.subject());
   ASSERT_EQ(steps.size(), 1);
   EXPECT_THAT(steps[0].fault.value_or(Fault{}).message,
@@ -146,7 +147,7 @@ TEST_F(Transports, AHostTensorIsRefused) {
         const Tensor host = tensor_of({1});
         co_await group.all_reduce(host);
       },
-      [](const Situation&) { return Promise{}; }, &backend);
+      [](const BucketInfo&) { return Guarantees{}; }, &backend);
   for (const char* transport : {"nccl", "shared-device"}) {
     EXPECT_THAT(
         steps_of(small_scenario(), test.subject(transport))[0].fault.value_or(Fault{}).message,

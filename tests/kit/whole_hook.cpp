@@ -30,13 +30,13 @@ class Overruns final : public gradrig::Codec {
   explicit Overruns(const gradrig::HookSetup& setup)
       : in_encode_(setup.options.flag("in_encode")) {}
 
-  void encode(const gradrig::Piece& /*piece*/, const gradrig::Tensor& /*values*/,
+  void encode(const gradrig::Chunk& /*chunk*/, const gradrig::Tensor& /*values*/,
               const gradrig::Tensor& message) override {
     static_cast<char*>(message.data())[in_encode_ ? 1 : 0] = 0;
   }
-  void decode(const gradrig::Piece& piece, const gradrig::Tensor& /*message*/, float /*sign*/,
+  void decode(const gradrig::Chunk& chunk, const gradrig::Tensor& /*message*/, float /*sign*/,
               const gradrig::Tensor& sum) override {
-    static_cast<float*>(sum.data())[piece.size] += 0.0F;
+    static_cast<float*>(sum.data())[chunk.size] += 0.0F;
   }
 
  private:
@@ -52,11 +52,11 @@ GRADRIG_PLUGIN(plugin) {
       {"overruns",
        "",
        {{"in_encode", gradrig::Option::Flag{}, "true", "", {sample == nullptr ? "true" : sample}}},
-       [](const auto& /*options*/, const auto& /*piece*/) { return gradrig::Format{.bytes = 1}; }});
+       [](const auto& /*options*/, const auto& /*chunk*/) { return gradrig::Format{.bytes = 1}; }});
   plugin.codecs["overruns"] = gradrig::make_codec<Overruns>;
   for (const bool divides : {true, false}) {
     const std::string name = divides ? "mean" : "sum";
-    plugin.compressors.push_back({name, "", {}, gradrig::allreduce_promise});
+    plugin.compressors.push_back({name, "", {}, gradrig::allreduce_guarantees});
     plugin.hooks[name] = [=](const gradrig::HookSetup& /*setup*/) {
       return std::make_unique<Total>(divides);
     };

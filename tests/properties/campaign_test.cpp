@@ -10,10 +10,10 @@ namespace gradrig::test {
 namespace {
 
 CampaignReport search(const std::string& hook, const Campaign& asked) {
-  Recipe recipe(hook, bugs::compressors());
-  const bool in_reference = bugs::backend().hooks.contains(recipe.compressor().name);
+  HookSpec hook_spec(hook, bugs::compressors());
+  const bool in_reference = bugs::backend().hooks.contains(hook_spec.compressor().name);
   const Subject subject{in_reference ? bugs::backend() : load_backend("cuda-emulated"),
-                        std::move(recipe)};
+                        std::move(hook_spec)};
   Campaign campaign = asked;
   campaign.cases = campaign.cases == 0 ? usual_cases(subject, campaign) : campaign.cases;
   return run_campaign(subject, campaign);
@@ -88,27 +88,29 @@ TEST(Search, GivesOneReportWhateverTheThreads) {
   EXPECT_NE(one.met, search("torch-powersgd:guard=false", {.cases = 300, .seed = 6}).met);
 }
 
-TEST(Search, MeetsEveryCircumstance) {
-  const CampaignReport report =
-      search("allreduce",
-             {.cases = 2000, .properties = {&property_named("shapes")}, .pins = {.steady = true}});
+TEST(Search, MeetsEveryCoveragePoint) {
+  const CampaignReport report = search(
+      "allreduce",
+      {.cases = 2000, .properties = {&property_named("shapes")}, .overrides = {.steady = true}});
   for (std::size_t i = 0; i < report.met.size(); ++i) {
-    EXPECT_GT(report.met[i], 0) << circumstances()[i].name;
+    EXPECT_GT(report.met[i], 0) << coverage_points()[i].name;
   }
   EXPECT_EQ(report.compressed, 0);
 }
 
 TEST(Search, KeepsThePinsInEveryCaseAndWhileShrinking) {
-  const Pins pins{.dtype = DType::bfloat16,
-                  .ranks = 5,
-                  .ddp = DdpVersion::v1_8,
-                  .resumes = {3},
-                  .schedule = Schedule::ordered};
-  const CampaignReport report = search("bug-resume-from-rank0", {.cases = 50, .pins = pins});
-  EXPECT_TRUE(pins.hold_in(counterexample_of(report["conservation"]).smallest.scenario));
+  const ScenarioOverrides overrides{.dtype = DType::bfloat16,
+                                    .ranks = 5,
+                                    .ddp = DdpVersion::v1_8,
+                                    .resumes = {3},
+                                    .schedule = Schedule::ordered};
+  const CampaignReport report =
+      search("bug-resume-from-rank0", {.cases = 50, .overrides = overrides});
+  EXPECT_TRUE(overrides.hold_in(counterexample_of(report["conservation"]).smallest.scenario));
   for (const auto& [name, count] :
        {std::pair("resume", 50), {"overlapped", 0}, {"float32", 0}, {"ddp-1.8", 50}}) {
-    EXPECT_EQ(report.met[&find_named("", name, circumstances()) - circumstances().data()], count)
+    EXPECT_EQ(report.met[&find_named("", name, coverage_points()) - coverage_points().data()],
+              count)
         << name;
   }
 }
@@ -123,7 +125,7 @@ TEST(Search, WaitsForAWarmUpAndRefusesTheHookAsGiven) {
 TEST(Sharpness, ALeakOfATenthOfAPerCentInFloat32IsFound) {
   const Backend backend = planted(leak(0.001));
   const CampaignReport report = run_campaign(
-      subject_of(backend, "powersgd"), {.fail_fast = true, .pins = {.dtype = DType::float32}});
+      subject_of(backend, "powersgd"), {.fail_fast = true, .overrides = {.dtype = DType::float32}});
   EXPECT_EQ(report["conservation"].verdict(), Verdict::fail);
 }
 

@@ -189,7 +189,8 @@ TEST(Traffic, CatchesOneValueOverBudgetAndFlatteringStatistics) {
 Finding rounding_at_random(double shift, bool ranks_share_draws) {
   const TestSubject test(
       [=](Bucket& bucket, Group& group, const HookSetup& setup) {
-        const Draws draws(setup.state.counter("calls")++, ranks_share_draws ? 0 : group.rank());
+        const CounterRng draws(setup.state.counter("calls")++,
+                               ranks_share_draws ? 0 : group.rank());
         std::vector<double> values = bucket.buffer.values();
         for (std::size_t i = 0; i < values.size(); ++i) {
           values[i] = std::floor(values[i] + draws.uniform(i) + shift);
@@ -197,8 +198,8 @@ Finding rounding_at_random(double shift, bool ranks_share_draws) {
         bucket.buffer.write(0, values);
         return reference::average(bucket.buffer, group);
       },
-      [](const Situation&) {
-        return Promise{.distribution = [](const Slot&, std::span<const double> values) {
+      [](const BucketInfo&) {
+        return Guarantees{.distribution = [](const Slot&, std::span<const double> values) {
           std::vector<Distribution> all;
           for (const double value : values) {
             const double fraction = value - std::floor(value);

@@ -15,7 +15,7 @@ Plant change_state(const std::string& name, const std::function<void(const Tenso
   });
 }
 
-TEST(Ledger, CatchesAMomentumThatLeaks) {
+TEST(MomentumRule, CatchesAMomentumThatLeaks) {
   const auto leaks = [](const Tensor& tensor) { scale(tensor, 0.999); };
   for (const char* name : {"momentum/a", "momentum/c"}) {
     EXPECT_THAT(
@@ -28,7 +28,7 @@ TEST(Ledger, CatchesAMomentumThatLeaks) {
               HasSubstr("result + new residual"));
 }
 
-TEST(Ledger, CatchesAMomentumThatIsNotMasked) {
+TEST(MomentumRule, CatchesAMomentumThatIsNotMasked) {
   const Plant unmasked = [](Hook& sound, Bucket& bucket, Group& group, State& state) -> Task {
     const Tensor first_momentum = bucket.buffer.slice(0, 64).copy_as(DType::float32);
     co_await sound.reduce(bucket, group);
@@ -38,7 +38,7 @@ TEST(Ledger, CatchesAMomentumThatIsNotMasked) {
               HasSubstr("is not masked"));
 }
 
-TEST(Ledger, CatchesAMomentumThatASkippedStepChanges) {
+TEST(MomentumRule, CatchesAMomentumThatASkippedStepChanges) {
   Scenario scenario = small_scenario();
   scenario.events = {{Event::Kind::nan, {0, 1, 0}}};
   const Plant fills = change_state("momentum/a", [](const Tensor& tensor) { tensor.fill(1); });

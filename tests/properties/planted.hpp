@@ -40,7 +40,7 @@ inline void scale(const Tensor& tensor, double factor) {
 }
 
 inline Subject subject_of(const Backend& backend, const std::string& hook) {
-  return {backend, Recipe(hook, reference::compressors())};
+  return {backend, HookSpec(hook, reference::compressors())};
 }
 
 inline Examination examine_planted(const std::string& hook, const Plant& plant,

@@ -21,12 +21,12 @@ Values times(double factor, Values values) {
   return values;
 }
 
-TEST(Draws, AreThoseOfTheWorkedExample) {
+TEST(CounterRng, AreThoseOfTheWorkedExample) {
   EXPECT_EQ(mix(0), 0xe220a8397b1dcdafU);
-  EXPECT_EQ(Draws(1, 2, 3, 4, 5).bits(6), 0xbc41f02c18ec2017U);
+  EXPECT_EQ(CounterRng(1, 2, 3, 4, 5).bits(6), 0xbc41f02c18ec2017U);
   Values uniforms;
   for (int i = 0; i < 8; ++i) {
-    uniforms.push_back(Draws(1, 0, 0, 1, 0).uniform(i));
+    uniforms.push_back(CounterRng(1, 0, 0, 1, 0).uniform(i));
   }
   EXPECT_THAT(uniforms, near({0.481736, 0.322107, 0.001002, 0.802148, 0.447762, 0.632689, 0.144471,
                               0.323453}));

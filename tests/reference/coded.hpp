@@ -32,7 +32,7 @@ class OnEachBackend : public testing::TestWithParam<bool> {
  protected:
   static Subject subject(const std::string& hook) {
     return {GetParam() ? load_backend("cuda-emulated") : reference::backend(),
-            Recipe(hook, reference::compressors())};
+            HookSpec(hook, reference::compressors())};
   }
   static std::vector<Step> steps(const std::string& hook, const Scenario& scenario) {
     return steps_of(scenario, subject(hook));

@@ -54,8 +54,9 @@ TEST_P(Dgc, WarmsUpThroughFallingDensities) {
 }
 
 TEST_P(Dgc, LowersASampledThresholdAtMostTenTimes) {
-  const Recipe recipe("dgc:density=0.1", reference::compressors());
-  const DgcSample sample = dgc_sample(recipe.options(), {.size = 200, .own = Draws(0, 0, 0, 1, 0)});
+  const HookSpec hook_spec("dgc:density=0.1", reference::compressors());
+  const DgcSample sample =
+      dgc_sample(hook_spec.options(), {.size = 200, .own = CounterRng(0, 0, 0, 1, 0)});
   EXPECT_EQ(sample.stride, 9);
   EXPECT_EQ(sample.rank, 3);
   const auto sent = [&](double rest) {
@@ -63,7 +64,7 @@ TEST_P(Dgc, LowersASampledThresholdAtMostTenTimes) {
     for (int i = 0; i < 3; ++i) {
       x[sample.first + (i * sample.stride)] = 1;
     }
-    return 200 - std::ranges::count(reduced(recipe.text(), {x}, {10, 20}), 0);
+    return 200 - std::ranges::count(reduced(hook_spec.text(), {x}, {10, 20}), 0);
   };
   EXPECT_EQ(sent(0.11), 20);  // 0.8 to the tenth is 0.107.
   EXPECT_EQ(sent(0.1), 3);

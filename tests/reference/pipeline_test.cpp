@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "datasets/builtin.hpp"
 #include "compressors/powersgd/plan.hpp"
-#include "sim/scenario/bucketing.hpp"
+#include "datasets/builtin.hpp"
 #include "sim/base/vectors.hpp"
+#include "sim/scenario/bucketing.hpp"
 #include "tests/reference/coded.hpp"
 
 namespace gradrig::test {
@@ -123,21 +123,21 @@ TEST(Pairings, ThatCannotWorkAreRefusedWithTheReason) {
   for (const auto& [hook, reason] : reasons) {
     const std::string& text = hook;
     EXPECT_THAT(error_of<InputError>([&] {
-                  require_supported(small_scenario(), Recipe(text, reference::compressors()));
+                  require_supported(small_scenario(), HookSpec(text, reference::compressors()));
                 }),
                 HasSubstr(reason))
         << hook;
   }
-  EXPECT_THAT(error_of<Refusal>([] {
+  EXPECT_THAT(error_of<UnsupportedError>([] {
                 require_supported(small_scenario(DType::float64),
-                                  Recipe("natural", reference::compressors()));
+                                  HookSpec("natural", reference::compressors()));
               }),
               HasSubstr("float64"));
 }
 
 TEST(Densities, AreExactInEverySpelling) {
   for (const char* text : {"0.29", ".29", "29e-2", "2.9E-1", "29/100", "0.290000000000000000"}) {
-    const Fraction density = Recipe(std::string("topk:density=") + text, reference::compressors())
+    const Fraction density = HookSpec(std::string("topk:density=") + text, reference::compressors())
                                  .options()
                                  .share("density");
     EXPECT_EQ(density.floor_of(2'000'000'000), 580'000'000) << text;
@@ -150,11 +150,11 @@ TEST(PowerSgdPaper, ItsTableOfValuesSentHolds) {
   const auto sent = [](const std::string& model, int rank) {
     const Scenario scenario{
         load_model(GRADRIG_SOURCE_DIR "/tests/datasets/stored/" + model + ".csv")};
-    const Recipe recipe("powersgd:min_compression_rate=1,rank=" + std::to_string(rank),
-                        reference::compressors());
+    const HookSpec hook_spec("powersgd:min_compression_rate=1,rank=" + std::to_string(rank),
+                             reference::compressors());
     const BucketLayout bucket = initial_layout(scenario).front();
     const std::int64_t values =
-        plan_powersgd(PowerSgdOptions(recipe.options()), Grouping::per_parameter, bucket)
+        plan_powersgd(PowerSgdOptions(hook_spec.options()), Grouping::per_parameter, bucket)
             ->sent_size();
     return std::vector<std::int64_t>{bucket.size, values,
                                      std::llround(Statistics{bucket.size, values}.rate())};

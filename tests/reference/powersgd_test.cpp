@@ -68,7 +68,7 @@ TEST(PowerSgd, GoesOnExactlyFromSavedState) {
   for (const std::string hook :
        {"powersgd:warm_start=false", "powersgd:rank=2", "batched-powersgd"}) {
     const std::vector<Step> steps = run(hook, scenario);
-    Simulation fresh(scenario, {reference::backend(), Recipe(hook, reference::compressors())},
+    Simulation fresh(scenario, {reference::backend(), HookSpec(hook, reference::compressors())},
                      Detail::everything);
     fresh.load({steps[2].ranks[0].memory, steps[2].ranks[1].memory});
     EXPECT_TRUE(identical(result_of(fresh.step(), "a"), result_of(steps[3], "a"))) << hook;
@@ -94,7 +94,7 @@ TEST(PowerSgd, KeepsAWiderResidualButNotANarrowerOne) {
   const Step step = run("powersgd:state_dtype=float32", small_scenario(DType::bfloat16)).back();
   EXPECT_EQ(step.ranks[0].memory.state.tensors.at("residual/a").dtype(), DType::float32);
   EXPECT_EQ(step.ranks[0].memory.state.tensors.at("q/a").dtype(), DType::bfloat16);
-  EXPECT_THROW(run("powersgd:state_dtype=float16", small_scenario()), Refusal);
+  EXPECT_THROW(run("powersgd:state_dtype=float16", small_scenario()), UnsupportedError);
 }
 
 TEST(BatchedPowerSgd, DropsTheOldLayoutsFactor) {

@@ -8,7 +8,7 @@ namespace {
 /// Small integers, whose products and sums are exact in any order.
 Matrix integers(Eigen::Index rows, Eigen::Index columns, int seed) {
   return Matrix::NullaryExpr(rows, columns, [=](Eigen::Index i, Eigen::Index j) {
-    return static_cast<double>(Draws(seed, i).bits(j) % 7) - 3;
+    return static_cast<double>(CounterRng(seed, i).bits(j) % 7) - 3;
   });
 }
 

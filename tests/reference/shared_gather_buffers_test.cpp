@@ -9,14 +9,14 @@
 namespace gradrig::test {
 namespace {
 
-TEST(Commons, SharingChangesNoResult) {
+TEST(SharedGatherBuffers, SharingChangesNoResult) {
   Scenario scenario = small_scenario();
   scenario.ranks = 5;
   scenario.ddp.bucket_cap_mb = 0;
   scenario.schedule = Schedule::overlapped;
   scenario.events = {{Event::Kind::nan, {1, 3, 0}}};
   for (const char* hook : {"topk:density=0.1", "dgc", "qsgd", "signum"}) {
-    Simulation shared(scenario, {reference::backend(), Recipe(hook, reference::compressors())},
+    Simulation shared(scenario, {reference::backend(), HookSpec(hook, reference::compressors())},
                       Detail::first_rank_results);
     for (const Step& expected : run(hook, scenario)) {
       const Step step = shared.step();
@@ -32,10 +32,10 @@ std::pair<int, std::size_t> decodings(Detail detail) {
   class Counting final : public Codec {
    public:
     explicit Counting(std::vector<const void*>& seen) : seen_(seen) {}
-    void encode(const Piece& /*piece*/, const Tensor& /*values*/, const Tensor& message) override {
+    void encode(const Chunk& /*chunk*/, const Tensor& /*values*/, const Tensor& message) override {
       std::fill_n(bytes_of(message), message.size(), 0);
     }
-    void decode(const Piece& /*piece*/, const Tensor& message, float /*sign*/,
+    void decode(const Chunk& /*chunk*/, const Tensor& message, float /*sign*/,
                 const Tensor& /*sum*/) override {
       seen_.push_back(message.data());
     }
@@ -46,15 +46,15 @@ std::pair<int, std::size_t> decodings(Detail detail) {
   std::vector<const void*> seen;
   Backend backend = reference::backend();
   backend.hooks["topk"] = backend.compose(
-      design_named("topk"), [&](const HookSetup&) { return std::make_unique<Counting>(seen); });
+      spec_named("topk"), [&](const HookSetup&) { return std::make_unique<Counting>(seen); });
   const Scenario scenario{.model = Model::sequential({{"a", {8, 8}}}), .ranks = 8};
-  Simulation(scenario, {backend, Recipe("topk:error_feedback=false", reference::compressors())},
+  Simulation(scenario, {backend, HookSpec("topk:error_feedback=false", reference::compressors())},
              detail)
       .step();
   return {seen.size(), std::set(seen.begin(), seen.end()).size()};
 }
 
-TEST(Commons, EveryRankDecodesTheOneCopyIfTheRunIsJudged) {
+TEST(SharedGatherBuffers, EveryRankDecodesTheOneCopyIfTheRunIsJudged) {
   EXPECT_EQ(decodings(Detail::everything), std::pair(64, std::size_t{8}));
   EXPECT_LE(decodings(Detail::first_rank_results).first, 16);
 }

@@ -36,7 +36,7 @@ TEST(TorchRandom, GivesPyTorchsNormals) {
 TEST(TorchPowerSgd, RefusesAnEarlyStartOnlyWithState) {
   for (const char* options :
        {"start_iter=1", "start_iter=0,warm_start=false", "start_iter=1,error_feedback=false"}) {
-    EXPECT_THROW(run(std::string("torch-powersgd:") + options, small_scenario()), Refusal)
+    EXPECT_THROW(run(std::string("torch-powersgd:") + options, small_scenario()), UnsupportedError)
         << options;
   }
   EXPECT_EQ(fault_of(run("torch-powersgd:start_iter=0,warm_start=false,error_feedback=false",

@@ -11,7 +11,7 @@ void expect_fault(const Body& body, const std::string& message, const std::strin
   const TestSubject test(body);
   Scenario scenario = small_scenario();
   scenario.ranks = 3;
-  ThreadPeers::run(3, [&](Peers& peers) {
+  ThreadCommunicator::run(3, [&](Communicator& peers) {
     const Fault fault =
         steps_of(scenario, test.subject("mpi", &peers)).back().fault.value_or(Fault{});
     EXPECT_THAT(fault.message, HasSubstr(message));
@@ -21,15 +21,15 @@ void expect_fault(const Body& body, const std::string& message, const std::strin
   });
 }
 
-TEST(Peers, CarryEveryCollective) {
+TEST(Communicator, CarryEveryCollective) {
   const Backend host{"host", {}, {}, connect_host};
   for (const int ranks : {1, 2, 5}) {
-    ThreadPeers::run(ranks,
-                     [&](Peers& peers) { expect_collectives_work(host, "mpi", ranks, &peers); });
+    ThreadCommunicator::run(
+        ranks, [&](Communicator& peers) { expect_collectives_work(host, "mpi", ranks, &peers); });
   }
 }
 
-TEST(Peers, AllLearnOfAMismatch) {
+TEST(Communicator, AllLearnOfAMismatch) {
   expect_fault(
       [](Bucket& bucket, Group& group, const HookSetup&) -> Task {
         const Tensor part = bucket.buffer.slice(0, group.rank() == 2 ? 5 : 4);
@@ -38,7 +38,7 @@ TEST(Peers, AllLearnOfAMismatch) {
       "calls differ in count, at call number 0", "rank 2: all-reduce (sum) of 5 float32");
 }
 
-TEST(Peers, AllLearnOfARankThatMakesNoCall) {
+TEST(Communicator, AllLearnOfARankThatMakesNoCall) {
   expect_fault(
       [](Bucket& bucket, Group& group, const HookSetup&) -> Task {
         if (group.rank() == 0) {
@@ -48,7 +48,7 @@ TEST(Peers, AllLearnOfARankThatMakesNoCall) {
       "not every rank makes the next call", "ranks 1-2: finished every bucket");
 }
 
-TEST(Peers, AllLearnOfARankThatThrows) {
+TEST(Communicator, AllLearnOfARankThatThrows) {
   expect_fault(
       [](Bucket& bucket, Group& group, const HookSetup&) -> Task {
         co_await group.all_reduce(bucket.buffer);

@@ -5,7 +5,7 @@
 namespace gradrig::test {
 namespace {
 
-Recipe parse(std::string_view text) {
+HookSpec parse(std::string_view text) {
   static const std::vector<Compressor> compressors{
       {"plain", "", {}, {}},
       {"fancy",
@@ -14,35 +14,35 @@ Recipe parse(std::string_view text) {
         {"rate", Option::Number{0, 1e9}, "2", ""},
         {"warm", Option::Flag{}, "true", ""},
         {"state", Option::Choice{{"bucket", "float32"}}, "bucket", ""}},
-       [](const Situation& situation) {
-         return Promise{.wire = situation.dtype, .idle_reason = "idle"};
+       [](const BucketInfo& info) {
+         return Guarantees{.wire = info.dtype, .idle_reason = "idle"};
        }}};
   return {text, compressors};
 }
 
-TEST(Recipe, ReadsOptionsAliasesAndDefaults) {
-  const Recipe recipe = parse("fancy: long_rank=4, rate=1e+3,warm=False,state=fp32,");
-  EXPECT_EQ(recipe.options().integer("rank"), 4);
-  EXPECT_EQ(recipe.options().number("rate"), 1000);
-  EXPECT_FALSE(recipe.options().flag("warm"));
-  EXPECT_EQ(recipe.options().choice("state"), "float32");
+TEST(HookSpec, ReadsOptionsAliasesAndDefaults) {
+  const HookSpec hook_spec = parse("fancy: long_rank=4, rate=1e+3,warm=False,state=fp32,");
+  EXPECT_EQ(hook_spec.options().integer("rank"), 4);
+  EXPECT_EQ(hook_spec.options().number("rate"), 1000);
+  EXPECT_FALSE(hook_spec.options().flag("warm"));
+  EXPECT_EQ(hook_spec.options().choice("state"), "float32");
   EXPECT_TRUE(parse("fancy").options().flag("warm"));
   EXPECT_FALSE(parse("fancy").options().given("warm"));
 }
 
-TEST(Recipe, AWrapperChangesWhatIsPromised) {
-  const Promise narrowed =
-      parse("bf16+fancy").promise({.dtype = DType::float32, .slots = {}}, 0, 2, DdpVersion::v2);
+TEST(HookSpec, AWrapperChangesWhatIsPromised) {
+  const Guarantees narrowed =
+      parse("bf16+fancy").guarantees({.dtype = DType::float32, .slots = {}}, 0, 2, DdpVersion::v2);
   EXPECT_EQ(narrowed.wire, DType::bfloat16);
   EXPECT_THAT(narrowed.casts, ElementsAre(DType::bfloat16));
   EXPECT_EQ(narrowed.idle_reason, "");
-  const Promise same =
-      parse("bf16+fancy").promise({.dtype = DType::bfloat16, .slots = {}}, 0, 2, DdpVersion::v2);
+  const Guarantees same =
+      parse("bf16+fancy").guarantees({.dtype = DType::bfloat16, .slots = {}}, 0, 2, DdpVersion::v2);
   EXPECT_TRUE(same.casts.empty());
   EXPECT_EQ(same.idle_reason, "idle");
 }
 
-TEST(Recipe, NamesWhatIsWrong) {
+TEST(HookSpec, NamesWhatIsWrong) {
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
            {"fansy", "did you mean fancy?"},
            {"", "unknown hook ''"},

@@ -5,9 +5,9 @@
 #include <gradrig/random.hpp>
 
 #include "sim/base/dtypes.hpp"
-#include "sim/subject/host_cluster.hpp"
 #include "sim/collectives/offload.hpp"
 #include "sim/collectives/ring.hpp"
+#include "sim/subject/host_cluster.hpp"
 #include "tests/support/collectives.hpp"
 #include "tests/support/subjects.hpp"
 
@@ -59,7 +59,7 @@ TEST(HostTransport, EachShareGoesDownTheRingToItsOwner) {
     for (int rank = 0; rank < ranks; ++rank) {
       std::vector<double> values(kSize);
       for (std::size_t i = 0; i < values.size(); ++i) {
-        values[i] = Draws(rank).uniform(i);
+        values[i] = CounterRng(rank).uniform(i);
       }
       inputs.push_back(tensor_of(values, DType::bfloat16));
     }
@@ -82,7 +82,7 @@ TEST(Scheduler, AnOffloadedJobsExceptionIsItsRanksFault) {
       fault_of({.ranks = 3,
                 .hook = [](int, Group& group) -> Task {
                   const auto job = [&] { std::ignore = std::vector<int>(2).at(group.rank()); };
-                  co_await Crunch(group, kWorthThreads, job);
+                  co_await Offload(group, kWorthThreads, job);
                 },
                 .threads = 2});
   EXPECT_EQ(fault.rank, 2);

@@ -1,8 +1,8 @@
 #include <gradrig/error.hpp>
 
-#include "sim/subject/memory_limit.hpp"
 #include "sim/base/parallel.hpp"
 #include "sim/step/summary.hpp"
+#include "sim/subject/memory_limit.hpp"
 #include "tests/support/subjects.hpp"
 
 namespace gradrig::test {
@@ -42,7 +42,7 @@ TEST(Simulation, AnUnusedParameterContributesZeros) {
 
 TEST(Simulation, StateIsSavedAndLoadedWhole) {
   const std::vector<Step> steps = steps_of(small_scenario(), summer().subject());
-  const Memory& saved = steps[2].ranks[1].memory;
+  const RankState& saved = steps[2].ranks[1].memory;
   EXPECT_TRUE(identical(saved.state.tensors.at("last"), steps[2].ranks[1].buckets[0].input));
 
   const TestSubject idle([](Bucket&, Group&, const HookSetup&) -> Task { co_return; });
@@ -105,7 +105,7 @@ TEST(Simulation, RefusesWhatDdpOrALimitForbids) {
 TEST(Simulation, RefusesARunThatCannotFitInMemory) {
   const Scenario scenario{.model = Model::sequential({{"a", {kMaxElements}}}), .ranks = kMaxRanks};
   const double bytes =
-      estimated_bytes(scenario, summer().subject().recipe, Detail::first_rank_results);
+      estimated_bytes(scenario, summer().subject().hook_spec, Detail::first_rank_results);
   EXPECT_THAT(error_of<InputError>([&] { require_memory(bytes); }), HasSubstr("128.0 TiB"));
   EXPECT_THROW(require_memory(available_bytes() / 2, 1 << 20), InputError);
 }

@@ -66,10 +66,10 @@ TEST(DType, NeitherHalfTypeHoldsTheOther) {
   EXPECT_TRUE(holds(DType::float32, DType::bfloat16));
 }
 
-TEST(Draws, GiveTheSpecifiedBits) {
+TEST(CounterRng, GiveTheSpecifiedBits) {
   EXPECT_EQ(mix(0), 0xe220a8397b1dcdafU);
-  EXPECT_EQ(Draws(1, 2, 3, 4, 5).bits(6), 0xbc41f02c18ec2017U);
-  EXPECT_NEAR(Draws(1, 0, 0, 1, 0).uniform(0), 0.481736, 1e-6);
+  EXPECT_EQ(CounterRng(1, 2, 3, 4, 5).bits(6), 0xbc41f02c18ec2017U);
+  EXPECT_NEAR(CounterRng(1, 0, 0, 1, 0).uniform(0), 0.481736, 1e-6);
 }
 
 }  // namespace

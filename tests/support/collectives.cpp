@@ -103,8 +103,8 @@ Task exercise_all(Bucket& bucket, Group& group, const HookSetup& setup) {
 }  // namespace
 
 void expect_collectives_work(const Backend& backend, const std::string& transport, int ranks,
-                             Peers* peers) {
-  const TestSubject test(exercise_all, [](const Situation&) { return Promise{}; }, &backend);
+                             Communicator* peers) {
+  const TestSubject test(exercise_all, [](const BucketInfo&) { return Guarantees{}; }, &backend);
   const Scenario scenario{.model = Model::sequential({{"a", {1}, DType::float64},
                                                       {"b", {1}, DType::float32},
                                                       {"c", {1}, DType::float16},

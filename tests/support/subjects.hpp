@@ -41,15 +41,16 @@ HookFactory hook_of(const Body& body);
 /// A compressor named "test" with the given body, on the host or else on the devices of `host`.
 class TestSubject {
  public:
-  explicit TestSubject(const Body& body, Contract contract = promise_nothing,
+  explicit TestSubject(const Body& body, Contract contract = guarantee_nothing,
                        const Backend* host = nullptr);
 
-  [[nodiscard]] Subject subject(const std::string& transport = "", Peers* peers = nullptr) const {
-    return {backend_, Recipe("test", compressors_), transport, peers};
+  [[nodiscard]] Subject subject(const std::string& transport = "",
+                                Communicator* peers = nullptr) const {
+    return {backend_, HookSpec("test", compressors_), transport, peers};
   }
 
  private:
-  static Promise promise_nothing(const Situation& situation) { return {.wire = situation.dtype}; }
+  static Guarantees guarantee_nothing(const BucketInfo& info) { return {.wire = info.dtype}; }
 
   std::vector<Compressor> compressors_;
   Backend backend_;

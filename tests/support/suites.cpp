@@ -76,14 +76,14 @@ void expect_sound(const std::string& hook, const Backend& backend, const std::st
   settings.maxSuccess =
       cases * static_cast<int>(parse_integer(scale == nullptr ? "1" : scale).value_or(1));
 
-  const rc::Gen<Case> generator = gradrig::cases(Recipe(hook, reference::compressors()));
+  const rc::Gen<Case> generator = gradrig::cases(HookSpec(hook, reference::compressors()));
   std::map<std::string_view, Tally> tallies;
   const auto holds = [&] {
     const Case value = *generator;
     try {
       for (const Finding& finding :
            examine(value.scenario,
-                   {backend, Recipe(value.full_hook(), reference::compressors()), transport},
+                   {backend, HookSpec(value.full_hook(), reference::compressors()), transport},
                    {.reference = &reference::backend()})
                .findings) {
         if (finding.failure) {
@@ -91,7 +91,7 @@ void expect_sound(const std::string& hook, const Backend& backend, const std::st
         }
         tallies[finding.property->name] += finding.tally;
       }
-    } catch (const Refusal&) {
+    } catch (const UnsupportedError&) {
       RC_DISCARD("refused");
     }
   };

@@ -10,16 +10,16 @@
 namespace gradrig::test {
 
 /// Threads in place of processes.
-class ThreadPeers final : public Peers {
+class ThreadCommunicator final : public Communicator {
  public:
-  static void run(int size, const std::function<void(Peers&)>& body) {
+  static void run(int size, const std::function<void(Communicator&)>& body) {
     std::barrier<> barrier(size);
     std::vector<Tensor> offers(size);
     std::vector<std::jthread> threads;
     threads.reserve(size);
     for (int rank = 0; rank < size; ++rank) {
       threads.emplace_back([&, rank] {
-        ThreadPeers peers(rank, barrier, offers);
+        ThreadCommunicator peers(rank, barrier, offers);
         body(peers);
       });
     }
@@ -42,7 +42,7 @@ class ThreadPeers final : public Peers {
   void abort(int /*status*/) override { std::terminate(); }
 
  private:
-  ThreadPeers(int rank, std::barrier<>& barrier, std::vector<Tensor>& offers)
+  ThreadCommunicator(int rank, std::barrier<>& barrier, std::vector<Tensor>& offers)
       : rank_(rank), barrier_(barrier), offers_(offers) {}
 
   void collect(const Tensor& output, const Tensor& input, int part) {

@@ -6,7 +6,7 @@ namespace gradrig::test {
 namespace {
 
 TEST(Network, ItsGradientsAreThoseOfItsLoss) {
-  Network network(Network::model(3, 5, 4), Draws(1));
+  Network network(Network::model(3, 5, 4), CounterRng(1));
   const Batch batch{Weights{{1, -2, 0.5}, {0.3F, 1, 2}}, {3, 1}};
   const Network::Parameters gradients = network.gradients(batch);
   for (std::size_t id = 0; id < gradients.size(); ++id) {

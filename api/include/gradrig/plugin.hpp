@@ -14,7 +14,7 @@ inline constexpr int kPluginInterface = 1;
 /// What one back end's file of a plugin holds.
 struct Plugin {
   // Declarations, which only the reference's file makes.
-  std::vector<Design> designs;
+  std::vector<CodecSpec> designs;
   std::vector<Compressor> compressors;  ///< For hooks that are not made of a codec.
 
   // Implementations, by the names of those.

@@ -18,7 +18,7 @@
 namespace gradrig {
 
 /// A vector that is encoded as one message: a parameter, a bucket, or a segment of either.
-struct Piece {
+struct Chunk {
   int unit = 0;              ///< The parameter's id, or the bucket's index.
   std::int64_t size = 0;     ///< Never 0.
   std::int64_t columns = 0;  ///< Of its unit, seen as the first dimension by the rest.
@@ -27,8 +27,8 @@ struct Piece {
   DType dtype = DType::float32;  ///< The bucket's. The values are float32 whatever this is.
   std::int64_t step = 0;         ///< Compressed iterations so far.
   int ranks = 1;
-  Draws own{0};
-  Draws shared{0};  ///< The same on every rank.
+  CounterRng own{0};
+  CounterRng shared{0};  ///< The same on every rank.
   /// If the format is `measured`: what Codec::measure() gave, and that or the ranks' largest.
   Tensor own_scale{};
   Tensor scale{};
@@ -41,11 +41,11 @@ class Codec {
   virtual ~Codec() = default;
 
   /// Writes one float32 to `piece.own_scale`. It is called only if the format is `measured`.
-  virtual void measure(const Piece& /*piece*/, const Tensor& /*values*/) {}
+  virtual void measure(const Chunk& /*chunk*/, const Tensor& /*values*/) {}
   /// `message` is uint8, as long as the format says, and need not be aligned.
-  virtual void encode(const Piece& piece, const Tensor& values, const Tensor& message) = 0;
+  virtual void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) = 0;
   /// Adds `sign`, which is 1 or -1, times the decoded values to `sum`.
-  virtual void decode(const Piece& piece, const Tensor& message, float sign, const Tensor& sum) = 0;
+  virtual void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) = 0;
 };
 
 using CodecFactory = std::function<std::unique_ptr<Codec>(const HookSetup&)>;
@@ -90,7 +90,7 @@ struct Format {
 };
 
 /// A codec apart from its implementations, and the parts that it usually goes with.
-struct Design {
+struct CodecSpec {
   enum class Message : std::uint8_t {
     packed,
     linear,        ///< float32 values, whose sum decodes to the sum.
@@ -109,8 +109,8 @@ struct Design {
   std::string summary;
   /// The codec's own. Those of the other parts are added to them.
   std::vector<Option> options;
-  /// Throws Refusal for a piece that the options do not fit.
-  std::function<Format(const Options&, const Piece&)> format;
+  /// Throws UnsupportedError for a piece that the options do not fit.
+  std::function<Format(const Options&, const Chunk&)> format;
   Message message = Message::packed;
   Exchange exchange = Exchange::all_gather;
   Memory memory = Memory::none;
@@ -123,5 +123,9 @@ struct Design {
   /// Whether a unit is always a whole bucket. Otherwise `scope` chooses.
   bool whole_bucket = false;
 };
+
+// Earlier names, which keep working.
+using Design = CodecSpec;
+using Piece = Chunk;
 
 }  // namespace gradrig

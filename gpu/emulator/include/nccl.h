@@ -21,8 +21,8 @@ struct ncclUniqueId {
   std::array<char, 128> internal;
 };
 
-struct Communicator;
-using ncclComm_t = Communicator*;
+struct ncclComm;
+using ncclComm_t = ncclComm*;
 
 GRADRIG_EMULATOR_API const char* ncclGetErrorString(ncclResult_t result);
 GRADRIG_EMULATOR_API ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices);

@@ -12,7 +12,7 @@ namespace gradrig {
 struct Comparison;
 
 /// One bucket in one iteration, as a contract is asked about it.
-struct Situation {
+struct BucketInfo {
   const Options& options;
   const BucketLayout& bucket;
   DType dtype;  ///< Of the values that reach the hook. A wrapper changes it.
@@ -35,7 +35,7 @@ struct ResidualPlace {
 
 /// The law of a hook that keeps a momentum ahead of its residual. Each of its sums weighs a rank's
 /// gradient, once clipped, and its momentum from before.
-struct Ledger {
+struct MomentumRule {
   struct Weights {
     double gradient = 1;
     double momentum = 0;
@@ -49,7 +49,7 @@ struct Ledger {
 };
 
 /// How far error feedback may fall behind steady gradients, in one unit.
-struct Backlog {
+struct ResidualBound {
   /// The mean residual's norm stays within this many times the mean norm of the ranks' gradients.
   double steps = 0;
   /// Values up to this size may be held back for good.
@@ -71,7 +71,7 @@ struct Distribution {
 };
 
 /// What a compressor promises about one bucket in one iteration. Properties judge by this alone.
-struct Promise {
+struct Guarantees {
   /// The dtypes that the bucket is cast to on its way in, in order. The result is cast back.
   std::vector<DType> casts{};
   /// Whether the result may overflow as it is cast back, where the hook cannot see it.
@@ -86,7 +86,7 @@ struct Promise {
   std::vector<bool> lossless{};
   /// For each slot, with error feedback. Empty without.
   std::vector<ResidualPlace> residuals{};
-  std::optional<Ledger> ledger{};
+  std::optional<MomentumRule> ledger{};
   /// Whether a residual is what the rank owed minus the result, and so takes up the collective's
   /// rounding. Otherwise it is what the rank owed minus what it sent itself.
   bool residual_from_result = false;
@@ -110,7 +110,7 @@ struct Promise {
   /// For random compression with no state: what becomes of each of a unit's values.
   std::function<std::vector<Distribution>(const Slot& unit, std::span<const double> values)>
       distribution{};
-  std::function<Backlog(const Slot& unit)> backlog{};
+  std::function<ResidualBound(const Slot& unit)> backlog{};
   /// Why the bucket travels uncompressed. Empty if it is compressed.
   std::string idle_reason{};
   /// How two implementations may differ. Without it, they may not.
@@ -122,8 +122,8 @@ struct Promise {
   }
 };
 
-/// Throws Refusal for options or a layout that the compressor does not support.
-using Contract = std::function<Promise(const Situation&)>;
+/// Throws UnsupportedError for options or a layout that the compressor does not support.
+using Contract = std::function<Guarantees(const BucketInfo&)>;
 
 /// A compressor apart from its implementations, which the back ends hold under the same name.
 struct Compressor {
@@ -134,6 +134,13 @@ struct Compressor {
 };
 
 /// What the plain mean promises, in any order of summing. Other contracts may start from it.
-Promise allreduce_promise(const Situation& situation);
+Guarantees allreduce_guarantees(const BucketInfo& info);
+
+// Earlier names, which keep working.
+using Promise = Guarantees;
+using Situation = BucketInfo;
+using Ledger = MomentumRule;
+using Backlog = ResidualBound;
+inline Guarantees allreduce_promise(const BucketInfo& info) { return allreduce_guarantees(info); }
 
 }  // namespace gradrig

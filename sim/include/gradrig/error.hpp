@@ -11,7 +11,7 @@ class InputError : public std::runtime_error {
 };
 
 /// A compressor declines, before it runs, options or a layout that it does not support.
-class Refusal : public InputError {
+class UnsupportedError : public InputError {
  public:
   using InputError::InputError;
 };
@@ -21,5 +21,8 @@ class MachineError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+// Earlier names, which keep working.
+using Refusal = UnsupportedError;
 
 }  // namespace gradrig

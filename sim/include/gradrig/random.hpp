@@ -16,10 +16,10 @@ constexpr std::uint64_t mix(std::uint64_t z) {
 }
 
 /// An endless table of random numbers, chosen by a seed and any further coordinates.
-class Draws {
+class CounterRng {
  public:
   template <typename... Coordinates>
-  constexpr explicit Draws(std::uint64_t seed, Coordinates... coordinates) : key_(mix(seed)) {
+  constexpr explicit CounterRng(std::uint64_t seed, Coordinates... coordinates) : key_(mix(seed)) {
     ((key_ = mix(key_ ^ static_cast<std::uint64_t>(coordinates))), ...);
   }
 
@@ -35,5 +35,8 @@ class Draws {
  private:
   std::uint64_t key_;
 };
+
+// Earlier names, which keep working.
+using Draws = CounterRng;
 
 }  // namespace gradrig
