@@ -324,19 +324,29 @@ void add_commands(CLI::App& app, Arguments& to) {
       .repeated("--plugin", "FILE", to.plugins, "Also show a library of your own compressors");
 }
 
+/// Whether `next`, which follows a flag that needs a value, is surely another flag.
+bool is_flag(const std::string& next, const CLI::Option& option, const CLI::App& command) {
+  const std::string kind = option.get_type_name();
+  return next.size() > 1 && next[0] == '-' &&
+         (next[1] == '-' || kind.starts_with("FILE") || kind == "FOLDER" ||
+          command.get_option_no_throw(next) != nullptr ||
+          command.get_option_no_throw("-" + next) != nullptr);
+}
+
 /// CLI11 would take -hook for -h, and give a flag with no value whichever flag comes next.
 void reject_slips(const CLI::App& app, std::span<const char* const> words) {
   const CLI::App* command = &app;
-  for (std::size_t i = 1; i < words.size() && words[i] != std::string_view("--"); ++i) {
+  for (std::size_t i = 1; i < words.size(); ++i) {
     const std::string word = words[i];
     const std::string name = word.substr(0, word.find('='));
     const CLI::Option* option =
         word.starts_with("--") ? command->get_option_no_throw(name) : nullptr;
+    if (word == "--" && command->get_option_no_throw("file") != nullptr) {
+      return;
+    }
     if (option != nullptr && option->get_items_expected_max() > 0) {
       const std::string next = word == name && i + 1 < words.size() ? words[++i] : "";
-      if (word == name + "=" || next.starts_with("--") ||
-          (next.starts_with('-') && (command->get_option_no_throw(next) != nullptr ||
-                                     command->get_option_no_throw("-" + next) != nullptr))) {
+      if (word == name + "=" || is_flag(next, *option, *command)) {
         throw InputError(fmt::format("{} needs a value{}", name,
                                      next.empty() ? "" : ", but is followed by " + quote(next)));
       }
@@ -407,6 +417,7 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words,
   try {
     app.parse(count, words);
   } catch (const CLI::Success& request) {
+    reject_leftovers(app);  // `check -h dgc` was meant to check something.
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {

@@ -60,7 +60,9 @@ ExitStatus run_program(int count, const char* const* words, PythonHost* python_h
     std::optional<Arguments> arguments = parse_arguments(count, words, python_host);
     ExitStatus status = kAllHeld;
     if (arguments) {
-      const ResultsOnly results_only;
+      if (captured_output() == nullptr) {
+        reserve_stdout();
+      }
       if (arguments->transport == "mpi" && arguments->command == run_command) {
         peers = &join_peers();
         become_rank(*arguments, *peers);
@@ -68,7 +70,6 @@ ExitStatus run_program(int count, const char* const* words, PythonHost* python_h
       protect_inputs(*arguments);
       load_plugins(arguments->plugins);
       status = arguments->command(*arguments);
-      flush_results();
     }
     flush_results();
     if (peers != nullptr) {

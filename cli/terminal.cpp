@@ -21,7 +21,7 @@ std::FILE* results = stdout;
 
 }  // namespace
 
-ResultsOnly::ResultsOnly() {
+void reserve_stdout() {
   std::fflush(stdout);
   std::FILE* copy = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
   if (copy == nullptr) {
@@ -29,12 +29,6 @@ ResultsOnly::ResultsOnly() {
   }
   results = copy;
   dup2(STDERR_FILENO, STDOUT_FILENO);
-}
-
-ResultsOnly::~ResultsOnly() {
-  std::fflush(stdout);
-  dup2(fileno(results), STDOUT_FILENO);
-  std::fclose(std::exchange(results, stdout));
 }
 
 void flush_results() {

@@ -21,15 +21,9 @@ std::size_t visible_width(std::string_view text);
 /// While this is set, results are appended to it, without colour, and do not go to stdout.
 std::string*& captured_output();
 
-/// While this lives, only results reach stdout. What a library or a plugin prints there, as NCCL
-/// does its log, goes to stderr.
-class ResultsOnly {
- public:
-  ResultsOnly();
-  ResultsOnly(const ResultsOnly&) = delete;
-  ResultsOnly& operator=(const ResultsOnly&) = delete;
-  ~ResultsOnly();
-};
+/// From now on only results reach stdout. What a library or a plugin prints there, as NCCL does its
+/// log until the process ends, goes to stderr.
+void reserve_stdout();
 
 /// Throws MachineError if some of the results could not be written.
 void flush_results();

@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "datasets/formats/cells.hpp"
-#include "sim/subject/memory_limit.hpp"
 #include "sim/base/text.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig {
 namespace {
@@ -184,14 +184,15 @@ std::optional<TopRow> top_row(std::string_view text, int line, char delimiter) {
   return std::nullopt;
 }
 
-/// Calls `visit` with each top row, by each delimiter, until it returns false.
+/// Calls `visit` with each top row, by each delimiter, and the text from there on, until it returns
+/// false.
 template <typename Visit>
 void for_each_top_row(std::string_view text, Visit visit) {
   for (int line = 1; line <= kMostTitleRows && !text.empty(); ++line, next_line(text)) {
     for (const char delimiter : {',', ';', '\t', '|'}) {
       if (std::optional<TopRow> row =
               text.starts_with('\n') ? std::nullopt : top_row(text, line, delimiter);
-          row && !visit(std::move(*row))) {
+          row && !visit(std::move(*row), text)) {
         return;
       }
     }
@@ -201,7 +202,7 @@ void for_each_top_row(std::string_view text, Visit visit) {
 /// The likeliest header is the first of the rows with the most cells.
 std::string why_no_header(std::string_view text, const std::vector<std::string>& required) {
   TopRow widest{};
-  for_each_top_row(text, [&](TopRow row) {
+  for_each_top_row(text, [&](TopRow row, std::string_view /*rest*/) {
     if (row.cells.size() > widest.cells.size()) {
       widest = std::move(row);
     }
@@ -217,29 +218,29 @@ std::string why_no_header(std::string_view text, const std::vector<std::string>&
                      quote(fmt::format("{}", fmt::join(widest.cells, ", "))));
 }
 
-/// The first row that names every required column. Where that is one word, a title may hold it too:
-/// a later row then wins if it is wider than all since, or if no number has come since.
+/// The first row that names every required column. Where that is one word, a title may hold it too.
+/// A later row then takes its place, unless rows of numbers show that the data has begun.
 std::optional<TopRow> find_header(std::string_view text, const std::vector<std::string>& required) {
   std::optional<TopRow> header;
-  std::size_t widest = 0;
-  bool numbers_since = false;
-  for_each_top_row(text, [&](TopRow row) {
-    const bool fits =
-        std::ranges::all_of(required, [&](const std::string& name) { return row.names(name); });
+  int rows_of_numbers = 0;
+  const auto replaces = [&](const TopRow& row, const TopRow& first, std::string_view rest) {
+    if (row.delimiter != first.delimiter) {
+      return top_row(rest, row.line, first.delimiter).value_or(TopRow{}).cells.size() <= 1;
+    }
+    return row.cells.size() > first.cells.size() || (rows_of_numbers == 0 && !row.holds_number());
+  };
+  for_each_top_row(text, [&](TopRow row, std::string_view rest) {
     if (header && row.line <= header->last_line) {
       return true;
     }
-    if (fits && (!header || row.cells.size() > widest || (!numbers_since && !row.holds_number()))) {
-      widest = row.cells.size();
-      numbers_since = false;
+    if (std::ranges::all_of(required, [&](const std::string& name) { return row.names(name); }) &&
+        (!header || replaces(row, *header, rest))) {
       header = std::move(row);
+      rows_of_numbers = 0;
       return required.size() == 1;
     }
-    if (header && row.delimiter == header->delimiter) {
-      widest = std::max(widest, row.cells.size());
-      numbers_since = numbers_since || row.holds_number();
-    }
-    return true;
+    rows_of_numbers += header && row.delimiter == header->delimiter && row.holds_number() ? 1 : 0;
+    return rows_of_numbers < 2;
   });
   return header;
 }

@@ -49,13 +49,18 @@ struct FoundTrace {};
 Recording either_layout(const FileContents& contents) {
   try {
     std::size_t weights = 0;
-    return layout_of_checkpoint(
-        parse_safetensors(contents, [&](const SafetensorsFile::Entry& entry) {
-          if (is_trace_key(entry.description.name)) {
-            throw FoundTrace{};
-          }
-          require_within_limits(0, 0, weights += is_buffer(entry) ? 0 : 1);
-        }));
+    return layout_of_checkpoint(parse_safetensors(contents, [&](const SafetensorsFile::Entry&
+                                                                    entry) {
+      if (is_trace_key(entry.description.name)) {
+        throw FoundTrace{};
+      }
+      if (entry.other_dtype.starts_with('F')) {
+        throw InputError(fmt::format(
+            "no gradient is {}; save the weights in BF16, or write the layout with gradrig.layout",
+            quote(entry.other_dtype)));
+      }
+      require_within_limits(0, 0, weights += is_buffer(entry) ? 0 : 1);
+    }));
   } catch (const FoundTrace&) {
     return parse_trace_safetensors(contents);
   }

@@ -48,12 +48,16 @@ PrintedValues parse_printed_values(std::string_view text, int line, NumberReader
   constexpr std::string_view kParameter = "Parameter containing:";
   text = trim(text.substr(text.starts_with(kParameter) ? kParameter.size() : 0));
   // In what Python prints, commas can only separate.
-  const bool from_python = text.starts_with('[') || text.starts_with('(') || text.ends_with(')');
+  const std::size_t open = text.find_first_of("[( ");
+  const bool from_python = open != std::string_view::npos && text[open] != ' ' &&
+                           (open == 0 || (std::isalpha(static_cast<unsigned char>(text[0])) != 0));
+  bool in_call = false;
   const std::string_view ends = from_python ? " \n\t[](),=" : " \n\t";
   PrintedValues printed;
   for (; !text.empty(); text.remove_prefix(text.empty() ? 0 : 1)) {
     const std::string_view word = take_until(text, ends);
-    if (text.starts_with('=')) {
+    if (in_call && text.starts_with('=')) {
+      in_call = false;
       const std::string keywords = fmt::format("{}{}", word, take_keywords(text));
       if (const std::size_t at = keywords.find("dtype="); at != std::string::npos) {
         printed.dtype = require_dtype(split(std::string_view(keywords).substr(at + 6), ',')[0]);
@@ -64,6 +68,7 @@ PrintedValues parse_printed_values(std::string_view text, int line, NumberReader
       throw InputError("Python left values out where it printed '...'; write tensor.tolist()");
     } else if (!word.empty() && text.starts_with('(')) {
       read_call(word, printed);
+      in_call = true;
     } else if (!word.empty()) {
       throw InputError(fmt::format("{} is not a number; separate values by spaces", quote(word)));
     }

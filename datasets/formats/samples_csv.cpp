@@ -20,10 +20,7 @@ std::string_view cell_at(const CsvTable::Row& row, std::size_t place) {
 }
 
 /// pandas writes the columns of get_dummies as True and False.
-std::optional<double> read_feature(NumberReader& read_number, std::string_view cell, int line = 0) {
-  if (const std::optional<double> number = read_number(cell, line)) {
-    return number;
-  }
+std::optional<double> as_boolean(std::string_view cell) {
   const std::string word = lowercase(cell);
   return word == "true" || word == "false" ? std::optional<double>(word == "true") : std::nullopt;
 }
@@ -37,8 +34,10 @@ Columns feature_columns(const CsvTable& table, const std::string& label,
   for (std::size_t place = 0; place < table.columns().size(); ++place) {
     const std::string& name = table.columns()[place];
     const auto holds_number = [&](const CsvTable::Row& row) {
-      NumberReader read_number(table);
-      return read_feature(read_number, cell_at(row, place)).has_value();
+      return NumberReader(table)(cell_at(row, place)).has_value();
+    };
+    const auto holds_boolean = [&](const CsvTable::Row& row) {
+      return as_boolean(cell_at(row, place)).has_value();
     };
     if (column_key(name) == column_key(label)) {
       continue;
@@ -46,7 +45,8 @@ Columns feature_columns(const CsvTable& table, const std::string& label,
     // pandas writes its index with no name, and reads that back as "Unnamed: 0".
     if (name.empty() || name.starts_with("Unnamed:")) {
       notes.push_back(fmt::format("column {} has no name, and is left out", place + 1));
-    } else if (std::ranges::none_of(table.rows(), holds_number)) {
+    } else if (std::ranges::none_of(table.rows(), holds_number) &&
+               (table.rows().empty() || !std::ranges::all_of(table.rows(), holds_boolean))) {
       notes.push_back(fmt::format("column {} holds no numbers, and is left out", quote(name)));
     } else if (!places.emplace(std::pair(column_key(name), name), place).second) {
       throw InputError(fmt::format("two columns are named {}; rename one", quote(name)));
@@ -126,8 +126,8 @@ Samples parse_samples_csv(std::string_view bytes, const std::string& label_colum
   ByName<std::set<std::string_view>> spellings;
   table.for_each_row([&](const CsvTable::Row& row) {
     for (const auto& [names, place] : columns) {
-      const double value =
-          read_feature(read_number, cell_at(row, place), row.line).value_or(HUGE_VAL);
+      const std::optional<double> number = read_number(cell_at(row, place), row.line);
+      const double value = number ? *number : as_boolean(cell_at(row, place)).value_or(HUGE_VAL);
       if (std::isnan(value) || std::abs(value) > std::numeric_limits<float>::max()) {
         throw InputError(fmt::format(
             "{} is {}, but a feature must be a finite number; mend the cell, or remove the row",

@@ -26,6 +26,13 @@ thread_local std::vector<Request> grouped;
 thread_local std::optional<ncclResult_t> next_stall;
 thread_local bool next_call_hangs = false;
 
+/// NCCL logs to stdout too.
+void log_call(const char* what) {
+  if (std::getenv("NCCL_DEBUG") != nullptr) {  // NOLINT(concurrency-mt-unsafe): it never changes
+    std::printf("emulated NCCL: %s\n", what);
+  }
+}
+
 void hang_if_asked() {
   while (next_call_hangs) {
     std::this_thread::sleep_for(std::chrono::hours(1));
@@ -177,11 +184,8 @@ void hang_next_nccl_call() { next_call_hangs = true; }
 void note_start() {
   hang_if_asked();
   ++machine().costs.nccl_starts;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment
-  if (std::getenv("NCCL_DEBUG") != nullptr) {
-    std::puts("NCCL version emulated");  // NCCL logs to stdout too.
-  }
-  const char* network = std::getenv("NCCL_NET");  // NOLINT(concurrency-mt-unsafe): as above
+  log_call("started");
+  const char* network = std::getenv("NCCL_NET");  // NOLINT(concurrency-mt-unsafe): it never changes
   require(network == nullptr || std::string_view(network) == "Socket",
           "NCCL_NET names a network that is not there");
 }
@@ -208,6 +212,7 @@ ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices) {
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   const std::unique_ptr<ncclComm> owned(comm);
+  log_call("destroyed");
   return nccl_api(
       [&] { require(!comm->world->stalled, "destroying a stalled communicator would hang"); });
 }

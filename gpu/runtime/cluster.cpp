@@ -49,6 +49,7 @@ std::unique_ptr<Cluster> connect(const ClusterRequest& request) {
   if (!asked.empty() && asked != "nccl" && asked != "shared-device" && request.peers == nullptr) {
     throw InputError(unknown_name("GPU transport", asked, {"nccl", "shared-device", "mpi"}));
   }
+  timeout_seconds();  // A bad value is refused here, and not on the watchdog's thread.
   int gpus = 0;
   if (const cudaError_t error = cudaGetDeviceCount(&gpus); error != cudaSuccess) {
     throw MachineError(fmt::format("no GPU can be used ({})", cudaGetErrorString(error)));

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gpu/runtime/nccl_status.hpp"
+#include "gpu/runtime/watchdog.hpp"
 #include "sim/base/bytes.hpp"
 
 namespace gradrig::gpu {
@@ -22,31 +23,27 @@ void require_started(ncclResult_t result, std::string_view advice) {
 
 }  // namespace
 
-NcclCommunicators& NcclCommunicators::of(const std::vector<int>& devices, double deadline_seconds) {
+NcclCommunicators& NcclCommunicators::of(const std::vector<int>& devices) {
   thread_local std::map<std::vector<int>, NcclCommunicators> started;
-  NcclCommunicators& set = started.try_emplace(devices, devices, deadline_seconds).first->second;
+  NcclCommunicators& set = started.try_emplace(devices, devices).first->second;
   if (set.comms_.empty()) {
     set.start(devices);
   }
   return set;
 }
 
-NcclCommunicators::NcclCommunicators(const std::vector<int>& devices, double deadline_seconds)
-    : watchdog_(deadline_seconds) {
-  start(devices);
-}
+NcclCommunicators::NcclCommunicators(const std::vector<int>& devices) { start(devices); }
 
-NcclCommunicators::NcclCommunicators(Communicator& peers, double deadline_seconds)
-    : watchdog_(deadline_seconds) {
+NcclCommunicators::NcclCommunicators(Communicator& peers) {
   ncclUniqueId id{};
   if (peers.rank() == 0) {
-    require_started(watchdog_.run("ncclGetUniqueId", [&] { return ncclGetUniqueId(&id); }),
+    require_started(watched("ncclGetUniqueId", [&] { return ncclGetUniqueId(&id); }),
                     "check the network");
   }
   peers.broadcast(bytes_at(std::span(&id, 1)), 0);
   ncclComm_t comm = nullptr;
   const auto join = [&] { return ncclCommInitRank(&comm, peers.size(), id, peers.rank()); };
-  require_started(watchdog_.run("ncclCommInitRank", join),
+  require_started(watched("ncclCommInitRank", join),
                   "give each process a GPU of its own, or its own NCCL_HOSTID");
   comms_ = {comm};
 }
@@ -57,7 +54,7 @@ NcclCommunicators::~NcclCommunicators() {
     abort();
   }
   for (ncclComm_t comm : comms_) {
-    watchdog_.run("ncclCommDestroy", [&] { return ncclCommDestroy(comm); });
+    watched("ncclCommDestroy", [&] { return ncclCommDestroy(comm); });
   }
 }
 
@@ -66,7 +63,7 @@ void NcclCommunicators::start(const std::vector<int>& devices) {
   const auto init = [&] {
     return ncclCommInitAll(comms.data(), static_cast<int>(devices.size()), devices.data());
   };
-  require_started(watchdog_.run("ncclCommInitAll", init), "use --transport shared-device");
+  require_started(watched("ncclCommInitAll", init), "use --transport shared-device");
   comms_ = std::move(comms);
 }
 
@@ -78,11 +75,9 @@ ncclResult_t NcclCommunicators::async_error() const {
   return error;
 }
 
-ncclResult_t NcclCommunicators::end_group() { return watchdog_.run("ncclGroupEnd", ncclGroupEnd); }
-
 void NcclCommunicators::abort() {
   for (ncclComm_t comm : std::exchange(comms_, {})) {
-    watchdog_.run("ncclCommAbort", [&] { return ncclCommAbort(comm); });
+    watched("ncclCommAbort", [&] { return ncclCommAbort(comm); });
   }
 }
 

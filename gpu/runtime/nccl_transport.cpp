@@ -33,9 +33,8 @@ class NcclTransport final : public Transport {
   NcclTransport(std::deque<StreamContext>& contexts, Communicator* peers, double deadline_seconds)
       : contexts_(contexts),
         peers_(peers),
-        own_(peers == nullptr ? nullptr
-                              : std::make_unique<NcclCommunicators>(*peers, deadline_seconds)),
-        comms_(own_ ? *own_ : NcclCommunicators::of(devices_of(contexts), deadline_seconds)),
+        own_(peers == nullptr ? nullptr : std::make_unique<NcclCommunicators>(*peers)),
+        comms_(own_ ? *own_ : NcclCommunicators::of(devices_of(contexts))),
         deadline_seconds_(deadline_seconds) {
     for (StreamContext& context : contexts) {
       context.set_watchdog([this](double seconds) { watch(seconds); });
@@ -65,11 +64,11 @@ class NcclTransport final : public Transport {
         issue(call, operands[rank], comms_[rank], contexts_[rank].stream());
       }
     } catch (...) {
-      comms_.end_group();
+      watched("ncclGroupEnd", ncclGroupEnd);
       comms_.abort();
       throw;
     }
-    if (const ncclResult_t result = comms_.end_group(); result != ncclSuccess) {
+    if (const ncclResult_t result = watched("ncclGroupEnd", ncclGroupEnd); result != ncclSuccess) {
       comms_.abort();  // Some ranks may have launched.
       check(result);
     }

@@ -4,6 +4,8 @@
 #include <gradrig/error.hpp>
 #include <thread>
 
+#include "gpu/runtime/watchdog.hpp"
+
 namespace gradrig::gpu {
 
 namespace {
@@ -52,7 +54,7 @@ Tensor StreamContext::allocate(DType dtype, std::int64_t size) {
   check(cudaMalloc(&memory, size * traits(dtype).bytes));
   // cudaFree waits for the device, so a tensor may be dropped while work on it is still queued.
   const auto release = [device = device_](std::byte* pointer) {
-    on_device(device, [&] { cudaFree(pointer); });
+    on_device(device, [&] { watched("cudaFree", [&] { return cudaFree(pointer); }); });
   };
   return {{static_cast<std::byte*>(memory), release}, dtype, size, Tensor::Place::device};
 }

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "gpu/runtime/stream_context.hpp"
+#include "gpu/runtime/watchdog.hpp"
 #include "sim/subject/backend.hpp"
 
 // A collective is queued behind each rank's earlier work, and ahead of its later work.
@@ -13,7 +14,7 @@ namespace gradrig::gpu {
 /// are theirs. A wait that outlasts `deadline_seconds` aborts every rank.
 std::unique_ptr<Transport> nccl_transport(std::deque<StreamContext>& contexts,
                                           Communicator* peers = nullptr,
-                                          double deadline_seconds = 300);
+                                          double deadline_seconds = timeout_seconds());
 
 /// For ranks on one GPU, which NCCL refuses.
 std::unique_ptr<Transport> shared_device_transport(std::deque<StreamContext>& contexts);

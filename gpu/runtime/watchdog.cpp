@@ -1,29 +1,62 @@
 #include "gpu/runtime/watchdog.hpp"
 
-#include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "sim/base/text.hpp"
 
 namespace gradrig::gpu {
+namespace {
 
-Watchdog::Watchdog(double deadline_seconds)
-    : deadline_seconds_(deadline_seconds),
-      thread_([this](const std::stop_token& stop) { watch(stop); }) {}
-
-void Watchdog::watch(const std::stop_token& stop) const {
+struct Watched {
   std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any sleeper;
-  while (!sleeper.wait_for(lock, stop, std::chrono::seconds(1),
-                           [&] { return stop.stop_requested(); })) {
-    const Clock::time_point now = Clock::now();
-    const char* call = running_;
-    if (call != nullptr &&
-        std::chrono::duration<double>(now - started_.load()).count() > deadline_seconds_) {
-      std::fprintf(stderr,
-                   "gradrig: %s did not return in %g s; set NCCL_DEBUG=WARN to learn more\n", call,
-                   deadline_seconds_);
-      std::_Exit(3);
+  std::set<const Watchdog*> calls;
+};
+
+Watched& watched_calls() {
+  static Watched& all = *new Watched;  // Communicators are still destroyed during exit().
+  return all;
+}
+
+}  // namespace
+
+double timeout_seconds() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment
+  const char* text = std::getenv("GRADRIG_GPU_TIMEOUT");
+  const double seconds = text == nullptr ? 300 : parse_number(text).value_or(0);
+  if (seconds > 0) {
+    return seconds;
+  }
+  throw InputError("GRADRIG_GPU_TIMEOUT is " + quote(text) + ", but must be a number of seconds");
+}
+
+Watchdog::Watchdog(const char* call) : call_(call) {
+  static std::once_flag started;
+  std::call_once(started, [] { std::thread(watch).detach(); });
+  const std::scoped_lock lock(watched_calls().mutex);
+  watched_calls().calls.insert(this);
+}
+
+Watchdog::~Watchdog() {
+  const std::scoped_lock lock(watched_calls().mutex);
+  watched_calls().calls.erase(this);
+}
+
+void Watchdog::watch() {
+  const std::chrono::duration<double> timeout(timeout_seconds());
+  while (true) {
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    const std::scoped_lock lock(watched_calls().mutex);
+    for (const Watchdog* one : watched_calls().calls) {
+      if (std::chrono::steady_clock::now() - one->start_ > timeout) {
+        std::fprintf(stderr,
+                     "gradrig: %s did not return in %g s; set NCCL_DEBUG=WARN to learn more\n",
+                     one->call_, timeout.count());
+        std::_Exit(3);
+      }
     }
   }
 }

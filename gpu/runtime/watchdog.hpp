@@ -1,35 +1,32 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
-#include <thread>
 
 namespace gradrig::gpu {
 
-/// Ends the process, with a message and status 3, if a blocking call outlasts the deadline. NCCL
-/// offers no safe way to interrupt one.
+/// How long a collective or a blocking call may take: GRADRIG_GPU_TIMEOUT, or 300.
+double timeout_seconds();
+
+/// Guards one call that may block for ever, which neither NCCL nor CUDA can safely interrupt. If
+/// this lives past the timeout, the process ends with a message and status 3.
 class Watchdog {
  public:
-  explicit Watchdog(double deadline_seconds);
-
-  template <typename Call>
-  auto run(const char* name, Call call) {
-    started_ = Clock::now();
-    running_ = name;
-    const auto result = call();
-    running_ = nullptr;
-    return result;
-  }
+  explicit Watchdog(const char* call);
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog();
 
  private:
-  using Clock = std::chrono::steady_clock;
+  [[noreturn]] static void watch();
 
-  void watch(const std::stop_token& stop) const;
-
-  double deadline_seconds_;
-  std::atomic<Clock::time_point> started_;
-  std::atomic<const char*> running_ = nullptr;
-  std::jthread thread_;
+  const char* call_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
+
+template <typename Call>
+auto watched(const char* name, Call call) {
+  const Watchdog watchdog(name);
+  return call();
+}
 
 }  // namespace gradrig::gpu

@@ -93,8 +93,9 @@ TEST(Check, StillReportsWhenItCannotSave) {
 }
 
 TEST(Check, AMismatchListsEachRanksCall) {
-  EXPECT_THAT(gradrig("check --hook bug-callback-order-race --only collectives").out,
-              testing::ContainsRegex("rank 1: all-reduce .* at reference/powersgd/powersgd.cpp:[0-9]+"));
+  EXPECT_THAT(
+      gradrig("check --hook bug-callback-order-race --only collectives").out,
+      testing::ContainsRegex("rank 1: all-reduce .* at reference/powersgd/powersgd.cpp:[0-9]+"));
 }
 
 TEST(Replay, AStoredFileGivesItsFailure) {
@@ -136,7 +137,7 @@ TEST(Junit, ReadsWellInJenkinsAndGitLab) {
 TEST(Json, IsNotSpoiltByWhatALibraryPrints) {
   const Outcome outcome = gradrig("diff --backend cuda-emulated --json", "NCCL_DEBUG=WARN");
   EXPECT_EQ(outcome.json()["verdict"], "pass");
-  EXPECT_THAT(outcome.err, HasSubstr("NCCL version"));
+  EXPECT_THAT(outcome.err, HasSubstr("emulated NCCL: destroyed"));
 }
 
 TEST(Check, StartsNcclOnceForEachNumberOfRanks) {
@@ -144,7 +145,8 @@ TEST(Check, StartsNcclOnceForEachNumberOfRanks) {
       gradrig("check --backend cuda-emulated --hook allreduce --ranks 3 --cases 30 --threads 4",
               "NCCL_DEBUG=VERSION");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_EQ(outcome.err, "NCCL version emulated\n");
+  EXPECT_THAT(outcome.err,
+              testing::MatchesRegex("emulated NCCL: started\n(emulated NCCL: destroyed\n){3}"));
 }
 
 TEST(Replay, SaysSoIfAFixOnlyStopsCompressing) {

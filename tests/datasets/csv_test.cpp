@@ -166,6 +166,8 @@ TEST(TraceCsv, ReadsValuesAsPythonPrintsThem) {
   EXPECT_EQ(printed_as("np.float16(1.5)", "[]").dtype(), DType::float16);
   for (const auto& [text, message] : Table{{"tensor([1., ..., 2.])", "left values out"},
                                            {"tensor([1, 2], dtype=torch.int32)", "unknown dtype"},
+                                           {"[1, 2] scale=0.5", "'scale' is not a number"},
+                                           {"1 2)", "'2)' is not a number"},
                                            {"sqrt(1, 2)", "'sqrt' is no list"}}) {
     EXPECT_THAT(error_of<InputError>([cell = text] { printed_as(cell); }), HasSubstr(message));
   }

@@ -103,6 +103,10 @@ TEST(Safetensors, ACheckpointGivesItsLayout) {
   const std::string integers =
       scratch.write("i", file_of(object(entry("a", 0, 4, "[1]", "I32")), 4));
   EXPECT_THAT(error_of<InputError>([&] { load_model(integers); }), HasSubstr("holds no weights"));
+  const std::string fp8 =
+      scratch.write("f", file_of(object(entry("a", 0, 1, "[1]", "F8_E4M3")), 1));
+  EXPECT_THAT(error_of<InputError>([&] { load_model(fp8); }),
+              HasSubstr("no gradient is 'F8_E4M3'"));
 }
 
 TEST(Safetensors, ResultsComeBackAlignedAndWhole) {

@@ -47,8 +47,8 @@ TEST(Samples, ThatMakeNoSenseAreRefusedWithThePlace) {
 TEST(Samples, TakeTrueAndFalseForOneAndZero) {
   const Samples samples = parse_samples_csv("red,label\nTrue,a\nFALSE,a\ntrue,b\n0,b\n", "label");
   EXPECT_THAT(samples.values, ElementsAre(1, 0, 1, 0));
-  EXPECT_THAT(error_of<InputError>([] { parse_samples_csv("red,label\nTrue,a\n,a\n", "label"); }),
-              HasSubstr("line 3: 'red' is ''"));
+  EXPECT_THAT(parse_samples_csv("x,word,label\n1,true,a\n2,blue,a\n3,,b\n4,no,b\n", "label").notes,
+              ElementsAre("column 'word' holds no numbers, and is left out"));
 }
 
 TEST(Samples, MergeOnlyTheSpellingsOfAWholeNumberAndSaySo) {
@@ -80,6 +80,15 @@ TEST(Samples, FindTheirHeader) {
   EXPECT_THAT(
       error_of<InputError>([] { parse_samples_csv("\"a\nb\",label\n1,x\nno,y\n", "label"); }),
       HasSubstr("line 4"));
+}
+
+TEST(Samples, NeverTakeTheirDataForAHeader) {
+  EXPECT_EQ(
+      parse_samples_csv("x,note,label\n1,a|label|b|c,p\n2,,p\n3,,q\n4,,q\n", "label").labels.size(),
+      4);
+  EXPECT_THAT(error_of<InputError>(
+                  [] { parse_samples_csv("x,label\n1,p\n2,p\nx,y,label\n1,2,q\n", "label"); }),
+              HasSubstr("line 4: 3 cells under a header of 2"));
 }
 
 }  // namespace

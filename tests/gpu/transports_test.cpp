@@ -61,10 +61,10 @@ TEST_F(Transports, AStalledCollectiveAbortsEveryRank) {
     std::deque<StreamContext> contexts;
     std::vector<Operands> operands;
     for (int rank = 0; rank < 2; ++rank) {
-      const Tensor values = contexts.emplace_back(100 + rank).upload(tensor_of({1}));
+      const Tensor values = contexts.emplace_back(rank).upload(tensor_of({1}));
       operands.push_back({values, values});
     }
-    const auto transport = gpu::nccl_transport(contexts, nullptr, reports_error ? 1e9 : 0.5);
+    const auto transport = gpu::nccl_transport(contexts, nullptr, reports_error ? 1e9 : 0);
     stall_next_collective(reports_error);
     transport->execute({.count = 1}, operands);
     EXPECT_THAT(error_of<std::runtime_error>([&] { contexts[1].synchronize(); }),
@@ -103,12 +103,13 @@ TEST_F(Transports, CommunicatorsAreReusedUntilTheyAreAborted) {
 TEST_F(Transports, ACallThatNeverReturnsEndsTheProcess) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto hang = [](bool at_start) {
+    setenv("GRADRIG_GPU_TIMEOUT", "0.5", 1);  // NOLINT(concurrency-mt-unsafe): one thread
     std::deque<StreamContext> contexts;
     const Tensor values = contexts.emplace_back(0).upload(tensor_of({1}));
     if (at_start) {
       hang_next_nccl_call();
     }
-    const auto transport = gpu::nccl_transport(contexts, nullptr, 0.5);
+    const auto transport = gpu::nccl_transport(contexts);
     hang_next_nccl_call();
     transport->execute({.count = 1}, {{Operands{values, values}}});
   };
