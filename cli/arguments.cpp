@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "sim/base/text.hpp"
-#include "sim/scenario/model.hpp"
+#include "sim/scenario/event_type.hpp"
 
 namespace gradrig::cli {
 namespace {
@@ -122,18 +122,10 @@ void add_gradient_flags(CLI::App& command, Arguments& to) {
 
   Flags events(command,
                "Events (a PLACE is ITERATION[/RANK[/NAME]]; * or nothing means every one)");
-  const auto event = [&](Event::Kind kind, const std::string& help) {
-    events.repeated(fmt::format("--{}-at", name_of(kind)), "PLACE",
-                    to.events[static_cast<std::size_t>(kind)], help);
-  };
-  event(Event::Kind::zeros, "The gradient is zero");
-  event(Event::Kind::infinity, "One element is infinite");
-  event(Event::Kind::nan, "One element is NaN");
-  event(Event::Kind::unused, "The parameter is not used");
-  events.repeated("--resume-at", "N", to.resumes,
-                  "Before this iteration, save and load into a fresh DDP");
-  events.integer("--no-sync", to.no_sync, 0, kMaxNoSync,
-                 "Backward passes under no_sync in each iteration");
+  for (const EventType& type : event_types()) {
+    events.repeated("--" + type.flag(), type.scope == EventType::Scope::gradient ? "PLACE" : "N",
+                    to.events[type.name], type.help);
+  }
 }
 
 void add_job_flags(CLI::App& command, Arguments& to) {

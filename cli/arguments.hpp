@@ -46,10 +46,7 @@ struct Arguments {
 
   std::optional<std::string> pattern;
   std::optional<bool> steady;
-  std::optional<int> no_sync;
-  std::vector<std::string> resumes;
-  /// The places of each kind of event.
-  std::array<std::vector<std::string>, kWords<Event::Kind>.size()> events;
+  ByName<std::vector<std::string>> events;  ///< The values of each kind's flag.
   std::optional<double> bucket_cap_mb;
   std::optional<double> first_bucket_mb;
   std::optional<bool> static_graph;

@@ -5,7 +5,7 @@
 
 #include "cli/backends.hpp"
 #include "cli/terminal.hpp"
-#include "sim/base/text.hpp"
+#include "sim/scenario/event_type.hpp"
 
 namespace gradrig::cli {
 namespace {
@@ -37,7 +37,7 @@ std::string outline(const Layout& layout) {
 
 void print_hint(const Property& property, const Violation& violation) {
   if (!violation.explained) {
-    print_paragraph("  hint  ", property.usual_cause);
+    print_paragraph("  hint  ", property.hint);
   }
 }
 
@@ -119,22 +119,9 @@ std::string describe_comparison(const Tally& tally, std::string_view backend) {
 
 std::string describe_events(const Scenario& scenario) {
   std::vector<std::string> parts;
-  for (const auto& [kind, where] : scenario.events) {
-    const auto one = [](std::string_view noun, int number) {
-      return number == kEvery ? fmt::format("every {}", noun) : fmt::format("{} {}", noun, number);
-    };
-    parts.push_back(fmt::format("{} in {}, {}, {}", name_of(kind),
-                                one("iteration", where.iteration), one("rank", where.rank),
-                                where.parameter == kEvery
-                                    ? "every parameter"
-                                    : quote(scenario.model.parameters[where.parameter].name)));
-  }
-  for (const int iteration : scenario.resumes) {
-    parts.push_back(fmt::format("resume before iteration {}", iteration));
-  }
-  if (scenario.no_sync > 0) {
-    parts.push_back(fmt::format("no_sync for {} of {} backward passes", scenario.no_sync,
-                                scenario.no_sync + 1));
+  parts.reserve(scenario.events.size());
+  for (const Event& event : scenario.events) {
+    parts.push_back(describe(event, scenario.model));
   }
   return fmt::format("{}", fmt::join(parts, "; "));
 }

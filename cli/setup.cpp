@@ -10,7 +10,7 @@
 #include "cli/terminal.hpp"
 #include "datasets/builtin.hpp"
 #include "datasets/formats/cells.hpp"
-#include "sim/base/text.hpp"
+#include "sim/scenario/event_type.hpp"
 
 namespace gradrig::cli {
 namespace {
@@ -95,7 +95,6 @@ ScenarioOverrides overrides_from(const Arguments& arguments) {
       .find_unused_parameters = arguments.find_unused_parameters,
       .pattern = parse_if_given<Pattern>("pattern", arguments.pattern),
       .steady = arguments.steady,
-      .no_sync = arguments.no_sync,
       .schedule = parse_if_given<Schedule>("schedule", arguments.schedule),
       .workers = arguments.workers,
       .real_ddp = arguments.python_host != nullptr};
@@ -106,15 +105,14 @@ ScenarioOverrides overrides_from(const Arguments& arguments) {
   } else if (arguments.trace) {
     pin_trace(*arguments.trace, overrides);
   }
-  for (std::size_t kind = 0; kind < arguments.events.size(); ++kind) {
-    for (const std::string& place : arguments.events[kind]) {
-      overrides.events.push_back(
-          {static_cast<Event::Kind>(kind),
-           parse_place(fmt::format("--{}-at", kWords<Event::Kind>[kind]), place, overrides.model)});
+  for (const auto& [kind, values] : arguments.events) {
+    const EventType& type = find_named("event", kind, event_types());
+    for (const std::string& text : values) {
+      const std::string flag = "--" + type.flag();
+      overrides.events.push_back(type.scope == EventType::Scope::run
+                                     ? Event{.kind = kind, .value = 1.0 * parse_index(flag, text)}
+                                     : Event{kind, parse_place(flag, text, overrides.model)});
     }
-  }
-  for (const std::string& iteration : arguments.resumes) {
-    overrides.resumes.insert(parse_index("--resume-at", iteration));
   }
   return overrides;
 }
@@ -127,8 +125,7 @@ Scenario scenario_from(const Arguments& arguments) {
   const ScenarioOverrides overrides = overrides_from(complete);
   Scenario scenario{.model = {}, .seed = arguments.seed};
   if (overrides.trace) {
-    scenario.iterations =
-        std::max(1, passes_in(*overrides.trace) / (overrides.no_sync.value_or(0) + 1));
+    scenario.iterations = std::max(1, passes_in(*overrides.trace) / (overrides.no_sync() + 1));
   }
   overrides.apply(scenario);
   validate(scenario);

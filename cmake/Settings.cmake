@@ -71,6 +71,26 @@ function(gradrig_share_headers target folder)
   endif()
 endfunction()
 
+# Each NAME.cpp in the folder defines `void register_NAME(std::vector<type>&)`. This writes the
+# `register_all` that calls them. Static initialisers would not do: a linker drops unused files.
+function(gradrig_register_folder target folder type header)
+  file(GLOB names RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/${folder} CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(TRANSFORM names REPLACE "(.*)\\.cpp" "void register_\\1(std::vector<${type}>& all)" OUTPUT_VARIABLE declarations)
+  list(TRANSFORM names REPLACE "(.*)\\.cpp" "  register_\\1(all)" OUTPUT_VARIABLE calls)
+  list(JOIN declarations ";\n" declarations)
+  list(JOIN calls ";\n" calls)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/register_${type}.cpp)
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[#include "@header@"
+namespace gradrig {
+@declarations@;  // NOLINT
+void register_all(std::vector<@type@>& all) {
+@calls@;
+}
+}
+]])
+  target_sources(${target} PRIVATE ${source})
+endfunction()
+
 # For the few files whose loops touch every gradient.
 function(gradrig_vectorize)
   if(CMAKE_BUILD_TYPE STREQUAL Release)

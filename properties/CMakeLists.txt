@@ -2,6 +2,7 @@
 gradrig_sources(sources . checks search)
 add_library(gradrig_properties STATIC ${sources})
 gradrig_share_headers(gradrig_properties properties)
+gradrig_register_folder(gradrig_properties checks Property properties/property.hpp)
 target_link_libraries(gradrig_properties PUBLIC gradrig_sim rapidcheck)
 
 gradrig_sources(sources bugs)

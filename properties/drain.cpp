@@ -1,5 +1,7 @@
 // Conservation from outside: after the scenario's gradients come zeros, until the results die away.
 // By then every element's results must add up to its mean gradients.
+#include "properties/drain.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +9,7 @@
 #include <map>
 #include <utility>
 
-#include "properties/judges.hpp"
+#include "properties/faults.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/step/rounding.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "properties/judges.hpp"
+#include "properties/checks/backend.hpp"
 #include "sim/base/text.hpp"
 
 namespace gradrig {
@@ -44,7 +44,7 @@ std::vector<RankState> take_states(Step& step) {
   std::vector<RankState> states;
   states.reserve(step.ranks.size());
   for (RankRecord& rank : step.ranks) {
-    states.push_back(std::move(rank.memory));
+    states.push_back(std::move(rank.state));
   }
   return states;
 }

@@ -8,15 +8,15 @@
 namespace gradrig {
 
 bool add_residual_norms(ResidualHistory& history, const Step& step) {
-  if (step.ranks.front().memory.residuals.empty()) {
+  if (step.ranks.front().state.residuals.empty()) {
     return false;
   }
   ResidualNorms& norms = history[step.iteration];
   std::vector<double> of_rank(step.ranks.size());
-  for (const auto& [id, first] : step.ranks.front().memory.residuals) {
+  for (const auto& [id, first] : step.ranks.front().state.residuals) {
     std::vector<double> average(first.size());
     for (std::size_t rank = 0; rank < of_rank.size(); ++rank) {
-      const auto& residuals = step.ranks[rank].memory.residuals;
+      const auto& residuals = step.ranks[rank].state.residuals;
       if (const auto found = residuals.find(id); found != residuals.end()) {
         const std::vector<double> values = found->second.values();
         of_rank[rank] = std::hypot(of_rank[rank], norm(values));

@@ -34,16 +34,26 @@ struct Transition {
 /// Sees a trial's steps in order. It throws a Violation, or counts what it looked at.
 using Checker = std::function<void(const Transition&, Tally&)>;
 
-/// A law that is judged against the contract alone. It knows no compressor, back end or bug.
+/// An invariant. It knows no compressor, back end or bug. A file in checks/ registers its own, and
+/// needs no line anywhere else.
 struct Property {
-  std::string_view name;
-  std::string_view summary;
-  std::string_view usual_cause;
-  /// Returns no judge if the trial has nothing to judge.
-  Checker (*begin)(const RunContext&);
-  /// Whether the judge runs a simulation of its own beside the trial's.
+  std::string name;
+  std::string summary;
+  std::string hint;  ///< What to look for when it fails.
+  /// Returns no checker if the run has nothing to check.
+  std::function<Checker(const RunContext&)> begin;
+  /// Whether the checker starts a run of its own beside the one that it checks.
   bool runs_again = false;
+  int position = 1000;  ///< In reports.
 };
+
+/// The `begin` of a property that remembers nothing between steps.
+template <void (*Check)(const Transition&, Tally&)>
+Checker each_step(const RunContext& /*context*/) {
+  return Check;
+}
+
+void register_all(std::vector<Property>& all);
 
 std::span<const Property> properties();
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "properties/judges.hpp"
+#include "properties/faults.hpp"
 #include "sim/step/comparison.hpp"
 
 namespace gradrig {
@@ -13,8 +13,8 @@ Rerun::Rerun(const RunContext& context, Scenario scenario, std::string_view how)
     : simulation_(std::make_shared<Simulation>(std::move(scenario), context.subject, Detail::bare,
                                                context.threads)),
       how_(how),
-      iterations_(context.scenario.steady && context.scenario.resumes.empty() ? kSteadyIterations
-                                                                              : kMaxIterations) {}
+      iterations_(context.scenario.steady && !context.scenario.has("resume") ? kSteadyIterations
+                                                                             : kMaxIterations) {}
 
 void Rerun::operator()(const Transition& transition, Tally& tally) const {
   if (transition.step.fault || simulation_->done() || transition.step.iteration >= iterations_) {

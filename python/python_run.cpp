@@ -30,7 +30,7 @@ py::object job_of(const Scenario& scenario) {
   }
   return protocol("Job")(parameters, scenario.model.ready_order, scenario.ranks,
                          scenario.ddp.bucket_cap_mb, scenario.ddp.static_graph,
-                         scenario.ddp.find_unused_parameters, scenario.no_sync,
+                         scenario.ddp.find_unused_parameters, scenario.no_sync(),
                          scenario.schedule == Schedule::overlapped,
                          scenario.bucket_order() == Schedule::ordered, scenario.seed);
 }

@@ -38,8 +38,7 @@ Markup failure_card(const Finding& finding, Schedule schedule, std::string_view 
     return {};
   }
   return card(fmt::format("{} fails on {}", finding.property->name, side),
-              fact_list(failure_facts(*finding.failure, schedule, finding.property->usual_cause)),
-              true);
+              fact_list(failure_facts(*finding.failure, schedule, finding.property->hint)), true);
 }
 
 /// The failure that came first. Null if there is none.
@@ -103,14 +102,13 @@ Markup counterexample_card(const CheckReport& report, const PropertyReport& row,
                          .keeps_residual_norms = true})
                     .residuals;
   }
-  return card(
-      fmt::format("{} fails", row.property->name),
-      Markup("{}{}{}{}",
-             fact_list(failure_facts(found.failure, scenario.schedule, row.property->usual_cause)),
-             titled("The smallest case found", fact_list(facts)),
-             run_drawings(found.run, scenario.ranks, found.failure.violation.parameter),
-             residual_drawing(residuals)),
-      true);
+  return card(fmt::format("{} fails", row.property->name),
+              Markup("{}{}{}{}",
+                     fact_list(failure_facts(found.failure, scenario.schedule, row.property->hint)),
+                     titled("The smallest case found", fact_list(facts)),
+                     run_drawings(found.run, scenario.ranks, found.failure.violation.parameter),
+                     residual_drawing(residuals)),
+              true);
 }
 
 Markup coverage_drawing(const CampaignReport& found) {

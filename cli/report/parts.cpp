@@ -47,13 +47,13 @@ Facts scenario_facts(const Scenario& scenario) {
           {"events", describe_events(scenario)}};
 }
 
-Facts failure_facts(const Failure& failure, Schedule schedule, std::string_view usual_cause) {
+Facts failure_facts(const Failure& failure, Schedule schedule, std::string_view hint) {
   const Violation& violation = failure.violation;
   return {{"at", place_of(violation, failure.iteration, schedule)},
           {"what", violation.what()},
           {"values", violation.miss ? describe(*violation.miss) : ""},
           {"details", fmt::format("{}", fmt::join(violation.details, "\n"))},
-          {"hint", std::string(violation.explained ? "" : usual_cause)}};
+          {"hint", std::string(violation.explained ? "" : hint)}};
 }
 
 Markup run_drawings(const RunSummary& run, int ranks, std::string_view culprit) {

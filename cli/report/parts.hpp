@@ -21,8 +21,8 @@ Markup fact_list(const Facts& facts);
 Markup table_of(const std::vector<std::string>& titles, const Markup& rows);
 
 Facts scenario_facts(const Scenario& scenario);
-/// `usual_cause` is left out if the violation names its own.
-Facts failure_facts(const Failure& failure, Schedule schedule, std::string_view usual_cause = {});
+/// `hint` is left out if the violation names its own.
+Facts failure_facts(const Failure& failure, Schedule schedule, std::string_view hint = {});
 
 /// The buckets and the timeline, with the parameter `culprit` marked.
 Markup run_drawings(const RunSummary& run, int ranks, std::string_view culprit = {});

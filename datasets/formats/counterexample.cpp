@@ -7,8 +7,9 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "datasets/formats/cells.hpp"
 #include "datasets/files.hpp"
+#include "datasets/formats/cells.hpp"
+#include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
 namespace {
@@ -49,9 +50,9 @@ Json scenario_json(const Scenario& scenario) {
               {"find_unused_parameters", scenario.ddp.find_unused_parameters},
               {"pattern", name_of(scenario.pattern)},
               {"steady", scenario.steady},
-              {"no_sync", scenario.no_sync},
+              {"no_sync", scenario.no_sync()},
               {"events", Json::array()},
-              {"resumes", scenario.resumes},
+              {"resumes", Json::array()},
               {"schedule", name_of(scenario.schedule)},
               {"workers", scenario.workers},
               {"seed", scenario.seed},
@@ -59,9 +60,17 @@ Json scenario_json(const Scenario& scenario) {
   for (const auto& [name, shape, dtype] : scenario.model.parameters) {
     object["parameters"].push_back({{"name", name}, {"shape", shape}, {"dtype", name_of(dtype)}});
   }
-  for (const auto& [kind, where] : scenario.events) {
-    object["events"].push_back({{"kind", name_of(kind)}});
-    object["events"].back().update(key_json(where));
+  // Format 1 has keys of their own for resumes and no_sync.
+  for (const Event& event : scenario.events) {
+    if (event.kind == "resume") {
+      object["resumes"].push_back(event.where.iteration);
+    } else if (event.kind != "no-sync") {
+      Json& entry = object["events"].emplace_back(Json{{"kind", event.kind}});
+      entry.update(key_json(event.where));
+      if (event.value != 0) {
+        entry["value"] = event.value;
+      }
+    }
   }
   return object;
 }
@@ -96,6 +105,7 @@ class Field {
   }
 
   [[nodiscard]] int place() const { return value_ == "every" ? kEvery : count(); }
+  [[nodiscard]] bool has(const std::string& key) const { return value_.contains(key); }
   [[nodiscard]] bool is_null() const { return value_.is_null(); }
 
   [[nodiscard]] bool flag() const {
@@ -182,18 +192,19 @@ Scenario read_scenario(const Field& field) {
               field["static_graph"].flag(), field["find_unused_parameters"].flag()},
       .pattern = parse_word<Pattern>("pattern", field["pattern"].text()),
       .steady = field["steady"].flag(),
-      .no_sync = field["no_sync"].count(),
       .schedule = parse_word<Schedule>("schedule", field["schedule"].text()),
       .workers = field["workers"].count(),
       .seed = field["seed"].count<std::uint64_t>()};
   for (const Field& event : field["events"].items()) {
-    scenario.events.push_back(
-        {parse_word<Event::Kind>("event", event["kind"].text()),
-         {event["iteration"].place(), event["rank"].place(), event["parameter"].place()}});
+    add_event(scenario,
+              {event["kind"].text(),
+               {event["iteration"].place(), event["rank"].place(), event["parameter"].place()},
+               event.has("value") ? event["value"].number_or_null().value_or(0) : 0});
   }
   for (const Field& iteration : field["resumes"].items()) {
-    scenario.resumes.insert(iteration.count());
+    add_event(scenario, resume_event(iteration.count()));
   }
+  add_event(scenario, no_sync_event(field["no_sync"].count()));
   if (!field["trace"].is_null()) {
     scenario.trace = read_trace(field["trace"], scenario.model);
   }

@@ -183,7 +183,7 @@ Scenario overlapped_twins() {
   return scenario;
 }
 
-Scenario twins_with(Event event) {
+Scenario twins_with(const Event& event) {
   Scenario scenario = twins();
   scenario.events = {event};
   return scenario;
@@ -282,7 +282,7 @@ std::vector<Bug> codec_bugs() {
        .base = "dgc",
        .options = {},
        .plant = plant<ComparesNan>,
-       .scenario = twins_with({Event::Kind::nan, {1, 1, 0}})},
+       .scenario = twins_with({"nan", {1, 1, 0}})},
       {.name = "qsgd-level-wraps",
        .summary = "The top level, 128, becomes -128 in an int8",
        .report = "",

@@ -73,7 +73,7 @@ class Reseeds final : public Hook {
 };
 
 /// The event comes at the first compressed step.
-Scenario meeting(Event::Kind kind, int rank, int iterations) {
+Scenario meeting(const char* kind, int rank, int iterations) {
   Scenario scenario = scenario_of(small_model(), iterations);
   scenario.steady = true;
   scenario.events = {{kind, {2, rank, 0}}};
@@ -95,7 +95,7 @@ std::vector<Bug> numerics_bugs() {
        .base = "powersgd",
        .options = {{"start_iter", "2"}, {"rank", "1"}, {"epsilon", "0"}},
        .plant = replace_by<DividesByZero, kEach>,
-       .scenario = meeting(Event::Kind::zeros, kEvery, 4),
+       .scenario = meeting("zeros", kEvery, 4),
        .pytorch_hook = "torch-powersgd:start_iter=2"},
 
       {.name = "zero-gradient-freezes-layer",
@@ -111,7 +111,7 @@ std::vector<Bug> numerics_bugs() {
                    {"warm_start", "true"},
                    {"error_feedback", "true"}},
        .plant = replace_by<NeverRedraws, kEach>,
-       .scenario = meeting(Event::Kind::zeros, kEvery, 42),
+       .scenario = meeting("zeros", kEvery, 42),
        .pytorch_hook = "torch-powersgd:start_iter=2,epsilon=1e-8"},
 
       {.name = "inf-sticks-in-state",
@@ -124,7 +124,7 @@ std::vector<Bug> numerics_bugs() {
        .base = "powersgd",
        .options = {{"start_iter", "2"}},
        .plant = replace_by<NeverSkips, kEach>,
-       .scenario = meeting(Event::Kind::infinity, 1, 5),
+       .scenario = meeting("inf", 1, 5),
        .pytorch_hook = "torch-powersgd:start_iter=2"},
 
       {.name = "scalar-parameter",

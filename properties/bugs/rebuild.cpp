@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
-#include "properties/bugs/entries.hpp"
 #include "compressors/powersgd/plan.hpp"
+#include "properties/bugs/entries.hpp"
 #include "sim/base/text.hpp"
+#include "sim/scenario/event_type.hpp"
 
 // Faults of PowerSGD's state: what it is keyed by, when it is made, and in which dtype.
 
@@ -144,7 +145,7 @@ class LoadsFirstRank final : public Variant {
 
 Scenario resumed_after_five_steps() {
   Scenario scenario = scenario_of(small_model(), 8);
-  scenario.resumes = {5};
+  scenario.events = {resume_event(5)};
   return scenario;
 }
 

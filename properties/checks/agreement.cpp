@@ -1,6 +1,7 @@
-#include "properties/judges.hpp"
+#include "properties/property.hpp"
 
 namespace gradrig {
+namespace {
 
 void check_agreement(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
@@ -24,6 +25,18 @@ void check_agreement(const Transition& transition, Tally& tally) {
       ++tally.checked;
     }
   }
+}
+
+}  // namespace
+
+void register_agreement(std::vector<Property>& all) {
+  all.push_back(
+      {.name = "agreement",
+       .summary = "All ranks get the same result, bit for bit",
+       .hint = "The replicas will drift apart. Build the result only from what every rank "
+               "received, and never from values or random numbers that only this rank has.",
+       .begin = each_step<check_agreement>,
+       .position = 30});
 }
 
 }  // namespace gradrig

@@ -1,6 +1,7 @@
+#include "properties/checks/backend.hpp"
+
 #include <fmt/format.h>
 
-#include "properties/judges.hpp"
 #include "sim/base/text.hpp"
 #include "sim/step/comparison.hpp"
 
@@ -45,8 +46,6 @@ void require_same_structure(int rank, const Snapshot& expected, const Snapshot& 
   }
 }
 
-}  // namespace
-
 Checker begin_backend(const RunContext& context) {
   const Backend* other = context.reference;
   if (other == nullptr || other == &context.subject.backend ||
@@ -63,6 +62,8 @@ Checker begin_backend(const RunContext& context) {
   };
 }
 
+}  // namespace
+
 void compare_steps(const Transition& reference, const Transition& checked, Tally& tally) {
   const std::vector<BucketStep>& expected = reference.buckets;
   const std::vector<BucketStep>& actual = checked.buckets;
@@ -78,8 +79,7 @@ void compare_steps(const Transition& reference, const Transition& checked, Tally
 
   const int ranks = actual.front().ranks();
   for (int rank = 0; rank < ranks; ++rank) {
-    require_same_structure(rank, expected.front().after(rank).state,
-                           actual.front().after(rank).state);
+    require_same_structure(rank, expected.front().after(rank), actual.front().after(rank));
   }
   std::set<std::string> judged_state;
   for (std::size_t index = 0; index < buckets; ++index) {
@@ -88,13 +88,24 @@ void compare_steps(const Transition& reference, const Transition& checked, Tally
     compare ? compare(comparison) : compare_exactly(comparison);
   }
   for (int rank = 0; rank < ranks; ++rank) {
-    for (const auto& [name, wanted] : expected.front().after(rank).state.tensors) {
+    for (const auto& [name, wanted] : expected.front().after(rank).tensors) {
       if (!judged_state.contains(name)) {
         require_equal("this state tensor differs from the reference's", {rank, name}, wanted,
-                      actual.front().after(rank).state.tensors.at(name));
+                      actual.front().after(rank).tensors.at(name));
       }
     }
   }
+}
+
+void register_backend(std::vector<Property>& all) {
+  all.push_back(
+      {.name = "backend",
+       .summary = "Started from the GPU code's state, the reference computes the same step",
+       .hint = "Check whether a kernel misses the last elements or a stride, and whether work runs "
+               "on a stream that nothing waits for.",
+       .begin = begin_backend,
+       .runs_again = true,
+       .position = 160});
 }
 
 }  // namespace gradrig

@@ -1,4 +1,4 @@
-#include "properties/judges.hpp"
+#include "properties/drain.hpp"
 #include "sim/base/tiles.hpp"
 #include "sim/step/comparison.hpp"
 #include "sim/step/rounding.hpp"
@@ -100,9 +100,9 @@ void check_momentum(const BucketStep& bucket, MomentumRule ledger, std::size_t s
                     bool skipped, Tally& tally) {
   const Slot& slot = bucket.layout().slots[slot_number];
   if (skipped) {
-    const auto momentum = [&](const RankState& memory) {
-      return memory.momenta.contains(slot.id) ? memory.momenta.at(slot.id)
-                                              : Tensor::zeros(bucket.guarantees().wire, slot.size);
+    const auto momentum = [&](const RankState& state) {
+      return state.momenta.contains(slot.id) ? state.momenta.at(slot.id)
+                                             : Tensor::zeros(bucket.guarantees().wire, slot.size);
     };
     for (int rank = 0; rank < bucket.ranks(); ++rank) {
       require_equal("a step that overflowed changed the momentum", {rank, slot.name},
@@ -159,10 +159,22 @@ void check_conservation(const Transition& transition, Tally& tally) {
   }
 }
 
-}  // namespace
-
 Checker begin_conservation(const RunContext& context) {
   return context.subject.backend.foreign ? begin_drain(context) : check_conservation;
+}
+
+}  // namespace
+
+void register_conservation(std::vector<Property>& all) {
+  all.push_back(
+      {.name = "conservation",
+       .summary = "With error feedback, every gradient is either delivered or still in a residual",
+       .hint = "Part of a gradient was lost, or sent twice. Check that the residual is exactly "
+               "what was not sent, and that the result is the mean and not the sum. Keep residuals "
+               "by parameter, not by bucket index: DDP rebuilds its buckets after the first "
+               "iteration and after a resume.",
+       .begin = begin_conservation,
+       .position = 10});
 }
 
 }  // namespace gradrig

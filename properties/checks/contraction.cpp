@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "properties/judges.hpp"
+#include "properties/property.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/step/rounding.hpp"
 
@@ -32,8 +32,6 @@ void check_unit(const BucketStep& bucket, const Slot& unit, Tally& tally) {
   ++tally.checked;
 }
 
-}  // namespace
-
 void check_contraction(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
     if (bucket.guarantees().error_bound && !bucket.may_overflow()) {
@@ -42,6 +40,17 @@ void check_contraction(const Transition& transition, Tally& tally) {
       }
     }
   }
+}
+
+}  // namespace
+
+void register_contraction(std::vector<Property>& all) {
+  all.push_back({.name = "contraction",
+                 .summary = "The compression error stays within the declared bound",
+                 .hint = "Check which values are chosen, whether a code can wrap round, how "
+                         "indices and scales are decoded, and whether a basis is orthonormal.",
+                 .begin = each_step<check_contraction>,
+                 .position = 140});
 }
 
 }  // namespace gradrig

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <map>
 
-#include "properties/judges.hpp"
+#include "properties/property.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/step/comparison.hpp"
 #include "sim/step/rounding.hpp"
@@ -63,8 +63,6 @@ class Account {
   bool promised_ = true;
 };
 
-}  // namespace
-
 Checker begin_delivery(const RunContext& context) {
   if (!context.scenario.steady) {
     return {};
@@ -85,6 +83,17 @@ Checker begin_delivery(const RunContext& context) {
       }
     }
   };
+}
+
+}  // namespace
+
+void register_delivery(std::vector<Property>& all) {
+  all.push_back({.name = "delivery",
+                 .summary = "If the same gradient comes at every step, the residual stays bounded",
+                 .hint = "Some values are never sent. Check whether the same elements are chosen "
+                         "at every step, or whether the state is stuck, as a factor of zero is.",
+                 .begin = begin_delivery,
+                 .position = 100});
 }
 
 }  // namespace gradrig

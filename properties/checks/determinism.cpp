@@ -1,6 +1,6 @@
 #include <map>
 
-#include "properties/judges.hpp"
+#include "properties/property.hpp"
 #include "properties/rerun.hpp"
 #include "sim/step/comparison.hpp"
 
@@ -31,8 +31,6 @@ void check_shared_draws(const BucketStep& bucket, std::map<int, Tensor>& latest)
   }
 }
 
-}  // namespace
-
 Checker begin_determinism(const RunContext& context) {
   return [rerun = Rerun(context, context.scenario, "the same scenario runs again"),
           latest = std::map<int, Tensor>()](const Transition& transition, Tally& tally) mutable {
@@ -43,6 +41,19 @@ Checker begin_determinism(const RunContext& context) {
       }
     }
   };
+}
+
+}  // namespace
+
+void register_determinism(std::vector<Property>& all) {
+  all.push_back({.name = "determinism",
+                 .summary = "Running a case again gives the same result, and shared random numbers "
+                            "are shared and new at each step",
+                 .hint = "Look for memory that is read before it is written, a seed that comes "
+                         "from the clock or the machine, or a seed that never advances.",
+                 .begin = begin_determinism,
+                 .runs_again = true,
+                 .position = 70});
 }
 
 }  // namespace gradrig

@@ -1,11 +1,10 @@
 #include <fmt/format.h>
 
-#include "properties/judges.hpp"
+#include "properties/property.hpp"
 #include "sim/base/text.hpp"
 #include "sim/collectives/calls.hpp"
 
 namespace gradrig {
-
 namespace {
 
 void check_state_and_wire(const Step& step, Tally& tally) {
@@ -47,8 +46,6 @@ void check_results(const Step& step, Tally& tally) {
   }
 }
 
-}  // namespace
-
 Checker begin_dtype(const RunContext& context) {
   return [declared = !context.subject.backend.foreign](const Transition& transition, Tally& tally) {
     if (declared) {
@@ -56,6 +53,17 @@ Checker begin_dtype(const RunContext& context) {
     }
     check_results(transition.step, tally);
   };
+}
+
+}  // namespace
+
+void register_dtype(std::vector<Property>& all) {
+  all.push_back({.name = "dtype",
+                 .summary = "Results, state and messages have the declared dtypes",
+                 .hint = "A tensor was probably created in the default dtype. Create it in the "
+                         "bucket's dtype, and cast the result back to it.",
+                 .begin = begin_dtype,
+                 .position = 20});
 }
 
 }  // namespace gradrig

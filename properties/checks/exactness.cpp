@@ -1,4 +1,4 @@
-#include "properties/judges.hpp"
+#include "properties/property.hpp"
 #include "sim/base/tiles.hpp"
 #include "sim/step/rounding.hpp"
 
@@ -27,8 +27,6 @@ void check_mean(const BucketStep& bucket, std::size_t slot_number, Tally& tally)
   });
 }
 
-}  // namespace
-
 void check_exactness(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
     const std::vector<bool>& lossless = bucket.guarantees().lossless;
@@ -39,6 +37,19 @@ void check_exactness(const Transition& transition, Tally& tally) {
       }
     }
   }
+}
+
+}  // namespace
+
+void register_exactness(std::vector<Property>& all) {
+  all.push_back(
+      {.name = "exactness",
+       .summary =
+           "Where nothing is compressed, as in warm-up, the result is the mean of the gradients",
+       .hint = "Check that the sum is divided by the number of ranks, that no rank and no last "
+               "element is left out, and that compression does not start early.",
+       .begin = each_step<check_exactness>,
+       .position = 40});
 }
 
 }  // namespace gradrig

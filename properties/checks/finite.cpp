@@ -1,46 +1,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "properties/judges.hpp"
-
-// The finite and overflow properties: where an inf or NaN must not appear, and where it must.
+#include "properties/non_finite.hpp"
 
 namespace gradrig {
 namespace {
 
-/// Throws a Violation at the first element that is not finite.
-void require_finite(const char* what, Where where, const Tensor& tensor) {
-  if (std::isinf(tensor.peak())) {
-    const std::vector<double> values = tensor.values();
-    where.element =
-        std::ranges::find_if_not(values, [](double value) { return std::isfinite(value); }) -
-        values.begin();
-    throw Violation(what, where);
-  }
-}
-
-void require_finite_results(const char* what, const BucketStep& bucket) {
-  for (int rank = 0; rank < bucket.ranks(); ++rank) {
-    if (std::isinf(bucket.record(rank).result.peak())) {
-      for (const Slot& slot : bucket.layout().slots) {
-        require_finite(what, {rank, slot.name}, bucket.result(rank, slot));
-      }
-    }
-  }
-}
-
-double largest_input(const BucketStep& bucket) {
-  double peak = 0;
-  for (int rank = 0; rank < bucket.ranks(); ++rank) {
-    peak = std::max(peak, bucket.record(rank).input.peak());
-  }
-  return peak;
-}
-
 double largest_state(const Step& step) {
   double peak = step.hidden_state;
   for (const RankRecord& rank : step.ranks) {
-    for (const auto& [name, tensor] : rank.memory.state.tensors) {
+    for (const auto& [name, tensor] : rank.state.tensors) {
       peak = std::max(peak, tensor.peak());
     }
   }
@@ -56,24 +25,6 @@ void require_zeros(const BucketStep& bucket, Tally& tally) {
     }
   }
 }
-
-void require_visible_overflow(const BucketStep& bucket) {
-  for (int rank = 0; rank < bucket.ranks(); ++rank) {
-    if (std::isinf(bucket.record(rank).result.peak())) {
-      continue;
-    }
-    for (const Slot& slot : bucket.layout().slots) {
-      for (int source = 0; source < bucket.ranks(); ++source) {
-        require_finite(
-            "this gradient is not finite, but not every rank's result shows it, so a loss scaler "
-            "would miss it",
-            {source, slot.name}, bucket.input(source, slot));
-      }
-    }
-  }
-}
-
-}  // namespace
 
 Checker begin_finite(const RunContext& /*context*/) {
   return [state_peak = 0.0](const Transition& transition, Tally& tally) mutable {
@@ -94,7 +45,7 @@ Checker begin_finite(const RunContext& /*context*/) {
     for (int rank = 0;
          all_in_range && std::isinf(state_peak) && rank < std::ssize(transition.step.ranks);
          ++rank) {
-      for (const auto& [name, tensor] : transition.step.ranks[rank].memory.state.tensors) {
+      for (const auto& [name, tensor] : transition.step.ranks[rank].state.tensors) {
         require_finite("this state tensor is not finite, though the gradients are in range",
                        {rank, name}, tensor);
       }
@@ -102,39 +53,16 @@ Checker begin_finite(const RunContext& /*context*/) {
   };
 }
 
-Checker begin_overflow(const RunContext& context) {
-  Checker judge = [overflowed = false](const Transition& transition, Tally& tally) mutable {
-    const bool overflowed_earlier = overflowed;
-    for (const BucketStep& bucket : transition.buckets) {
-      if (!bucket.may_overflow_if_healthy()) {
-        if (overflowed_earlier) {
-          require_finite_results(
-              "the gradients are in range again after an overflow, but the result is not finite",
-              bucket);
-          ++tally.checked;
-        }
-      } else if (std::isinf(largest_input(bucket))) {
-        require_visible_overflow(bucket);
-        ++tally.checked;
-        overflowed = true;
-      } else {
-        overflowed = overflowed || std::isinf(bucket.record(0).result.peak());
-      }
-    }
-  };
-  if (const auto& foreign = context.subject.backend.foreign;
-      !foreign || foreign->expected.overflow_safe) {
-    return judge;
-  }
-  // Textbook compressors have these faults.
-  return [judge](const Transition& transition, Tally& tally) {
-    try {
-      Tally unpromised;
-      judge(transition, unpromised);
-    } catch (const Violation& violation) {
-      tally.warning = violation.what();
-    }
-  };
+}  // namespace
+
+void register_finite(std::vector<Property>& all) {
+  all.push_back(
+      {.name = "finite",
+       .summary = "Finite gradients give finite results and state, and zero gradients give zeros",
+       .hint = "Look for a division by a norm or a scale that can be zero, or for a sum that "
+               "overflows before it is divided.",
+       .begin = begin_finite,
+       .position = 80});
 }
 
 }  // namespace gradrig

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "properties/judges.hpp"
+#include "properties/faults.hpp"
 #include "properties/rerun.hpp"
 #include "sim/base/text.hpp"
 #include "sim/step/rounding.hpp"
@@ -80,27 +80,25 @@ void compare_with_uninterrupted(const Transition& transition, const Step& uninte
   }
 }
 
-}  // namespace
-
 // Two runs go beside the trial's. One meets the same layouts with hooks that are never reloaded,
 // and must give the same bits throughout. The other is not interrupted at all: one rounding may
 // separate it for good, so it is compared only at the first resume.
 Checker begin_resume(const RunContext& context) {
-  if (context.scenario.resumes.empty()) {
+  if (!context.scenario.has("resume")) {
     return {};
   }
   const Rerun kept_alive(context, context.scenario,
                          "the hook is kept alive in place of being saved and loaded");
   kept_alive.simulation().keep_hooks();
   Scenario calm = context.scenario;
-  calm.resumes.clear();
+  std::erase_if(calm.events, [](const Event& event) { return event.kind == "resume"; });
   auto uninterrupted =
       std::make_shared<Simulation>(std::move(calm), context.subject, Detail::bare, context.threads);
 
   return [kept_alive, uninterrupted](const Transition& transition, Tally& tally) mutable {
     const Step& step = transition.step;
     for (int rank = 0; step.resumed && !step.fault && rank < std::ssize(step.ranks); ++rank) {
-      require_loaded(rank, transition.before[rank].state, step.ranks[rank].loaded);
+      require_loaded(rank, transition.before[rank], step.ranks[rank].loaded);
     }
     kept_alive(transition, tally);
     if (uninterrupted && !uninterrupted->done()) {
@@ -111,6 +109,19 @@ Checker begin_resume(const RunContext& context) {
       }
     }
   };
+}
+
+}  // namespace
+
+void register_resume(std::vector<Property>& all) {
+  all.push_back({.name = "resume",
+                 .summary = "After a checkpoint is loaded into a fresh DDP, the results are those "
+                            "of an uninterrupted run",
+                 .hint = "Check that everything the hook remembers is in its saved state, and that "
+                         "each rank loads its own state and not rank 0's.",
+                 .begin = begin_resume,
+                 .runs_again = true,
+                 .position = 110});
 }
 
 }  // namespace gradrig

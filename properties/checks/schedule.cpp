@@ -1,7 +1,8 @@
-#include "properties/judges.hpp"
+#include "properties/property.hpp"
 #include "properties/rerun.hpp"
 
 namespace gradrig {
+namespace {
 
 // The second run is always ordered, so that a user who pins that schedule never meets the other.
 Checker begin_schedule(const RunContext& context) {
@@ -12,6 +13,19 @@ Checker begin_schedule(const RunContext& context) {
                context.scenario.schedule == Schedule::ordered
                    ? "the ranks run in another order"
                    : "the buckets run one after another");
+}
+
+}  // namespace
+
+void register_schedule(std::vector<Property>& all) {
+  all.push_back(
+      {.name = "schedule",
+       .summary = "The result does not depend on the order in which ranks and buckets run",
+       .hint =
+           "Look for a variable or a buffer that two buckets in flight, or two ranks, both use.",
+       .begin = begin_schedule,
+       .runs_again = true,
+       .position = 60});
 }
 
 }  // namespace gradrig

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "properties/judges.hpp"
+#include "properties/property.hpp"
 #include "sim/base/text.hpp"
 #include "sim/collectives/calls.hpp"
 
@@ -14,8 +14,6 @@ void require_reported(std::string_view what, std::int64_t reported, std::int64_t
                     {0});
   }
 }
-
-}  // namespace
 
 Checker begin_traffic(const RunContext& /*context*/) {
   return [totals = Statistics{}](const Transition& transition, Tally& tally) mutable {
@@ -55,6 +53,18 @@ Checker begin_traffic(const RunContext& /*context*/) {
       ++tally.checked;
     }
   };
+}
+
+}  // namespace
+
+void register_traffic(std::vector<Property>& all) {
+  all.push_back(
+      {.name = "traffic",
+       .summary = "The bytes sent stay within the declared budget, and match the hook's statistics",
+       .hint = "Check whether a wider or an uncompressed tensor is sent, and whether the "
+               "statistics count every collective.",
+       .begin = begin_traffic,
+       .position = 130});
 }
 
 }  // namespace gradrig

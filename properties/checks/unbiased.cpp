@@ -2,7 +2,7 @@
 #include <cmath>
 #include <map>
 
-#include "properties/judges.hpp"
+#include "properties/property.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/step/rounding.hpp"
 
@@ -148,8 +148,6 @@ class Sample {
   double observed_spread_ = 0;  ///< Where none is declared: twice the unit's largest error.
 };
 
-}  // namespace
-
 Checker begin_unbiased(const RunContext& context) {
   if (!context.scenario.steady) {
     return {};
@@ -170,6 +168,18 @@ Checker begin_unbiased(const RunContext& context) {
       }
     }
   };
+}
+
+}  // namespace
+
+void register_unbiased(std::vector<Property>& all) {
+  all.push_back({.name = "unbiased",
+                 .summary = "Averaged over many steps, random compression gives the mean gradient, "
+                            "with the declared variance",
+                 .hint = "Check that the rounding is random, that kept values are scaled up, and "
+                         "that each step and rank draws new random numbers.",
+                 .begin = begin_unbiased,
+                 .position = 150});
 }
 
 }  // namespace gradrig

@@ -1,7 +1,8 @@
 #include "properties/search/coverage.hpp"
 
 #include <algorithm>
-#include <array>
+
+#include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
 namespace {
@@ -53,9 +54,12 @@ bool rebuild(const Scenario& /*scenario*/, const RunSummary& run) {
          });
 }
 
-template <Event::Kind Kind>
-bool event(const Scenario& scenario, const RunSummary& /*run*/) {
-  return std::ranges::count(scenario.events, Kind, &Event::kind) > 0;
+/// A fault may have ended the run before an event between iterations.
+bool meets(const EventType& type, const Scenario& scenario, const RunSummary& run) {
+  return std::ranges::any_of(scenario.events, [&](const Event& event) {
+    return event.kind == type.name && (type.scope != EventType::Scope::iteration ||
+                                       event.where.iteration < std::ssize(run.iterations));
+  });
 }
 
 template <std::int64_t Length>
@@ -69,52 +73,56 @@ bool dtype(const Scenario& scenario, const RunSummary& /*run*/) {
   return std::ranges::count(scenario.model.parameters, Type, &Parameter::dtype) > 0;
 }
 
+std::vector<CoveragePoint> make_coverage_points() {
+  using S = const Scenario&;
+  using R = const RunSummary&;
+  std::vector<CoveragePoint> all{
+      {"rebuild-resizes", rebuild<resizes>}, {"rebuild-reorders", rebuild<reorders>},
+      {"rebuild-swaps", rebuild<swaps>},     {"rebuild-merges", rebuild<merges>},
+      {"rebuild-splits", rebuild<splits>},
+  };
+  for (const EventType& type : event_types()) {
+    all.push_back(
+        {type.coverage_name, [&type](S scenario, R run) { return meets(type, scenario, run); }});
+  }
+  all.insert(
+      all.end(),
+      {
+          {"steady", [](S scenario, R) { return scenario.steady; }},
+          {"overlapped", [](S scenario, R) { return scenario.schedule == Schedule::overlapped; }},
+          {"ddp-1.8", [](S scenario, R) { return scenario.ddp.version == DdpVersion::v1_8; }},
+          {"static-graph", [](S scenario, R) { return scenario.ddp.static_graph; }},
+          {"one-rank", [](S scenario, R) { return scenario.ranks == 1; }},
+          {"64-ranks", [](S scenario, R) { return scenario.ranks >= 64; }},
+          {"float64", dtype<DType::float64>},
+          {"float32", dtype<DType::float32>},
+          {"float16", dtype<DType::float16>},
+          {"bfloat16", dtype<DType::bfloat16>},
+          {"mixed-dtypes",
+           [](S scenario, R) {
+             const auto& all = scenario.model.parameters;
+             return std::ranges::count(all, all.front().dtype, &Parameter::dtype) < std::ssize(all);
+           }},
+          {"scalar",
+           [](S scenario, R) {
+             return std::ranges::count(scenario.model.parameters, Shape{}, &Parameter::shape) > 0;
+           }},
+          {"empty",
+           [](S scenario, R) {
+             return std::ranges::count(scenario.model.parameters, 0, &Parameter::size) > 0;
+           }},
+          {"past-256", longer_than<256>},
+          {"past-2048", longer_than<2048>},
+          {"past-65536", longer_than<65'536>},
+      });
+  return all;
+}
+
 }  // namespace
 
 std::span<const CoveragePoint> coverage_points() {
-  using S = const Scenario&;
-  using R = const RunSummary&;
-  static constexpr auto kAll = std::to_array<CoveragePoint>({
-      {"rebuild-resizes", rebuild<resizes>},
-      {"rebuild-reorders", rebuild<reorders>},
-      {"rebuild-swaps", rebuild<swaps>},
-      {"rebuild-merges", rebuild<merges>},
-      {"rebuild-splits", rebuild<splits>},
-      {"resume",
-       [](S, R run) { return std::ranges::any_of(run.iterations, &IterationSummary::resumed); }},
-      {"no-sync", [](S scenario, R) { return scenario.no_sync > 0; }},
-      {"unused-parameter", event<Event::Kind::unused>},
-      {"zero-gradient", event<Event::Kind::zeros>},
-      {"inf", event<Event::Kind::infinity>},
-      {"nan", event<Event::Kind::nan>},
-      {"steady", [](S scenario, R) { return scenario.steady; }},
-      {"overlapped", [](S scenario, R) { return scenario.schedule == Schedule::overlapped; }},
-      {"ddp-1.8", [](S scenario, R) { return scenario.ddp.version == DdpVersion::v1_8; }},
-      {"static-graph", [](S scenario, R) { return scenario.ddp.static_graph; }},
-      {"one-rank", [](S scenario, R) { return scenario.ranks == 1; }},
-      {"64-ranks", [](S scenario, R) { return scenario.ranks >= 64; }},
-      {"float64", dtype<DType::float64>},
-      {"float32", dtype<DType::float32>},
-      {"float16", dtype<DType::float16>},
-      {"bfloat16", dtype<DType::bfloat16>},
-      {"mixed-dtypes",
-       [](S scenario, R) {
-         const auto& all = scenario.model.parameters;
-         return std::ranges::count(all, all.front().dtype, &Parameter::dtype) < std::ssize(all);
-       }},
-      {"scalar",
-       [](S scenario, R) {
-         return std::ranges::count(scenario.model.parameters, Shape{}, &Parameter::shape) > 0;
-       }},
-      {"empty",
-       [](S scenario, R) {
-         return std::ranges::count(scenario.model.parameters, 0, &Parameter::size) > 0;
-       }},
-      {"past-256", longer_than<256>},
-      {"past-2048", longer_than<2048>},
-      {"past-65536", longer_than<65'536>},
-  });
-  return kAll;
+  static const std::vector<CoveragePoint> all = make_coverage_points();
+  return all;
 }
 
 }  // namespace gradrig

@@ -11,7 +11,7 @@ namespace gradrig {
 /// Something that a case may meet. Counting them shows what a passing campaign has tried.
 struct CoveragePoint {
   std::string_view name;
-  bool (*met)(const Scenario&, const RunSummary&);
+  std::function<bool(const Scenario&, const RunSummary&)> met;
 };
 
 std::span<const CoveragePoint> coverage_points();

@@ -9,6 +9,7 @@
 #include "properties/search/layouts.hpp"
 #include "properties/search/shrinking.hpp"
 #include "sim/scenario/bucketing.hpp"
+#include "sim/scenario/event_type.hpp"
 #include "sim/step/bucket_step.hpp"
 
 namespace gradrig {
@@ -20,6 +21,10 @@ constexpr std::int64_t kMostElementsInLongRun = 1 << 22;
 
 /// Where every case is steady, only some can wait for their horizon.
 constexpr std::int64_t kMostPinnedSteps = 500;
+
+Rng rng_of(rc::Random random) {
+  return Rng([random]() mutable { return random.next(); });
+}
 
 ByName<std::string> open_options(Rng& rng, const HookSpec& hook_spec) {
   ByName<std::string> chosen;
@@ -104,45 +109,12 @@ void maybe_steady(Rng& rng, Scenario& scenario, const HookSpec& hook_spec) {
   }
 }
 
-void add_unused(Rng& rng, Scenario& scenario) {
-  for (int times = rng.between(1, 3); times > 0; --times) {
-    const int iteration = scenario.ddp.static_graph ? kEvery : rng.below(scenario.iterations);
-    const int rank = rng.percent(40) ? kEvery : rng.below(scenario.ranks);
-    scenario.events.push_back(
-        {Event::Kind::unused, {iteration, rank, rng.below(scenario.model.parameters.size())}});
-  }
-}
-
-void add_upset(Rng& rng, Scenario& scenario, int first_compressed) {
-  const auto kind =
-      rng.one_of({Event::Kind::zeros, Event::Kind::zeros, Event::Kind::infinity, Event::Kind::nan});
-  // State is at its most fragile when it is first made.
-  const int iteration = rng.percent(60) ? std::min(first_compressed, scenario.iterations - 1)
-                                        : rng.below(scenario.iterations);
-  const bool zeros = kind == Event::Kind::zeros;
-  const int rank = zeros && rng.percent(85) ? kEvery : rng.below(scenario.ranks);
-  const int parameter =
-      zeros && rng.percent(50) ? kEvery : rng.below(scenario.model.parameters.size());
-  scenario.events.push_back({kind, {iteration, rank, parameter}});
-}
-
-/// Recorded gradients stay as they are.
-void vary_gradients(Rng& rng, Scenario& scenario, int first_compressed) {
-  scenario.no_sync = rng.percent(12) ? rng.between(1, 3) : 0;
-  if ((scenario.ddp.static_graph || scenario.ddp.find_unused_parameters) && rng.percent(70)) {
-    add_unused(rng, scenario);
-  }
-  if (rng.percent(scenario.steady ? 60 : 30)) {
-    add_upset(rng, scenario, first_compressed);
-  }
-}
-
 /// Lets the pinned events happen, and an iteration follow them.
 void make_room(const ScenarioOverrides& overrides, Scenario& scenario) {
-  int last = overrides.resumes.empty() ? 0 : *overrides.resumes.rbegin();
-  for (const auto& [kind, where] : overrides.events) {
-    last = std::max(last, where.iteration);
-    scenario.ranks = std::max(scenario.ranks, where.rank + 1);
+  int last = 0;
+  for (const Event& event : overrides.events) {
+    last = std::max(last, event.where.iteration);
+    scenario.ranks = std::max(scenario.ranks, event.where.rank + 1);
   }
   scenario.iterations = std::max(scenario.iterations, last + 2);
 }
@@ -170,7 +142,7 @@ Case generate(Rng& rng, const HookSpec& hook_spec, const ScenarioOverrides& over
   scenario.iterations = first_compressed + rng.between(2, 5);
   make_room(overrides, scenario);
   if (overrides.trace) {
-    scenario.iterations = passes_in(*overrides.trace) / (scenario.no_sync + 1);
+    scenario.iterations = passes_in(*overrides.trace) / (scenario.no_sync() + 1);
   } else if (overrides.steady.value_or(false)) {
     const std::int64_t most =
         std::min(kMostPinnedSteps, kMostElementsInLongRun / elements(scenario, chosen));
@@ -181,12 +153,10 @@ Case generate(Rng& rng, const HookSpec& hook_spec, const ScenarioOverrides& over
   }
   overrides.apply(scenario);
 
-  for (int times = rng.percent(scenario.steady ? 10 : 25) ? rng.one_of({1, 1, 1, 2}) : 0;
-       times > 0 && scenario.iterations > 1; --times) {
-    scenario.resumes.insert(rng.between(1, scenario.iterations - 1));
-  }
-  if (!overrides.trace) {
-    vary_gradients(rng, scenario, first_compressed);
+  for (const EventType& type : event_types()) {
+    if (type.generate != nullptr) {
+      type.generate(rng, scenario, first_compressed);
+    }
   }
   overrides.apply(scenario);
   return generated;
@@ -211,7 +181,7 @@ std::int64_t passes_per_element(const HookSpec& hook_spec, int ranks) {
 
 rc::Gen<Case> cases(const HookSpec& hook_spec, const ScenarioOverrides& overrides) {
   return [hook_spec, overrides](const rc::Random& random, int /*size*/) {
-    Rng rng(random);
+    Rng rng = rng_of(random);
     return shrinkable(generate(rng, hook_spec, overrides), overrides);
   };
 }
@@ -220,7 +190,7 @@ std::optional<rc::Shrinkable<Case>> bias_case(const HookSpec& hook_spec,
                                               const ScenarioOverrides& overrides,
                                               const rc::Random& random, int draws) {
   constexpr int kAttempts = 50;
-  Rng rng(random);
+  Rng rng = rng_of(random);
   Case candidate{{Model::sequential({{"p0", {6, 8}}, {"p1", {21}}})}, hook_spec.text()};
   Scenario& scenario = candidate.scenario;
   scenario.steady = true;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "properties/search/rng.hpp"
+#include "sim/base/rng.hpp"
 #include "sim/scenario/scenario.hpp"
 
 // Generates what decides a scenario's buckets.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sim/scenario/event_type.hpp"
+
 namespace gradrig {
 
 void ScenarioOverrides::apply(Scenario& scenario) const {
@@ -30,21 +32,21 @@ void ScenarioOverrides::apply(Scenario& scenario) const {
   pin(scenario.ddp.find_unused_parameters, find_unused_parameters);
   pin(scenario.pattern, pattern);
   pin(scenario.steady, steady);
-  pin(scenario.no_sync, no_sync);
-  for (const Event& event : events) {
-    if (std::ranges::count(scenario.events, event) == 0) {
-      scenario.events.push_back(event);
-    }
-  }
   if (real_ddp) {
     scenario.ddp.version = DdpVersion::v2;
     scenario.ddp.first_bucket_mb.reset();
-    scenario.resumes.clear();
+    std::erase_if(scenario.events, [](const Event& event) { return event.kind == "resume"; });
   }
-  scenario.resumes.insert(resumes.begin(), resumes.end());
+  for (const Event& event : events) {
+    if (std::ranges::count(scenario.events, event) == 0) {
+      add_event(scenario, event);
+    }
+  }
   pin(scenario.schedule, schedule);
   pin(scenario.workers, workers);
 }
+
+int ScenarioOverrides::no_sync() const { return Scenario{.model = {}, .events = events}.no_sync(); }
 
 bool ScenarioOverrides::hold_in(const Scenario& scenario) const {
   Scenario pinned = scenario;

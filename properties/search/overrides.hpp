@@ -21,17 +21,17 @@ struct ScenarioOverrides {
   std::optional<bool> find_unused_parameters{};
   std::optional<Pattern> pattern{};
   std::optional<bool> steady{};
-  std::optional<int> no_sync{};
   std::vector<Event> events{};
-  std::set<int> resumes{};
   std::optional<Schedule> schedule{};
   std::optional<int> workers{};
 
   /// For a foreign hook: only what real DDP can be set to, and no resumes but those above.
   bool real_ddp = false;
 
-  /// Events and resumes are added to the scenario's own. All else replaces.
+  /// Events are added to the scenario's own. All else replaces.
   void apply(Scenario& scenario) const;
+  /// What the overrides alone say of no_sync.
+  [[nodiscard]] int no_sync() const;
   [[nodiscard]] bool hold_in(const Scenario& scenario) const;
 };
 

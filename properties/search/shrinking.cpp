@@ -4,6 +4,8 @@
 #include <gradrig/error.hpp>
 #include <utility>
 
+#include "sim/scenario/event_type.hpp"
+
 namespace gradrig {
 namespace {
 
@@ -40,10 +42,19 @@ void remove_iterations(Scenario& scenario, int first, int count) {
   scenario.iterations -= count;
   move_events(scenario, &GradientKey::iteration,
               [&](int iteration) { return renumbered(iteration, first, count); });
-  for (const int iteration : std::exchange(scenario.resumes, {})) {
-    if (const std::optional<int> moved = renumbered(iteration, first, count); moved > 0) {
-      scenario.resumes.insert(moved.value_or(0));
-    }
+  // Nothing happens between iterations before the first.
+  std::erase_if(scenario.events, [](const Event& event) {
+    return type_of(event).scope == EventType::Scope::iteration && event.where.iteration == 0;
+  });
+}
+
+/// An event that is not on gradients has its own place in the list, and comes only once.
+void replace_event(Scenario& scenario, int index, const Event& event) {
+  if (type_of(event).scope == EventType::Scope::gradient) {
+    scenario.events[index] = event;
+  } else {
+    scenario.events.erase(scenario.events.begin() + index);
+    add_event(scenario, event);
   }
 }
 
@@ -65,7 +76,7 @@ class Shrinker {
 
   std::vector<Case> all() && {
     fewer();
-    calmer();
+    fewer_events();
     plainer();
     smaller_shapes();
     return std::move(cases_);
@@ -98,32 +109,28 @@ class Shrinker {
                     [&](int rank) { return std::optional(rank % scenario.ranks); });
       });
     }
+    const bool has_placed_event = std::ranges::any_of(now_.events, [](const Event& event) {
+      return type_of(event).scope != EventType::Scope::run;
+    });
     for (const std::int64_t iterations : smaller(now_.iterations, 1)) {
       const int kept = static_cast<int>(iterations);
       const int cut = now_.iterations - kept;
       offer([&](Scenario& scenario) { remove_iterations(scenario, kept, cut); });
-      offer_if(!now_.events.empty() || !now_.resumes.empty(),
-               [&](Scenario& scenario) { remove_iterations(scenario, 0, cut); });
+      offer_if(has_placed_event, [&](Scenario& scenario) { remove_iterations(scenario, 0, cut); });
     }
     for (int id = 0; !overrides_.model && id < std::ssize(now_.model.parameters); ++id) {
       offer([&](Scenario& scenario) { remove_parameter(scenario, id); });
     }
   }
 
-  void calmer() {
+  void fewer_events() {
     for (int i = 0; i < std::ssize(now_.events); ++i) {
       offer([&](Scenario& scenario) { scenario.events.erase(scenario.events.begin() + i); });
-      offer_if(now_.events[i].where.iteration > 0,
-               [&](Scenario& scenario) { --scenario.events[i].where.iteration; });
+      const auto shrink = type_of(now_.events[i]).simpler;
+      for (const Event& event : shrink == nullptr ? std::vector<Event>() : shrink(now_.events[i])) {
+        offer([&](Scenario& scenario) { replace_event(scenario, i, event); });
+      }
     }
-    for (const int iteration : now_.resumes) {
-      offer([&](Scenario& scenario) { scenario.resumes.erase(iteration); });
-      offer_if(iteration > 1, [&](Scenario& scenario) {
-        scenario.resumes.erase(iteration);
-        scenario.resumes.insert(iteration - 1);
-      });
-    }
-    offer_if(now_.no_sync > 0, [](Scenario& scenario) { scenario.no_sync = 0; });
     offer_if(now_.steady, [](Scenario& scenario) { scenario.steady = false; });
     offer_if(now_.schedule != Schedule::ordered,
              [](Scenario& scenario) { scenario.schedule = Schedule::ordered; });

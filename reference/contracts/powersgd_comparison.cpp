@@ -112,7 +112,7 @@ class UnitChecker {
     Tensor sum = padded(gradient, unit_.residuals.empty()
                                       ? dtype_
                                       : side_.guarantees().state_dtype(unit_.residuals[0].name));
-    const ByName<Tensor>& before = side_.before(rank).state.tensors;
+    const ByName<Tensor>& before = side_.before(rank).tensors;
     for (const auto& [name, offset, size] : unit_.residuals) {
       if (const auto residual = before.find(name); residual != before.end()) {
         const Tensor part = sum.slice(offset - unit_.offset, size);
@@ -199,10 +199,10 @@ class UnitChecker {
                  averaged_product_bound(magnitudes_ * q_.cwiseAbs(), unit_.columns, p_magnitudes_)},
                 epsilon_ / side_.ranks());
 
-    const Tensor& stored_q = side_.after(0).state.tensors.at(unit_.q_name);
+    const Tensor& stored_q = side_.after(0).tensors.at(unit_.q_name);
     for (int rank = 1; rank < side_.ranks(); ++rank) {
       require_equal("the new Q differs from rank 0's", {rank, name_}, stored_q,
-                    side_.after(rank).state.tensors.at(unit_.q_name));
+                    side_.after(rank).tensors.at(unit_.q_name));
     }
     const Matrix q = load_matrix(stored_q, unit_.columns, unit_.rank);
     const Matrix wanted_q = mean_.transpose() * p_;
@@ -265,7 +265,7 @@ class UnitChecker {
       const double largest = traits(due.dtype()).largest;
       const Rounding rounding = Rounding::of(due.dtype()) + accumulation(due.dtype(), 1);
       for (const auto& [name, offset, size] : unit_.residuals) {
-        const std::vector<double> kept = side_.after(rank).state.tensors.at(name).values();
+        const std::vector<double> kept = side_.after(rank).tensors.at(name).values();
         for (Index i = 0; i < size; ++i) {
           const Index index = offset - unit_.offset + i;
           const double wanted =

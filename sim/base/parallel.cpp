@@ -2,81 +2,30 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <mutex>
-#include <system_error>
 #include <thread>
+#include <unsupported/Eigen/CXX11/ThreadPool>
 
 namespace gradrig {
-
 namespace {
 
-/// Threads that outlive their jobs. A new thread, or one that has slept, can take milliseconds to
-/// get a core of its own, which is as long as a pass over a bucket.
-class Helpers {
- public:
-  /// Runs `job` here, and on up to `count` helpers that are free before it ends.
-  static void share(std::int64_t count, const std::function<void()>& job) {
-    static Helpers& self = *new Helpers;  // Never destroyed, since its threads never end.
-    if (self.taken_.exchange(true)) {
-      return job();
-    }
-    self.offer(count, &job);
-    job();
-    self.offer(0, nullptr);
-    self.await([] { return self.working_ == 0; });
-    self.taken_ = false;
-  }
-
- private:
-  void offer(std::int64_t count, const std::function<void()>* job) {
-    const std::scoped_lock lock(mutex_);
-    try {
-      for (; threads_ < count; ++threads_) {
-        std::thread([this] { serve(); }).detach();
-      }
-    } catch (const std::system_error&) {
-      count = threads_;  // The machine allows no more.
-    }
-    job_ = job;
-    seats_ = count;
-    changed_.notify_all();
-  }
-
-  template <typename Condition>
-  std::unique_lock<std::mutex> await(Condition holds) {
-    const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(10);
-    while (!holds() && std::chrono::steady_clock::now() < until) {
-      std::this_thread::yield();
-    }
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, holds);
-    return lock;
-  }
-
-  [[noreturn]] void serve() {
-    while (true) {
-      std::unique_lock lock = await([this] { return seats_ > 0; });
-      const std::function<void()>& job = *job_;
-      --seats_;
-      ++working_;
-      lock.unlock();
+/// Runs `job` here, and on up to `helpers` threads of a pool that outlives it. A new thread can
+/// take milliseconds to get a core of its own, which is as long as a pass over a bucket.
+void share(std::int64_t helpers, const std::function<void()>& job) {
+  static Eigen::ThreadPool pool(
+      std::max(1, static_cast<int>(std::thread::hardware_concurrency()) - 1));
+  // A thread of the pool must not wait for the pool.
+  helpers = pool.CurrentThreadId() < 0 ? std::min<std::int64_t>(helpers, pool.NumThreads()) : 0;
+  Eigen::Barrier finished(helpers);
+  for (std::int64_t i = 0; i < helpers; ++i) {
+    pool.Schedule([&] {
       job();
-      lock.lock();
-      --working_;
-      changed_.notify_all();
-    }
+      finished.Notify();
+    });
   }
-
-  std::atomic<bool> taken_ = false;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  const std::function<void()>* job_ = nullptr;
-  std::int64_t threads_ = 0;
-  std::atomic<std::int64_t> seats_ = 0;
-  std::atomic<int> working_ = 0;
-};
+  job();
+  finished.Wait();
+}
 
 }  // namespace
 
@@ -100,7 +49,7 @@ void parallel_for(int threads, std::int64_t count, const std::function<void(std:
     }
   };
   const std::int64_t helpers = std::min<std::int64_t>(threads, count) - 1;
-  helpers > 0 ? Helpers::share(helpers, drain) : drain();
+  helpers > 0 ? share(helpers, drain) : drain();
   if (failure) {
     std::rethrow_exception(failure);
   }

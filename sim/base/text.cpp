@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string.hpp>
 #include <cctype>
 #include <charconv>
 #include <numeric>
@@ -39,39 +40,20 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+  return boost::trim_copy_if(text, boost::is_any_of(" \t\r\n"));
 }
 
 std::string lowercase(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return lower;
+  return boost::to_lower_copy(std::string(text), std::locale::classic());
 }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::size_t kept = text.find(from);
-  for (std::size_t at = kept; at != std::string::npos;) {
-    const std::size_t rest = at + from.size();
-    at = text.find(from, rest);
-    const std::size_t length = std::min(at, text.size()) - rest;
-    kept += to.copy(&text[kept], to.size());
-    std::char_traits<char>::move(&text[kept], &text[rest], length);
-    kept += length;
-  }
-  text.resize(std::min(kept, text.size()));
+  boost::replace_all(text, from, to);
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
-  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
-    end = text.find(separator);
-    parts.push_back(text.substr(0, end));
-  }
-  return parts;
+  return boost::split(parts, text, [=](char letter) { return letter == separator; });
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
@@ -81,12 +63,7 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
 std::optional<double> parse_number(std::string_view text) { return parse_whole<double>(text); }
 
 std::string with_commas(std::int64_t number) {
-  std::string text = std::to_string(number);
-  const int first_digit = number < 0 ? 1 : 0;
-  for (auto place = std::ssize(text) - 3; place > first_digit; place -= 3) {
-    text.insert(text.begin() + place, ',');
-  }
-  return text;
+  return fmt::format("{}{}", number < 0 ? "-" : "", fmt::group_digits(std::abs(number)));
 }
 
 std::string counted(std::int64_t number, std::string_view noun) {

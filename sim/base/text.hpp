@@ -8,13 +8,13 @@
 #include <string_view>
 #include <vector>
 
-// Small pieces of parsing and wording that messages and readers share.
+// Small pieces of parsing and wording that messages and readers share. Boost does the first
+// four, behind these names so that only one file compiles it.
 
 namespace gradrig {
 
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
-/// In place, so `to` may be no longer than `from`.
 void replace_all(std::string& text, std::string_view from, std::string_view to);
 /// Keeps empty parts.
 std::vector<std::string_view> split(std::string_view text, char separator);

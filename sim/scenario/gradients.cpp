@@ -6,6 +6,7 @@
 
 #include "sim/base/clones.hpp"
 #include "sim/base/tiles.hpp"
+#include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
 namespace {
@@ -112,18 +113,15 @@ void fill_gradient(const Scenario& scenario, const GradientKey& key, const Slot&
     gradient.fill(0);
     return;
   }
-  fill_pass(scenario, scenario.source(key, 0), slot, gradient);
-  for (int pass = 1; pass <= scenario.no_sync; ++pass) {
+  fill_pass(scenario, source_of(scenario, key, 0), slot, gradient);
+  for (int pass = 1; pass <= scenario.no_sync(); ++pass) {
     const Tensor part = Tensor::uninitialized(gradient.dtype(), gradient.size());
-    fill_pass(scenario, scenario.source(key, pass), slot, part);
+    fill_pass(scenario, source_of(scenario, key, pass), slot, part);
     accumulate(gradient, part);
   }
   for (const Event& event : scenario.events) {
-    if (event.covers(key) && event.kind == Event::Kind::zeros) {
-      gradient.fill(0);
-    } else if (event.covers(key)) {
-      const auto element = static_cast<std::int64_t>(mix(scenario.seed) % gradient.size());
-      gradient.slice(element, 1).fill(event.kind == Event::Kind::nan ? std::nan("") : HUGE_VAL);
+    if (const auto apply = event.covers(key) ? type_of(event).apply : nullptr) {
+      apply(scenario, gradient);
     }
   }
 }

@@ -22,14 +22,14 @@ std::vector<double> BucketStep::gradient(int rank, const Slot& unit) const {
   return values;
 }
 
-std::vector<double> BucketStep::residual(const RankState& memory, const Slot& unit) const {
+std::vector<double> BucketStep::residual(const RankState& state, const Slot& unit) const {
   std::vector<double> values(unit.size);
   for (const Slot& slot : guarantees().one_unit ? std::span(layout().slots) : std::span(&unit, 1)) {
     const std::span part = std::span(values).subspan(slot.offset - unit.offset, slot.size);
-    if (const auto found = memory.residuals.find(slot.id); found != memory.residuals.end()) {
+    if (const auto found = state.residuals.find(slot.id); found != state.residuals.end()) {
       found->second.read(0, part);
     }
-    if (const auto found = memory.owned.find(slot.id); found != memory.owned.end()) {
+    if (const auto found = state.owned.find(slot.id); found != state.owned.end()) {
       add_share(part, found->second.values(), 1);
     }
   }

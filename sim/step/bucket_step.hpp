@@ -27,9 +27,8 @@ struct StateRecord {
 };
 
 /// What one rank carries into the next iteration.
-struct RankState {
-  Snapshot state;
-  /// Views of `state` by parameter id, as the contract locates them. Absent means zero.
+struct RankState : Snapshot {
+  /// Views of its tensors by parameter id, as the contract locates them. Absent means zero.
   std::map<int, Tensor> residuals;
   std::map<int, Tensor> momenta;
   /// The owner's residual, times the ranks and with zeros round it, so that it adds to `residuals`.
@@ -40,7 +39,7 @@ struct RankRecord {
   std::vector<BucketRecord> buckets;
   std::vector<StateRecord> stored;
   Snapshot loaded;  ///< After a resume: the state once the new hook is built.
-  RankState memory;
+  RankState state;
 };
 
 struct Step {
@@ -75,7 +74,7 @@ class BucketStep {
     return step_.ranks[rank].buckets[index_];
   }
   [[nodiscard]] const RankState& before(int rank) const { return before_[rank]; }
-  [[nodiscard]] const RankState& after(int rank) const { return step_.ranks[rank].memory; }
+  [[nodiscard]] const RankState& after(int rank) const { return step_.ranks[rank].state; }
 
   [[nodiscard]] Tensor input(int rank, const Slot& slot) const {
     return record(rank).input.slice(slot.offset, slot.size);
@@ -87,7 +86,7 @@ class BucketStep {
   [[nodiscard]] std::vector<Slot> units() const { return units_of(layout(), guarantees()); }
   /// A unit's gradient as it reaches the hook, behind any casts.
   [[nodiscard]] std::vector<double> gradient(int rank, const Slot& unit) const;
-  [[nodiscard]] std::vector<double> residual(const RankState& memory, const Slot& unit) const;
+  [[nodiscard]] std::vector<double> residual(const RankState& state, const Slot& unit) const;
   /// Their sum, with the residual from before. It knows no ledger.
   [[nodiscard]] std::vector<double> owed(int rank, const Slot& unit) const;
 

@@ -86,9 +86,9 @@ void Means::add_weighed(const BucketStep& bucket, int rank, const Slot& slot,
   add(bucket.before(rank).momenta, slot, weights.momentum);
 }
 
-void Means::add_residual(const RankState& memory, const Slot& slot) {
-  add(memory.residuals, slot);
-  add(memory.owned, slot);
+void Means::add_residual(const RankState& state, const Slot& slot) {
+  add(state.residuals, slot);
+  add(state.owned, slot);
 }
 
 void Means::add_inputs(const BucketStep& bucket, const Slot& slot) {

@@ -62,7 +62,7 @@ class Means {
   void add(const std::map<int, Tensor>& views, const Slot& slot, double weight = 1);
   void add_weighed(const BucketStep& bucket, int rank, const Slot& slot,
                    const MomentumRule::Weights& weights);
-  void add_residual(const RankState& memory, const Slot& slot);
+  void add_residual(const RankState& state, const Slot& slot);
   /// What the hook had to send: the ranks' gradients, as any ledger weighs them, plus their
   /// residuals from before.
   void add_inputs(const BucketStep& bucket, const Slot& slot);

@@ -13,11 +13,11 @@
 namespace gradrig {
 namespace {
 
-void locate_residuals(const Step& step, int rank, RankState& memory) {
+void locate_residuals(const Step& step, int rank, RankState& state) {
   const auto locate = [&](const ResidualPlace& place, const Slot& slot,
                           std::map<int, Tensor>& views) {
-    const auto found = memory.state.tensors.find(place.tensor);
-    if (found != memory.state.tensors.end() && place.offset + slot.size <= found->second.size()) {
+    const auto found = state.tensors.find(place.tensor);
+    if (found != state.tensors.end() && place.offset + slot.size <= found->second.size()) {
       views[slot.id] = found->second.slice(place.offset, slot.size);
     }
   };
@@ -25,15 +25,14 @@ void locate_residuals(const Step& step, int rank, RankState& memory) {
     const std::vector<ResidualPlace>& places = step.guarantees[bucket.index].residuals;
     for (std::size_t i = 0; i < places.size(); ++i) {
       const Slot& slot = bucket.slots[i];
-      locate(places[i], slot, memory.residuals);
-      locate({places[i].momentum}, slot, memory.momenta);
-      if (const auto found = memory.state.tensors.find(places[i].owned);
-          found != memory.state.tensors.end()) {
+      locate(places[i], slot, state.residuals);
+      locate({places[i].momentum}, slot, state.momenta);
+      if (const auto found = state.tensors.find(places[i].owned); found != state.tensors.end()) {
         std::vector<double> values = found->second.values();
         for (double& value : values) {
           value *= static_cast<double>(step.ranks.size());
         }
-        const Tensor& padded = memory.owned[slot.id] = Tensor::zeros(DType::float64, slot.size);
+        const Tensor& padded = state.owned[slot.id] = Tensor::zeros(DType::float64, slot.size);
         padded.write(rank * places[i].segment, values);
       }
     }
@@ -113,7 +112,7 @@ void Simulation::make_hook(int rank_number, const Snapshot& state) {
 
 void Simulation::load(const std::vector<RankState>& states) {
   for (int rank = 0; rank < local_ranks(); ++rank) {
-    make_hook(rank, states.at(rank).state);
+    make_hook(rank, states.at(rank));
   }
 }
 
@@ -131,7 +130,7 @@ void Simulation::adopt(Layout layout) {
 Step Simulation::step(const Step* twin) {
   Step step;
   step.iteration = iteration_;
-  step.resumed = scenario_.resumes.contains(iteration_);
+  step.resumed = scenario_.resumes_at(iteration_);
   step.ranks.resize(scenario_.ranks);
   foreign_contract_ ? run_foreign(step, *foreign_contract_) : run_own(step, twin);
   if (matcher_) {
@@ -294,8 +293,8 @@ void Simulation::observe(Step& step) {
       }
     }
     if (everything) {
-      record.memory.state = ranks_[rank].state->save();
-      locate_residuals(step, rank, record.memory);
+      static_cast<Snapshot&>(record.state) = ranks_[rank].state->save();
+      locate_residuals(step, rank, record.state);
     }
   }
   step.statistics = Statistics::of(*ranks_.front().state);

@@ -22,10 +22,11 @@ TEST(CounterexampleFile, KeepsEveryPartOfAScenario) {
   scenario.ddp = {DdpVersion::v1_8, 0.1, 1e-7, true, true};
   scenario.pattern = Pattern::tied;
   scenario.steady = true;
-  scenario.no_sync = 2;
-  scenario.events = {{Event::Kind::unused, {kEvery, 2, 3}},
-                     {Event::Kind::nan, {1, kEvery, kEvery}}};
-  scenario.resumes = {1, 3};
+  scenario.events = {{"unused", {kEvery, 2, 3}},
+                     {"nan", {1, kEvery, kEvery}, 0.5},
+                     resume_event(1),
+                     resume_event(3),
+                     no_sync_event(2)};
   scenario.schedule = Schedule::overlapped;
   scenario.workers = 5;
   scenario.seed = ~std::uint64_t{0};

@@ -115,9 +115,7 @@ TEST(Safetensors, ResultsComeBackAlignedAndWhole) {
       {{{"odd", {3}, DType::float16}, {"\"quoted\"", {2, 2}, DType::float64}, {"none", {0}}},
        {1, 0, 2}}};
   scenario.ddp.find_unused_parameters = true;
-  scenario.events = {{Event::Kind::unused, {1, 0, 0}},
-                     {Event::Kind::unused, {1, 1, 0}},
-                     {Event::Kind::unused, {2, 0, 0}}};
+  scenario.events = {{"unused", {1, 0, 0}}, {"unused", {1, 1, 0}}, {"unused", {2, 0, 0}}};
   const TestSubject idle([](Bucket&, Group&, const HookSetup&) -> Task { co_return; });
   const std::vector<Step> steps = steps_of(scenario, idle.subject());
 

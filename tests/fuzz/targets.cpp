@@ -17,7 +17,7 @@ namespace {
 void use(const Scenario& scenario, std::string_view hook = "allreduce") {
   const HookSpec hook_spec(hook, reference::compressors());
   require_supported(scenario, hook_spec);
-  if (static_cast<double>(scenario.model.size()) * scenario.ranks * (scenario.no_sync + 1) <
+  if (static_cast<double>(scenario.model.size()) * scenario.ranks * (scenario.no_sync() + 1) <
           10'000 &&
       scenario.ranks < 64) {
     const Step step =

@@ -159,7 +159,7 @@ TEST(BackendProperty, CatchesAnOverflowOnOneSideOnly) {
       message("powersgd", [](Bucket& bucket, Group&, State&) { bucket.buffer.fill(HUGE_VAL); }),
       HasSubstr("not finite"));
   Scenario scenario = small_scenario();
-  scenario.events = {{Event::Kind::nan, {0, 1, 0}}};
+  scenario.events = {{"nan", {0, 1, 0}}};
   const Plant hide =
       afterwards([](Bucket& bucket, Group&, State&) { bucket.buffer.slice(0, 64).fill(0); });
   EXPECT_THAT(message_of(compare("powersgd", hide, scenario)), HasSubstr("only one side skipped"));
@@ -185,7 +185,7 @@ TEST(PowerSgdBounds, LeaveOutABucketWhosePaddingHasAResidual) {
       .iterations = 19,
       .ddp = {.bucket_cap_mb = 0},
       .steady = true,
-      .events = {{Event::Kind::zeros, {0, kEvery, 5}}},
+      .events = {{"zeros", {0, kEvery, 5}}},
       .seed = 15'354};
   EXPECT_FALSE(
       examine(scenario, subject_of(reference::backend(), "batched-powersgd:seed=1")).failed());

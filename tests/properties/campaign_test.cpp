@@ -102,7 +102,7 @@ TEST(Search, KeepsThePinsInEveryCaseAndWhileShrinking) {
   const ScenarioOverrides overrides{.dtype = DType::bfloat16,
                                     .ranks = 5,
                                     .ddp = DdpVersion::v1_8,
-                                    .resumes = {3},
+                                    .events = {resume_event(3)},
                                     .schedule = Schedule::ordered};
   const CampaignReport report =
       search("bug-resume-from-rank0", {.cases = 50, .overrides = overrides});
@@ -162,18 +162,18 @@ bool found_in_pytorch(const char* property, const std::string& message,
 TEST(Search, FindsEachFaultOfPyTorchsHook) {
   const auto any = [](const Scenario&) { return true; };
   const auto calm = [](const Scenario& s) {
-    return s.events.empty() && s.resumes.empty() && s.pattern == Pattern::normal;
+    return s.events.empty() && s.pattern == Pattern::normal;
   };
-  const auto resumed = [](const Scenario& s) { return !s.resumes.empty(); };
-  const auto only = [](Event::Kind kind) {
+  const auto resumed = [](const Scenario& s) { return s.has("resume"); };
+  const auto only = [](const char* kind) {
     return [kind](const Scenario& s) { return s.events.size() == 1 && s.events[0].kind == kind; };
   };
   EXPECT_TRUE(found_in_pytorch("shapes", "but its residual has", calm));
   EXPECT_TRUE(found_in_pytorch("conservation", "result + new residual", calm));
   EXPECT_TRUE(found_in_pytorch("resume", "only after a resume", resumed));
-  EXPECT_TRUE(found_in_pytorch("finite", "the result is not finite", only(Event::Kind::zeros)));
-  EXPECT_TRUE(found_in_pytorch("delivery", "gets no update", only(Event::Kind::zeros)));
-  EXPECT_TRUE(found_in_pytorch("overflow", "in range again", only(Event::Kind::infinity)));
+  EXPECT_TRUE(found_in_pytorch("finite", "the result is not finite", only("zeros")));
+  EXPECT_TRUE(found_in_pytorch("delivery", "gets no update", only("zeros")));
+  EXPECT_TRUE(found_in_pytorch("overflow", "in range again", only("inf")));
   EXPECT_TRUE(found_in_pytorch("collectives", "differ in bucket", any));
   EXPECT_TRUE(found_in_pytorch("collectives", "no worker is free", any));
   EXPECT_TRUE(found_in_pytorch("shapes", "is a scalar", any));

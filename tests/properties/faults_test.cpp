@@ -29,7 +29,7 @@ TEST(Conservation, CatchesNanFromFiniteGradients) {
 
 TEST(Conservation, CatchesAnOverflowThatEntersTheResidual) {
   Scenario scenario = small_scenario();
-  scenario.events = {{Event::Kind::infinity, {2, 0, 0}}};
+  scenario.events = {{"inf", {2, 0, 0}}};
   const auto message = [&](const std::string& hook) {
     return message_of(examine(scenario, subject_of(reference::backend(), hook))["conservation"]);
   };

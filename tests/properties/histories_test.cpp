@@ -68,7 +68,7 @@ TEST(Finite, CatchesNanInTheStateAndSomethingFromNothing) {
               HasSubstr("this state tensor is not finite"));
 
   Scenario zeros = small_scenario();
-  zeros.events = {{Event::Kind::zeros, {0, kEvery, kEvery}}};
+  zeros.events = {{"zeros", {0, kEvery, kEvery}}};
   const Plant dust = afterwards([](Bucket& bucket, Group&, State&) { bucket.buffer.fill(1e-30); });
   EXPECT_THAT(message_of(examine_planted("powersgd", dust, zeros)["finite"]),
               HasSubstr("a result that is not zero"));
@@ -76,7 +76,7 @@ TEST(Finite, CatchesNanInTheStateAndSomethingFromNothing) {
 
 TEST(Overflow, CatchesAnInfinityThatOneRankHides) {
   Scenario scenario = small_scenario();
-  scenario.events = {{Event::Kind::infinity, {1, 0, 1}}};
+  scenario.events = {{"inf", {1, 0, 1}}};
   const auto hidden_on = [&](int rank) {
     const Plant hide = afterwards([rank](Bucket& bucket, Group& group, State&) {
       if (group.rank() == rank) {
@@ -119,7 +119,7 @@ TEST(Delivery, IsNotPromisedWhereAWarmStartCanStarveADirection) {
   Scenario scenario = steady({Model::sequential({{"w", {2, 2}}})}, 50);
   scenario.trace = std::make_shared<const Trace>(
       Trace{{{0, 0, 0}, tensor_of({1, 0, 0, 0})}, {{0, 1, 0}, tensor_of({0, 0, 0, 8})}});
-  scenario.events = {{Event::Kind::zeros, {0, 1, 0}}};
+  scenario.events = {{"zeros", {0, 1, 0}}};
   const Subject warm = subject_of(reference::backend(), "powersgd:min_compression_rate=0");
   for (const Step& step : steps_of(scenario, warm)) {
     EXPECT_EQ(result_of(step, "w").values()[3], 0);
@@ -134,7 +134,7 @@ TEST(Delivery, IsNotPromisedWhereAWarmStartCanStarveADirection) {
 
 Scenario resumed() {
   Scenario scenario = small_scenario();
-  scenario.resumes = {2};
+  scenario.events = {resume_event(2)};
   return scenario;
 }
 
@@ -232,7 +232,7 @@ TEST(Figures, ShowResidualThatNoHookCanSave) {
 
   scenario.iterations = 4;
   scenario.ddp.find_unused_parameters = true;
-  scenario.events = {{Event::Kind::unused, {1, kEvery, 0}}, {Event::Kind::infinity, {2, 0, 1}}};
+  scenario.events = {{"unused", {1, kEvery, 0}}, {"inf", {2, 0, 1}}};
   const ResidualFigures upset = diff(scenario, subject, reference::backend()).figures;
   EXPECT_GT(upset.discarded, 0);
   EXPECT_GT(upset.in_old_loss_scale, 0);

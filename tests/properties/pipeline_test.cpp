@@ -40,21 +40,20 @@ TEST(MomentumRule, CatchesAMomentumThatIsNotMasked) {
 
 TEST(MomentumRule, CatchesAMomentumThatASkippedStepChanges) {
   Scenario scenario = small_scenario();
-  scenario.events = {{Event::Kind::nan, {0, 1, 0}}};
+  scenario.events = {{"nan", {0, 1, 0}}};
   const Plant fills = change_state("momentum/a", [](const Tensor& tensor) { tensor.fill(1); });
   EXPECT_THAT(message_of(examine_planted("dgc", fills, scenario)["conservation"]),
               HasSubstr("changed the momentum"));
 }
 
 TEST(Delivery, AllowsForAMomentumFromAStepThatWasOutOfRange) {
-  const Scenario scenario{
-      .model = Model::sequential({{"a", {2, 2}}}),
-      .iterations = 2,
-      .ddp = {.find_unused_parameters = true},
-      .pattern = Pattern::huge,
-      .steady = true,
-      .events = {{Event::Kind::unused, {0, 0, 0}}, {Event::Kind::unused, {1, kEvery, 0}}},
-      .seed = 268'958};
+  const Scenario scenario{.model = Model::sequential({{"a", {2, 2}}}),
+                          .iterations = 2,
+                          .ddp = {.find_unused_parameters = true},
+                          .pattern = Pattern::huge,
+                          .steady = true,
+                          .events = {{"unused", {0, 0, 0}}, {"unused", {1, kEvery, 0}}},
+                          .seed = 268'958};
   EXPECT_FALSE(examine(scenario, subject_of(reference::backend(), "dgc:clip=1")).failed());
 }
 

@@ -55,7 +55,7 @@ inline std::string backend_name(const testing::TestParamInfo<bool>& test) {
 }
 
 inline Values state_of(const Step& step, int rank, const std::string& name) {
-  return step.ranks[rank].memory.state.tensors.at(name).values();
+  return step.ranks[rank].state.tensors.at(name).values();
 }
 
 inline auto near(const Values& expected, double bound = 1e-6) {

@@ -45,7 +45,7 @@ TEST_P(Pipelines, TopOneDivergesWithoutFeedbackAndConvergesWithIt) {
 
 TEST_P(Pipelines, SkipOnlyTheUnitThatOverflowedAndSaySo) {
   Scenario scenario = small_scenario();
-  scenario.events = {{Event::Kind::infinity, {2, 1, 0}}};
+  scenario.events = {{"inf", {2, 1, 0}}};
   for (const char* hook :
        {"topk", "dgc:density=0.1", "onebit", "block-quant:error_feedback=true"}) {
     const std::vector<Step> run = steps(hook, scenario);
@@ -84,15 +84,14 @@ TEST_P(Pipelines, GiveLateRanksShortOrEmptySegments) {
   EXPECT_EQ(result_of(step, "x").values(), x);
   EXPECT_EQ(state_of(step, 1, "owned/x").size(), 2);
   EXPECT_EQ(state_of(step, 2, "owned/x").size(), 1);
-  EXPECT_FALSE(step.ranks[3].memory.state.tensors.contains("owned/x"));
+  EXPECT_FALSE(step.ranks[3].state.tensors.contains("owned/x"));
 }
 
 TEST_P(Pipelines, WarnOfScaledRandomKWithFeedback) {
   EXPECT_THAT(steps("randomk:scaled=true,error_feedback=true", given({{Values(9, 1)}}))[0].log,
               ElementsAre(HasSubstr("grow without bound")));
-  EXPECT_TRUE(steps("randomk:scaled=true", given({{Values(9, 1)}}))[0]
-                  .ranks[0]
-                  .memory.state.tensors.empty());
+  EXPECT_TRUE(
+      steps("randomk:scaled=true", given({{Values(9, 1)}}))[0].ranks[0].state.tensors.empty());
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, Pipelines, testing::Bool(), backend_name);

@@ -40,7 +40,7 @@ TEST(PowerSgd, RecoversAMatrixOfLowerRank) {
 
 TEST(PowerSgd, GoesOnAfterAZeroGradient) {
   Scenario scenario = small_scenario();
-  scenario.events = {{Event::Kind::zeros, {0, kEvery, 0}}};
+  scenario.events = {{"zeros", {0, kEvery, 0}}};
   const std::vector<Step> steps = run("powersgd:epsilon=1e-8", scenario);
   EXPECT_EQ(result_of(steps[0], "a").peak(), 0);
   EXPECT_GT(result_of(steps[1], "a").peak(), 0.1);
@@ -49,12 +49,12 @@ TEST(PowerSgd, GoesOnAfterAZeroGradient) {
 
 TEST(PowerSgd, SkipsAParameterThatOverflowsAndNoOther) {
   Scenario scenario = small_scenario();
-  scenario.events = {{Event::Kind::infinity, {2, 1, 0}}};
+  scenario.events = {{"inf", {2, 1, 0}}};
   const std::vector<Step> steps = run("powersgd", scenario);
   EXPECT_THAT(result_of(steps[2], "a").values(), testing::Each(testing::IsNan()));
   const auto changed = [&](const std::string& name) {
-    return !identical(steps[1].ranks[0].memory.state.tensors.at(name),
-                      steps[2].ranks[0].memory.state.tensors.at(name));
+    return !identical(steps[1].ranks[0].state.tensors.at(name),
+                      steps[2].ranks[0].state.tensors.at(name));
   };
   EXPECT_FALSE(changed("residual/a") || changed("q/a"));
   EXPECT_TRUE(changed("residual/b") && changed("q/b"));
@@ -70,7 +70,7 @@ TEST(PowerSgd, GoesOnExactlyFromSavedState) {
     const std::vector<Step> steps = run(hook, scenario);
     Simulation fresh(scenario, {reference::backend(), HookSpec(hook, reference::compressors())},
                      Detail::everything);
-    fresh.load({steps[2].ranks[0].memory, steps[2].ranks[1].memory});
+    fresh.load({steps[2].ranks[0].state, steps[2].ranks[1].state});
     EXPECT_TRUE(identical(result_of(fresh.step(), "a"), result_of(steps[3], "a"))) << hook;
   }
 }
@@ -92,19 +92,19 @@ TEST(PowerSgd, LogsStatisticsAtTheStartAndThenEverySoOften) {
 
 TEST(PowerSgd, KeepsAWiderResidualButNotANarrowerOne) {
   const Step step = run("powersgd:state_dtype=float32", small_scenario(DType::bfloat16)).back();
-  EXPECT_EQ(step.ranks[0].memory.state.tensors.at("residual/a").dtype(), DType::float32);
-  EXPECT_EQ(step.ranks[0].memory.state.tensors.at("q/a").dtype(), DType::bfloat16);
+  EXPECT_EQ(step.ranks[0].state.tensors.at("residual/a").dtype(), DType::float32);
+  EXPECT_EQ(step.ranks[0].state.tensors.at("q/a").dtype(), DType::bfloat16);
   EXPECT_THROW(run("powersgd:state_dtype=float16", small_scenario()), UnsupportedError);
 }
 
 TEST(BatchedPowerSgd, DropsTheOldLayoutsFactor) {
   const std::vector<Step> steps = run("batched-powersgd", small_scenario());
   const auto first_name = [&](int step) {
-    return steps[step].ranks[0].memory.state.tensors.begin()->first;
+    return steps[step].ranks[0].state.tensors.begin()->first;
   };
   EXPECT_NE(first_name(0), first_name(1));
   EXPECT_EQ(first_name(1), first_name(2));
-  EXPECT_EQ(steps[2].ranks[0].memory.state.tensors.size(), 5);
+  EXPECT_EQ(steps[2].ranks[0].state.tensors.size(), 5);
 }
 
 }  // namespace

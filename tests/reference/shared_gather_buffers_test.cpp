@@ -14,7 +14,7 @@ TEST(SharedGatherBuffers, SharingChangesNoResult) {
   scenario.ranks = 5;
   scenario.ddp.bucket_cap_mb = 0;
   scenario.schedule = Schedule::overlapped;
-  scenario.events = {{Event::Kind::nan, {1, 3, 0}}};
+  scenario.events = {{"nan", {1, 3, 0}}};
   for (const char* hook : {"topk:density=0.1", "dgc", "qsgd", "signum"}) {
     Simulation shared(scenario, {reference::backend(), HookSpec(hook, reference::compressors())},
                       Detail::first_rank_results);

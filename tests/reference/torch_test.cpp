@@ -47,7 +47,7 @@ TEST(TorchPowerSgd, RefusesAnEarlyStartOnlyWithState) {
 
 TEST(TorchPowerSgd, AZeroGradientLeavesNanForGood) {
   Scenario scenario = small_scenario();
-  scenario.events = {{Event::Kind::zeros, {2, kEvery, 0}}};
+  scenario.events = {{"zeros", {2, kEvery, 0}}};
   EXPECT_THAT(result_of(run("torch-powersgd:start_iter=2", scenario).back(), "a").values(),
               testing::Each(testing::IsNan()));
   EXPECT_EQ(result_of(run("torch-powersgd:start_iter=2,epsilon=1e-8", scenario).back(), "a").peak(),

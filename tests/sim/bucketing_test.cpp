@@ -54,9 +54,7 @@ TEST(Bucketing, FindingUnusedParametersKeepsTheFirstLayout) {
 
 TEST(Bucketing, AStaticGraphRebuildsLaterWithRankZerosUnusedParametersLast) {
   Scenario scenario = five_mebibytes({.static_graph = true, .find_unused_parameters = true});
-  scenario.events = {{Event::Kind::unused, {0, 0, 4}},
-                     {Event::Kind::unused, {0, 0, 2}},
-                     {Event::Kind::unused, {0, 1, 3}}};
+  scenario.events = {{"unused", {0, 0, 4}}, {"unused", {0, 0, 2}}, {"unused", {0, 1, 3}}};
   EXPECT_EQ(letters(initial_layout(scenario)), "abcde");
   EXPECT_EQ(letters(rebuilt_layout(scenario)), "d|bace");
   EXPECT_EQ(iterations_before_rebuild(scenario.ddp), 2);

@@ -34,7 +34,7 @@ TEST(Simulation, AnUnusedParameterContributesZeros) {
   Scenario scenario = small_scenario();
   scenario.pattern = Pattern::constant;
   scenario.ddp.find_unused_parameters = true;
-  scenario.events = {{Event::Kind::unused, {1, 0, 2}}};
+  scenario.events = {{"unused", {1, 0, 2}}};
   const std::vector<Step> steps = steps_of(scenario, summer().subject());
   EXPECT_NE(result_of(steps[0], "c").values()[0], 0);
   EXPECT_EQ(2 * result_of(steps[1], "c").values()[0], result_of(steps[0], "c").values()[0]);
@@ -42,17 +42,16 @@ TEST(Simulation, AnUnusedParameterContributesZeros) {
 
 TEST(Simulation, StateIsSavedAndLoadedWhole) {
   const std::vector<Step> steps = steps_of(small_scenario(), summer().subject());
-  const RankState& saved = steps[2].ranks[1].memory;
-  EXPECT_TRUE(identical(saved.state.tensors.at("last"), steps[2].ranks[1].buckets[0].input));
+  const RankState& saved = steps[2].ranks[1].state;
+  EXPECT_TRUE(identical(saved.tensors.at("last"), steps[2].ranks[1].buckets[0].input));
 
   const TestSubject idle([](Bucket&, Group&, const HookSetup&) -> Task { co_return; });
   Simulation simulation(small_scenario(), idle.subject(), Detail::everything);
   simulation.load({{}, saved});
   const Step step = simulation.step();
-  EXPECT_TRUE(step.ranks[0].memory.state.tensors.empty());
-  EXPECT_EQ(step.ranks[1].memory.state.counters.at("calls"), 3);
-  EXPECT_TRUE(
-      identical(step.ranks[1].memory.state.tensors.at("last"), saved.state.tensors.at("last")));
+  EXPECT_TRUE(step.ranks[0].state.tensors.empty());
+  EXPECT_EQ(step.ranks[1].state.counters.at("calls"), 3);
+  EXPECT_TRUE(identical(step.ranks[1].state.tensors.at("last"), saved.tensors.at("last")));
 }
 
 TEST(Simulation, ResultsDoNotDependOnThreads) {
@@ -90,10 +89,10 @@ TEST(Simulation, RefusesWhatDdpOrALimitForbids) {
            {"two parameters", [](Scenario& s) { s.model.parameters[0].name = "b"; }},
            {"ready order", [](Scenario& s) { s.model.ready_order = {0, 1, 1}; }},
            {"only with --find-unused-parameters",
-            [](Scenario& s) { s.events = {{Event::Kind::unused, {0, 0, 0}}}; }},
+            [](Scenario& s) { s.events = {{"unused", {0, 0, 0}}}; }},
            {"not static", [](Scenario& s) {
               s.ddp.static_graph = true;
-              s.events = {{Event::Kind::unused, {2, 0, 0}}};
+              s.events = {{"unused", {2, 0, 0}}};
             }}}) {
     Scenario scenario = small_scenario();
     edit(scenario);
@@ -129,10 +128,10 @@ TEST(Simulation, NoSyncAddsPassesUpLocallyAndCallsNoHook) {
   Scenario scenario = small_scenario();
   scenario.pattern = Pattern::small_integers;
   const std::vector<Step> passes = steps_of(scenario, test.subject());
-  scenario.no_sync = 1;
+  scenario.events = {no_sync_event(1)};
   scenario.iterations = 2;
   const Step last = steps_of(scenario, test.subject()).back();
-  EXPECT_EQ(last.ranks[0].memory.state.counters.at("calls"), 2);
+  EXPECT_EQ(last.ranks[0].state.counters.at("calls"), 2);
   for (std::size_t i = 0; i < 4; ++i) {
     EXPECT_EQ(result_of(last, "c").values()[i],
               result_of(passes[2], "c").values()[i] + result_of(passes[3], "c").values()[i]);
@@ -144,14 +143,14 @@ TEST(Simulation, AResumeKeepsTheStateAndRebuildsAgain) {
   Scenario scenario = small_scenario();
   scenario.ddp.static_graph = true;
   scenario.iterations = 6;
-  scenario.resumes = {3};
+  scenario.events = {resume_event(3)};
   const std::vector<Step> steps = steps_of(scenario, test.subject());
   std::string first_names;
   for (const Step& step : steps) {
     first_names += step.layout->front().slots.front().name;
   }
   EXPECT_EQ(first_names, "aacaac");
-  EXPECT_EQ(steps.back().ranks[1].memory.state.counters.at("calls"), 6);
+  EXPECT_EQ(steps.back().ranks[1].state.counters.at("calls"), 6);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "sim/scenario/event_type.hpp"
 #include "sim/subject/simulation.hpp"
 
 namespace gradrig::test {

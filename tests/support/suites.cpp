@@ -17,7 +17,7 @@ void showValue(const Case& value, std::ostream& out) {
   const Scenario& scenario = value.scenario;
   out << value.full_hook() << ", " << scenario.ranks << " ranks, " << scenario.iterations
       << " iterations, " << name_of(scenario.pattern) << ", " << scenario.events.size()
-      << " events, " << scenario.resumes.size() << " resumes, seed " << scenario.seed;
+      << " events, seed " << scenario.seed;
   for (const Parameter& parameter : scenario.model.parameters) {
     out << ", " << shape_text(parameter.shape) << " " << name_of(parameter.dtype);
   }

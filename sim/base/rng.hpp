@@ -1,18 +1,17 @@
 #pragma once
 
-#include <rapidcheck/Random.h>
-
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 
 namespace gradrig {
 
-/// Choices from rapidcheck's generator. The standard distributions differ between libraries.
+/// Choices from a stream of random bits. The standard distributions differ between libraries.
 class Rng {
  public:
-  explicit Rng(const rc::Random& random) : random_(random) {}
+  explicit Rng(std::function<std::uint64_t()> next) : next_(std::move(next)) {}
 
-  std::uint64_t bits() { return random_.next(); }
+  std::uint64_t bits() { return next_(); }
   int between(int least, int most) { return least + static_cast<int>(bits() % (most - least + 1)); }
   int below(std::size_t count) { return static_cast<int>(bits() % count); }
   bool percent(double chance) { return static_cast<double>(bits() % 10'000) < chance * 100; }
@@ -23,7 +22,7 @@ class Rng {
   }
 
  private:
-  rc::Random random_;
+  std::function<std::uint64_t()> next_;
 };
 
 }  // namespace gradrig

@@ -1,0 +1,72 @@
+#include <cmath>
+
+#include "properties/non_finite.hpp"
+
+namespace gradrig {
+namespace {
+
+void require_visible_overflow(const BucketStep& bucket) {
+  for (int rank = 0; rank < bucket.ranks(); ++rank) {
+    if (std::isinf(bucket.record(rank).result.peak())) {
+      continue;
+    }
+    for (const Slot& slot : bucket.layout().slots) {
+      for (int source = 0; source < bucket.ranks(); ++source) {
+        require_finite(
+            "this gradient is not finite, but not every rank's result shows it, so a loss scaler "
+            "would miss it",
+            {source, slot.name}, bucket.input(source, slot));
+      }
+    }
+  }
+}
+
+Checker begin_overflow(const RunContext& context) {
+  Checker judge = [overflowed = false](const Transition& transition, Tally& tally) mutable {
+    const bool overflowed_earlier = overflowed;
+    for (const BucketStep& bucket : transition.buckets) {
+      if (!bucket.may_overflow_if_healthy()) {
+        if (overflowed_earlier) {
+          require_finite_results(
+              "the gradients are in range again after an overflow, but the result is not finite",
+              bucket);
+          ++tally.checked;
+        }
+      } else if (std::isinf(largest_input(bucket))) {
+        require_visible_overflow(bucket);
+        ++tally.checked;
+        overflowed = true;
+      } else {
+        overflowed = overflowed || std::isinf(bucket.record(0).result.peak());
+      }
+    }
+  };
+  if (const auto& foreign = context.subject.backend.foreign;
+      !foreign || foreign->expected.overflow_safe) {
+    return judge;
+  }
+  // Textbook compressors have these faults.
+  return [judge](const Transition& transition, Tally& tally) {
+    try {
+      Tally unpromised;
+      judge(transition, unpromised);
+    } catch (const Violation& violation) {
+      tally.warning = violation.what();
+    }
+  };
+}
+
+}  // namespace
+
+void register_overflow(std::vector<Property>& all) {
+  all.push_back(
+      {.name = "overflow",
+       .summary = "An inf or NaN in one gradient shows in the result of every rank, and later "
+                  "steps recover",
+       .hint = "A loss scaler must see the overflow, and then skips the step. Check that no "
+               "comparison or cast drops a NaN, and that the step leaves the state unchanged.",
+       .begin = begin_overflow,
+       .position = 90});
+}
+
+}  // namespace gradrig

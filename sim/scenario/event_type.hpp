@@ -1,0 +1,63 @@
+// The kinds of event. A file in events/ registers its own, and needs no line anywhere else: flags,
+// Python's keywords, the search, shrinking and saved counterexamples all go by this list.
+#pragma once
+
+#include <span>
+
+#include "sim/base/rng.hpp"
+#include "sim/scenario/scenario.hpp"
+
+namespace gradrig {
+
+struct EventType {
+  /// What one event names. A scenario's events are in this order.
+  enum class Scope : std::uint8_t {
+    gradient,   ///< `--NAME-at ITERATION/RANK/PARAMETER`
+    iteration,  ///< `--NAME-at ITERATION`
+    run,        ///< `--NAME VALUE`. There is at most one, and a value of 0 is none.
+  };
+
+  std::string name;
+  Scope scope;
+  int position;  ///< Types are generated and listed in this order.
+  std::string help;
+  std::string coverage_name;  ///< Under which `check` counts the cases that have one.
+
+  // All of these are optional.
+  /// Adds events to a generated case, whose hook starts to compress at `first_compressed`.
+  void (*generate)(Rng& rng, Scenario& scenario, int first_compressed) = nullptr;
+  /// What shrinking may put in the event's place, besides nothing.
+  std::vector<Event> (*simpler)(const Event& event) = nullptr;
+  /// Changes a gradient that the event covers.
+  void (*apply)(const Scenario& scenario, const Tensor& gradient) = nullptr;
+  /// Throws InputError. It sees every scenario, with or without such an event.
+  void (*validate)(const Scenario& scenario) = nullptr;
+  /// By default, the name and the place.
+  std::string (*describe)(const Event& event) = nullptr;
+
+  /// Without its dashes.
+  [[nodiscard]] std::string flag() const { return scope == Scope::run ? name : name + "-at"; }
+};
+
+void register_all(std::vector<EventType>& all);
+
+std::span<const EventType> event_types();
+/// Throws InputError for an unknown kind.
+const EventType& type_of(const Event& event);
+
+/// Adds the event in its place. It replaces another of its kind that covers the whole run.
+void add_event(Scenario& scenario, const Event& event);
+
+std::string describe(const Event& event, const Model& model);
+
+/// A shrinker: the same event one iteration earlier, but not before `First`.
+template <int First>
+std::vector<Event> one_iteration_earlier(const Event& event) {
+  Event earlier = event;
+  return --earlier.where.iteration >= First ? std::vector{earlier} : std::vector<Event>();
+}
+
+inline Event resume_event(int iteration) { return {"resume", {iteration, kEvery, kEvery}}; }
+inline Event no_sync_event(int passes) { return {.kind = "no-sync", .value = 1.0 * passes}; }
+
+}  // namespace gradrig
