@@ -1,16 +1,8 @@
-# The Python package runs these commands too.
+# `python -m gradrig` uses this too.
 add_library(gradrig_cli STATIC
-  arguments.cpp backends.cpp check.cpp check_report.cpp diff.cpp embedding.cpp json.cpp junit.cpp
-  list.cpp markup.cpp plugins.cpp program.cpp progress.cpp replay.cpp repro.cpp run.cpp sections.cpp
-  setup.cpp signals.cpp terminal.cpp traffic_report.cpp train.cpp
-  report/charts.cpp report/pages.cpp report/parts.cpp report/rebuild.cpp report/report.cpp
-  report/timeline.cpp)
+  command_line.cpp commands.cpp program.cpp progress.cpp signals.cpp terminal.cpp)
 gradrig_share_headers(gradrig_cli cli)
-target_include_directories(gradrig_cli PRIVATE ../api/include)
-target_compile_definitions(gradrig_cli PRIVATE GRADRIG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gradrig_cli
-  PUBLIC gradrig_bugs gradrig_training
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(gradrig_cli PUBLIC gradrig_report PRIVATE CLI11::CLI11)
 
 add_executable(gradrig main.cpp)
 target_link_libraries(gradrig PRIVATE gradrig_cli)
@@ -27,8 +19,3 @@ endif()
 if(TARGET mpi)
   add_dependencies(gradrig mpi)
 endif()
-
-file(READ report/style.css style)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/style.css)
-file(CONFIGURE OUTPUT generated/style.inc CONTENT "R\"css(@style@)css\"\n" @ONLY)
-target_include_directories(gradrig_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

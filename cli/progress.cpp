@@ -10,13 +10,14 @@
 
 namespace gradrig::cli {
 
-Progress::Progress(std::string unit, std::int64_t total) : unit_(std::move(unit)), total_(total) {
+ProgressBar::ProgressBar(std::string unit, std::int64_t total)
+    : unit_(std::move(unit)), total_(total) {
   if (isatty(STDERR_FILENO) != 0) {
     painter_ = std::jthread([this](const std::stop_token& stop) { draw_until(stop); });
   }
 }
 
-void Progress::draw_until(const std::stop_token& stop) const {
+void ProgressBar::draw_until(const std::stop_token& stop) const {
   constexpr std::int64_t kCells = 30;
   const auto start = std::chrono::steady_clock::now();
   std::mutex mutex;

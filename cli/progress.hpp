@@ -9,9 +9,9 @@ namespace gradrig::cli {
 
 /// A bar on stderr, if that is a terminal and the work lasts long enough to want one. It is drawn
 /// from its own thread, so its clock runs on during a long step, and is erased when it ends.
-class Progress {
+class ProgressBar {
  public:
-  Progress(std::string unit, std::int64_t total);
+  ProgressBar(std::string unit, std::int64_t total);
 
   void advance() { ++done_; }
 

@@ -1,7 +1,7 @@
 # What other projects use: the gradrig:: targets, the installed tree, and the packages.
 include(CMakePackageConfigHelpers)
 
-set(public_headers sim compressors api kit)
+set(public_headers sim compressors properties api kit)
 list(TRANSFORM public_headers REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/include/")
 
 add_library(gradrig_kit INTERFACE)
@@ -13,7 +13,7 @@ target_include_directories(gradrig_nvcc INTERFACE
   "$<BUILD_INTERFACE:${public_headers};${PROJECT_SOURCE_DIR}/gpu/include>"
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/gpu/nvcc/include>
   $<INSTALL_INTERFACE:include> $<INSTALL_INTERFACE:include/gradrig/nvcc>)
-foreach(name kit nvcc emulator)
+foreach(name check kit nvcc emulator)
   add_library(gradrig::${name} ALIAS gradrig_${name})
   set_target_properties(gradrig_${name} PROPERTIES EXPORT_NAME ${name})
 endforeach()
@@ -24,7 +24,7 @@ include(cmake/GradrigPlugin.cmake)
 
 # The program finds the rest relative to itself, so these folders are the same on every system.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME kit)
-install(TARGETS gradrig gradrig_sim gradrig_kit gradrig_nvcc gradrig_emulator EXPORT gradrig
+install(TARGETS gradrig gradrig_check gradrig_sim gradrig_kit gradrig_nvcc gradrig_emulator EXPORT gradrig
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib/gradrig ARCHIVE DESTINATION lib/gradrig)
 install(DIRECTORY ${public_headers} gpu/include/ DESTINATION include)
 install(DIRECTORY gpu/emulator/include/ DESTINATION include/gradrig/emulator)

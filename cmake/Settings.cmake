@@ -11,6 +11,12 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+find_program(GRADRIG_CCACHE ccache)
+if(GRADRIG_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${GRADRIG_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${GRADRIG_CCACHE})
+endif()
+
 # Library headers take most of a file's time, in the compiler and in clang-tidy, so sources are
 # joined in batches. Names in anonymous namespaces must therefore be unique within a target.
 if(NOT DEFINED CMAKE_UNITY_BUILD)

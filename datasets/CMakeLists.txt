@@ -3,7 +3,7 @@ add_library(gradrig_datasets STATIC ${sources})
 gradrig_share_headers(gradrig_datasets datasets)
 target_link_libraries(gradrig_datasets
   PUBLIC gradrig_sim
-  PRIVATE csv::csv nlohmann_json::nlohmann_json)
+  PRIVATE cereal::cereal csv::csv nlohmann_json::nlohmann_json)
 
 file(GLOB builtin_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS models/* tables/* traces/*)
 foreach(file README.md ${builtin_files})

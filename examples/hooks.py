@@ -8,11 +8,11 @@ import torch
 import torch.distributed as dist
 
 
-def send_largest(owed: torch.Tensor) -> torch.futures.Future[torch.Tensor]:
-    """Averages each rank's largest quarter, and leaves the rest in `owed`."""
-    indices = owed.abs().topk(-(-owed.numel() // 4)).indices
-    values = owed[indices]
-    owed[indices] = 0
+def send_largest(total: torch.Tensor) -> torch.futures.Future[torch.Tensor]:
+    """Averages each rank's largest quarter, and leaves the rest in `total`."""
+    indices = total.abs().topk(-(-total.numel() // 4)).indices
+    values = total[indices]
+    total[indices] = 0
 
     ranks = dist.get_world_size()
     all_indices = indices.new_empty(ranks * indices.numel())
@@ -22,7 +22,7 @@ def send_largest(owed: torch.Tensor) -> torch.futures.Future[torch.Tensor]:
         for whole, own in ((all_indices, indices), (all_values, values))
     ]
     return torch.futures.collect_all(gathers).then(
-        lambda _: torch.zeros_like(owed).index_add_(0, all_indices, all_values / ranks)
+        lambda _: torch.zeros_like(total).index_add_(0, all_indices, all_values / ranks)
     )
 
 
@@ -32,10 +32,10 @@ def by_parameter(ddp: torch.nn.parallel.DistributedDataParallel) -> None:
     ) -> torch.futures.Future[torch.Tensor]:
         parameters = bucket.parameters()
         kept = [residuals.get(each, torch.zeros_like(each).flatten()) for each in parameters]
-        owed = bucket.buffer() + torch.cat(kept)
+        total = bucket.buffer() + torch.cat(kept)
         sizes = [each.numel() for each in parameters]
-        residuals.update(zip(parameters, owed.split(sizes), strict=True))
-        return send_largest(owed)
+        residuals.update(zip(parameters, total.split(sizes), strict=True))
+        return send_largest(total)
 
     ddp.register_comm_hook({}, hook)
 
@@ -44,11 +44,11 @@ def by_bucket(ddp: torch.nn.parallel.DistributedDataParallel) -> None:
     def hook(
         residuals: dict[int, torch.Tensor], bucket: dist.GradBucket
     ) -> torch.futures.Future[torch.Tensor]:
-        owed = bucket.buffer().clone()
+        total = bucket.buffer().clone()
         kept = residuals.get(bucket.index())
-        if kept is not None and kept.shape == owed.shape:
-            owed += kept
-        residuals[bucket.index()] = owed
-        return send_largest(owed)
+        if kept is not None and kept.shape == total.shape:
+            total += kept
+        residuals[bucket.index()] = total
+        return send_largest(total)
 
     ddp.register_comm_hook({}, hook)

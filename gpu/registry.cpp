@@ -31,7 +31,7 @@ Backend make_backend(std::string name, void (*before_run)(std::uint64_t, Communi
             return connect(request);
           },
       .compose = compose<DeviceArithmetic>,
-      .single_threaded = true,
+      .on_gpu = true,
   };
   compose_all<DeviceArithmetic>(backend.hooks,
                                 {sparse_codecs(), quantiser_codecs(), sign_codecs()});

@@ -79,7 +79,7 @@ class Balance {
         {}, 0, owed, (4 * given_norms_) + rounding_norm_);
   }
 
-  void judge(Tally& tally) const {
+  void check(Tally& tally) const {
     for (const auto& [id, entry] : entries_) {
       for (std::size_t i = 0; i < entry.given.size(); ++i) {
         tally.require_near(
@@ -135,14 +135,15 @@ class Balance {
   double rounding_norm_ = 0;
 };
 
-// A threshold goes silent while it still holds a residual, so silence is answered by one pulse,
-// which takes everything with it. A random choice may be silent by chance, but only while it
-// visibly owes the pulse: with a chance below e^-20 for as long as this waits.
+// Threshold compressors can output zeros while they still hold a residual, so one large gradient is
+// fed to flush it before a leak is reported. A random choice may also output zeros, but then part
+// of that gradient is visibly missing, and this waits until the chance of that is below e^-20.
 void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& tally,
-           std::vector<std::string>& story) {
+           std::vector<std::string>& details) {
   const auto ranks = static_cast<int>(last.ranks.size());
   std::shared_ptr<const Layout> layout = last.layout;
-  story.push_back(fmt::format("zeros were fed from iteration {}", last.iteration + 1));
+  details.push_back(fmt::format(
+      "to drain the residual, gradrig fed zero gradients from iteration {}", last.iteration + 1));
   const double pulse = std::exp2(std::ceil(std::log2(8 * ranks * std::max(1.0, balance.scale()))));
   double gradient = 0;
   simulation.take_gradients_from(
@@ -156,7 +157,7 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
       report_fault(*step.fault, tally, "while its residual is drained, ");
     }
     if (std::exchange(layout, step.layout) != step.layout) {
-      story.push_back(fmt::format("DDP rebuilt its buckets before iteration {}", step.iteration));
+      details.push_back(fmt::format("DDP rebuilt its buckets before iteration {}", step.iteration));
     }
     const Balance::Flow flow = balance.add(Transition(nothing, step));
     if (flow == Balance::Flow::unknown) {
@@ -167,13 +168,14 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
     const double pulse_owed = balance.share_owed(pulse / (2 * ranks));
     const bool settled = flow >= Balance::Flow::dying && balance.share_owed(0) == 0;
     if (settled || (pulsed && (pulse_owed == 0 ? silent >= 4 : silent * pulse_owed >= 20))) {
-      return balance.judge(tally);
+      return balance.check(tally);
     }
     gradient = !pulsed && silent >= 2 ? pulse : 0;
     if (gradient != 0) {
-      story.push_back(fmt::format(
-          "a pulse of {} was fed in iteration {}, and is in both sums. A hook that holds a "
-          "remainder back for good, as rounding to a fixed grid does, also fails so",
+      details.push_back(fmt::format(
+          "in case a threshold held the residual back, gradrig fed a gradient of {} in iteration "
+          "{}. "
+          "Both sums include it. A hook that never sends a small remainder also fails this way",
           pulse, step.iteration + 1));
       pulsed = true;
       silent = 0;
@@ -187,7 +189,7 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
 Checker begin_drain(const RunContext& context) {
   const Scenario& scenario = context.scenario;
   // Many ranks cost the most and show little more, so only some such scenarios are drained.
-  if (!context.subject.backend.foreign->expected.error_feedback ||
+  if (!context.subject.capabilities().expected.error_feedback ||
       (scenario.ranks > 4 && scenario.seed % 8 != 0)) {
     return {};
   }
@@ -195,11 +197,11 @@ Checker begin_drain(const RunContext& context) {
           healthy = true](const Transition& transition, Tally& tally) mutable {
     healthy = healthy && balance.add(transition) != Balance::Flow::unknown;
     if (healthy && transition.step.iteration == last) {
-      std::vector<std::string> story;
+      std::vector<std::string> details;
       try {
-        drain(*simulation, transition.step, balance, tally, story);
+        drain(*simulation, transition.step, balance, tally, details);
       } catch (Violation& violation) {
-        violation.details.insert(violation.details.end(), story.begin(), story.end());
+        violation.details.insert(violation.details.end(), details.begin(), details.end());
         throw;
       }
     }

@@ -8,14 +8,15 @@
 namespace gradrig {
 namespace {
 
-/// A trial's judges, and what they have found.
+/// A run's checkers, and what they have found.
 class CheckerSet {
  public:
   CheckerSet(const RunContext& context, const Selection& properties, const Simulation& simulation)
-      : examination{{std::string(simulation.transport())}, {}} {
+      : examination{{simulation.transport()}, {}} {
+    const Observables shown = context.subject.capabilities().shows;
     for (const Property* property : properties) {
       examination.findings.push_back({property});
-      checkers_.push_back(property->begin(context));
+      checkers_.push_back(shown.include(property->needs) ? property->begin(context) : Checker());
     }
   }
 
@@ -23,7 +24,7 @@ class CheckerSet {
     examination.run.add(transition.step);
     for (std::size_t i = 0; i < checkers_.size(); ++i) {
       if (checkers_[i]) {
-        examination.findings[i].judge(transition.step.iteration,
+        examination.findings[i].check(transition.step.iteration,
                                       [&](Tally& tally) { checkers_[i](transition, tally); });
       }
     }
@@ -57,19 +58,20 @@ bool Examination::failed() const {
 }
 
 const Finding& Examination::operator[](std::string_view property) const {
-  const auto found = std::ranges::find(
-      findings, property, [](const Finding& finding) { return finding.property->name; });
+  const auto found = std::ranges::find(findings, property, [](const Finding& finding) {
+    return std::string_view(finding.property->name);
+  });
   if (found == findings.end()) {
-    throw InputError(quote(property) + " was not judged");
+    throw InputError(quote(property) + " was not checked");
   }
   return *found;
 }
 
 Examination examine(const Scenario& scenario, const Subject& subject,
                     const ExamineOptions& options) {
-  Simulation simulation(scenario, subject, Detail::everything, options.threads);
-  CheckerSet checkers({scenario, subject, options.reference, options.threads, &simulation},
-                      options.properties, simulation);
+  Simulation simulation(scenario, subject, {.threads = options.threads});
+  CheckerSet checkers({scenario, subject, options.threads, &simulation}, options.properties,
+                      simulation);
   std::vector<RankState> before(scenario.ranks);
   while (!simulation.done() && !checkers.all_failed() &&
          (options.interruption == nullptr || !*options.interruption)) {
@@ -88,14 +90,12 @@ Verdict Diff::verdict() const {
   return reference.failed() || checked.failed() ? Verdict::fail : backend.verdict();
 }
 
-Diff diff(const Scenario& scenario, const Subject& subject, const Backend& reference_backend,
+Diff diff(const Scenario& scenario, const Subject& subject, const Subject& on_reference,
           const ExamineOptions& options) {
-  Simulation checked(scenario, subject, Detail::everything, options.threads);
-  Simulation reference(scenario, {reference_backend, subject.hook_spec}, Detail::everything,
-                       options.threads);
+  Simulation checked(scenario, subject, {.threads = options.threads});
+  Simulation reference(scenario, on_reference, {.threads = options.threads});
   Selection one_run = options.properties;
   std::erase_if(one_run, [](const Property* property) { return property->runs_again; });
-  const Subject on_reference{reference_backend, subject.hook_spec};
   CheckerSet of_reference({scenario, on_reference}, one_run, reference);
   CheckerSet of_checked({scenario, subject}, one_run, checked);
   Diff result{.reference = {}, .checked = {}, .backend = {&property_named("backend")}, .steps = {}};
@@ -109,7 +109,7 @@ Diff diff(const Scenario& scenario, const Subject& subject, const Backend& refer
     const Transition actual(before, step);
     of_reference.observe(expected);
     of_checked.observe(actual);
-    result.backend.judge(step.iteration, [&](Tally& total) {
+    result.backend.check(step.iteration, [&](Tally& total) {
       Tally tally;
       compare_steps(expected, actual, tally);
       result.steps.push_back(tally);

@@ -4,10 +4,10 @@
 
 #include "properties/figures.hpp"
 #include "properties/finding.hpp"
-#include "sim/subject/simulation.hpp"
 #include "sim/step/summary.hpp"
+#include "sim/subject/simulation.hpp"
 
-// Runs a scenario and judges it as it goes, keeping only the last step's tensors.
+// Runs a scenario and checks it as it goes, keeping only the last step's tensors.
 
 namespace gradrig {
 
@@ -17,19 +17,17 @@ struct Examination {
   ResidualHistory residuals{};  ///< Only if they are asked for.
 
   [[nodiscard]] bool failed() const;
-  /// Throws InputError for a property that was not judged.
+  /// Throws InputError for a property that was not checked.
   [[nodiscard]] const Finding& operator[](std::string_view property) const;
 };
 
 struct ExamineOptions {
   int threads = 1;
   Selection properties = all_properties();
-  /// For the backend property.
-  const Backend* reference = nullptr;
   bool keeps_residual_norms = false;
   /// Once it is raised, examine() takes no further step.
   const std::atomic<bool>* interruption = nullptr;
-  /// Sees each step of the subject once it has been judged.
+  /// Sees each step of the subject once it has been checked.
   std::function<void(const Step&)> on_step = [](const Step& /*step*/) {};
 };
 
@@ -51,7 +49,7 @@ struct Diff {
 /// Runs the subject uninterrupted. Before each step the reference restarts from the subject's
 /// state, since a single rounding would otherwise separate two right runs for good. Both sides are
 /// held to the properties that need no further run.
-Diff diff(const Scenario& scenario, const Subject& subject, const Backend& reference,
+Diff diff(const Scenario& scenario, const Subject& subject, const Subject& reference,
           const ExamineOptions& options = {});
 
 }  // namespace gradrig

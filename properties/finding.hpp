@@ -1,12 +1,10 @@
 #pragma once
 
+#include <gradrig/verdict.hpp>
+
 #include "properties/property.hpp"
 
 namespace gradrig {
-
-enum class Verdict : std::uint8_t { pass, fail, not_applicable, unsupported, inconclusive };
-
-std::string_view name_of(Verdict verdict);
 
 struct Failure {
   int iteration;
@@ -17,17 +15,17 @@ struct Failure {
 struct Finding {
   const Property* property;
   Tally tally{};
-  /// The first one. Nothing is judged after it.
+  /// The first one. Nothing is checked after it.
   std::optional<Failure> failure{};
 
   [[nodiscard]] Verdict verdict() const;
 
-  /// Runs `check(tally)`, and keeps its Violation.
+  /// Runs `checker(tally)`, and keeps its Violation.
   template <typename Check>
-  void judge(int iteration, Check check) {
+  void check(int iteration, Check checker) {
     try {
       if (!failure) {
-        check(tally);
+        checker(tally);
       }
     } catch (const Violation& violation) {
       failure = {iteration, violation};

@@ -33,6 +33,22 @@ Selection all_properties() {
   return all;
 }
 
+Property property_of(const CustomProperty& custom) {
+  const auto begin = [custom](const RunContext& /*context*/) -> Checker {
+    return [check = custom.check, sees_overflow = custom.sees_overflow, checking = true](
+               const Transition& transition, Tally& tally) mutable {
+      const auto in_range = [](const BucketStep& bucket) { return !bucket.may_overflow(); };
+      checking = checking && transition.buckets.size() == transition.step.layout->size() &&
+                 (sees_overflow || std::ranges::all_of(transition.buckets, in_range));
+      if (checking) {
+        check(transition.step);
+        ++tally.checked;
+      }
+    };
+  };
+  return {custom.name, custom.summary, custom.hint, begin, custom.needs};
+}
+
 const Property& property_named(std::string_view name) {
   return find_named("property", name, properties());
 }

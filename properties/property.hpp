@@ -1,12 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <gradrig/custom_property.hpp>
+#include <gradrig/violation.hpp>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "sim/step/bucket_step.hpp"
-#include "sim/step/tally.hpp"
 #include "sim/subject/simulation.hpp"
 
 namespace gradrig {
@@ -15,23 +16,22 @@ namespace gradrig {
 struct RunContext {
   const Scenario& scenario;
   const Subject& subject;
-  const Backend* reference = nullptr;  ///< What the backend property compares the subject with.
   int threads = 1;
-  /// The trial's own. Once its last step is heard, a judge may run it on.
+  /// The run that is checked. After its last step, a checker may run it further.
   Simulation* simulation = nullptr;
 };
 
-/// One step, with the ranks' memory from before it.
+/// One step, with the ranks' state from before it.
 struct Transition {
   Transition(const std::vector<RankState>& before, const Step& step);
 
   const std::vector<RankState>& before;
   const Step& step;
-  /// The buckets whose values can be judged: none after a fault.
+  /// The buckets whose values can be checked: none after a fault.
   std::vector<BucketStep> buckets;
 };
 
-/// Sees a trial's steps in order. It throws a Violation, or counts what it looked at.
+/// Sees a run's steps in order. It throws a Violation, or counts what it looked at.
 using Checker = std::function<void(const Transition&, Tally&)>;
 
 /// An invariant. It knows no compressor, back end or bug. A file in checks/ registers its own, and
@@ -42,6 +42,7 @@ struct Property {
   std::string hint;  ///< What to look for when it fails.
   /// Returns no checker if the run has nothing to check.
   std::function<Checker(const RunContext&)> begin;
+  Observables needs{};  ///< It is not applicable to a subject that shows less.
   /// Whether the checker starts a run of its own beside the one that it checks.
   bool runs_again = false;
   int position = 1000;  ///< In reports.
@@ -60,6 +61,8 @@ std::span<const Property> properties();
 using Selection = std::vector<const Property*>;
 
 Selection all_properties();
+
+Property property_of(const CustomProperty& custom);
 
 /// Throws InputError for an unknown name.
 const Property& property_named(std::string_view name);

@@ -9,9 +9,9 @@ namespace gradrig {
 
 constexpr int kSteadyIterations = 6;
 
-Rerun::Rerun(const RunContext& context, Scenario scenario, std::string_view how)
-    : simulation_(std::make_shared<Simulation>(std::move(scenario), context.subject, Detail::bare,
-                                               context.threads)),
+Rerun::Rerun(const RunContext& context, Scenario scenario, std::string_view how, bool reloads)
+    : simulation_(std::make_shared<Simulation>(std::move(scenario), context.subject,
+                                               RunOptions{Detail::bare, context.threads, reloads})),
       how_(how),
       iterations_(context.scenario.steady && !context.scenario.has("resume") ? kSteadyIterations
                                                                              : kMaxIterations) {}

@@ -6,14 +6,13 @@
 
 namespace gradrig {
 
-/// A second run beside a trial's, which must give the same bits.
+/// A second run beside the one that is checked, which must give the same bits.
 class Rerun {
  public:
   /// `how` finishes "the result differs when ...". Of a steady scenario without resumes, which is
   /// long and repeats itself, only the start is run again.
-  Rerun(const RunContext& context, Scenario scenario, std::string_view how);
+  Rerun(const RunContext& context, Scenario scenario, std::string_view how, bool reloads = true);
 
-  [[nodiscard]] Simulation& simulation() const { return *simulation_; }
   /// Takes the same step, and throws a Violation unless rank 0's results are equal.
   void operator()(const Transition& transition, Tally& tally) const;
 

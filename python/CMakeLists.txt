@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
   OUTPUT_VARIABLE pybind11_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(pybind11 REQUIRED CONFIG HINTS ${pybind11_hint})
 
-pybind11_add_module(gradrig_python NO_EXTRAS core.cpp python_run.cpp)
+pybind11_add_module(gradrig_python NO_EXTRAS commands.cpp core.cpp python_host.cpp python_subject.cpp)
 gradrig_share_headers(gradrig_python python)
 target_link_libraries(gradrig_python PRIVATE gradrig_cli)
 target_link_options(gradrig_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,40 +1,52 @@
 #include <pybind11/stl.h>
 
-#include "cli/embedding.hpp"
 #include "cli/program.hpp"
-#include "cli/terminal.hpp"
-#include "python/python_run.hpp"
+#include "python/commands.hpp"
 #include "sim/subject/installation.hpp"
 
 namespace gradrig::python {
 namespace {
 
-/// Returns the exit status, the text if it is captured, the JSON of a check, and any error.
-py::tuple run(const std::vector<std::string>& arguments, const py::object& load,
-              const std::string& root, bool capture) {
-  installation_root() = root;
-  cli::PythonHost python_host([&](const cli::Arguments& parsed, Foreign& foreign) {
-    try {
-      return [start = py::object(load(parsed.hook, parsed.on_gloo)),
-              &foreign](const Scenario& scenario) { return start_run(start, scenario, foreign); };
-    } catch (py::error_already_set& error) {
-      translate(error, foreign);
-    }
-  });
+int run_main(const std::vector<std::string>& arguments, const py::object& finder) {
   std::vector<const char*> words{"gradrig"};
   for (const std::string& argument : arguments) {
     words.push_back(argument.c_str());
   }
-  std::string text;
-  cli::captured_output() = capture ? &text : nullptr;
+  const PythonHost host(finder);
+  return cli::run_program(words, kProgram, commands(host));
+}
+
+/// Returns the report as text, which may hold any bytes of the user's, and as JSON.
+py::tuple check(const std::string& hook,
+                const std::vector<std::pair<std::string, std::string>>& options,
+                const py::object& finder) {
+  const PythonHost host(finder);
+  Check command(host);
+  command.hook = hook;
+  for (const auto& [name, value] : options) {
+    command.settings.set(name, value);
+  }
+  const api::CheckResult result = command.search();
+  if (result.found.verdict() == Verdict::unsupported) {
+    throw UnsupportedError(result.found.refusal);
+  }
+  command.outputs.write_files(result);
+  return py::make_tuple(py::bytes(command.outputs.render(result)),
+                        report::json(result, command.outputs.style));
+}
+
+void raise_in_python(std::exception_ptr thrown) {  // NOLINT(performance-*): pybind11's signature
+  const auto raise_value_error = [](const std::exception& error) {
+    py::set_error(PyExc_ValueError, py::bytes(error.what()).attr("decode")("utf-8", "replace"));
+  };
   try {
-    const int status = cli::run_program(static_cast<int>(words.size()), words.data(), &python_host);
-    cli::captured_output() = nullptr;
-    return py::make_tuple(status, py::bytes(text), python_host.report,
-                          py::bytes(python_host.error));
-  } catch (const Escaped& escaped) {
-    cli::captured_output() = nullptr;
-    throw py::error_already_set(escaped.error);
+    std::rethrow_exception(std::move(thrown));
+  } catch (Escaped& escaped) {
+    escaped.error.restore();
+  } catch (const InputError& error) {
+    raise_value_error(error);
+  } catch (const MachineError& error) {
+    raise_value_error(error);
   }
 }
 
@@ -42,5 +54,8 @@ py::tuple run(const std::vector<std::string>& arguments, const py::object& load,
 }  // namespace gradrig::python
 
 PYBIND11_MODULE(_core, module) {
-  module.def("run", &gradrig::python::run);
+  pybind11::register_local_exception_translator(gradrig::python::raise_in_python);
+  module.def("set_root", [](const std::string& root) { gradrig::installation_root() = root; });
+  module.def("main", &gradrig::python::run_main);
+  module.def("check", &gradrig::python::check);
 }  // NOLINT: pybind11's code

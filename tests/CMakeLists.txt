@@ -30,9 +30,9 @@ endfunction()
 gradrig_add_test(sim LABEL sim
   SOURCES sim/bucketing_test.cpp sim/communicator_test.cpp sim/hook_spec_test.cpp sim/scheduler_test.cpp
           sim/simulation_test.cpp sim/tensor_test.cpp)
-gradrig_add_test(datasets LABEL datasets LIBRARIES gradrig_datasets
+gradrig_add_test(datasets LABEL datasets LIBRARIES gradrig_datasets gradrig_bugs
   SOURCES datasets/cells_test.cpp datasets/counterexample_test.cpp datasets/csv_test.cpp
-          datasets/safetensors_test.cpp datasets/samples_test.cpp)
+          datasets/safetensors_test.cpp datasets/samples_test.cpp datasets/step_bytes_test.cpp)
 gradrig_add_test(corpus LABEL datasets LIBRARIES gradrig_datasets gradrig_reference
   SOURCES fuzz/corpus_test.cpp fuzz/targets.cpp)
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/targets.cpp)
@@ -67,6 +67,19 @@ gradrig_add_plugin(other_version REFERENCE kit/other_version.cpp)
 set_target_properties(whole_hook other_version PROPERTIES EXCLUDE_FROM_ALL ON)
 gradrig_add_test(kit LABEL kit LIBRARIES whole_hook::suite nlohmann_json::nlohmann_json
   NEEDS other_version SOURCES kit/plugins_test.cpp support/program.cpp)
+gradrig_add_test(check LABEL kit LIBRARIES gradrig::check SOURCES kit/check_test.cpp)
+add_test(NAME Layout.KeepsItsRules
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kit/layout_test.sh ${PROJECT_SOURCE_DIR})
+
+gradrig_add_plugin(released REFERENCE released/whole_hook.cpp released/names.cpp)
+set_target_properties(released PROPERTIES EXCLUDE_FROM_ALL ON OUTPUT_NAME whole_hook
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/released)
+add_dependencies(tests released)
+add_test(NAME Released.APluginAScriptAndCounterexamplesStillWork
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/released/script.sh ${CMAKE_CURRENT_BINARY_DIR}/released
+  WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/released)
+set_tests_properties(Released.APluginAScriptAndCounterexamplesStillWork PROPERTIES
+  ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin LABELS kit)
 # An outside project would have to be built with the same sanitizer.
 if(NOT GRADRIG_SANITIZE)
   add_test(NAME Kit.TheExampleBuildsAgainstAMovedInstallation
@@ -77,6 +90,7 @@ endif()
 # For the linter, which must see how the example is compiled.
 if(GRADRIG_LINT_EXAMPLES)
   add_subdirectory(../examples/one-in-eight example EXCLUDE_FROM_ALL)
+  add_subdirectory(../examples/extending extending EXCLUDE_FROM_ALL)
 endif()
 
 add_test(NAME CheckGpu.NeverPassesWhatDidNotRun

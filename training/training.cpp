@@ -116,7 +116,7 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
   Network network(plan.model, CounterRng(scenario.seed, kWeights));
   Optimiser optimiser(network, plan.settings);
   std::vector<Network::Parameters> gradients(scenario.ranks);
-  Simulation simulation(scenario, subject, observer.detail);
+  Simulation simulation(scenario, subject, {observer.detail});
   simulation.take_gradients_from([&](const GradientKey& key, const Tensor& gradient) {
     const Eigen::VectorXd values =
         gradients[key.rank][key.parameter].reshaped<Eigen::RowMajor>().cast<double>();
@@ -124,7 +124,7 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
     observer.on_gradient(key, gradient);
   });
 
-  Training training{{}, {std::string(simulation.transport())}};
+  Training training{{}, {simulation.transport()}};
   for (int iteration = 0; !simulation.done(); ++iteration) {
     const int in_epoch = iteration % plan.steps_per_epoch;
     if (in_epoch == 0) {

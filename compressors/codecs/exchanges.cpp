@@ -133,7 +133,7 @@ Task gather_unevenly(BucketContext& context) {
   co_await gather_lists(context, counts);
 }
 
-/// Calls `visit(parcel, segment, message)` for each of the owner's segments that is not empty.
+/// Calls `visit(tensor, segment, message)` for each of the owner's segments that is not empty.
 /// Their messages lie end to end in `messages`.
 template <typename Visit>
 void for_each_segment(const BucketContext& context, int owner, Cursor messages, Visit visit) {

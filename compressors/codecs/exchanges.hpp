@@ -1,5 +1,5 @@
 // Each exchange encodes a bucket's parcels, moves all their messages together, and leaves the mean,
-// or the vote, in each parcel's result.
+// or the vote, in each tensor's result.
 //
 // Every wait but an exchange's last keeps the rank's thread. So a bucket has issued all its calls
 // before the next one starts, and buckets in flight cannot interleave them.
@@ -23,7 +23,7 @@ Task all_reduce_dense(BucketContext& context);
 
 // The steps of the uneven gather, which the catalogue's variants rearrange.
 
-/// The length of each parcel's list, rank after rank.
+/// The length of each tensor's list, rank after rank.
 struct Counts {
   Tensor bytes;  ///< On the host.
 

@@ -10,7 +10,7 @@ Tensor stored(const BucketContext& context, const std::string& name, std::int64_
   return context.state.find_or_zeros(name, DType::float32, size);
 }
 
-/// Calls `visit(part, state)` with each parameter's part of the parcel's values.
+/// Calls `visit(part, state)` with each parameter's part of the tensor's values.
 template <typename Visit>
 void for_each_stored(const BucketContext& context, const CompressedTensor& tensor,
                      std::string (*name)(const Slot&), Visit visit) {
@@ -37,7 +37,7 @@ void store(const BucketContext& context, const CompressedTensor& tensor,
   });
 }
 
-/// Makes the parcel's new momentum, and replaces `gradient` by the step that it gives.
+/// Makes the tensor's new momentum, and replaces `gradient` by the step that it gives.
 void correct_momentum(const BucketContext& context, const CompressedTensor& tensor,
                       const Tensor& gradient) {
   const auto m = static_cast<float>(context.parts.options.number("momentum"));

@@ -5,7 +5,7 @@
 
 namespace gradrig {
 
-/// Leaves in `parcel.values` what the rank has to send. Except under plain error feedback,
+/// Leaves in `tensor.values` what the rank has to send. Except under plain error feedback,
 /// `gradient` must be those values.
 void compensate(const BucketContext& context, CompressedTensor& tensor, const Tensor& gradient);
 /// Does to a dense unit's mean what recall() does to another unit's gradient.

@@ -40,8 +40,8 @@ struct Groups {
   }
 };
 
-/// Each group's moments, in the lane's workspace. With `about`, which is an earlier result and
-/// stays valid, the squares are of the distances from each group's mean.
+/// Each group's moments, in the stream context's workspace. With `about`, which is an earlier
+/// result and stays valid, the squares are of the distances from each group's mean.
 const Moments* moments_of(StreamContext& context, const Tensor& values, const Groups& groups,
                           const Moments* about = nullptr);
 

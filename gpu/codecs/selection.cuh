@@ -100,7 +100,8 @@ void radix_select(StreamContext& context, Keys keys, std::int64_t size, Cut* cut
   }
 }
 
-/// The indices that the cut selects, ascending, in the lane's workspace. There are at most `most`.
+/// The indices that the cut selects, ascending, in the stream context's workspace. There are at
+/// most `most`.
 template <typename Keys>
 const std::uint32_t* compact(StreamContext& context, Keys keys, std::int64_t size, Cut* cut,
                              std::int64_t most) {

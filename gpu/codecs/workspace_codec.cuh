@@ -6,7 +6,7 @@
 
 namespace gradrig::gpu {
 
-/// The built-in codecs also use their lane's workspaces.
+/// The built-in codecs also use their stream context's workspaces.
 class WorkspaceCodec : public DeviceCodec {
  public:
   using DeviceCodec::DeviceCodec;

@@ -2,9 +2,8 @@
 
 #include <cuda_runtime.h>
 
+#include <gradrig/collective.hpp>
 #include <span>
-
-#include "sim/collectives/collective.hpp"
 
 namespace gradrig::gpu {
 

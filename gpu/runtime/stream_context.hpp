@@ -22,7 +22,7 @@ class StreamContext final : public GpuDevice {
   StreamContext& operator=(const StreamContext&) = delete;
   ~StreamContext() override;
 
-  /// The lane behind a GPU hook's device.
+  /// The context behind a GPU hook's device.
   static StreamContext& of(Device& device) { return dynamic_cast<StreamContext&>(device); }
 
   void make_current() const { check(cudaSetDevice(device_)); }

@@ -4,6 +4,7 @@
 #include "properties/search/case.hpp"
 #include "reference/registry.hpp"
 #include "sim/base/text.hpp"
+#include "sim/subject/hook_subject.hpp"
 #include "sim/subject/installation.hpp"
 
 namespace gradrig::bugs {
@@ -15,8 +16,8 @@ Compressor variant(const Bug& bug) {
   compressor.name = bug.faulty_hook();
   compressor.summary = bug.summary;
   for (Option& option : compressor.options) {
-    if (const auto pinned = bug.options.find(option.name); pinned != bug.options.end()) {
-      option.fallback = pinned->second;
+    if (const auto fixed = bug.options.find(option.name); fixed != bug.options.end()) {
+      option.fallback = fixed->second;
       option.samples.clear();
     }
   }
@@ -67,8 +68,9 @@ Reproduction reproduce(const Bug& bug) {
   // On hardware a race is luck. The emulator loses it every time.
   const Backend& host = bug.plant ? backend() : load_backend("cuda-emulated");
   const auto run = [&](const std::string& hook) {
-    return examine(bug.scenario, {host, HookSpec(hook, compressors())},
-                   {.reference = &backend(), .keeps_residual_norms = true});
+    return examine(bug.scenario,
+                   HookSubject(host, HookSpec(hook, compressors()), {.reference = &backend()}),
+                   {.keeps_residual_norms = true});
   };
   return {run(bug.faulty_hook()),
           bug.pytorch_hook.empty() ? std::nullopt : std::optional(run(bug.pytorch_hook)),

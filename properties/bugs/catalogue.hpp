@@ -1,6 +1,7 @@
 #pragma once
 
 #include "properties/examine.hpp"
+#include "sim/subject/hook_spec.hpp"
 
 namespace gradrig::bugs {
 

@@ -6,6 +6,9 @@ namespace {
 void check_agreement(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
     for (const Slot& slot : bucket.layout().slots) {
+      if (transition.step.parameters[slot.id].sharded) {
+        continue;
+      }
       const Tensor first = bucket.result(0, slot);
       for (int rank = 1; rank < bucket.ranks(); ++rank) {
         const Tensor own = bucket.result(rank, slot);
@@ -30,13 +33,13 @@ void check_agreement(const Transition& transition, Tally& tally) {
 }  // namespace
 
 void register_agreement(std::vector<Property>& all) {
-  all.push_back(
-      {.name = "agreement",
-       .summary = "All ranks get the same result, bit for bit",
-       .hint = "The replicas will drift apart. Build the result only from what every rank "
-               "received, and never from values or random numbers that only this rank has.",
-       .begin = each_step<check_agreement>,
-       .position = 30});
+  all.push_back({.name = "agreement",
+                 .summary = "All ranks get the same result, bit for bit",
+                 .hint =
+                     "The replicas will drift apart. Build the result only from what every rank "
+                     "received, and never from values or random numbers that only this rank has.",
+                 .begin = each_step<check_agreement>,
+                 .position = 30});
 }
 
 }  // namespace gradrig

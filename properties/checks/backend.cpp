@@ -47,15 +47,13 @@ void require_same_structure(int rank, const Snapshot& expected, const Snapshot& 
 }
 
 Checker begin_backend(const RunContext& context) {
-  const Backend* other = context.reference;
-  if (other == nullptr || other == &context.subject.backend ||
-      !other->hooks.contains(context.subject.hook_spec.compressor().name)) {
+  const std::shared_ptr<const Subject> other = context.subject.reference();
+  if (!other) {
     return {};
   }
-  const auto reference =
-      std::make_shared<Simulation>(context.scenario, Subject{*other, context.subject.hook_spec},
-                                   Detail::everything, context.threads);
-  return [reference](const Transition& checked, Tally& tally) {
+  const auto reference = std::make_shared<Simulation>(context.scenario, *other,
+                                                      RunOptions{.threads = context.threads});
+  return [other, reference](const Transition& checked, Tally& tally) {
     reference->load(checked.before);
     const Step expected = reference->step(&checked.step);
     compare_steps({checked.before, expected}, checked, tally);
@@ -83,7 +81,8 @@ void compare_steps(const Transition& reference, const Transition& checked, Tally
   }
   std::set<std::string> judged_state;
   for (std::size_t index = 0; index < buckets; ++index) {
-    Comparison comparison{expected[index], actual[index], tally, judged_state};
+    Comparison comparison{reference.step, checked.step, static_cast<int>(index),
+                          checked.before, tally,        judged_state};
     const auto& compare = actual[index].guarantees().compare;
     compare ? compare(comparison) : compare_exactly(comparison);
   }
@@ -104,6 +103,7 @@ void register_backend(std::vector<Property>& all) {
        .hint = "Check whether a kernel misses the last elements or a stride, and whether work runs "
                "on a stream that nothing waits for.",
        .begin = begin_backend,
+       .needs = {.state = true},
        .runs_again = true,
        .position = 160});
 }

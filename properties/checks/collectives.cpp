@@ -22,6 +22,7 @@ void register_collectives(std::vector<Property>& all) {
                "on the rank's own gradients, and whether two buckets in flight can interleave "
                "their calls.",
        .begin = each_step<check_collectives>,
+       .needs = {.collectives = true},
        .position = 50});
 }
 

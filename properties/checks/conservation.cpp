@@ -67,7 +67,7 @@ void check_balance(const BucketStep& bucket, std::size_t slot_number, Tally& tal
 }
 
 /// The momentum of the ranks from `first` up to `end`, in their mean.
-void check_momentum_of(const BucketStep& bucket, const MomentumRule& ledger, const Slot& slot,
+void check_momentum_of(const BucketStep& bucket, const MomentumRule& rule, const Slot& slot,
                        int first, int end, Tally& tally) {
   const Rounding rounding = casts_in(bucket) + momentum_rounding(bucket.guarantees()) +
                             Rounding::of(bucket.guarantees().wire, end - first);
@@ -77,16 +77,16 @@ void check_momentum_of(const BucketStep& bucket, const MomentumRule& ledger, con
   Means owed = due;
   Means unsent = due;
   for (int rank = first; rank < end; ++rank) {
-    due.add_weighed(bucket, rank, slot, ledger.kept);
+    due.add_weighed(bucket, rank, slot, rule.kept);
     found.add(bucket.after(rank).momenta, slot);
-    owed.add_weighed(bucket, rank, slot, ledger.owed);
+    owed.add_weighed(bucket, rank, slot, rule.owed);
     owed.add_residual(bucket.before(rank), slot);
     unsent.add_residual(bucket.after(rank), slot);
   }
   for (std::size_t i = 0; i < size; ++i) {
     // A residual of zero was sent, unless nothing was owed. Then either is right.
     const bool cleared =
-        ledger.masked && unsent[i].value == 0 &&
+        rule.masked && unsent[i].value == 0 &&
         (found[i].value == 0 || std::abs(owed[i].value) > rounding.at(owed[i].magnitude));
     tally.require_near(cleared ? "the momentum of an element that was sent is not masked"
                                : "the new momentum is not what the gradient and the old one give",
@@ -96,7 +96,7 @@ void check_momentum_of(const BucketStep& bucket, const MomentumRule& ledger, con
   }
 }
 
-void check_momentum(const BucketStep& bucket, MomentumRule ledger, std::size_t slot_number,
+void check_momentum(const BucketStep& bucket, MomentumRule rule, std::size_t slot_number,
                     bool skipped, Tally& tally) {
   const Slot& slot = bucket.layout().slots[slot_number];
   if (skipped) {
@@ -111,10 +111,10 @@ void check_momentum(const BucketStep& bucket, MomentumRule ledger, std::size_t s
     return;
   }
   const bool lossless = bucket.guarantees().lossless[slot_number];
-  ledger.masked = ledger.masked && !lossless;
+  rule.masked = rule.masked && !lossless;
   const int together = lossless ? bucket.ranks() : 1;
   for (int rank = 0; rank < bucket.ranks(); rank += together) {
-    check_momentum_of(bucket, ledger, slot, rank, rank + together, tally);
+    check_momentum_of(bucket, rule, slot, rank, rank + together, tally);
   }
 }
 
@@ -151,8 +151,8 @@ void check_conservation(const Transition& transition, Tally& tally) {
       } else {
         check_balance(bucket, number, tally);
       }
-      if (const std::optional<MomentumRule>& ledger = bucket.guarantees().ledger) {
-        check_momentum(bucket, *ledger, number, overflowed, tally);
+      if (const std::optional<MomentumRule>& rule = bucket.guarantees().ledger) {
+        check_momentum(bucket, *rule, number, overflowed, tally);
       }
       ++tally.checked;
     }
@@ -160,7 +160,7 @@ void check_conservation(const Transition& transition, Tally& tally) {
 }
 
 Checker begin_conservation(const RunContext& context) {
-  return context.subject.backend.foreign ? begin_drain(context) : check_conservation;
+  return context.subject.capabilities().has_contract ? check_conservation : begin_drain(context);
 }
 
 }  // namespace

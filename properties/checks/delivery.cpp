@@ -13,9 +13,9 @@ namespace {
 /// One unit's history. A unit that is a whole bucket starts afresh with each layout.
 class Account {
  public:
-  void judge(const BucketStep& bucket, const Slot& unit, Tally& tally) {
-    const ResidualBound backlog = bucket.guarantees().backlog(unit);
-    if (steps_ >= backlog.horizon()) {
+  void check(const BucketStep& bucket, const Slot& unit, Tally& tally) {
+    const ResidualBound limit = bucket.guarantees().backlog(unit);
+    if (steps_ >= limit.horizon()) {
       return;
     }
     std::vector<double> gradient(unit.size);
@@ -35,8 +35,8 @@ class Account {
       }
     }
     const std::int64_t zeros = std::ranges::count(gradient, 0.0);
-    promised_ = promised_ && (!backlog.dense_only || zeros == 0 || zeros == unit.size);
-    if (!promised_) {
+    guaranteed_ = guaranteed_ && (!limit.dense_only || zeros == 0 || zeros == unit.size);
+    if (!guaranteed_) {
       return;
     }
 
@@ -44,15 +44,15 @@ class Account {
     inherited_ = steps_++ == 0 ? kept_norm : inherited_;
     inflow_ = std::max(inflow_, std::max(gradient_norm, momentum_norm) +
                                     norm_rounding(bucket, unit).at(gradient_norm + kept_norm) +
-                                    (backlog.floor * std::sqrt(unit.size)));
-    const double bound = inherited_ + (backlog.steps * inflow_);
+                                    (limit.floor * std::sqrt(unit.size)));
+    const double bound = inherited_ + (limit.steps * inflow_);
     if (std::isfinite(bound)) {
       tally.require_near(bucket.result(0, unit).peak() == 0
                              ? "the parameter gets no update, and the norm of its mean residual "
                                "has passed its bound"
                              : "the norm of the mean residual has passed its bound",
                          {.parameter = unit.name}, 0, norm(residual), bound);
-      tally.checked += steps_ >= backlog.horizon() ? 1 : 0;
+      tally.checked += steps_ >= limit.horizon() ? 1 : 0;
     }
   }
 
@@ -60,7 +60,7 @@ class Account {
   int steps_ = 0;
   double inherited_ = 0;  ///< The mean norm of the residuals at the start.
   double inflow_ = 0;     ///< The largest mean norm of the gradients, or of an inherited momentum.
-  bool promised_ = true;
+  bool guaranteed_ = true;
 };
 
 Checker begin_delivery(const RunContext& context) {
@@ -76,7 +76,7 @@ Checker begin_delivery(const RunContext& context) {
     for (const BucketStep& bucket : transition.buckets) {
       for (const Slot& unit : bucket.guarantees().backlog ? bucket.units() : std::vector<Slot>()) {
         if (!bucket.may_overflow()) {
-          accounts[unit.name].judge(bucket, unit, tally);
+          accounts[unit.name].check(bucket, unit, tally);
         } else if (!all_nan(bucket.result(0, unit))) {
           accounts.erase(unit.name);  // The step counted, but is beyond the bound's arithmetic.
         }
@@ -93,6 +93,7 @@ void register_delivery(std::vector<Property>& all) {
                  .hint = "Some values are never sent. Check whether the same elements are chosen "
                          "at every step, or whether the state is stuck, as a factor of zero is.",
                  .begin = begin_delivery,
+                 .needs = {.state = true},
                  .position = 100});
 }
 

@@ -47,7 +47,8 @@ void check_results(const Step& step, Tally& tally) {
 }
 
 Checker begin_dtype(const RunContext& context) {
-  return [declared = !context.subject.backend.foreign](const Transition& transition, Tally& tally) {
+  return [declared = context.subject.capabilities().has_contract](const Transition& transition,
+                                                                  Tally& tally) {
     if (declared) {
       check_state_and_wire(transition.step, tally);
     }

@@ -22,7 +22,7 @@ void require_visible_overflow(const BucketStep& bucket) {
 }
 
 Checker begin_overflow(const RunContext& context) {
-  Checker judge = [overflowed = false](const Transition& transition, Tally& tally) mutable {
+  Checker checker = [overflowed = false](const Transition& transition, Tally& tally) mutable {
     const bool overflowed_earlier = overflowed;
     for (const BucketStep& bucket : transition.buckets) {
       if (!bucket.may_overflow_if_healthy()) {
@@ -41,15 +41,15 @@ Checker begin_overflow(const RunContext& context) {
       }
     }
   };
-  if (const auto& foreign = context.subject.backend.foreign;
-      !foreign || foreign->expected.overflow_safe) {
-    return judge;
+  if (const Capabilities subject = context.subject.capabilities();
+      subject.has_contract || subject.expected.overflow_safe) {
+    return checker;
   }
   // Textbook compressors have these faults.
-  return [judge](const Transition& transition, Tally& tally) {
+  return [checker](const Transition& transition, Tally& tally) {
     try {
       Tally unpromised;
-      judge(transition, unpromised);
+      checker(transition, unpromised);
     } catch (const Violation& violation) {
       tally.warning = violation.what();
     }

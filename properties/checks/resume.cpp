@@ -80,7 +80,7 @@ void compare_with_uninterrupted(const Transition& transition, const Step& uninte
   }
 }
 
-// Two runs go beside the trial's. One meets the same layouts with hooks that are never reloaded,
+// Two runs go beside the subject's. One meets the same layouts with hooks that are never reloaded,
 // and must give the same bits throughout. The other is not interrupted at all: one rounding may
 // separate it for good, so it is compared only at the first resume.
 Checker begin_resume(const RunContext& context) {
@@ -88,12 +88,11 @@ Checker begin_resume(const RunContext& context) {
     return {};
   }
   const Rerun kept_alive(context, context.scenario,
-                         "the hook is kept alive in place of being saved and loaded");
-  kept_alive.simulation().keep_hooks();
+                         "the hook is kept alive in place of being saved and loaded", false);
   Scenario calm = context.scenario;
   std::erase_if(calm.events, [](const Event& event) { return event.kind == "resume"; });
-  auto uninterrupted =
-      std::make_shared<Simulation>(std::move(calm), context.subject, Detail::bare, context.threads);
+  auto uninterrupted = std::make_shared<Simulation>(std::move(calm), context.subject,
+                                                    RunOptions{Detail::bare, context.threads});
 
   return [kept_alive, uninterrupted](const Transition& transition, Tally& tally) mutable {
     const Step& step = transition.step;

@@ -4,7 +4,8 @@
 namespace gradrig {
 namespace {
 
-// The second run is always ordered, so that a user who pins that schedule never meets the other.
+// The second run is always ordered, so that a user who asks for that schedule never meets the
+// other.
 Checker begin_schedule(const RunContext& context) {
   Scenario other = context.scenario;
   other.serialised = true;
@@ -24,6 +25,7 @@ void register_schedule(std::vector<Property>& all) {
        .hint =
            "Look for a variable or a buffer that two buckets in flight, or two ranks, both use.",
        .begin = begin_schedule,
+       .needs = {.buckets = true},
        .runs_again = true,
        .position = 60});
 }

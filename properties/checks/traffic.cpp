@@ -64,6 +64,7 @@ void register_traffic(std::vector<Property>& all) {
        .hint = "Check whether a wider or an uncompressed tensor is sent, and whether the "
                "statistics count every collective.",
        .begin = begin_traffic,
+       .needs = {.collectives = true},
        .position = 130});
 }
 

@@ -81,7 +81,7 @@ class Sample {
     gain_slack_ += slack_along / squared_means;
   }
 
-  void judge(const std::string& name, Tally& tally) const {
+  void check(const std::string& name, Tally& tally) const {
     if (elements_.empty() || squared_inputs_ == 0 ||
         (undeclared_ && draws_ < kFewestToShowSpread)) {
       return;
@@ -164,7 +164,7 @@ Checker begin_unbiased(const RunContext& context) {
     }
     if (transition.step.iteration == last) {
       for (const auto& [key, sample] : samples) {
-        sample.judge(key.first, tally);
+        sample.check(key.first, tally);
       }
     }
   };

@@ -10,6 +10,7 @@
 
 #include "properties/search/coverage.hpp"
 #include "properties/search/generators.hpp"
+#include "properties/search/probed_subject.hpp"
 #include "sim/base/parallel.hpp"
 
 namespace gradrig {
@@ -19,17 +20,18 @@ struct Effort {
   /// Failed properties drop out between batches, so their size must not follow the threads.
   std::int64_t batch;
   int most_shrink_runs;
-  std::int64_t fewest_draws;
 };
-constexpr Effort kOwnEffort{128, 3000, 1};
-/// A foreign hook takes a hundred times as long.
-constexpr Effort kForeignEffort{8, 150, 1000};
+constexpr Effort kNativeEffort{128, 3000};
+/// A Python hook takes a hundred times as long.
+constexpr Effort kInterpretedEffort{8, 150};
 /// One ends a search, and this many in all end the shrinking.
 constexpr int kMostHangs = 6;
 /// A refused or invalid case is drawn again, up to this often.
 constexpr int kAttempts = 100;
 
 constexpr std::int64_t kDrawsPerCase = 4;
+/// With no declared variance, the draws themselves must show the spread.
+constexpr std::int64_t kFewestBlackBoxDraws = 1000;
 constexpr std::int64_t kMostDraws = 100'000;
 
 /// The letters outside quotes. An apostrophe inside a word is no quote.
@@ -49,15 +51,25 @@ std::string wording(std::string_view message) {
   return words;
 }
 
+Campaign restricted(Campaign campaign, const Capabilities& capabilities) {
+  campaign.threads = capabilities.thread_safe ? campaign.threads : 1;
+  campaign.overrides.any_ddp = capabilities.any_ddp;
+  campaign.overrides.skipped_events = capabilities.skipped_events;
+  return campaign;
+}
+
 class Search {
  public:
   Search(const Subject& subject, const Campaign& campaign, const std::function<void()>& on_case)
-      : subject_(subject),
-        campaign_(campaign),
+      : capabilities_(subject.capabilities()),
+        campaign_(restricted(campaign, capabilities_)),
+        probed_(capabilities_.has_contract
+                    ? nullptr
+                    : std::make_unique<ProbedSubject>(subject, campaign.overrides)),
+        subject_(probed_ ? *probed_ : subject),
         on_case_(on_case),
-        threads_(subject.backend.single_threaded ? 1 : campaign.threads),
-        effort_(subject.backend.foreign ? kForeignEffort : kOwnEffort),
-        generator_(cases(subject.hook_spec, campaign.overrides)) {
+        effort_(interpreted() ? kInterpretedEffort : kNativeEffort),
+        generator_(cases(subject_, campaign_.overrides)) {
     for (const Property* property : campaign.properties) {
       report_.properties.push_back({property});
     }
@@ -75,7 +87,8 @@ class Search {
     if (report_.cases > 0 && campaign_.shard.index == 0) {
       test_bias();
     }
-    parallel_for(threads_, std::ssize(failing_), [&](std::int64_t i) { shrink(failing_[i]); });
+    parallel_for(campaign_.threads, std::ssize(failing_),
+                 [&](std::int64_t i) { shrink(failing_[i]); });
     report_.interrupted = interrupted();
     for (PropertyReport& report : report_.properties) {
       // With no case done, it is not even known whether a property applies.
@@ -100,13 +113,11 @@ class Search {
     std::int64_t cases_needed;
   };
 
-  [[nodiscard]] int hangs() const {
-    return subject_.backend.foreign ? subject_.backend.foreign->hangs : 0;
+  [[nodiscard]] bool interpreted() const {
+    return capabilities_.speed == Capabilities::Speed::interpreted;
   }
-
-  [[nodiscard]] std::int64_t work() const {
-    return subject_.backend.foreign ? subject_.backend.foreign->work : 0;
-  }
+  [[nodiscard]] int hangs() const { return probed_ ? probed_->hangs() : 0; }
+  [[nodiscard]] std::int64_t work() const { return probed_ && interpreted() ? probed_->work() : 0; }
 
   [[nodiscard]] bool interrupted() const {
     return campaign_.interruption != nullptr && *campaign_.interruption;
@@ -119,16 +130,9 @@ class Search {
                            static_cast<std::uint64_t>(attempt), 0};
   }
 
-  [[nodiscard]] Subject subject_for(const Case& value) const {
-    return {subject_.backend, HookSpec(value.full_hook(), {&subject_.hook_spec.compressor(), 1}),
-            subject_.transport};
-  }
-
-  [[nodiscard]] Examination judge(const Case& value, const Selection& properties) const {
-    return examine(value.scenario, subject_for(value),
-                   {.properties = properties,
-                    .reference = campaign_.reference,
-                    .interruption = campaign_.interruption});
+  [[nodiscard]] Examination examine_case(const Case& value, const Selection& properties) const {
+    return examine(value.scenario, *value.subject(subject_),
+                   {.properties = properties, .interruption = campaign_.interruption});
   }
 
   /// Other values of the open options may escape a refusal, but the user meant the hook as given.
@@ -138,7 +142,7 @@ class Search {
     std::string invalid;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       try {
-        require_supported(generator_(random(0, attempt)).value().scenario, subject_.hook_spec);
+        require_supported(generator_(random(0, attempt)).value().scenario, subject_);
         return {};
       } catch (const UnsupportedError& error) {
         refusals.emplace_back(error.what());
@@ -174,7 +178,7 @@ class Search {
         continue;
       }
       try {
-        outcome.examination = judge(value, properties);
+        outcome.examination = examine_case(value, properties);
       } catch (const UnsupportedError&) {
         ++outcome.refused;
         continue;
@@ -198,7 +202,7 @@ class Search {
   void run_batch(std::int64_t first, std::int64_t count) {
     const Selection properties = open();
     std::vector<Outcome> outcomes(count);
-    parallel_for(threads_, count, [&](std::int64_t i) {
+    parallel_for(campaign_.threads, count, [&](std::int64_t i) {
       outcomes[i] =
           run_case(((first + i) * campaign_.shard.count) + campaign_.shard.index, properties);
     });
@@ -248,17 +252,17 @@ class Search {
     if (std::ranges::count(open(), unbiased) == 0) {
       return;
     }
-    const auto draws = static_cast<int>(
-        std::clamp(kDrawsPerCase * campaign_.cases, effort_.fewest_draws, kMostDraws));
-    const auto drawn = bias_case(subject_.hook_spec, campaign_.overrides, random(-1, 0), draws);
+    const auto draws = static_cast<int>(std::clamp(kDrawsPerCase * campaign_.cases,
+                                                   probed_ ? kFewestBlackBoxDraws : 1, kMostDraws));
+    const auto drawn = bias_case(subject_, campaign_.overrides, random(-1, 0), draws);
     if (drawn && is_valid(drawn->value().scenario)) {
-      record(*drawn, judge(drawn->value(), {unbiased}));
+      record(*drawn, examine_case(drawn->value(), {unbiased}));
     }
   }
 
   void shrink(const Failing& failing) const {
     int runs = 0;
-    const std::int64_t most_work = work() + (kUsualForeignWork / 4);
+    const std::int64_t most_work = work() + (kUsualInterpretedWork / 4);
     Counterexample best{{}, failing.run, failing.failure, failing.cases_needed, 0};
     const auto fails_alike = [&](const Case& value) {
       try {
@@ -267,7 +271,7 @@ class Search {
             (runs > 1 && hangs() >= kMostHangs)) {
           return false;
         }
-        Examination examination = judge(value, {failing.report->property});
+        Examination examination = examine_case(value, {failing.report->property});
         const std::optional<Failure>& failure = examination.findings.front().failure;
         if (!failure ||
             !same_failure(failure->violation.what(), failing.failure.violation.what())) {
@@ -286,16 +290,17 @@ class Search {
       best.shrinks = static_cast<std::int64_t>(steps);
     } else if (best.smallest = failing.value.value(); !interrupted()) {
       best.failure.violation.details.emplace_back(
-          "the same case did not fail so when it ran again: something in the hook is not "
+          "the same case did not fail this way when it ran again: something in the hook is not "
           "deterministic");
     }
     failing.report->counterexample = std::move(best);
   }
 
+  Capabilities capabilities_;
+  Campaign campaign_;
+  std::unique_ptr<ProbedSubject> probed_;
   const Subject& subject_;
-  const Campaign& campaign_;
   const std::function<void()>& on_case_;
-  int threads_;
   Effort effort_;
   rc::Gen<Case> generator_;
   CampaignReport report_;
@@ -320,10 +325,11 @@ Verdict CampaignReport::verdict() const {
 }
 
 const PropertyReport& CampaignReport::operator[](std::string_view property) const {
-  const auto found =
-      std::ranges::find(properties, &property_named(property), &PropertyReport::property);
+  const auto found = std::ranges::find(properties, property, [](const PropertyReport& row) {
+    return std::string_view(row.property->name);
+  });
   if (found == properties.end()) {
-    throw InputError(quote(property) + " was not judged");
+    throw InputError(quote(property) + " was not checked");
   }
   return *found;
 }
@@ -339,17 +345,17 @@ std::int64_t usual_cases(const Subject& subject, const Campaign& campaign) {
   constexpr double kTypicalIterations = 8;
   const ScenarioOverrides& overrides = campaign.overrides;
   const double elements = overrides.model ? static_cast<double>(overrides.model->size()) : 0;
-  const int unpinned = overrides.steady.value_or(false) ? 200 : 0;
+  const int otherwise = overrides.steady.value_or(false) ? 200 : 0;
   const double iterations =
-      overrides.iterations.value_or(overrides.trace ? passes_in(*overrides.trace) : unpinned);
+      overrides.iterations.value_or(overrides.trace ? passes_in(*overrides.trace) : otherwise);
   const auto passes = [&](int ranks) {
-    return static_cast<double>(passes_per_element(subject.hook_spec, ranks));
+    return static_cast<double>(passes_per_element(subject, ranks));
   };
   const double weight = std::max(1.0, passes(overrides.ranks.value_or(1)) / passes(kTypicalRanks)) *
                         std::max(1.0, elements / kTypicalElements) *
                         std::max(1.0, iterations / kTypicalIterations);
-  const double of_slower = subject.backend.foreign ? 300 : 150;
-  const double cases = subject.backend.name == "reference" ? 3000 : of_slower;
+  constexpr std::array kCasesBySpeed{3000.0, 150.0, 300.0};
+  const double cases = kCasesBySpeed[static_cast<std::size_t>(subject.capabilities().speed)];
   return std::llround(std::max(2.0, cases / weight));
 }
 

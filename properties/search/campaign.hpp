@@ -9,7 +9,7 @@
 
 namespace gradrig {
 
-/// The cases whose number leaves `index` when divided by `count`.
+/// The cases where `number % count == index`.
 struct Shard {
   std::int64_t index = 0;
   std::int64_t count = 1;
@@ -27,11 +27,9 @@ struct Campaign {
   Selection properties = all_properties();
   /// Whether the search ends with the batch of cases in which anything first fails.
   bool fail_fast = false;
-  /// For a foreign hook: the search also ends once Foreign::work has reached this.
+  /// For a Python hook: the search also ends once ProbedSubject::work() has reached this.
   std::optional<std::int64_t> most_work{};
   ScenarioOverrides overrides{};
-  /// For the backend property.
-  const Backend* reference = nullptr;
   /// Its part of `cases`. The one long case that tests for bias is shard 0's.
   Shard shard{};
   /// Once it is raised, the search and the shrinking stop after their present step.
@@ -49,7 +47,7 @@ struct Counterexample {
 
 struct PropertyReport {
   const Property* property;
-  std::int64_t cases = 0;  ///< In which it judged something.
+  std::int64_t cases = 0;  ///< In which it checked something.
   std::int64_t warned_cases = 0;
   std::int64_t inconclusive_cases = 0;  ///< In which no check applied to something that it met.
   Tally tally{};
@@ -66,7 +64,7 @@ struct CampaignReport {
   std::int64_t compressed_iterations = 0;
   std::int64_t inconclusive = 0;    ///< Cases that were so for some property.
   std::int64_t refused = 0;         ///< Not among the cases: each was replaced by another.
-  std::vector<std::int64_t> met{};  ///< Cases for each of circumstances().
+  std::vector<std::int64_t> met{};  ///< Cases for each of coverage_points().
   std::set<std::string> idle_reasons{};
   bool interrupted = false;
   std::string refusal{};  ///< The compressor's reason, if it refused everything.
@@ -75,15 +73,15 @@ struct CampaignReport {
   [[nodiscard]] const PropertyReport& operator[](std::string_view property) const;
 };
 
-/// A property drops out at its first failure, and the others go on. Throws InputError if the pins
-/// allow no valid scenario. `on_case` is called after each case, on any thread.
+/// A property drops out at its first failure, and the others go on. Throws InputError if the
+/// overrides allow no valid scenario. `on_case` is called after each case, on any thread.
 CampaignReport run_campaign(
     const Subject& subject, const Campaign& campaign, const std::function<void()>& on_case = [] {});
 
 /// Some 20 seconds of a Python hook. Each failure may take a quarter as much to shrink.
-inline constexpr std::int64_t kUsualForeignWork = 20'000;
+inline constexpr std::int64_t kUsualInterpretedWork = 20'000;
 
-/// A budget of some seconds: fewer cases on a GPU back end, and fewer for a large pinned model.
+/// A budget of some seconds: fewer cases on a GPU back end, and fewer for a large --model.
 std::int64_t usual_cases(const Subject& subject, const Campaign& campaign);
 
 /// Whether two violations of a property say the same but for their numbers and names.

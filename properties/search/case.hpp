@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gradrig/state.hpp>
+#include <gradrig/subject.hpp>
 
 #include "sim/scenario/scenario.hpp"
 
@@ -20,6 +20,12 @@ struct Case {
       text.append(name).append("=").append(value);
     }
     return text;
+  }
+
+  /// `base`, which must outlive the result, with those options.
+  [[nodiscard]] std::shared_ptr<const Subject> subject(const Subject& base) const {
+    return options.empty() ? std::shared_ptr<const Subject>(std::shared_ptr<void>(), &base)
+                           : base.with_options(full_hook());
   }
 };
 

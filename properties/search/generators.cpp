@@ -26,15 +26,13 @@ Rng rng_of(rc::Random random) {
   return Rng([random]() mutable { return random.next(); });
 }
 
-ByName<std::string> open_options(Rng& rng, const HookSpec& hook_spec) {
+ByName<std::string> choose_options(Rng& rng, const std::vector<Option>& open) {
   ByName<std::string> chosen;
-  for (const Option& option : hook_spec.compressor().options) {
-    if (!option.samples.empty() && !hook_spec.options().given(option.name)) {
-      const std::string& value =
-          option.samples[rng.percent(50) ? 0 : rng.below(option.samples.size())];
-      if (value != option.fallback) {
-        chosen[option.name] = value;
-      }
+  for (const Option& option : open) {
+    const std::string& value =
+        option.samples[rng.percent(50) ? 0 : rng.below(option.samples.size())];
+    if (value != option.fallback) {
+      chosen[option.name] = value;
     }
   }
   return chosen;
@@ -42,13 +40,12 @@ ByName<std::string> open_options(Rng& rng, const HookSpec& hook_spec) {
 
 /// Calls `visit(bucket, promise)` for both of a scenario's layouts, unless the contract refuses.
 template <typename Visit>
-void for_each_guarantee(const Scenario& scenario, const HookSpec& hook_spec, int iteration,
+void for_each_guarantee(const Scenario& scenario, const Subject& subject, int iteration,
                         Visit visit) {
   try {
     for (const Layout& layout : {initial_layout(scenario), rebuilt_layout(scenario)}) {
       for (const BucketLayout& bucket : layout) {
-        visit(bucket,
-              hook_spec.guarantees(bucket, iteration, scenario.ranks, scenario.ddp.version));
+        visit(bucket, subject.guarantees(scenario, bucket, iteration));
       }
     }
   } catch (const UnsupportedError&) {
@@ -57,11 +54,10 @@ void for_each_guarantee(const Scenario& scenario, const HookSpec& hook_spec, int
 }
 
 /// The iterations of the hook's warm-up. 0 if it has none, or too long a one.
-int warm_up(const Scenario& scenario, const HookSpec& hook_spec) {
+int warm_up(const Scenario& scenario, const Subject& subject) {
   const BucketLayout bucket = initial_layout(scenario).front();
   const auto treatment = [&](int iteration) {
-    const Guarantees guarantees =
-        hook_spec.guarantees(bucket, iteration, scenario.ranks, scenario.ddp.version);
+    const Guarantees guarantees = subject.guarantees(scenario, bucket, iteration);
     return std::tuple(guarantees.idle_reason, guarantees.lossless, guarantees.depends_on_layout);
   };
   try {
@@ -76,10 +72,10 @@ int warm_up(const Scenario& scenario, const HookSpec& hook_spec) {
   }
 }
 
-/// The longest horizon that the contract gives. 0 if it promises no delivery.
-double horizon(const Scenario& scenario, const HookSpec& hook_spec) {
+/// The longest horizon that the contract gives. 0 if it guarantees no delivery.
+double horizon(const Scenario& scenario, const Subject& subject) {
   double longest = 0;
-  for_each_guarantee(scenario, hook_spec, kLongestWarmUp,
+  for_each_guarantee(scenario, subject, kLongestWarmUp,
                      [&](const BucketLayout& bucket, const Guarantees& guarantees) {
                        for (const Slot& unit : guarantees.backlog ? units_of(bucket, guarantees)
                                                                   : std::vector<Slot>()) {
@@ -90,26 +86,26 @@ double horizon(const Scenario& scenario, const HookSpec& hook_spec) {
 }
 
 /// What an iteration has to go through, over all ranks.
-std::int64_t elements(const Scenario& scenario, const HookSpec& hook_spec) {
+std::int64_t elements(const Scenario& scenario, const Subject& subject) {
   return std::max<std::int64_t>(
-      1, scenario.model.size() * passes_per_element(hook_spec, scenario.ranks));
+      1, scenario.model.size() * passes_per_element(subject, scenario.ranks));
 }
 
 /// The more steps and ranks a long run needs, the rarer it is, so that short ones keep most of the
 /// time.
-void maybe_steady(Rng& rng, Scenario& scenario, const HookSpec& hook_spec) {
+void maybe_steady(Rng& rng, Scenario& scenario, const Subject& subject) {
   if (!rng.percent(25)) {
     return;
   }
-  const double steps = horizon(scenario, hook_spec);
+  const double steps = horizon(scenario, subject);
   if (steps > 0 && rng.percent(100 * 40 / (steps * scenario.ranks)) &&
-      steps * static_cast<double>(elements(scenario, hook_spec)) <= kMostElementsInLongRun) {
+      steps * static_cast<double>(elements(scenario, subject)) <= kMostElementsInLongRun) {
     scenario.steady = true;
     scenario.iterations += static_cast<int>(steps);
   }
 }
 
-/// Lets the pinned events happen, and an iteration follow them.
+/// Lets the user's own events happen, and an iteration follow them.
 void make_room(const ScenarioOverrides& overrides, Scenario& scenario) {
   int last = 0;
   for (const Event& event : overrides.events) {
@@ -119,12 +115,14 @@ void make_room(const ScenarioOverrides& overrides, Scenario& scenario) {
   scenario.iterations = std::max(scenario.iterations, last + 2);
 }
 
-Case generate(Rng& rng, const HookSpec& hook_spec, const ScenarioOverrides& overrides) {
-  Case generated{{any_model(rng)}, hook_spec.text(), open_options(rng, hook_spec)};
-  const HookSpec chosen(generated.full_hook(), {&hook_spec.compressor(), 1});
+Case generate(Rng& rng, const Subject& subject, const std::vector<Option>& open,
+              const ScenarioOverrides& overrides) {
+  Case generated{{any_model(rng)}, subject.name(), choose_options(rng, open)};
+  const std::shared_ptr<const Subject> varied = generated.subject(subject);
+  const Subject& chosen = *varied;
   Scenario& scenario = generated.scenario;
 
-  // The pins are applied after each stage, because the next one builds on it.
+  // The overrides are applied after each stage, because the next one builds on it.
   overrides.apply(scenario);
   scenario.ranks = rng.percent(2) ? 64 : rng.one_of({1, 2, 2, 3, 4, 4, rng.between(5, 9), 8});
   scenario.ranks = elements(scenario, chosen) > kMostElements ? 2 : scenario.ranks;
@@ -132,8 +130,8 @@ Case generate(Rng& rng, const HookSpec& hook_spec, const ScenarioOverrides& over
   scenario.pattern =
       rng.percent(25) ? Pattern::normal : static_cast<Pattern>(rng.below(kWords<Pattern>.size()));
   scenario.schedule = rng.percent(30) ? Schedule::overlapped : Schedule::ordered;
-  // Real gloo has two, and a foreign search is short: a deadlock must not hide every race.
-  scenario.workers = overrides.real_ddp ? rng.one_of({2, 8, 8, 8, 8}) : rng.one_of({1, 2, 2, 4, 8});
+  // Real gloo has two, and a search of a Python hook is short: a deadlock must not hide every race.
+  scenario.workers = !overrides.any_ddp ? rng.one_of({2, 8, 8, 8, 8}) : rng.one_of({1, 2, 2, 4, 8});
   scenario.seed = rng.bits() % 1'000'000;
   make_room(overrides, scenario);
   overrides.apply(scenario);
@@ -170,49 +168,49 @@ rc::Shrinkable<Case> shrinkable(Case value, const ScenarioOverrides& overrides) 
 
 }  // namespace
 
-std::int64_t passes_per_element(const HookSpec& hook_spec, int ranks) {
+std::int64_t passes_per_element(const Subject& subject, int ranks) {
   bool packs = false;
-  for_each_guarantee({Model::sequential({{"typical", {256, 256}}})}, hook_spec, kLongestWarmUp,
+  for_each_guarantee({Model::sequential({{"typical", {256, 256}}})}, subject, kLongestWarmUp,
                      [&](const BucketLayout& /*bucket*/, const Guarantees& guarantees) {
                        packs = guarantees.packs;
                      });
   return std::int64_t{ranks} * (packs ? ranks : 1);
 }
 
-rc::Gen<Case> cases(const HookSpec& hook_spec, const ScenarioOverrides& overrides) {
-  return [hook_spec, overrides](const rc::Random& random, int /*size*/) {
-    Rng rng = rng_of(random);
-    return shrinkable(generate(rng, hook_spec, overrides), overrides);
-  };
+rc::Gen<Case> cases(const Subject& subject, const ScenarioOverrides& overrides) {
+  return
+      [&subject, open = subject.open_options(), overrides](const rc::Random& random, int /*size*/) {
+        Rng rng = rng_of(random);
+        return shrinkable(generate(rng, subject, open, overrides), overrides);
+      };
 }
 
-std::optional<rc::Shrinkable<Case>> bias_case(const HookSpec& hook_spec,
+std::optional<rc::Shrinkable<Case>> bias_case(const Subject& subject,
                                               const ScenarioOverrides& overrides,
                                               const rc::Random& random, int draws) {
   constexpr int kAttempts = 50;
   Rng rng = rng_of(random);
-  Case candidate{{Model::sequential({{"p0", {6, 8}}, {"p1", {21}}})}, hook_spec.text()};
+  Case candidate{{Model::sequential({{"p0", {6, 8}}, {"p1", {21}}})}, subject.name()};
   Scenario& scenario = candidate.scenario;
   scenario.steady = true;
   scenario.seed = rng.bits() % 1'000'000;
   overrides.apply(scenario);
-  scenario.iterations = static_cast<int>(std::clamp<std::int64_t>(
-      2 * kMostElementsInLongRun / elements(scenario, hook_spec), 1, draws));
+  scenario.iterations = static_cast<int>(
+      std::clamp<std::int64_t>(2 * kMostElementsInLongRun / elements(scenario, subject), 1, draws));
   make_room(overrides, scenario);
   overrides.apply(scenario);
 
   // The options' defaults come first.
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     bool declared = false;
-    for_each_guarantee(scenario, HookSpec(candidate.full_hook(), {&hook_spec.compressor(), 1}),
-                       scenario.iterations - 1,
+    for_each_guarantee(scenario, *candidate.subject(subject), scenario.iterations - 1,
                        [&](const BucketLayout& /*bucket*/, const Guarantees& guarantees) {
                          declared = declared || guarantees.distribution;
                        });
     if (declared) {
       return shrinkable(std::move(candidate), overrides);
     }
-    candidate.options = open_options(rng, hook_spec);
+    candidate.options = choose_options(rng, subject.open_options());
   }
   return std::nullopt;
 }

@@ -6,24 +6,23 @@
 
 #include "properties/search/case.hpp"
 #include "properties/search/overrides.hpp"
-#include "sim/subject/hook_spec.hpp"
 
 namespace gradrig {
 
 /// Cases wait this many iterations, at most, for a warm-up to end.
 inline constexpr int kLongestWarmUp = 32;
 
-/// Scenarios of every kind that DDP and the pins allow, with the hook's open options varied too.
-/// The compressor may refuse one, and odd pins may make one invalid. They shrink by
-/// simpler_cases(). The compressor behind the recipe must outlive the generator.
-rc::Gen<Case> cases(const HookSpec& hook_spec, const ScenarioOverrides& overrides = {});
+/// Scenarios of every kind that DDP and the overrides allow, with the hook's open options varied
+/// too. The compressor may refuse one, and odd overrides may make one invalid. They shrink by
+/// simpler_cases(). The subject must outlive the generator.
+rc::Gen<Case> cases(const Subject& subject, const ScenarioOverrides& overrides = {});
 
 /// For budgets of time. Where messages are packed, every rank decodes every rank's.
-std::int64_t passes_per_element(const HookSpec& hook_spec, int ranks);
+std::int64_t passes_per_element(const Subject& subject, int ranks);
 
 /// The same small gradients, about `draws` times over, with options for which the contract declares
 /// a distribution. Empty if there are none.
-std::optional<rc::Shrinkable<Case>> bias_case(const HookSpec& hook_spec,
+std::optional<rc::Shrinkable<Case>> bias_case(const Subject& subject,
                                               const ScenarioOverrides& overrides,
                                               const rc::Random& random, int draws);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "sim/scenario/scenario.hpp"
 
@@ -25,8 +26,9 @@ struct ScenarioOverrides {
   std::optional<Schedule> schedule{};
   std::optional<int> workers{};
 
-  /// For a foreign hook: only what real DDP can be set to, and no resumes but those above.
-  bool real_ddp = false;
+  /// From the subject's Capabilities.
+  bool any_ddp = true;
+  std::set<std::string> skipped_events{};
 
   /// Events are added to the scenario's own. All else replaces.
   void apply(Scenario& scenario) const;

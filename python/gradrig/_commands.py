@@ -1,7 +1,5 @@
-"""The command line and `check`, which both run the C++ core's commands."""
+"""`check`, and the command line."""
 
-import contextlib
-import importlib.util
 import json
 import os
 import sys
@@ -11,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from gradrig import _core
-from gradrig._loading import Register, Source, name_of, source_in_file
-from gradrig._protocol import InputError, Job, Run
+from gradrig._host import python_host
+from gradrig._loading import Register
 
 _INTERRUPTED = 130
+
+_core.set_root(str(Path(__file__).parent))
 
 
 class CheckError(AssertionError):
@@ -25,75 +25,54 @@ class CheckError(AssertionError):
         self.report = report
 
 
-def _run(
-    arguments: list[str], function: Register | None, capture: bool
-) -> tuple[int, bytes, str, bytes]:
-    # What a hook prints must not get into the JSON, which the core writes to stdout itself.
-    with contextlib.ExitStack() as stack, contextlib.redirect_stdout(sys.stderr):
-
-        def load(target: str, on_gloo: bool) -> Callable[[Job], Run]:
-            if importlib.util.find_spec("torch") is None:
-                raise InputError("PyTorch is not installed; any recent build will do")
-            # These import PyTorch, which takes seconds.
-            from gradrig._gloo import GlooRun
-            from gradrig._simulated import SimulatedRun, simulation
-
-            source: Source = (
-                stack.enter_context(source_in_file(target))
-                if function is None
-                else lambda: function
-            )
-            if on_gloo:
-                return lambda job: GlooRun(job, source)
-            stack.enter_context(simulation())
-            return lambda job: SimulatedRun(job, source)
-
-        return _core.run(arguments, load, str(Path(__file__).parent), capture)
-
-
 def main(arguments: list[str]) -> int:
     # DDP would warn of each scenario's settings.
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     try:
-        return _run(arguments, None, capture=False)[0]
+        with python_host() as host:
+            return _core.main(arguments, host)
     except KeyboardInterrupt:
         return _INTERRUPTED
 
 
-def _as_flags(options: dict[str, object]) -> list[str]:
-    flags = []
-    for name, value in options.items():
-        for item in value if isinstance(value, list | tuple | set) else [value]:
-            text = str(item).lower() if isinstance(item, bool) else item
-            flags += [] if item is None else [f"--{name.replace('_', '-')}={text}"]
-    return flags
+def _settings(options: dict[str, object]) -> list[tuple[str, str]]:
+    return [
+        (f"--{name.replace('_', '-')}", str(item).lower() if isinstance(item, bool) else str(item))
+        for name, value in options.items()
+        for item in (value if isinstance(value, list | tuple | set) else [value])
+        if item is not None
+    ]
 
 
 def check(
-    register: Register | str, expect: Iterable[str] | str = (), **flags: object
+    register: Register | str,
+    expect: Iterable[str] | str = (),
+    *,
+    properties: Iterable[Callable[..., object] | str] = (),
+    **flags: object,
 ) -> dict[str, Any]:
     """Searches for a broken property, and returns what `--json` prints.
 
     `register` puts the hook on the DDP that it is given. As "FILE.py:FUNCTION" its file is loaded
-    once for each rank; as a function, the ranks share its module. `flags` are the command line's,
-    such as `cases=50` or `bucket_cap_mb=0.01`.
+    once for each rank; as a function, the ranks share its module. `properties` are your own, each
+    a function of a `Step`. `flags` are the command line's, such as `cases=50`.
 
     Raises CheckError if a property fails, and ValueError if the hook or a flag cannot be used.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
-    target, function = (
-        (register, None) if isinstance(register, str) else (name_of(register), register)
-    )
-    words = [expect] if isinstance(expect, str) else list(expect)
-    arguments = ["check", target, *_as_flags({"expect": words, **flags})]
-    status, text, report_text, error = _run(arguments, function, capture=True)
-    if status == _INTERRUPTED:
+    with python_host() as host:
+        options = {
+            "expect": [expect] if isinstance(expect, str) else list(expect),
+            "property": [host.name(each) for each in properties],
+        }
+        text, json_text = _core.check(
+            host.name(register), _settings(options) + _settings(flags), host
+        )
+    report: dict[str, Any] = json.loads(json_text)
+    if report["interrupted"]:
         print(text.decode(errors="replace"), file=sys.stderr)
         raise KeyboardInterrupt
-    if error:
-        raise ValueError(error.decode(errors="replace"))
-    report: dict[str, Any] = json.loads(report_text)
-    if status != 0:
+    if report["verdict"] == "fail":
         raise CheckError(text.decode(errors="replace"), report)
     if "note" in report:
         warnings.warn(report["note"], stacklevel=2)

@@ -1,11 +1,5 @@
-from collections.abc import Callable
+from gradrig._protocol import Host
 
-from gradrig._protocol import Job, Run
-
-def run(
-    arguments: list[str],
-    load: Callable[[str, bool], Callable[[Job], Run]],
-    root: str,
-    capture: bool,
-    /,
-) -> tuple[int, bytes, str, bytes]: ...
+def set_root(root: str, /) -> None: ...
+def main(arguments: list[str], host: Host, /) -> int: ...
+def check(hook: str, options: list[tuple[str, str]], host: Host, /) -> tuple[bytes, str]: ...

@@ -125,7 +125,7 @@ class Group(_ProcessGroup):  # type: ignore[misc]
             return ""
         return (
             "all_gather's future holds a tensor for each rank on gloo (--schedule overlapped), and "
-            "one stacked tensor on NCCL (--schedule ordered); if the hook is for only one, pin that"
+            "one stacked tensor on NCCL (--schedule ordered); if the hook is for only one, set that"
         )
 
     def all_gather_single(self, whole: Any, own: Any, opts: Any = None) -> Work:

@@ -1,4 +1,4 @@
-"""Finds the user's `register` function."""
+"""Finds the user's functions."""
 
 import contextlib
 import inspect
@@ -19,6 +19,9 @@ Source = Callable[[], Register]
 
 def name_of(function: Register) -> str:
     """FILE.py:FUNCTION, by which a saved failure finds a top-level function again."""
+    if inspect.isclass(function):
+        file = getattr(sys.modules.get(function.__module__), "__file__", None) or "unknown.py"
+        return f"{os.path.relpath(file)}:{function.__name__}"
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code is None:
         return f"unknown.py:{type(function).__name__}"
@@ -26,8 +29,11 @@ def name_of(function: Register) -> str:
 
 
 @contextlib.contextmanager
-def source_in_file(target: str) -> Iterator[Source]:
-    """Runs the file anew for each rank of each run, so that none share its globals."""
+def source_in_file(target: str, argument: str) -> Iterator[Source]:
+    """Runs the file anew for each rank of each run, so that none share its globals.
+
+    `argument` says what the function must take.
+    """
     file, _, name = target.rpartition(":")
     if not file or not name:
         raise InputError(f"{target!r} is not FILE.py:FUNCTION, such as hooks.py:register")
@@ -48,10 +54,10 @@ def source_in_file(target: str) -> Iterator[Source]:
                 f"{file!r} has no function {name!r}; it has {', '.join(known) or 'none'}"
             )
         try:
-            inspect.signature(function).bind("ddp")
+            inspect.signature(function).bind(*([] if inspect.isclass(function) and "__call__" in vars(function) else [argument]))
         except TypeError:
             raise InputError(
-                f"{name!r} must take one argument, the DDP, and call its register_comm_hook"
+                f"{name!r} must take one argument, {argument}"
             ) from None
         return function
 

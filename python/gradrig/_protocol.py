@@ -1,6 +1,6 @@
 """What the C++ core and the Python side say to each other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 
@@ -100,3 +100,28 @@ class Run(Protocol):
     def finish(self) -> list[list[BucketRecord]]: ...
 
     def close(self) -> None: ...
+
+
+class ParameterRecord(NamedTuple):
+    """One parameter in one step. The ranks' values lie end to end."""
+
+    name: str
+    shape: list[int]
+    gradients: Values
+    results: Values
+
+
+class Property(NamedTuple):
+    """`start` gives one run its checker, which returns the lines of a failure, or none."""
+
+    name: str
+    summary: str
+    start: Callable[[], Callable[[int, list[ParameterRecord]], list[str]]]
+
+
+class Host(Protocol):
+    """Finds what the user names as FILE.py:FUNCTION."""
+
+    def hook(self, name: str, on_gloo: bool) -> Callable[[Job], Run]: ...
+
+    def property(self, name: str) -> Property: ...

@@ -1,4 +1,4 @@
-"""Threads that pass one baton, so that exactly one runs and the scheduler decides which."""
+"""Threads of which exactly one runs at a time. The scheduler decides which."""
 
 import contextlib
 import ctypes
@@ -53,7 +53,7 @@ def release(thread: "RankThread") -> None:
 def on_one_core() -> Iterator[None]:
     """Threads that start within this inherit its settings, and end with it.
 
-    Handing the baton to another core takes many times as long. So does waking a thread that
+    Switching to a thread on another core takes many times as long. So does waking a thread that
     pushes in at once, only to find the interpreter still locked.
     """
     patience_seconds()

@@ -29,7 +29,7 @@ bool same_scale(float expected, float actual, int places, const Where& where) {
 }
 
 /// The evidence of that name, from the reference and from the checked side.
-std::pair<Tensor, Tensor> evidence_of(const Comparison& comparison, int rank,
+std::pair<Tensor, Tensor> evidence_of(const BucketComparison& comparison, int rank,
                                       const std::string& name) {
   const auto find = [&](const BucketStep& side) {
     const auto found = side.record(rank).evidence.find(name);
@@ -39,7 +39,7 @@ std::pair<Tensor, Tensor> evidence_of(const Comparison& comparison, int rank,
 }
 
 /// Returns false if a scale has rounded the other way.
-bool same_scales(const Comparison& comparison, const CodedUnit& unit) {
+bool same_scales(const BucketComparison& comparison, const CodedUnit& unit) {
   bool same = true;
   for (int rank = 0; rank < comparison.checked.ranks(); ++rank) {
     const auto compare = [&](const std::string& name, std::int64_t count, int places) {
@@ -100,7 +100,7 @@ void require_same_bytes(const Tensor& expected, const Tensor& actual, const Wher
   }
 }
 
-void require_same_messages(const Comparison& comparison, const CodedUnit& unit) {
+void require_same_messages(const BucketComparison& comparison, const CodedUnit& unit) {
   const std::string whole = message_name(unit);
   for (int rank = 0; rank < comparison.checked.ranks(); ++rank) {
     const ByName<Tensor>& evidence = comparison.reference.record(rank).evidence;
@@ -115,14 +115,14 @@ void require_same_messages(const Comparison& comparison, const CodedUnit& unit) 
   }
 }
 
-void excuse_state(const Comparison& comparison, const CodedUnit& unit) {
+void excuse_state(const BucketComparison& comparison, const CodedUnit& unit) {
   for (const Slot& slot : unit.slots) {
     comparison.judged_state.insert({residual_name(slot), momentum_name(slot), owned_name(slot)});
   }
 }
 
 /// Two sums of the same messages, in different orders.
-void compare_sums(const Comparison& comparison, const CodedUnit& unit) {
+void compare_sums(const BucketComparison& comparison, const CodedUnit& unit) {
   const BucketStep& checked = comparison.checked;
   const Guarantees& guarantees = checked.guarantees();
   const Rounding rounding = casts_in(checked) + averaging(checked) +
@@ -147,7 +147,7 @@ void compare_sums(const Comparison& comparison, const CodedUnit& unit) {
 
 }  // namespace
 
-void compare_unit(Comparison& comparison, const CodedUnit& unit, bool all_reduced) {
+void compare_unit(const BucketComparison& comparison, const CodedUnit& unit, bool all_reduced) {
   const Tensor expected = comparison.reference.result(0, unit.place);
   const Tensor actual = comparison.checked.result(0, unit.place);
   const bool overflowed = std::isinf(expected.peak() + actual.peak());

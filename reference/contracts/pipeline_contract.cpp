@@ -75,7 +75,7 @@ void guarantee_laws(Guarantees& guarantees, const Composition& parts, const Unit
   if (parts.spec.votes) {
     return;
   }
-  // The bound is on what is encoded, and a ledger or an owner's residual hides that.
+  // The bound is on what is encoded, and a momentum rule or an owner's residual hides that.
   if (!guarantees.ledger && !(twice && feeds_back) &&
       all_have([](const Format& format) { return std::isfinite(format.contraction); })) {
     guarantees.error_bound = [=](const Slot& place, std::span<const double> values) {
@@ -169,8 +169,8 @@ Guarantees pipeline_guarantees(const CodecSpec& spec, const BucketInfo& info) {
         "every parameter is empty, or takes the dense path: it has fewer than two dimensions, or "
         "the density is 1";
   }
-  guarantees.compare = [units, reduced = parts.exchange ==
-                                         CodecSpec::Exchange::all_reduce](Comparison& comparison) {
+  guarantees.compare = [units, reduced = parts.exchange == CodecSpec::Exchange::all_reduce](
+                           const BucketComparison& comparison) {
     for (const CodedUnit& unit : *units) {
       compare_unit(comparison, unit, reduced || unit.format.dense);
     }

@@ -43,7 +43,7 @@ double independence(Matrix columns) {
 
 class UnitChecker {
  public:
-  UnitChecker(Comparison& comparison, const Unit& unit, double epsilon)
+  UnitChecker(const BucketComparison& comparison, const Unit& unit, double epsilon)
       : comparison_(comparison),
         side_(comparison.checked),
         tally_(comparison.tally),
@@ -53,7 +53,7 @@ class UnitChecker {
         name_(side_.layout().slots[unit.first_slot].name),
         visible_(std::min(unit.size(), side_.layout().size - unit.offset)) {}
 
-  void judge() {
+  void check() {
     const auto slots = static_cast<std::int64_t>(unit_.slots);
     const Tensor expected = result_of(comparison_.reference);
     const Tensor actual = result_of(side_);
@@ -163,7 +163,7 @@ class UnitChecker {
     check_residuals({sent, bound_at(casts_out(side_), sent.cwiseAbs())});
   }
 
-  /// Returns false if float64 is too narrow to judge these inputs.
+  /// Returns false if float64 is too narrow to check these inputs.
   bool gather_inputs() {
     q_ = basis_q(side_);
     p_ = basis_p(side_);
@@ -334,7 +334,7 @@ class UnitChecker {
                         result.squaredNorm() + left_out.squaredNorm(), slack + of_check);
   }
 
-  Comparison& comparison_;
+  const BucketComparison& comparison_;
   const BucketStep& side_;
   Tally& tally_;
   const Unit& unit_;
@@ -355,9 +355,9 @@ class UnitChecker {
 
 }  // namespace
 
-void compare_powersgd(Comparison& comparison, const Plan& plan, double epsilon) {
+void compare_powersgd(const BucketComparison& comparison, const Plan& plan, double epsilon) {
   for (const Unit& unit : plan.units) {
-    UnitChecker(comparison, unit, epsilon).judge();
+    UnitChecker(comparison, unit, epsilon).check();
   }
 }
 

@@ -97,7 +97,7 @@ Contract powersgd_contract(Grouping grouping) {
     }
     if (info.iteration >= options.start_iter) {
       guarantees.compare = [plan = std::move(plan),
-                            epsilon = options.epsilon](Comparison& comparison) {
+                            epsilon = options.epsilon](const BucketComparison& comparison) {
         compare_powersgd(comparison, *plan, epsilon);
       };
     }

@@ -8,7 +8,9 @@
 #include <boost/algorithm/string.hpp>
 #include <cctype>
 #include <charconv>
+#include <mutex>
 #include <numeric>
+#include <set>
 #include <span>
 
 namespace gradrig {
@@ -54,6 +56,13 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   return boost::split(parts, text, [=](char letter) { return letter == separator; });
+}
+
+std::string_view interned(const std::string& text) {
+  static std::mutex mutex;
+  static std::set<std::string> all;
+  const std::scoped_lock lock(mutex);
+  return *all.insert(text).first;
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {

@@ -19,6 +19,9 @@ void replace_all(std::string& text, std::string_view from, std::string_view to);
 /// Keeps empty parts.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// A copy that lasts as long as the process, for a Call, which keeps only views of its texts.
+std::string_view interned(const std::string& text);
+
 /// The whole text must be the number.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_number(std::string_view text);

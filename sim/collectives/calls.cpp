@@ -9,8 +9,8 @@
 namespace gradrig {
 
 std::string describe(const Call& call) {
-  if (!call.foreign.empty()) {
-    return std::string(call.foreign);
+  if (!call.description.empty()) {
+    return std::string(call.description);
   }
   constexpr std::array kKinds{"all-reduce", "all-gather", "reduce-scatter", "all-to-all",
                               "broadcast"};
@@ -32,7 +32,7 @@ std::string_view difference(const Call& a, const Call& b) {
       {a.dtype == b.dtype, "dtype"},
       {a.reduction == b.reduction, "operation"},
       {a.root == b.root, "root"},
-      {a.foreign == b.foreign, "operation, dtype or root"},
+      {a.description == b.description, "operation, dtype or root"},
   }};
   for (const auto& [same, respect] : respects) {
     if (!same) {

@@ -1,10 +1,9 @@
 #pragma once
 
+#include <gradrig/collective.hpp>
+#include <gradrig/fault.hpp>
 #include <string>
 #include <vector>
-
-#include "sim/collectives/collective.hpp"
-#include "sim/step/fault.hpp"
 
 namespace gradrig {
 

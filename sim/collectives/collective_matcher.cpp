@@ -23,7 +23,7 @@ struct CollectiveMatcher::Status {
 
 void CollectiveMatcher::execute(const Call& call, std::span<const Operands> operands) {
   Status own{Status::Doing::calling, call};
-  own.call.file = own.call.foreign = {};
+  own.call.file = own.call.description = {};
   observe(own, describe_pending(call));
   if (agreed_) {
     throw FaultError(*agreed_);
@@ -32,7 +32,7 @@ void CollectiveMatcher::execute(const Call& call, std::span<const Operands> oper
   try {
     inner_.execute(call, operands);
   } catch (const std::exception& error) {
-    // The others may be inside the collective, where no roll call reaches them.
+    // The others may be inside the collective, where no message reaches them.
     throw MachineError(fmt::format("the {} failed: {}", describe(call), error.what()));
   }
 }

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <gradrig/fault.hpp>
 #include <optional>
 #include <string>
 
 #include "sim/collectives/communicator.hpp"
-#include "sim/step/fault.hpp"
 #include "sim/subject/backend.hpp"
 
 namespace gradrig {

@@ -1,9 +1,8 @@
 #pragma once
 
+#include <gradrig/collective.hpp>
 #include <gradrig/device.hpp>
 #include <span>
-
-#include "sim/collectives/collective.hpp"
 
 namespace gradrig {
 

@@ -1,11 +1,11 @@
 // An estimate of communication time, for rings on links that nothing else uses.
 #pragma once
 
+#include <gradrig/collective.hpp>
 #include <gradrig/layout.hpp>
 #include <span>
 #include <vector>
 
-#include "sim/collectives/collective.hpp"
 #include "sim/scenario/layouts.hpp"
 
 namespace gradrig {

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include <gradrig/collective.hpp>
 #include <gradrig/group.hpp>
 #include <stdexcept>
 
 #include "sim/collectives/calls.hpp"
-#include "sim/collectives/collective.hpp"
 
 namespace gradrig {
 namespace {
@@ -65,6 +65,8 @@ Work Group::submit(Call call, const Tensor& output, const Tensor& input, Site si
   }
   return {*this, issue(call, {input, output})};
 }
+
+Work issue_described(Group& group, const Call& call) { return {group, group.issue(call, {})}; }
 
 Work Group::all_reduce(const Tensor& values, Reduction reduction, Site site) {
   return submit({.kind = Collective::all_reduce, .reduction = reduction}, values, values, site);

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <gradrig/collective.hpp>
 #include <span>
-
-#include "sim/collectives/collective.hpp"
 
 // Reductions in the order of gloo's ring, with every addition rounded to the dtype.
 

@@ -78,7 +78,7 @@ class Scheduler {
     int turn_ticket() override { return own_turn; }
 
     int issue(Call call, Operands operands) override {
-      call.bucket = call.foreign.empty() ? bucket : call.bucket;
+      call.bucket = call.description.empty() ? bucket : call.bucket;
       auto& pending = scheduler_.ranks_[local].pending;
       scheduler_.ranks_calling_ += pending.empty() ? 1 : 0;
       pending.push_back({call, std::move(operands), scheduler_.new_ticket()});

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <gradrig/fault.hpp>
+#include <gradrig/random.hpp>
+
 #include "sim/collectives/communicator.hpp"
 #include "sim/scenario/scenario.hpp"
-#include "sim/step/fault.hpp"
 #include "sim/subject/backend.hpp"
 
 namespace gradrig {
@@ -28,6 +30,14 @@ struct ScheduleResult {
   std::vector<Call> collectives;
   std::optional<Fault> fault;
 };
+
+/// Issues a call that keeps its own operands, and has a description and a bucket.
+Work issue_described(Group& group, const Call& call);
+
+/// The seed of one iteration's interleaving.
+inline std::uint64_t schedule_seed(const Scenario& scenario, int iteration) {
+  return CounterRng(scenario.seed, scenario.interleaving).bits(iteration);
+}
 
 /// Interleaves the hooks in a seeded order, on the calling thread. A collective reaches the
 /// transport only once every rank has issued a matching call, so nothing ever hangs.

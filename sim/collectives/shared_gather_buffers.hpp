@@ -30,7 +30,7 @@ class SharedGatherBuffers {
   }
 
   /// Where one rank may leave the bucket's decoded results for the others, until the step ends.
-  /// Null in a run that is judged, since there the ranks' agreement is in question.
+  /// Null in a run that is checked, since there the ranks' agreement is in question.
   std::vector<Tensor>* results(int bucket) { return shares_results_ ? &results_[bucket] : nullptr; }
 
  protected:

@@ -34,8 +34,8 @@ GRADRIG_CLONED void fill_noise(const Tensor& gradient, CounterRng draws, double 
   fill(gradient, [=](std::int64_t i) { return scale * bell(draws, i); });
 }
 
-void fill_pattern(const Scenario& scenario, const GradientKey& key, const Slot& slot,
-                  const Tensor& gradient) {
+void fill_pattern(const Scenario& scenario, const GradientKey& key, const Tensor& gradient) {
+  const Shape& shape = scenario.model.parameters[key.parameter].shape;
   const CounterRng shared(scenario.seed, key.parameter);
   const CounterRng steady(scenario.seed, key.parameter, key.rank, -1);
   const CounterRng own(scenario.seed, key.parameter, key.rank, key.iteration);
@@ -48,7 +48,8 @@ void fill_pattern(const Scenario& scenario, const GradientKey& key, const Slot& 
     case Pattern::normal:
       return scaled_noise(1);
     case Pattern::low_rank:
-      return fill(gradient, [&, columns = slot.columns()](std::int64_t i) {
+      return fill(gradient, [&, columns = gradient.size() /
+                                          (shape.empty() ? 1 : shape.front())](std::int64_t i) {
         double sum = 0;
         for (int term = 0; term <= key.parameter % 2; ++term) {
           sum += bell(own, term) * bell(shared, (4 * (i / columns)) + term) *
@@ -61,7 +62,7 @@ void fill_pattern(const Scenario& scenario, const GradientKey& key, const Slot& 
     case Pattern::tied:
       return fill(gradient, [&](std::int64_t i) { return own.uniform(i) < 0.5 ? -0.75 : 0.75; });
     case Pattern::one_hot:
-      return fill(gradient, [&, hot = own.bits(0) % slot.size](std::uint64_t i) {
+      return fill(gradient, [&, hot = own.bits(0) % gradient.size()](std::uint64_t i) {
         return i == hot ? bell(own, 1) : 0.0;
       });
     case Pattern::sparse:
@@ -83,10 +84,9 @@ void fill_pattern(const Scenario& scenario, const GradientKey& key, const Slot& 
   }
 }
 
-void fill_pass(const Scenario& scenario, const GradientKey& source, const Slot& slot,
-               const Tensor& gradient) {
+void fill_pass(const Scenario& scenario, const GradientKey& source, const Tensor& gradient) {
   if (!scenario.trace) {
-    fill_pattern(scenario, source, slot, gradient);
+    fill_pattern(scenario, source, gradient);
   } else if (const auto found = scenario.trace->find(source); found != scenario.trace->end()) {
     gradient.assign(found->second);
   } else {
@@ -107,16 +107,15 @@ void accumulate(const Tensor& total, const Tensor& part) {
 
 }  // namespace
 
-void fill_gradient(const Scenario& scenario, const GradientKey& key, const Slot& slot,
-                   const Tensor& gradient) {
+void fill_gradient(const Scenario& scenario, const GradientKey& key, const Tensor& gradient) {
   if (gradient.empty() || !scenario.uses(key)) {
     gradient.fill(0);
     return;
   }
-  fill_pass(scenario, source_of(scenario, key, 0), slot, gradient);
+  fill_pass(scenario, source_of(scenario, key, 0), gradient);
   for (int pass = 1; pass <= scenario.no_sync(); ++pass) {
     const Tensor part = Tensor::uninitialized(gradient.dtype(), gradient.size());
-    fill_pass(scenario, source_of(scenario, key, pass), slot, part);
+    fill_pass(scenario, source_of(scenario, key, pass), part);
     accumulate(gradient, part);
   }
   for (const Event& event : scenario.events) {

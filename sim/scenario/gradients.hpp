@@ -5,7 +5,6 @@
 namespace gradrig {
 
 /// Writes the scenario's gradient for `key` into a host tensor: zeros if it is unused.
-void fill_gradient(const Scenario& scenario, const GradientKey& key, const Slot& slot,
-                   const Tensor& gradient);
+void fill_gradient(const Scenario& scenario, const GradientKey& key, const Tensor& gradient);
 
 }  // namespace gradrig

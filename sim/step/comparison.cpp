@@ -25,7 +25,7 @@ void require_equal(const char* what, Where where, const Tensor& expected, const 
   }
 }
 
-void compare_exactly(Comparison& comparison) {
+void compare_exactly(const BucketComparison& comparison) {
   const auto& [reference, checked, tally, judged_state] = comparison;
   for (const Slot& slot : checked.layout().slots) {
     for (int rank = 0; rank < checked.ranks(); ++rank) {
@@ -36,7 +36,7 @@ void compare_exactly(Comparison& comparison) {
   }
 }
 
-bool compare_mean(Comparison& comparison, std::size_t slot_number) {
+bool compare_mean(const BucketComparison& comparison, std::size_t slot_number) {
   const BucketStep& checked = comparison.checked;
   const Slot& slot = checked.layout().slots[slot_number];
   const Tensor expected = comparison.reference.result(0, slot);
@@ -67,7 +67,7 @@ bool compare_mean(Comparison& comparison, std::size_t slot_number) {
   return conclusive;
 }
 
-void compare_means(Comparison& comparison) {
+void compare_means(const BucketComparison& comparison) {
   for (std::size_t slot = 0; slot < comparison.checked.layout().slots.size(); ++slot) {
     ++(compare_mean(comparison, slot) ? comparison.tally.checked : comparison.tally.inconclusive);
   }

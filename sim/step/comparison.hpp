@@ -1,19 +1,24 @@
 #pragma once
 
-#include <set>
+#include <gradrig/comparison.hpp>
+#include <gradrig/violation.hpp>
 
 #include "sim/step/bucket_step.hpp"
-#include "sim/step/tally.hpp"
 
 namespace gradrig {
 
-/// One bucket as two implementations reduced it, from the same inputs and the same state.
-/// A contract's `compare` throws a Violation, or counts each of the bucket's slots in the tally.
-struct Comparison {
+/// A Comparison, with the views of its bucket that checks work on.
+struct BucketComparison {
+  // NOLINTNEXTLINE(google-explicit-constructor): a function of this is a Guarantees::compare
+  BucketComparison(const Comparison& of)
+      : reference(of.before, of.reference, of.bucket),
+        checked(of.before, of.checked, of.bucket),
+        tally(of.tally),
+        judged_state(of.judged_state) {}
+
   BucketStep reference;
   BucketStep checked;
   Tally& tally;
-  /// State tensors that `compare` has judged itself. All others must be equal.
   std::set<std::string>& judged_state;
 };
 
@@ -24,13 +29,13 @@ bool all_nan(const Tensor& result);
 void require_equal(const char* what, Where where, const Tensor& expected, const Tensor& actual);
 
 /// Every rank's results must be equal. This applies where a contract has no `compare`.
-void compare_exactly(Comparison& comparison);
+void compare_exactly(const BucketComparison& comparison);
 
 /// Compares slot number `slot`, which is lossless, as two sums taken in different orders.
 /// Returns false if one of them overflowed, as it may, and left nothing to compare.
-bool compare_mean(Comparison& comparison, std::size_t slot);
+bool compare_mean(const BucketComparison& comparison, std::size_t slot);
 
 /// For a bucket whose every slot is a mean.
-void compare_means(Comparison& comparison);
+void compare_means(const BucketComparison& comparison);
 
 }  // namespace gradrig

@@ -38,7 +38,7 @@ Rounding averaging(const BucketStep& bucket);
 /// Of a compressed unit's result, in norm: the mean's, and four more for encoding and decoding.
 Rounding norm_rounding(const BucketStep& bucket, const Slot& unit);
 
-/// Of the sums and the clipping of a ledger, if the contract has one.
+/// Of the sums and the clipping of a momentum rule, if the contract has one.
 Rounding momentum_rounding(const Guarantees& guarantees);
 /// The declared dtype of the residual of slot number `slot`.
 DType residual_dtype(const Guarantees& guarantees, std::size_t slot);
@@ -63,7 +63,7 @@ class Means {
   void add_weighed(const BucketStep& bucket, int rank, const Slot& slot,
                    const MomentumRule::Weights& weights);
   void add_residual(const RankState& state, const Slot& slot);
-  /// What the hook had to send: the ranks' gradients, as any ledger weighs them, plus their
+  /// What the hook had to send: the ranks' gradients, as any momentum rule weighs them, plus their
   /// residuals from before.
   void add_inputs(const BucketStep& bucket, const Slot& slot);
 

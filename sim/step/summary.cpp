@@ -43,7 +43,10 @@ void RunSummary::add(const Step& step) {
   double sent = 0;
   for (const Call& call : step.collectives) {
     (call.control ? summary.control_bytes : summary.payload_bytes) += payload_bytes(call);
-    sent += call.control ? 0 : bytes_sent(call, static_cast<int>(step.ranks.size()));
+    sent += call.control
+                ? 0
+                : bytes_sent(call, call.group.size > 0 ? call.group.size
+                                                       : static_cast<int>(step.ranks.size()));
   }
   summary.bytes_sent = std::llround(sent);
   idle_reasons.clear();

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <gradrig/collective.hpp>
 #include <gradrig/hook.hpp>
 #include <memory>
 #include <span>
 
-#include "sim/collectives/collective.hpp"
 #include "sim/collectives/communicator.hpp"
 
 namespace gradrig {
@@ -37,14 +37,13 @@ struct ClusterRequest {
   std::string transport{};  ///< Empty for the back end's own choice.
   /// If set, the cluster holds only this process's rank, and numbers it 0.
   Communicator* peers = nullptr;
-  bool judged = true;  ///< Whether anything but the first rank's results is looked at.
+  bool checked = true;  ///< Whether anything but the first rank's results is looked at.
 };
 
 /// Makes a hook that runs `inner` wholly in another dtype.
 using CastFactory =
     std::function<std::unique_ptr<Hook>(const HookSetup&, DType, std::unique_ptr<Hook> inner)>;
 
-struct Foreign;
 class Codec;
 struct CodecSpec;
 
@@ -58,10 +57,8 @@ struct Backend {
   std::function<HookFactory(const CodecSpec&,
                             const std::function<std::unique_ptr<Codec>(const HookSetup&)>&)>
       compose{};
-  /// Whether all runs must be on one thread. NCCL can deadlock if several threads use one GPU.
-  bool single_threaded = false;
-  /// Set, in place of all the above, for a hook that runs under a DDP of its own.
-  std::shared_ptr<Foreign> foreign{};
+  /// If so, all its runs are on one thread: NCCL can deadlock if several threads use one GPU.
+  bool on_gpu = false;
 };
 
 /// The factory of a hook whose constructor takes a HookSetup and then `arguments`.

@@ -11,24 +11,6 @@
 namespace gradrig {
 namespace {
 
-Guarantees expected_guarantees(const Expectations& expected, const BucketLayout& bucket) {
-  Guarantees guarantees{
-      .wire = bucket.dtype,
-      .lossless = std::vector(bucket.slots.size(), expected.lossless),
-      .depends_on_layout = !expected.lossless,
-      .direction_only = !expected.error_feedback && !expected.lossless && !expected.unbiased};
-  if (expected.unbiased) {
-    guarantees.distribution = [](const Slot& /*unit*/, std::span<const double> values) {
-      std::vector<Distribution> all;
-      for (const double value : values) {
-        all.push_back({value, std::nan(""), std::nan("")});
-      }
-      return all;
-    };
-  }
-  return guarantees;
-}
-
 /// Whether a sound hook could overflow or underflow: it may square its values, sum them over the
 /// bucket and the ranks, and keep them for some steps. Only a plain cast to float16 has no excuse.
 bool beyond_unknown_hook(const BucketStep& bucket, const std::vector<Call>& calls, int iteration,
@@ -87,39 +69,58 @@ bool any_input_not_finite(const Step& step) {
   });
 }
 
-constexpr const char* kPlainMean =
-    "the hook sent every value and gave the plain mean; if it waits for a warm-up, shorten that to "
-    "32 iterations or fewer";
+struct ExpectationWord {
+  std::string_view name;
+  bool Expectations::* meaning;
+};
+
+constexpr auto kExpectationWords =
+    std::to_array<ExpectationWord>({{"error-feedback", &Expectations::error_feedback},
+                                    {"lossless", &Expectations::lossless},
+                                    {"unbiased", &Expectations::unbiased},
+                                    {"overflow-safe", &Expectations::overflow_safe}});
 
 }  // namespace
 
-Expectations Expectations::of(const std::vector<std::string>& words) {
+Expectations expectations_of(const std::vector<std::string>& words) {
   Expectations expected;
-  struct Word {
-    std::string_view name;
-    bool Expectations::* meaning;
-  };
-  constexpr auto kAll = std::to_array<Word>({{"error-feedback", &Expectations::error_feedback},
-                                             {"lossless", &Expectations::lossless},
-                                             {"unbiased", &Expectations::unbiased},
-                                             {"overflow-safe", &Expectations::overflow_safe}});
   for (const std::string& list : words) {
     for (const std::string_view word : split(list, ',')) {
-      expected.*find_named("expectation", trim(word), kAll).meaning = true;
+      expected.*find_named("expectation", trim(word), kExpectationWords).meaning = true;
     }
   }
   return expected;
 }
 
-Work issue_foreign(Group& group, const Call& call) { return {group, group.issue(call, {})}; }
+std::vector<std::string> words_of(const Expectations& expected) {
+  std::vector<std::string> words;
+  for (const auto& [name, meaning] : kExpectationWords) {
+    if (expected.*meaning) {
+      words.emplace_back(name);
+    }
+  }
+  return words;
+}
 
-Guarantees foreign_guarantees(const Expectations& expected, const BucketInfo& info, int warm_up) {
-  Guarantees guarantees = expected_guarantees(expected, info.bucket);
-  guarantees.idle_reason = info.iteration < warm_up ? kPlainMean : "";
+Guarantees expected_guarantees(const Expectations& expected, const BucketLayout& bucket) {
+  Guarantees guarantees{
+      .wire = bucket.dtype,
+      .lossless = std::vector(bucket.slots.size(), expected.lossless),
+      .depends_on_layout = !expected.lossless,
+      .direction_only = !expected.error_feedback && !expected.lossless && !expected.unbiased};
+  if (expected.unbiased) {
+    guarantees.distribution = [](const Slot& /*unit*/, std::span<const double> values) {
+      std::vector<Distribution> all;
+      for (const double value : values) {
+        all.push_back({value, std::nan(""), std::nan("")});
+      }
+      return all;
+    };
+  }
   return guarantees;
 }
 
-void ForeignContract::complete(Step& step, const Model& model) {
+void BlackBoxContract::complete(Step& step, const Model& model) {
   overflowed_ = overflowed_ || any_input_not_finite(step);
   const std::vector<RankState> nothing(step.ranks.size());
   for (const BucketLayout& layout : *step.layout) {

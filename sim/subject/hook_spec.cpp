@@ -10,12 +10,6 @@
 namespace gradrig {
 
 HookSpec::HookSpec(std::string_view text, std::span<const Compressor> compressors) : text_(text) {
-  // A foreign hook is named FILE:FUNCTION, and has no options.
-  if (compressors.size() == 1 && compressors.front().name == text) {
-    compressor_ = &compressors.front();
-    options_ = Options(compressor_->options);
-    return;
-  }
   const std::size_t colon = text.find(':');
   std::string_view name = text.substr(0, colon);
   if (const std::size_t plus = name.find('+'); plus != std::string_view::npos) {

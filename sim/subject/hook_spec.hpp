@@ -34,7 +34,7 @@ class HookSpec {
   Options options_;
 };
 
-/// What a contract promises behind a cast to `dtype`.
+/// What a contract guarantees behind a cast to `dtype`.
 Guarantees guarantees_behind_cast(const Contract& contract, BucketInfo info, DType dtype);
 
 struct Wrapper {

@@ -13,7 +13,7 @@ namespace {
 class HostCluster final : public Cluster, public Device, public SharedGatherBuffers {
  public:
   explicit HostCluster(const ClusterRequest& request)
-      : SharedGatherBuffers(!request.judged && request.peers == nullptr),
+      : SharedGatherBuffers(!request.checked && request.peers == nullptr),
         transport_(request.peers == nullptr ? host_transport(*this)
                                             : peer_transport(*request.peers)) {}
 

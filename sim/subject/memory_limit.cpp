@@ -29,15 +29,14 @@ double available_bytes(int processes) {
   return bytes;
 }
 
-double estimated_bytes(const Scenario& scenario, const HookSpec& hook_spec, Detail detail) {
+double estimated_bytes(const Scenario& scenario, const Subject& subject, Detail detail) {
   constexpr double kBookkeepingPerTensor = 200;
   constexpr double kSummaryPerIteration = 64;
   constexpr std::int64_t kIndexAndValueBytes = 8;
   const bool observed = detail == Detail::everything;
   double per_rank = 0;
   for (const BucketLayout& bucket : initial_layout(scenario)) {
-    const Guarantees guarantees =
-        hook_spec.guarantees(bucket, scenario.iterations - 1, scenario.ranks, scenario.ddp.version);
+    const Guarantees guarantees = subject.guarantees(scenario, bucket, scenario.iterations - 1);
     // The bucket; a codec's working copy; a residual; and the input, the result, and the residual
     // from before and after, as they are observed.
     const int copies = 1 + (guarantees.packs ? 1 : 0) + (observed ? 2 : 0) +

@@ -5,7 +5,7 @@
 namespace gradrig {
 
 /// A low estimate of the memory that one simulation holds at its peak.
-double estimated_bytes(const Scenario& scenario, const HookSpec& hook_spec, Detail detail);
+double estimated_bytes(const Scenario& scenario, const Subject& subject, Detail detail);
 
 /// What the machine, its control group and its ulimits allow each of that many processes.
 double available_bytes(int processes = 1);

@@ -25,8 +25,8 @@ Tensor State::find_or_zeros(const std::string& name, DType dtype, std::int64_t s
 
 void State::put(const std::string& name, const Tensor& tensor) {
   tensors_[name] = tensor;
-  if (witness_) {
-    witness_(name, tensor.dtype());
+  if (on_store_) {
+    on_store_(name, tensor.dtype());
   }
 }
 

@@ -60,7 +60,7 @@ TEST(CounterexampleFile, OfVersion1StillHasItsSeededGradients) {
   std::uint64_t hash = 0;
   for (std::size_t pattern = 0; pattern < 10; ++pattern) {
     scenario.pattern = static_cast<Pattern>(pattern);
-    fill_gradient(scenario, {1, 0, 1}, {1, "p1", {4, 5}, 0, 20}, gradient);
+    fill_gradient(scenario, {1, 0, 1}, gradient);
     for (const double value : gradient.values()) {
       hash = mix(hash ^ std::bit_cast<std::uint64_t>(value));
     }

@@ -9,19 +9,19 @@
 #include "datasets/formats/trace_csv.hpp"
 #include "datasets/formats/trace_safetensors.hpp"
 #include "reference/registry.hpp"
+#include "sim/subject/hook_subject.hpp"
 #include "sim/subject/simulation.hpp"
 
 namespace gradrig::test {
 namespace {
 
 void use(const Scenario& scenario, std::string_view hook = "allreduce") {
-  const HookSpec hook_spec(hook, reference::compressors());
-  require_supported(scenario, hook_spec);
+  const HookSubject subject(reference::backend(), HookSpec(hook, reference::compressors()));
+  require_supported(scenario, subject);
   if (static_cast<double>(scenario.model.size()) * scenario.ranks * (scenario.no_sync() + 1) <
           10'000 &&
       scenario.ranks < 64) {
-    const Step step =
-        Simulation(scenario, {reference::backend(), hook_spec}, Detail::everything).step();
+    const Step step = Simulation(scenario, subject).step();
     if (step.fault) {
       throw std::logic_error(step.fault->message);
     }

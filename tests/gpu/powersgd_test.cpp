@@ -49,7 +49,8 @@ Costs last_step_costs(const std::string& hook, const Scenario& scenario,
     return std::make_unique<Counted>(inner(setup), start, end);
   };
 
-  Simulation simulation(scenario, {backend, hook_spec, transport}, Detail::first_rank_results);
+  const HookSubject subject(backend, hook_spec, {transport});
+  Simulation simulation(scenario, subject, {Detail::first_rank_results});
   while (!simulation.done()) {
     start.reset();
     EXPECT_FALSE(simulation.step().fault);
@@ -97,7 +98,8 @@ TEST(GpuPowerSgd, AgreesAtHigherRanksAndOnLongOrMisalignedRows) {
     for (const char* hook :
          {"powersgd:rank=5", "powersgd:rank=9,state_dtype=float64,min_compression_rate=1"}) {
       const Diff result =
-          diff(scenario, {backend, HookSpec(hook, reference::compressors())}, reference::backend());
+          diff(scenario, HookSubject(backend, HookSpec(hook, reference::compressors())),
+               HookSubject(reference::backend(), HookSpec(hook, reference::compressors())));
       EXPECT_EQ(result.verdict(), Verdict::pass) << hook << " in " << name_of(dtype);
     }
   }

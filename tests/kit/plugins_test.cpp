@@ -15,9 +15,10 @@ std::string beside_the_modules(const std::string& file) {
 
 TEST(Plugins, TheSuiteHasEveryProperty) {
   const auto listed = gradrig("list --json").json()["properties"];
-  ASSERT_EQ(listed.size(), detail::kSuiteProperties.size());
+  const auto in_suite = detail::properties_with(GRADRIG_PROGRAM, GRADRIG_PLUGIN_FILE);
+  ASSERT_EQ(listed.size(), in_suite.size());
   for (std::size_t i = 0; i < listed.size(); ++i) {
-    EXPECT_EQ(listed[i]["name"], detail::kSuiteProperties[i]);
+    EXPECT_EQ(listed[i]["name"], in_suite[i]);
   }
 }
 
@@ -42,7 +43,7 @@ TEST(Plugins, ThatCannotBeUsedAreRefusedWithTheReason) {
   const std::string whole = beside_the_modules("whole_hook.so");
   const std::map<std::string, std::string> reasons{
       {"list" + beside_the_modules("other_version.so"),
-       "built for interface version 99, and this gradrig has version 1"},
+       "built for interface version 99, and this gradrig has version 2"},
       {"list" + beside_the_modules("cuda-emulated.so"), "is no gradrig plugin"},
       {"list --plugin absent.so", "there is no plugin"},
       {"list --plugin out", "cannot be loaded"},

@@ -8,7 +8,7 @@ namespace {
 Finding compare(const std::string& hook, const Plant& plant,
                 const Scenario& scenario = small_scenario()) {
   const Backend backend = planted(plant);
-  return diff(scenario, subject_of(backend, hook), reference::backend()).backend;
+  return diff(scenario, subject_of(backend, hook), subject_of(reference::backend(), hook)).backend;
 }
 
 std::string message(const std::string& hook,
@@ -121,8 +121,8 @@ TEST_P(PowerSgdStage, CatchesAStepFromAnotherQ) {
     return sound.reduce(bucket, group);
   };
   const Backend backend = planted(elsewhere);
-  const Diff result =
-      diff(small_scenario(GetParam().first), subject_of(backend, "powersgd"), reference::backend());
+  const Diff result = diff(small_scenario(GetParam().first), subject_of(backend, "powersgd"),
+                           subject_of(reference::backend(), "powersgd"));
   EXPECT_FALSE(result.checked.failed());
   EXPECT_THAT(message_of(result.backend), HasSubstr("the reference's starting Q"));
   EXPECT_EQ(result.verdict(), Verdict::fail);
@@ -148,10 +148,10 @@ INSTANTIATE_TEST_SUITE_P(BackendProperty, PowerSgdStage,
 TEST(BackendProperty, CatchesAWrongReference) {
   const Backend wrong = planted(afterwards(
       [](Bucket& bucket, Group&, State&) { scale(bucket.buffer.slice(0, 64), 1.0001); }));
-  EXPECT_THAT(
-      message_of(
-          diff(small_scenario(), subject_of(reference::backend(), "powersgd"), wrong).backend),
-      HasSubstr("too far, in norm"));
+  EXPECT_THAT(message_of(diff(small_scenario(), subject_of(reference::backend(), "powersgd"),
+                              subject_of(wrong, "powersgd"))
+                             .backend),
+              HasSubstr("too far, in norm"));
 }
 
 TEST(BackendProperty, CatchesAnOverflowOnOneSideOnly) {
@@ -173,8 +173,8 @@ TEST(PowerSgdBounds, HoldForEqualGradientsOnManyRanks) {
                             .iterations = 1,
                             .pattern = Pattern::constant,
                             .seed = seed};
-    const Subject subject = subject_of(reference::backend(), "powersgd:min_compression_rate=1");
-    EXPECT_EQ(diff(scenario, subject, reference::backend()).verdict(), Verdict::pass) << seed;
+    const HookSubject subject = subject_of(reference::backend(), "powersgd:min_compression_rate=1");
+    EXPECT_EQ(diff(scenario, subject, subject).verdict(), Verdict::pass) << seed;
   }
 }
 

@@ -12,8 +12,8 @@ namespace {
 CampaignReport search(const std::string& hook, const Campaign& asked) {
   HookSpec hook_spec(hook, bugs::compressors());
   const bool in_reference = bugs::backend().hooks.contains(hook_spec.compressor().name);
-  const Subject subject{in_reference ? bugs::backend() : load_backend("cuda-emulated"),
-                        std::move(hook_spec)};
+  const HookSubject subject{in_reference ? bugs::backend() : load_backend("cuda-emulated"),
+                            std::move(hook_spec)};
   Campaign campaign = asked;
   campaign.cases = campaign.cases == 0 ? usual_cases(subject, campaign) : campaign.cases;
   return run_campaign(subject, campaign);
@@ -136,7 +136,7 @@ TEST(Sharpness, OneDroppedRankOf64InBfloat16IsFoundWithNoPins) {
     }
     return sound.reduce(bucket, group);
   });
-  const Subject subject = subject_of(backend, "allreduce");
+  const HookSubject subject = subject_of(backend, "allreduce");
   EXPECT_EQ(
       run_campaign(subject, {.cases = usual_cases(subject, {}), .fail_fast = true})["exactness"]
           .verdict(),
@@ -182,8 +182,7 @@ TEST(Search, FindsEachFaultOfPyTorchsHook) {
 TEST(Campaign, InterruptedAtOnceKnowsNothing) {
   const std::atomic<bool> raised = true;
   const CampaignReport report =
-      run_campaign(subject_of(reference::backend(), "powersgd"),
-                   {.reference = &reference::backend(), .interruption = &raised});
+      run_campaign(subject_of(reference::backend(), "powersgd"), {.interruption = &raised});
   EXPECT_EQ(report["conservation"].verdict(), Verdict::inconclusive);
 }
 

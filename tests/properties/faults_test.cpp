@@ -1,7 +1,7 @@
 #include "properties/bugs/catalogue.hpp"
 #include "tests/properties/planted.hpp"
 
-// Each property that judges a step by itself fails on a planted fault.
+// Each property that checks a step by itself fails on a planted fault.
 
 namespace gradrig::test {
 namespace {
@@ -75,7 +75,7 @@ TEST(Agreement, CatchesOneBitOnOneRank) {
   });
   const Examination examination = examine_planted("allreduce", nudge);
   const Violation violation =
-      examination["agreement"].failure.value_or(Failure{0, {"", {}}}).violation;
+      examination["agreement"].failure.value_or(Failure{0, Violation("")}).violation;
   EXPECT_EQ(violation.rank, 1);
   EXPECT_EQ(violation.parameter, "b");
   EXPECT_EQ(violation.element, 6);

@@ -120,7 +120,7 @@ TEST(Delivery, IsNotPromisedWhereAWarmStartCanStarveADirection) {
   scenario.trace = std::make_shared<const Trace>(
       Trace{{{0, 0, 0}, tensor_of({1, 0, 0, 0})}, {{0, 1, 0}, tensor_of({0, 0, 0, 8})}});
   scenario.events = {{"zeros", {0, 1, 0}}};
-  const Subject warm = subject_of(reference::backend(), "powersgd:min_compression_rate=0");
+  const HookSubject warm = subject_of(reference::backend(), "powersgd:min_compression_rate=0");
   for (const Step& step : steps_of(scenario, warm)) {
     EXPECT_EQ(result_of(step, "w").values()[3], 0);
   }
@@ -225,15 +225,15 @@ TEST(Figures, ShowResidualThatNoHookCanSave) {
   Scenario scenario = small_scenario();
   scenario.pattern = Pattern::rank_offsets;
   scenario.iterations = 200;
-  const Subject subject = subject_of(reference::backend(), "powersgd");
-  const ResidualFigures calm = diff(scenario, subject, reference::backend()).figures;
+  const HookSubject subject = subject_of(reference::backend(), "powersgd");
+  const ResidualFigures calm = diff(scenario, subject, subject).figures;
   EXPECT_GT(calm.history.at(199).largest_of_a_rank, 20 * calm.history.at(199).mean);
   EXPECT_EQ(calm.discarded + calm.in_old_loss_scale, 0);
 
   scenario.iterations = 4;
   scenario.ddp.find_unused_parameters = true;
   scenario.events = {{"unused", {1, kEvery, 0}}, {"inf", {2, 0, 1}}};
-  const ResidualFigures upset = diff(scenario, subject, reference::backend()).figures;
+  const ResidualFigures upset = diff(scenario, subject, subject).figures;
   EXPECT_GT(upset.discarded, 0);
   EXPECT_GT(upset.in_old_loss_scale, 0);
 }

@@ -66,8 +66,7 @@ TEST(Conservation, CatchesALostResidualOfTheSecondEncoding) {
 Finding compared_with(const std::string& hook, const std::function<void(Bucket&)>& change) {
   const Backend backend =
       planted(afterwards([&](Bucket& bucket, Group&, State&) { change(bucket); }));
-  return examine(small_scenario(), subject_of(backend, hook),
-                 {.reference = &reference::backend()})["backend"];
+  return examine(small_scenario(), subject_of(backend, hook, &reference::backend()))["backend"];
 }
 
 /// Moves the first scalar of some evidence by that many floats.
@@ -113,8 +112,7 @@ Finding with_bits(std::uint32_t on_reference, std::uint32_t on_gpu) {
   };
   const Backend expected = writing(on_reference);
   const Backend actual = writing(on_gpu);
-  return examine(small_scenario(), subject_of(actual, "natural"),
-                 {.reference = &expected})["backend"];
+  return examine(small_scenario(), subject_of(actual, "natural", &expected))["backend"];
 }
 
 TEST(Messages, MayHoldEachMachinesOwnNaN) {
@@ -135,9 +133,9 @@ TEST(Messages, OfAUnitThatBothSidesSkipAreNotCompared) {
       .trace = std::make_shared<const Trace>(Trace{{{0, 0, 0}, huge}, {{0, 1, 0}, huge}})};
   const Backend backend = planted(afterwards(
       [](Bucket& bucket, Group&, State&) { bytes_of(bucket.evidence.at("message/b"))[4] ^= 1U; }));
-  EXPECT_EQ(message_of(examine(scenario, subject_of(backend, "qsgd"),
-                               {.reference = &reference::backend()})["backend"]),
-            "pass");
+  EXPECT_EQ(
+      message_of(examine(scenario, subject_of(backend, "qsgd", &reference::backend()))["backend"]),
+      "pass");
 }
 
 TEST(Bytes, MayTravelOnlyWhereTheContractPacks) {

@@ -39,8 +39,9 @@ inline void scale(const Tensor& tensor, double factor) {
   tensor.write(0, values);
 }
 
-inline Subject subject_of(const Backend& backend, const std::string& hook) {
-  return {backend, HookSpec(hook, reference::compressors())};
+inline HookSubject subject_of(const Backend& backend, const std::string& hook,
+                              const Backend* reference = nullptr) {
+  return {backend, HookSpec(hook, reference::compressors()), {.reference = reference}};
 }
 
 inline Examination examine_planted(const std::string& hook, const Plant& plant,

@@ -30,7 +30,7 @@ inline Scenario given(const History& history, const Shape& shape = {}) {
 /// Each of its tests runs on the reference, and on the CUDA code in the emulator.
 class OnEachBackend : public testing::TestWithParam<bool> {
  protected:
-  static Subject subject(const std::string& hook) {
+  static HookSubject subject(const std::string& hook) {
     return {GetParam() ? load_backend("cuda-emulated") : reference::backend(),
             HookSpec(hook, reference::compressors())};
   }

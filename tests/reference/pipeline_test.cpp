@@ -15,9 +15,10 @@ class Pipelines : public OnEachBackend {
   static std::vector<Values> descend(const std::string& hook, int iterations) {
     const std::vector<Values> a{{-3, 2, 2}, {2, -3, 2}, {2, 2, -3}};
     Values x{1, 1, 1};
+    const HookSubject own = subject(hook);
     Simulation simulation(
-        {.model = Model::sequential({{"x", {3}}}), .ranks = 3, .iterations = iterations},
-        subject(hook), Detail::first_rank_results);
+        {.model = Model::sequential({{"x", {3}}}), .ranks = 3, .iterations = iterations}, own,
+        {Detail::first_rank_results});
     simulation.take_gradients_from([&](const GradientKey& key, const Tensor& gradient) {
       const Values& own = a[key.rank];
       Values values(3);
@@ -122,14 +123,17 @@ TEST(Pairings, ThatCannotWorkAreRefusedWithTheReason) {
   for (const auto& [hook, reason] : reasons) {
     const std::string& text = hook;
     EXPECT_THAT(error_of<InputError>([&] {
-                  require_supported(small_scenario(), HookSpec(text, reference::compressors()));
+                  require_supported(
+                      small_scenario(),
+                      HookSubject(reference::backend(), HookSpec(text, reference::compressors())));
                 }),
                 HasSubstr(reason))
         << hook;
   }
   EXPECT_THAT(error_of<UnsupportedError>([] {
                 require_supported(small_scenario(DType::float64),
-                                  HookSpec("natural", reference::compressors()));
+                                  HookSubject(reference::backend(),
+                                              HookSpec("natural", reference::compressors())));
               }),
               HasSubstr("float64"));
 }

@@ -68,8 +68,8 @@ TEST(PowerSgd, GoesOnExactlyFromSavedState) {
   for (const std::string hook :
        {"powersgd:warm_start=false", "powersgd:rank=2", "batched-powersgd"}) {
     const std::vector<Step> steps = run(hook, scenario);
-    Simulation fresh(scenario, {reference::backend(), HookSpec(hook, reference::compressors())},
-                     Detail::everything);
+    const HookSubject subject(reference::backend(), HookSpec(hook, reference::compressors()));
+    Simulation fresh(scenario, subject, {Detail::everything});
     fresh.load({steps[2].ranks[0].state, steps[2].ranks[1].state});
     EXPECT_TRUE(identical(result_of(fresh.step(), "a"), result_of(steps[3], "a"))) << hook;
   }

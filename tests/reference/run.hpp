@@ -6,7 +6,8 @@
 namespace gradrig::test {
 
 inline std::vector<Step> run(const std::string& hook, const Scenario& scenario) {
-  return steps_of(scenario, {reference::backend(), HookSpec(hook, reference::compressors())});
+  return steps_of(scenario,
+                  HookSubject(reference::backend(), HookSpec(hook, reference::compressors())));
 }
 
 }  // namespace gradrig::test

@@ -4,7 +4,7 @@
 #include "compressors/codecs/specs.hpp"
 #include "tests/reference/run.hpp"
 
-// Ranks share what they gather, and in a run that is not judged, what they decode from it.
+// Ranks share what they gather, and in a run that is not checked, what they decode from it.
 
 namespace gradrig::test {
 namespace {
@@ -16,8 +16,8 @@ TEST(SharedGatherBuffers, SharingChangesNoResult) {
   scenario.schedule = Schedule::overlapped;
   scenario.events = {{"nan", {1, 3, 0}}};
   for (const char* hook : {"topk:density=0.1", "dgc", "qsgd", "signum"}) {
-    Simulation shared(scenario, {reference::backend(), HookSpec(hook, reference::compressors())},
-                      Detail::first_rank_results);
+    const HookSubject subject(reference::backend(), HookSpec(hook, reference::compressors()));
+    Simulation shared(scenario, subject, {Detail::first_rank_results});
     for (const Step& expected : run(hook, scenario)) {
       const Step step = shared.step();
       for (const char* name : {"a", "b", "c"}) {
@@ -48,9 +48,9 @@ std::pair<int, std::size_t> decodings(Detail detail) {
   backend.hooks["topk"] = backend.compose(
       spec_named("topk"), [&](const HookSetup&) { return std::make_unique<Counting>(seen); });
   const Scenario scenario{.model = Model::sequential({{"a", {8, 8}}}), .ranks = 8};
-  Simulation(scenario, {backend, HookSpec("topk:error_feedback=false", reference::compressors())},
-             detail)
-      .step();
+  const HookSubject subject(backend,
+                            HookSpec("topk:error_feedback=false", reference::compressors()));
+  Simulation(scenario, subject, {detail}).step();
   return {seen.size(), std::set(seen.begin(), seen.end()).size()};
 }
 

@@ -46,7 +46,8 @@ TEST(Simulation, StateIsSavedAndLoadedWhole) {
   EXPECT_TRUE(identical(saved.tensors.at("last"), steps[2].ranks[1].buckets[0].input));
 
   const TestSubject idle([](Bucket&, Group&, const HookSetup&) -> Task { co_return; });
-  Simulation simulation(small_scenario(), idle.subject(), Detail::everything);
+  const HookSubject subject = idle.subject();
+  Simulation simulation(small_scenario(), subject);
   simulation.load({{}, saved});
   const Step step = simulation.step();
   EXPECT_TRUE(step.ranks[0].state.tensors.empty());
@@ -57,7 +58,8 @@ TEST(Simulation, StateIsSavedAndLoadedWhole) {
 TEST(Simulation, ResultsDoNotDependOnThreads) {
   const Scenario scenario{Model::sequential({{"a", {300, 500}}, {"b", {400, 400}}, {"c", {7}}})};
   const auto result = [&](int threads) {
-    return Simulation(scenario, summer().subject(), Detail::first_rank_results, threads)
+    const HookSubject subject = summer().subject();
+    return Simulation(scenario, subject, {Detail::first_rank_results, threads})
         .step()
         .ranks[0]
         .buckets[0]
@@ -103,8 +105,7 @@ TEST(Simulation, RefusesWhatDdpOrALimitForbids) {
 
 TEST(Simulation, RefusesARunThatCannotFitInMemory) {
   const Scenario scenario{.model = Model::sequential({{"a", {kMaxElements}}}), .ranks = kMaxRanks};
-  const double bytes =
-      estimated_bytes(scenario, summer().subject().hook_spec, Detail::first_rank_results);
+  const double bytes = estimated_bytes(scenario, summer().subject(), Detail::first_rank_results);
   EXPECT_THAT(error_of<InputError>([&] { require_memory(bytes); }), HasSubstr("128.0 TiB"));
   EXPECT_THROW(require_memory(available_bytes() / 2, 1 << 20), InputError);
 }

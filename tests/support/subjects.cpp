@@ -24,7 +24,7 @@ Scenario small_scenario(DType dtype) {
 }
 
 std::vector<Step> steps_of(const Scenario& scenario, const Subject& subject) {
-  Simulation simulation(scenario, subject, Detail::everything);
+  Simulation simulation(scenario, subject);
   std::vector<Step> steps;
   while (!simulation.done()) {
     steps.push_back(simulation.step());

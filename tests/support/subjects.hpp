@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "sim/scenario/event_type.hpp"
+#include "sim/subject/hook_subject.hpp"
 #include "sim/subject/simulation.hpp"
 
 namespace gradrig::test {
@@ -45,9 +46,9 @@ class TestSubject {
   explicit TestSubject(const Body& body, Contract contract = guarantee_nothing,
                        const Backend* host = nullptr);
 
-  [[nodiscard]] Subject subject(const std::string& transport = "",
-                                Communicator* peers = nullptr) const {
-    return {backend_, HookSpec("test", compressors_), transport, peers};
+  [[nodiscard]] HookSubject subject(const std::string& transport = "",
+                                    Communicator* peers = nullptr) const {
+    return {backend_, HookSpec("test", compressors_), {transport, peers}};
   }
 
  private:

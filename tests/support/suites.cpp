@@ -10,6 +10,7 @@
 #include "properties/search/generators.hpp"
 #include "reference/registry.hpp"
 #include "sim/base/text.hpp"
+#include "sim/subject/hook_subject.hpp"
 
 namespace gradrig {
 
@@ -76,16 +77,14 @@ void expect_sound(const std::string& hook, const Backend& backend, const std::st
   settings.maxSuccess =
       cases * static_cast<int>(parse_integer(scale == nullptr ? "1" : scale).value_or(1));
 
-  const rc::Gen<Case> generator = gradrig::cases(HookSpec(hook, reference::compressors()));
+  const HookSubject subject(backend, HookSpec(hook, reference::compressors()),
+                            {transport, nullptr, &reference::backend()});
+  const rc::Gen<Case> generator = gradrig::cases(subject);
   std::map<std::string_view, Tally> tallies;
   const auto holds = [&] {
     const Case value = *generator;
     try {
-      for (const Finding& finding :
-           examine(value.scenario,
-                   {backend, HookSpec(value.full_hook(), reference::compressors()), transport},
-                   {.reference = &reference::backend()})
-               .findings) {
+      for (const Finding& finding : examine(value.scenario, *value.subject(subject)).findings) {
         if (finding.failure) {
           RC_FAIL(describe(finding, *finding.failure));
         }

@@ -1,15 +1,18 @@
-// A user's compressors, for `--plugin`. docs/writing-a-compressor.md is the guide.
+// A user's compressors, subjects and properties, for `--plugin`. docs/writing-a-compressor.md is
+// the guide.
 #pragma once
 
 #include <gradrig/codec.hpp>
 #include <gradrig/contract.hpp>
+#include <gradrig/custom_property.hpp>
 #include <gradrig/setup.hpp>
+#include <gradrig/subject.hpp>
 #include <vector>
 
 namespace gradrig {
 
 /// It changes whenever plugins have to be built again.
-inline constexpr int kPluginInterface = 1;
+inline constexpr int kPluginInterface = 2;
 
 /// What one back end's file of a plugin holds.
 struct Plugin {
@@ -20,6 +23,10 @@ struct Plugin {
   // Implementations, by the names of those.
   ByName<CodecFactory> codecs;
   ByName<HookFactory> hooks;
+
+  // These too are taken only from the reference's file.
+  std::vector<std::shared_ptr<const Subject>> subjects;
+  std::vector<CustomProperty> properties;
 };
 
 }  // namespace gradrig

@@ -1,70 +1,95 @@
-// The property suite as GoogleTest cases. Link the test to NAME::suite, which gradrig_add_plugin
-// makes, and write
+// gradrig in GoogleTest. With gradrig::check linked, one line asserts on a search:
+//
+//     EXPECT_TRUE(gradrig::passed(gradrig::check({.hook = "dgc"})));
+//
+// With NAME::suite linked, which gradrig_add_plugin makes, one line gives a plugin a test for each
+// property on each back end. Further arguments are flags of `gradrig check`.
 //
 //     GRADRIG_SUITE(MyCodec, "my-codec:option=1");
-//
-// Each case runs `gradrig check` for one property on one back end. Further arguments are its flags.
 #pragma once
 
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
+#include <gradrig/check.hpp>
+#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
 
-namespace gradrig::detail {
+namespace gradrig {
 
-inline constexpr std::array kSuiteProperties{
-    "conservation", "dtype",       "agreement", "exactness", "collectives", "schedule",
-    "determinism",  "finite",      "overflow",  "delivery",  "resume",      "shapes",
-    "traffic",      "contraction", "unbiased",  "backend"};
+/// True only for the verdict `pass`. Otherwise the test's failure shows the report.
+inline testing::AssertionResult passed(const Report& report) {
+  return testing::AssertionResult(report.verdict == Verdict::pass) << "\n" << report.text;
+}
+
+namespace detail {
+
+/// The exit status, and the command with its output.
+inline std::pair<int, std::string> run_command(const std::vector<std::string>& words) {
+  std::string text;
+  for (const std::string& word : words) {
+    text += '\'';
+    for (const char letter : word) {
+      text += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+    }
+    text += "' ";
+  }
+  std::FILE* program = popen((text + "2>&1").c_str(), "r");
+  if (program == nullptr) {
+    return {-1, "cannot run " + text};
+  }
+  text += '\n';
+  for (int letter = std::fgetc(program); letter != EOF; letter = std::fgetc(program)) {
+    text += static_cast<char>(letter);
+  }
+  const int ending = pclose(program);
+  return {WIFEXITED(ending) ? WEXITSTATUS(ending) : -1, text};
+}
+
+/// Those of gradrig and of the plugin. If the plugin cannot be listed, one test is left to say why.
+inline std::vector<std::string> properties_with(const std::string& program,
+                                                const std::string& plugin) {
+  const std::string listing = run_command({program, "list", "--plugin", plugin}).second;
+  std::istringstream lines(listing.substr(listing.find("\nProperties\n") + 1));
+  std::vector<std::string> names;
+  std::string line;
+  std::getline(lines, line);
+  while (std::getline(lines, line) && line.starts_with("  ")) {
+    if (line[2] != ' ') {
+      names.push_back(line.substr(2, line.find(' ', 2) - 2));
+    }
+  }
+  return names.empty() ? std::vector<std::string>{"shapes"} : names;
+}
 
 class SuiteCase : public testing::Test {
  public:
   explicit SuiteCase(std::vector<std::string> words) : words_(std::move(words)) {}
 
   void TestBody() override {
-    std::FILE* program = popen((command() + "2>&1").c_str(), "r");
-    ASSERT_NE(program, nullptr) << "cannot run " << command();
-    std::string output;
-    for (int letter = std::fgetc(program); letter != EOF; letter = std::fgetc(program)) {
-      output += static_cast<char>(letter);
-    }
-    const int ending = pclose(program);
-    const int status = WIFEXITED(ending) ? WEXITSTATUS(ending) : -1;
+    const auto [status, output] = run_command(words_);
     if (status == 3 || (status == 0 && output.find("\npass: ") == std::string::npos)) {
-      GTEST_SKIP() << output;  // No GPU, or nothing promised.
+      GTEST_SKIP() << output;  // No GPU, or nothing is guaranteed.
     }
-    EXPECT_EQ(status, 0) << command() << "\n" << output;
+    EXPECT_EQ(status, 0) << output;
   }
 
  private:
-  [[nodiscard]] std::string command() const {
-    std::string text;
-    for (const std::string& word : words_) {
-      text += '\'';
-      for (const char letter : word) {
-        text += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
-      }
-      text += "' ";
-    }
-    return text;
-  }
-
   std::vector<std::string> words_;
 };
 
 inline bool add_suite(const char* name, const char* file, int line,
-                      const std::vector<std::string>& backends,
-                      const std::vector<std::string>& command) {
-  for (const std::string& backend : backends) {
-    for (const char* property : kSuiteProperties) {
-      std::vector<std::string> words = command;
-      words.insert(words.end(), {"--backend", backend, "--only", property});
+                      const std::vector<std::string>& backends, const std::string& program,
+                      const std::string& plugin, const std::vector<std::string>& hook_and_flags) {
+  for (const std::string& property : properties_with(program, plugin)) {
+    for (const std::string& backend : backends) {
+      std::vector<std::string> words{program, "check",  "--plugin", plugin,  "--backend",
+                                     backend, "--only", property,   "--hook"};
+      words.insert(words.end(), hook_and_flags.begin(), hook_and_flags.end());
       std::string test = property + ("_on_" + backend);
       std::ranges::replace(test, '-', '_');
       testing::RegisterTest(name, test.c_str(), nullptr, nullptr, file, line,
@@ -74,9 +99,10 @@ inline bool add_suite(const char* name, const char* file, int line,
   return true;
 }
 
-}  // namespace gradrig::detail
+}  // namespace detail
+}  // namespace gradrig
 
-#define GRADRIG_SUITE(name, ...)                                       \
-  static const bool gradrig_suite_##name = gradrig::detail::add_suite( \
-      #name, __FILE__, __LINE__, {GRADRIG_BACKENDS},                   \
-      {GRADRIG_PROGRAM, "check", "--plugin", GRADRIG_PLUGIN_FILE, "--hook", __VA_ARGS__})
+#define GRADRIG_SUITE(name, ...)                                                                 \
+  static const bool gradrig_suite_##name =                                                       \
+      gradrig::detail::add_suite(#name, __FILE__, __LINE__, {GRADRIG_BACKENDS}, GRADRIG_PROGRAM, \
+                                 GRADRIG_PLUGIN_FILE, {__VA_ARGS__})

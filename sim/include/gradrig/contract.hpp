@@ -9,7 +9,7 @@
 
 namespace gradrig {
 
-struct Comparison;
+struct Comparison;  // In <gradrig/comparison.hpp>.
 
 /// One bucket in one iteration, as a contract is asked about it.
 struct BucketInfo {
@@ -25,7 +25,7 @@ struct BucketInfo {
 struct ResidualPlace {
   std::string tensor;
   std::int64_t offset = 0;
-  /// With a ledger: the tensor of the parameter's momentum.
+  /// With a momentum rule: the tensor of the parameter's momentum.
   std::string momentum{};
   /// With a second encoding: the tensor of what that left unsent of the rank's own segment, which
   /// starts at the rank times `segment`.
@@ -54,7 +54,7 @@ struct ResidualBound {
   double steps = 0;
   /// Values up to this size may be held back for good.
   double floor = 0;
-  /// Nothing is promised for a mean gradient of which only some elements are zero.
+  /// Nothing is guaranteed for a mean gradient of which only some elements are zero.
   bool dense_only = false;
 
   /// The steps after which a unit that gets no updates is far past the bound.
@@ -70,7 +70,8 @@ struct Distribution {
   double bias = 0;  ///< How far the expectation may be from `mean`.
 };
 
-/// What a compressor promises about one bucket in one iteration. Properties judge by this alone.
+/// What a compressor guarantees about one bucket in one iteration. Properties know nothing else of
+/// it.
 struct Guarantees {
   /// The dtypes that the bucket is cast to on its way in, in order. The result is cast back.
   std::vector<DType> casts{};
@@ -133,7 +134,7 @@ struct Compressor {
   Contract contract;
 };
 
-/// What the plain mean promises, in any order of summing. Other contracts may start from it.
+/// What the plain mean guarantees, in any order of summing. Other contracts may start from it.
 Guarantees allreduce_guarantees(const BucketInfo& info);
 
 // Earlier names, which keep working.

@@ -2,6 +2,7 @@
 
 #include <coroutine>
 #include <functional>
+#include <gradrig/collective.hpp>
 #include <gradrig/reduction.hpp>
 #include <gradrig/tensor.hpp>
 #include <source_location>
@@ -9,8 +10,6 @@
 namespace gradrig {
 
 class Group;
-struct Call;
-struct Operands;
 
 /// Something to `co_await`: the point where the scheduler may run other ranks and buckets.
 class [[nodiscard]] Work : public std::suspend_always {
@@ -20,7 +19,7 @@ class [[nodiscard]] Work : public std::suspend_always {
  private:
   friend class Group;
   friend Work blocking(Work work);
-  friend Work issue_foreign(Group& group, const Call& call);
+  friend Work issue_described(Group& group, const Call& call);
   friend Work offload(Group& group, std::function<void()> job);
 
   Work(Group& group, int ticket) : group_(&group), ticket_(ticket) {}
@@ -78,7 +77,7 @@ class Group {
 
  private:
   friend class Work;
-  friend Work issue_foreign(Group& group, const Call& call);
+  friend Work issue_described(Group& group, const Call& call);
   friend Work offload(Group& group, std::function<void()> job);
 
   Work submit(Call call, const Tensor& output, const Tensor& input, Site site);

@@ -40,4 +40,6 @@ struct BucketLayout {
   bool operator==(const BucketLayout&) const = default;
 };
 
+using Layout = std::vector<BucketLayout>;
+
 }  // namespace gradrig

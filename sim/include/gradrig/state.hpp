@@ -24,8 +24,8 @@ class State {
   /// Told of each tensor that the hook stores, at that moment.
   using Witness = std::function<void(const std::string& name, DType dtype)>;
 
-  explicit State(Device& device, Witness witness = {})
-      : device_(device), witness_(std::move(witness)) {}
+  explicit State(Device& device, Witness on_store = {})
+      : device_(device), on_store_(std::move(on_store)) {}
 
   [[nodiscard]] bool contains(std::string_view name) const { return tensors_.contains(name); }
   /// Throws std::out_of_range if there is no such tensor.
@@ -45,7 +45,7 @@ class State {
 
  private:
   Device& device_;
-  Witness witness_;
+  Witness on_store_;
   ByName<Tensor> tensors_;
   ByName<std::int64_t> counters_;
 };

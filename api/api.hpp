@@ -1,0 +1,123 @@
+// gradrig's commands as functions. They print nothing, and throw InputError for options or files
+// that make no sense, and MachineError for what this machine cannot do.
+#pragma once
+
+#include <atomic>
+#include <gradrig/check_options.hpp>
+
+#include "api/registry.hpp"
+#include "datasets/formats/counterexample.hpp"
+#include "properties/bugs/catalogue.hpp"
+#include "properties/search/campaign.hpp"
+#include "sim/collectives/cost.hpp"
+#include "training/training.hpp"
+
+namespace gradrig::api {
+
+/// What a caller hears while a command runs, and what it asks for besides the options.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  /// A line for the user's log.
+  virtual void note(const std::string& /*line*/) {}
+  /// Work of `total` units begins. advance() follows each of them, on any thread, and then
+  /// finish().
+  virtual void start(const std::string& /*unit*/, std::int64_t /*total*/) {}
+  virtual void advance() {}
+  virtual void finish() {}
+
+  /// Once it is raised, `check` stops and reports what it has.
+  const std::atomic<bool>* interruption = nullptr;
+  /// Whether to record residual norms for a drawing, where that is cheap.
+  bool draws_residuals = false;
+};
+
+/// A subject, with all that it needs kept alive.
+struct Loaded {
+  std::shared_ptr<Registry> registry;
+  std::shared_ptr<const Subject> subject;
+};
+
+/// One scenario on one subject.
+struct Job : Loaded {
+  Scenario scenario;
+  std::string source;  ///< Where the gradients come from, in words.
+};
+
+struct CheckResult : Loaded {
+  CheckOptions options;
+  CampaignReport found;
+  double seconds = 0;
+  /// For each failed property: where its counterexample was saved, and that case's residuals.
+  std::map<const Property*, std::string> files{};
+  std::map<const Property*, ResidualHistory> residuals{};
+};
+
+CheckResult check(const Target& target, const CheckOptions& options, Observer& observer);
+
+struct DiffResult : Job {
+  Diff diff;
+};
+
+DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& observer);
+
+struct RunCommandOptions {
+  ScenarioOptions scenario;
+  std::optional<std::string> out;
+  std::optional<double> bandwidth_gbps;
+  std::optional<double> latency_us;
+  Communicator* peers = nullptr;  ///< Makes this process one rank of an MPI job.
+};
+
+struct RunResult : Job {
+  RunSummary run;
+  std::optional<Link> link;  ///< If an estimate was asked for.
+  ResidualHistory residuals{};
+};
+
+RunResult run(const Target& target, const RunCommandOptions& options, Observer& observer);
+
+struct TrainOptions {
+  ScenarioOptions scenario;
+  std::string data = "digits";
+  std::string label = "label";
+  TrainingSettings settings;
+  std::optional<std::string> out;
+  std::optional<int> out_iterations;
+};
+
+struct TrainResult : Job {
+  Training hooked;
+  Training plain;
+  ResidualHistory residuals{};
+};
+
+TrainResult train(const Target& target, const TrainOptions& options, Observer& observer);
+
+struct ReplayResult : Loaded {
+  SavedFailure saved;
+  Examination examination;
+  bool same_failure = false;
+
+  [[nodiscard]] const Finding& finding() const { return examination[saved.property]; }
+  [[nodiscard]] Verdict verdict() const {
+    return examination.failed() ? Verdict::fail : Verdict::pass;
+  }
+};
+
+/// The case runs as it was saved, but for what the target replaces.
+ReplayResult replay(const SavedFailure& saved, Target target);
+
+struct ReproResult {
+  std::span<const bugs::Bug> bugs;
+  std::vector<bugs::Reproduction> reproductions;
+
+  /// How many bugs reproduced, with a fix that passes.
+  [[nodiscard]] std::int64_t confirmed() const;
+};
+
+/// With no name, every bug of the catalogue.
+ReproResult repro(const std::optional<std::string>& name);
+
+}  // namespace gradrig::api

@@ -1,0 +1,168 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <gradrig/random.hpp>
+
+#include "api/setup.hpp"
+#include "datasets/files.hpp"
+#include "sim/subject/memory_limit.hpp"
+
+namespace gradrig::api {
+namespace {
+
+Selection selection_of(const CheckOptions& options, const Registry& registry) {
+  const auto named = [&](const std::vector<std::string>& lists) {
+    std::set<const Property*> chosen;
+    for (const std::string& list : lists) {
+      for (const std::string_view name : split(list, ',')) {
+        chosen.insert(&registry.property(trim(name)));
+      }
+    }
+    return chosen;
+  };
+  const std::set<const Property*> only = named(options.only);
+  const std::set<const Property*> skip = named(options.skip);
+  Selection selection = registry.properties();
+  std::erase_if(selection, [&](const Property* property) {
+    return skip.contains(property) || (!only.empty() && !only.contains(property));
+  });
+  if (selection.empty()) {
+    throw InputError("--only and --skip leave no property to check");
+  }
+  return selection;
+}
+
+/// Both 0 to N - 1 and 1 to N name every shard once, since N stands for 0.
+Shard shard_of(std::string_view text, std::int64_t cases) {
+  const std::vector<std::string_view> parts = split(text, '/');
+  const std::int64_t index = parse_integer(parts.front()).value_or(-1);
+  const std::int64_t count = parts.size() == 2 ? parse_integer(parts.back()).value_or(0) : 0;
+  if (index < 0 || count < 1 || index > count) {
+    throw InputError(
+        fmt::format("--shard is {}, but must be I/N with I at most N, such as 1/4", quote(text)));
+  }
+  if (count > cases) {
+    throw InputError(
+        fmt::format("--shard {} would leave a shard empty, since the search has {}; raise --cases",
+                    text, counted(cases, "case")));
+  }
+  return {index % count, count};
+}
+
+/// A case runs up to four simulations at once.
+int threads_that_fit(const ScenarioOverrides& overrides, const Subject& subject, int threads) {
+  Scenario typical{Model::sequential({{"typical", {256, 256}}})};
+  overrides.apply(typical);
+  validate(typical.model);
+  double bytes = 0;
+  try {
+    bytes = 3 * estimated_bytes(typical, subject, Detail::everything);
+  } catch (const UnsupportedError&) {
+    return threads;  // The campaign reports it.
+  }
+  require_memory(bytes);
+  return static_cast<int>(std::clamp<double>(available_bytes() / bytes, 1, threads));
+}
+
+/// Of "hooks.py:register" the function, and of "fp16+topk:k=1" the compressor.
+std::string file_stem(const Subject& subject) {
+  std::string stem = subject.name();
+  if (subject.capabilities().has_contract) {
+    stem.resize(std::min(stem.size(), stem.find(':')));
+  }
+  stem.erase(0, stem.find_last_of(":/+") + 1);
+  std::erase_if(stem, [](char letter) { return letter == '<' || letter == '>'; });
+  return stem;
+}
+
+/// A long search should not end by losing what it found. The folder is made only if it is needed.
+void require_writable(const std::string& folder) {
+  std::error_code absent;
+  std::filesystem::path nearest = std::filesystem::absolute(folder, absent);
+  while (!std::filesystem::exists(nearest, absent) && nearest.has_relative_path()) {
+    nearest = nearest.parent_path();
+  }
+  if (!std::filesystem::is_directory(nearest, absent) || access(nearest.c_str(), W_OK) != 0) {
+    throw InputError(fmt::format("cannot write in {}; choose another --replay-dir", quote(folder)));
+  }
+}
+
+/// The name follows the contents, so a new failure never replaces an old one.
+std::string save(const Target& target, const Subject& subject, const Property& property,
+                 const Counterexample& found, const std::filesystem::path& folder) {
+  const std::string text = counterexample_text(
+      {found.smallest.full_hook(), subject.backend(), target.transport.value_or(""), property.name,
+       found.failure.violation.what(), found.failure.iteration, found.smallest.scenario,
+       words_of(subject.capabilities().expected)});
+  std::uint64_t hash = 0;
+  for (const char letter : text) {
+    hash = mix(hash ^ static_cast<unsigned char>(letter));
+  }
+  const std::filesystem::path path =
+      folder / fmt::format("{}-{}-{:08x}.json", file_stem(subject), property.name, hash >> 32U);
+  std::error_code reported_by_the_write;
+  std::filesystem::create_directories(folder, reported_by_the_write);
+  write_file(path, text);
+  return path;
+}
+
+Campaign campaign_of(const Loaded& loaded, const CheckOptions& options, Observer& observer) {
+  Campaign campaign{.seed = options.scenario.seed,
+                    .properties = selection_of(options, *loaded.registry),
+                    .fail_fast = options.fail_fast,
+                    .overrides = overrides_of(options.scenario, observer),
+                    .interruption = observer.interruption};
+  campaign.cases = options.cases.value_or(usual_cases(*loaded.subject, campaign));
+  if (campaign.cases < 1) {
+    throw InputError("a search needs at least 1 case");
+  }
+  campaign.shard = shard_of(options.shard.value_or("0/1"), campaign.cases);
+  campaign.most_work =
+      options.cases || options.shard ? std::nullopt : std::optional(kUsualInterpretedWork);
+  campaign.threads =
+      threads_that_fit(campaign.overrides, *loaded.subject, threads_of(options.scenario));
+  return campaign;
+}
+
+}  // namespace
+
+CheckResult check(const Target& target, const CheckOptions& options, Observer& observer) {
+  CheckResult result{load(target), options, {}};
+  const Subject& subject = *result.subject;
+  const Campaign campaign = campaign_of(result, options, observer);
+  if (options.replay_dir) {
+    require_writable(*options.replay_dir);
+  }
+
+  const auto start = std::chrono::steady_clock::now();
+  {
+    const Progress progress(observer, "case", campaign.shard.share_of(campaign.cases));
+    result.found = run_campaign(subject, campaign, [&] { observer.advance(); });
+  }
+  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+
+  for (const PropertyReport& row : result.found.properties) {
+    if (!row.counterexample) {
+      continue;
+    }
+    try {
+      result.files[row.property] = save(target, subject, *row.property, *row.counterexample,
+                                        options.replay_dir.value_or("gradrig-failures"));
+    } catch (const std::runtime_error& error) {
+      observer.note(fmt::format("gradrig: {}; choose another --replay-dir", error.what()));
+    }
+    if (observer.draws_residuals && subject.capabilities().shows.state &&
+        !result.found.interrupted) {
+      const Case& smallest = row.counterexample->smallest;
+      result.residuals[row.property] =
+          examine(smallest.scenario, *smallest.subject(subject),
+                  {.properties = {row.property}, .keeps_residual_norms = true})
+              .residuals;
+    }
+  }
+  return result;
+}
+
+}  // namespace gradrig::api

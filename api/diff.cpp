@@ -1,0 +1,30 @@
+#include "api/backends.hpp"
+#include "api/setup.hpp"
+#include "sim/subject/memory_limit.hpp"
+
+namespace gradrig::api {
+
+DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& observer) {
+  const bool has_gpu = !target.backend && why_unavailable("cuda").empty();
+  DiffResult result{job_of(load(target, {has_gpu ? "cuda" : "cuda-emulated"}), options, observer),
+                    {}};
+  const Subject& subject = *result.subject;
+  require_memory(2 * estimated_bytes(result.scenario, subject, Detail::everything));
+  const std::shared_ptr<const Subject> reference =
+      subject.backend() == "reference" ? result.subject : subject.reference();
+  if (!reference) {
+    throw InputError(quote(subject.name()) + " has no reference to compare with; use check");
+  }
+
+  const Progress progress(observer, "iteration", result.scenario.iterations);
+  result.diff = gradrig::diff(result.scenario, subject, *reference,
+                              {.threads = threads_of(options),
+                               .properties = result.registry->properties(),
+                               .on_step = [&](const Step& step) {
+                                 note_step(observer, step);
+                                 observer.advance();
+                               }});
+  return result;
+}
+
+}  // namespace gradrig::api

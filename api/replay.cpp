@@ -1,0 +1,54 @@
+#include <regex>
+
+#include "api/setup.hpp"
+#include "sim/subject/memory_limit.hpp"
+
+namespace gradrig::api {
+namespace {
+
+/// Were only the saved property checked, a hook that now crashes before it would seem mended. But
+/// with real processes, each further run takes processes of its own.
+Selection to_check(const Registry& registry, const Property& saved, bool simulated) {
+  Selection checked = registry.properties();
+  std::erase_if(checked, [&](const Property* other) {
+    return !simulated && other->runs_again && other != &saved;
+  });
+  return checked;
+}
+
+/// A call's file and line move with any edit, and with any release.
+std::string without_source_lines(const std::string& message) {
+  static const std::regex place(R"( at [^ ]{1,300}:[0-9]{1,9})");
+  return std::regex_replace(message, place, "");
+}
+
+}  // namespace
+
+ReplayResult replay(const SavedFailure& saved, Target target) {
+  target.hook = target.hook.value_or(saved.hook);
+  if (!target.backend && !target.subject) {
+    if (saved.backend == "python") {
+      throw InputError("this counterexample is of a Python hook; use `python -m gradrig replay`");
+    }
+    target.backend = saved.backend;
+    target.transport = target.transport.value_or(saved.transport);
+  }
+  ReplayResult result{load(target), saved, {}};
+  const Subject& subject = *result.subject;
+  const bool simulated = subject.capabilities().simulated;
+  const Property& property = result.registry->property(saved.property);
+  require_memory(3 * estimated_bytes(saved.scenario, subject, Detail::everything));
+  result.examination = examine(
+      saved.scenario, subject,
+      {.threads = threads_of({}), .properties = to_check(*result.registry, property, simulated)});
+
+  // Real processes round in another order, and word their faults differently.
+  const std::optional<Failure>& failure = result.finding().failure;
+  result.same_failure =
+      failure && (!simulated || (failure->iteration == saved.iteration &&
+                                 without_source_lines(failure->violation.what()) ==
+                                     without_source_lines(saved.message)));
+  return result;
+}
+
+}  // namespace gradrig::api

@@ -1,0 +1,190 @@
+#include "api/setup.hpp"
+
+#include <fmt/format.h>
+
+#include <thread>
+
+#include "datasets/builtin.hpp"
+#include "sim/scenario/event_type.hpp"
+#include "sim/subject/memory_limit.hpp"
+
+namespace gradrig::api {
+namespace {
+
+constexpr const char* kUsualTrace = "digits-cnn";
+
+void use_trace(const std::string& name, ScenarioOverrides& overrides, Observer& observer) {
+  Recording recording = load_trace(name);
+  Scenario& recorded = recording.scenario;
+  if (overrides.ranks.value_or(recorded.ranks) != recorded.ranks ||
+      (overrides.iterations > recorded.iterations && overrides.steady != true)) {
+    throw InputError(fmt::format(
+        "the trace {} has {} and {}; for other numbers, give it as --model, which seeds gradients "
+        "for its layout",
+        quote(name), counted(recorded.ranks, "rank"), counted(recorded.iterations, "iteration")));
+  }
+  if (overrides.pattern) {
+    throw InputError(fmt::format(
+        "--pattern is for seeded gradients, and {} is a trace; give a --model", quote(name)));
+  }
+  note_file(observer, name, recording.notes);
+  overrides.model = std::move(recorded.model);
+  overrides.trace = recorded.trace;
+  overrides.ranks = recorded.ranks;
+}
+
+int parse_index(std::string_view flag, std::string_view text) {
+  const auto value = parse_integer(text);
+  if (!value || *value < 0 || *value >= kMaxIterations) {
+    throw InputError(
+        fmt::format("{} has {} where it needs a whole number, counted from 0", flag, quote(text)));
+  }
+  return static_cast<int>(*value);
+}
+
+/// ITERATION[/RANK[/NAME]]. A name may hold slashes.
+GradientKey parse_place(std::string_view flag, std::string_view text,
+                        const std::optional<Model>& model) {
+  const auto next_index = [&] {
+    const std::string_view part = text.substr(0, text.find('/'));
+    text.remove_prefix(std::min(text.size(), part.size() + 1));
+    return part.empty() || part == "*" ? kEvery : parse_index(flag, part);
+  };
+  GradientKey place{next_index(), next_index(), kEvery};
+  if (!text.empty() && text != "*") {
+    if (!model) {
+      throw InputError(fmt::format("{} names the parameter {}, so it needs --model or --trace",
+                                   flag, quote(text)));
+    }
+    place.parameter = static_cast<int>(&find_named("parameter", text, model->parameters) -
+                                       model->parameters.data());
+  }
+  return place;
+}
+
+Event event_of(const EventOption& option, const std::optional<Model>& model) {
+  const EventType& type = find_named("event", option.kind, event_types());
+  const std::string flag = "--" + type.flag();
+  if (type.scope == EventType::Scope::gradient) {
+    return {type.name, parse_place(flag, option.place, model)};
+  }
+  const int number = parse_index(flag, option.place);
+  return type.scope == EventType::Scope::iteration
+             ? Event{type.name, {number, kEvery, kEvery}}
+             : Event{.kind = type.name, .value = 1.0 * number};
+}
+
+HookSpec spec_of(const Target& target, const Registry& registry) {
+  try {
+    return {target.hook.value_or("powersgd"), registry.compressors()};
+  } catch (const InputError& error) {
+    const std::string message = error.what();
+    const bool may_be_own = message.starts_with("unknown hook") && target.plugins.empty();
+    throw InputError(message + (may_be_own ? ", or load your own with --plugin" : ""));
+  }
+}
+
+}  // namespace
+
+Loaded load(const Target& target, const std::vector<std::string>& usual_backends,
+            Communicator* peers) {
+  const auto registry = std::make_shared<Registry>(target);
+  const auto named = registry->subjects().find(target.hook.value_or(""));
+  if (target.subject || named != registry->subjects().end()) {
+    const std::shared_ptr<const Subject> own = target.subject ? target.subject : named->second;
+    if (target.backend.value_or(own->backend()) != own->backend() ||
+        !target.transport.value_or("").empty()) {
+      throw InputError(quote(own->name()) + " runs by itself; leave --backend and --transport out");
+    }
+    return {registry, own};
+  }
+
+  HookSpec spec = spec_of(target, *registry);
+  if (target.transport == "mpi" && peers == nullptr) {
+    throw InputError("--transport mpi is only for run; to spread a search, use check --shard");
+  }
+  const auto has_hook = [&](const std::string& backend) {
+    return registry->backend(backend).hooks.contains(spec.compressor().name);
+  };
+  const Backend& backend = registry->backend(
+      target.backend ? *target.backend
+                     : *std::find_if(usual_backends.begin(), usual_backends.end() - 1, has_hook));
+  const HookSubject::Placement placement{target.transport.value_or(""), peers,
+                                         &registry->backend("reference")};
+  return {registry, std::make_shared<HookSubject>(backend, std::move(spec), placement)};
+}
+
+ScenarioOverrides overrides_of(const ScenarioOptions& options, Observer& observer) {
+  if (options.trace && options.model) {
+    throw InputError(
+        "--trace and --model cannot go together, since a trace has its own layout; keep one");
+  }
+  validate(Scenario{.model = Model::sequential({{"any", {1}}}),
+                    .ranks = options.ranks.value_or(1),
+                    .iterations = options.iterations.value_or(1)});
+  ScenarioOverrides overrides{.dtype = options.dtype,
+                              .ranks = options.ranks,
+                              .iterations = options.iterations,
+                              .ddp = options.ddp,
+                              .bucket_cap_mb = options.bucket_cap_mb,
+                              .first_bucket_mb = options.first_bucket_mb,
+                              .static_graph = options.static_graph,
+                              .find_unused_parameters = options.find_unused_parameters,
+                              .pattern = options.pattern,
+                              .steady = options.steady,
+                              .schedule = options.schedule,
+                              .workers = options.workers};
+  if (options.model) {
+    std::vector<std::string> notes;
+    overrides.model = load_model(*options.model, &notes);
+    note_file(observer, *options.model, notes);
+  } else if (options.trace) {
+    use_trace(*options.trace, overrides, observer);
+  }
+  for (const EventOption& option : options.events) {
+    overrides.events.push_back(event_of(option, overrides.model));
+  }
+  return overrides;
+}
+
+Job job_of(Loaded loaded, ScenarioOptions options, Observer& observer) {
+  if (!options.model && !options.trace) {
+    options.trace = kUsualTrace;
+  }
+  const ScenarioOverrides overrides = overrides_of(options, observer);
+  Scenario scenario{.model = {}, .seed = options.seed};
+  if (overrides.trace) {
+    scenario.iterations = std::max(1, passes_in(*overrides.trace) / (overrides.no_sync() + 1));
+  }
+  overrides.apply(scenario);
+  validate(scenario);
+  return {std::move(loaded), std::move(scenario),
+          options.model ? "seeded, for the layout of " + printable(*options.model)
+                        : "recorded in " + printable(options.trace.value_or(""))};
+}
+
+int threads_of(const ScenarioOptions& options) {
+  return std::max(1,
+                  options.threads.value_or(static_cast<int>(std::thread::hardware_concurrency())));
+}
+
+Detail detail_for(const Job& job, const Observer& observer) {
+  const bool everything =
+      observer.draws_residuals && job.scenario.ranks <= 64 &&
+      estimated_bytes(job.scenario, *job.subject, Detail::everything) < available_bytes() / 2;
+  return everything ? Detail::everything : Detail::first_rank_results;
+}
+
+void note_file(Observer& observer, std::string_view file, const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) {
+    observer.note(fmt::format("note: {}: {}", printable(file), note));
+  }
+}
+
+void note_step(Observer& observer, const Step& step) {
+  for (const std::string& line : step.log) {
+    observer.note(fmt::format("iteration {}: {}", step.iteration, printable(line)));
+  }
+}
+
+}  // namespace gradrig::api

@@ -1,0 +1,43 @@
+// From options to subjects and scenarios. Everything here throws InputError for what makes no
+// sense.
+#pragma once
+
+#include "api/api.hpp"
+
+namespace gradrig::api {
+
+/// Without a back end, a hook runs on the first of `usual_backends` that has it, or else the last.
+Loaded load(const Target& target,
+            const std::vector<std::string>& usual_backends = {"reference", "cuda-emulated"},
+            Communicator* peers = nullptr);
+
+ScenarioOverrides overrides_of(const ScenarioOptions& options, Observer& observer);
+
+/// The options, with defaults for the rest.
+Job job_of(Loaded loaded, ScenarioOptions options, Observer& observer);
+
+int threads_of(const ScenarioOptions& options);
+
+/// How much of each step to keep: everything, if residuals are drawn and that is cheap.
+Detail detail_for(const Job& job, const Observer& observer);
+
+/// What a reader ignored or assumed in a file.
+void note_file(Observer& observer, std::string_view file, const std::vector<std::string>& notes);
+/// The lines that the hook logged.
+void note_step(Observer& observer, const Step& step);
+
+/// Tells the observer when work starts, and when it ends for whatever reason.
+class Progress {
+ public:
+  Progress(Observer& observer, const std::string& unit, std::int64_t total) : observer_(observer) {
+    observer.start(unit, total);
+  }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { observer_.finish(); }
+
+ private:
+  Observer& observer_;
+};
+
+}  // namespace gradrig::api

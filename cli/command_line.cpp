@@ -1,0 +1,142 @@
+#include "cli/command_line.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+namespace gradrig::cli {
+namespace {
+
+/// CLI11 only splits the words. It would take 010 for eight, and -1 for a huge seed.
+void add_flag(CLI::App& app, api::Settings& settings, const api::Setting& setting) {
+  const auto set = [&settings, name = setting.name](const std::string& text) {
+    settings.set(name, text);
+  };
+  const auto set_each = [set](const CLI::results_t& values) {
+    std::ranges::for_each(values, set);
+    return true;
+  };
+  const auto set_switch = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
+  if (setting.value_name.empty()) {
+    app.add_flag_function(setting.name, set_switch, setting.help)->group(setting.group);
+  } else {
+    app.add_option(setting.name, set_each, setting.help)
+        ->take_all()
+        ->type_name(setting.value_name + (setting.repeats ? " ..." : ""))
+        ->group(setting.group);
+  }
+}
+
+void add_command(CLI::App& app, Command& command) {
+  CLI::App& own = *app.add_subcommand(command.name, command.summary)
+                       ->footer(fmt::format("Example:\n  {} {}{}", app.get_name(), command.name,
+                                            command.example));
+  if (const std::optional<Command::Operand>& operand = command.operand) {
+    own.add_option_function<std::string>(
+           operand->name, [&value = operand->value](const std::string& text) { value = text; },
+           operand->help)
+        ->type_name("")
+        ->required(operand->required);
+  }
+  for (const api::Setting& setting : command.settings.all()) {
+    add_flag(own, command.settings, setting);
+  }
+}
+
+/// Whether `next`, which follows a flag that needs a value, is surely another flag.
+bool is_flag(const std::string& next, const CLI::Option& option, const CLI::App& command) {
+  const std::string kind = option.get_type_name();
+  return next.size() > 1 && next[0] == '-' &&
+         (next[1] == '-' || kind.starts_with("FILE") || kind == "FOLDER" ||
+          command.get_option_no_throw(next) != nullptr ||
+          command.get_option_no_throw("-" + next) != nullptr);
+}
+
+/// CLI11 would take -hook for -h, and give a flag with no value whichever flag comes next.
+void reject_slips(const CLI::App& app, std::span<const char* const> words) {
+  const CLI::App* command = &app;
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const std::string word = words[i];
+    const std::string name = word.substr(0, word.find('='));
+    const CLI::Option* option =
+        word.starts_with("--") ? command->get_option_no_throw(name) : nullptr;
+    if (word == "--" && command->get_option_no_throw("file") != nullptr) {
+      return;
+    }
+    if (option != nullptr && option->get_items_expected_max() > 0) {
+      const std::string next = word == name && i + 1 < words.size() ? words[++i] : "";
+      if (word == name + "=" || is_flag(next, *option, *command)) {
+        throw InputError(fmt::format("{} needs a value{}", name,
+                                     next.empty() ? "" : ", but is followed by " + quote(next)));
+      }
+    } else if (word.size() > 2 && word[0] == '-' && word[1] != '-') {
+      throw InputError(fmt::format("{} is no flag; flags begin with two dashes, as in -{}",
+                                   quote(word), printable(name)));
+    } else if (command == &app) {
+      const auto named =
+          app.get_subcommands([&](const CLI::App* one) { return one->check_name(word); });
+      command = named.empty() ? command : named.front();
+    }
+  }
+}
+
+/// CLI11's own message lists every leftover word, backwards, and suggests nothing.
+void reject_leftovers(CLI::App& app) {
+  const std::vector<std::string> leftovers = app.remaining(true);
+  if (leftovers.empty()) {
+    return;
+  }
+  const std::string word = leftovers.front().substr(0, leftovers.front().find('='));
+  std::vector<std::string> known;
+  if (app.get_subcommands().empty()) {
+    for (const CLI::App* command : app.get_subcommands({})) {
+      known.push_back(command->get_name());
+    }
+    throw InputError(unknown_name("command", word, known));
+  }
+  const CLI::App& command = *app.get_subcommands().front();
+  for (const CLI::Option* option : command.get_options()) {
+    known.push_back(option->get_name());
+  }
+  throw InputError(fmt::format("{0} does not take {1}{2}; see `{3} {0} --help`", command.get_name(),
+                               quote(word), suggestion(word, known), app.get_name()));
+}
+
+}  // namespace
+
+Command* parse_command_line(std::span<const char* const> words, const std::string& program,
+                            const Commands& commands) {
+  CLI::App app("A correctness testbed for gradient compression", program);
+  app.set_version_flag("--version", "gradrig " GRADRIG_VERSION);
+  app.allow_extras()->require_subcommand(0, 1);
+  for (const std::unique_ptr<Command>& command : commands) {
+    add_command(app, *command);
+  }
+  app.footer(
+      fmt::format("Each command has its own help, with an example:\n  {} check --help", program));
+  reject_slips(app, words);
+  try {
+    app.parse(static_cast<int>(words.size()), words.data());
+  } catch (const CLI::Success& request) {
+    reject_leftovers(app);  // `check -h dgc` was meant to check something.
+    app.exit(request);
+    return nullptr;
+  } catch (const CLI::ParseError& error) {
+    throw InputError(fmt::format("{}; see --help", printable(error.what())));
+  }
+  if (app.get_subcommands().empty() && !app.remaining().empty() &&
+      app.remaining().front() == "help") {
+    app.exit(CLI::CallForHelp());
+    return nullptr;
+  }
+  reject_leftovers(app);
+  for (const std::unique_ptr<Command>& command : commands) {
+    if (app.got_subcommand(command->name)) {
+      return command.get();
+    }
+  }
+  throw InputError(fmt::format("no command is given; try `{0} {1}`, or see `{0} --help`", program,
+                               commands.front()->name));
+}
+
+}  // namespace gradrig::cli

@@ -1,0 +1,107 @@
+#include "datasets/formats/step_bytes.hpp"
+
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/map.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/vector.hpp>
+#include <sstream>
+
+#include "sim/base/text.hpp"
+
+namespace gradrig {
+
+template <typename Archive>
+void serialize(Archive& archive, Tensor& x) {
+  DType dtype = x.dtype();
+  std::int64_t size = x.size();
+  archive(dtype, size);
+  if constexpr (Archive::is_loading::value) {
+    x = Tensor::uninitialized(dtype, size);
+  }
+  archive(cereal::binary_data(x.data(), x.bytes()));
+}
+
+template <typename Archive>
+void serialize(Archive& archive, Call& x) {
+  std::string file(x.file);
+  std::string description(x.description);
+  archive(x.kind, x.reduction, x.root, x.dtype, x.count, x.bucket, file, x.line, description,
+          x.control, x.group.first, x.group.stride, x.group.size);
+  if constexpr (Archive::is_loading::value) {
+    x.file = interned(file);
+    x.description = interned(description);
+  }
+}
+
+template <typename Archive>
+void serialize(Archive& archive, ParameterStep& x) {
+  archive(x.name, x.shape, x.dtype, x.gradients, x.results, x.sharded);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, Activity& x) {
+  archive(x.first_rank, x.last_rank, x.text);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, Fault& x) {
+  archive(x.kind, x.message, x.rank, x.activities, x.source_lines, x.explained, x.excuse, x.hung);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, Slot& x) {
+  archive(x.id, x.name, x.shape, x.offset, x.size);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, BucketLayout& x) {
+  archive(x.index, x.is_last, x.dtype, x.size, x.slots);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, Usage& x) {
+  archive(x.first_slot, x.slots, x.elements, x.bytes);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, BucketRecord& x) {
+  archive(x.input, x.result, x.evidence, x.usage);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, StateRecord& x) {
+  archive(x.name, x.dtype, x.bucket);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, RankRecord& x) {
+  archive(x.buckets, x.stored, x.loaded.tensors, x.loaded.counters, x.state.tensors,
+          x.state.counters);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, Step& x) {
+  std::optional<Layout> layout = x.layout ? std::optional(*x.layout) : std::nullopt;
+  archive(x.iteration, x.resumed, x.parameters, x.fault, layout, x.rebuilt, x.ranks, x.collectives,
+          x.statistics.numel_before, x.statistics.numel_after, x.statistics.payload_bytes, x.log,
+          x.hook_seconds);
+  if (Archive::is_loading::value && layout) {
+    x.layout = std::make_shared<const Layout>(*layout);
+  }
+}
+
+std::string step_to_bytes(const Step& step) {
+  std::ostringstream stream;
+  cereal::BinaryOutputArchive{stream}(step);
+  return std::move(stream).str();
+}
+
+Step step_from_bytes(const std::string& bytes) {
+  std::istringstream stream(bytes);
+  Step step;
+  cereal::BinaryInputArchive{stream}(step);
+  return step;
+}
+
+}  // namespace gradrig

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+
+#include "properties/search/overrides.hpp"
+#include "sim/subject/forwarding_subject.hpp"
+
+namespace gradrig {
+
+/// A black box as a search needs it. A short run first shows whether it can run at all, and how
+/// long its warm-up is. From then on its work and its hangs are counted.
+class ProbedSubject final : public ForwardingSubject {
+ public:
+  ProbedSubject(const Subject& inner, const ScenarioOverrides& overrides);
+
+  [[nodiscard]] std::unique_ptr<Run> start(const Scenario& scenario,
+                                           const RunOptions& options) const override;
+  [[nodiscard]] Guarantees guarantees(const Scenario& scenario, const BucketLayout& bucket,
+                                      int iteration) const override;
+
+  /// Gradients handed over so far, plus one for each rank's step. An interpreter's time goes by it.
+  [[nodiscard]] std::int64_t work() const { return work_; }
+  [[nodiscard]] int hangs() const { return hangs_; }
+
+ private:
+  class CountedRun;
+
+  int warm_up_ = 0;
+  std::string refusal_;
+  mutable std::atomic<std::int64_t> work_ = 0;
+  mutable std::atomic<int> hangs_ = 0;
+};
+
+}  // namespace gradrig

@@ -1,0 +1,54 @@
+"""Gives the C++ core the hooks and properties that the user names."""
+
+import contextlib
+import importlib.util
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gradrig._loading import Source, name_of, source_in_file
+from gradrig._properties import property_of
+from gradrig._protocol import InputError, Job, Property, Run
+
+
+class PythonHost:
+    def __init__(self, stack: contextlib.ExitStack) -> None:
+        self._stack = stack
+        self._functions: dict[str, Callable[..., Any]] = {}
+
+    def name(self, function: Callable[..., Any] | str) -> str:
+        """FILE.py:FUNCTION. That name then stands for the function itself, and not for its file."""
+        if isinstance(function, str):
+            return function
+        name = name_of(function)
+        while self._functions.setdefault(name, function) is not function:
+            name += "_"  # Two lambdas in one file.
+        return name
+
+    def hook(self, name: str, on_gloo: bool) -> Callable[[Job], Run]:
+        if importlib.util.find_spec("torch") is None:
+            raise InputError("PyTorch is not installed; any recent build will do")
+        # These import PyTorch, which takes seconds.
+        from gradrig._gloo import GlooRun
+        from gradrig._simulated import SimulatedRun, simulation
+
+        source = self._source(name, "the DDP, and call its register_comm_hook")
+        if on_gloo:
+            return lambda job: GlooRun(job, source)
+        self._stack.enter_context(simulation())
+        return lambda job: SimulatedRun(job, source)
+
+    def property(self, name: str) -> Property:
+        return property_of(self._source(name, "a gradrig.Step")())
+
+    def _source(self, name: str, argument: str) -> Source:
+        if name in self._functions:
+            return lambda: self._functions[name]
+        return self._stack.enter_context(source_in_file(name, argument))
+
+
+@contextlib.contextmanager
+def python_host() -> Iterator[PythonHost]:
+    # What a hook prints must not get into a report.
+    with contextlib.ExitStack() as stack, contextlib.redirect_stdout(sys.stderr):
+        yield PythonHost(stack)

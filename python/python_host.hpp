@@ -1,0 +1,24 @@
+#pragma once
+
+#include <gradrig/custom_property.hpp>
+
+#include "python/python_subject.hpp"
+
+namespace gradrig::python {
+
+/// Finds what a user names as FILE.py:FUNCTION, through the Host of _protocol.py. Throws
+/// InputError.
+class PythonHost {
+ public:
+  explicit PythonHost(py::object host) : host_(std::move(host)) {}
+
+  [[nodiscard]] std::shared_ptr<const Subject> subject(const std::string& name,
+                                                       const std::vector<std::string>& expect,
+                                                       bool on_gloo) const;
+  [[nodiscard]] std::vector<CustomProperty> properties(const std::vector<std::string>& names) const;
+
+ private:
+  py::object host_;
+};
+
+}  // namespace gradrig::python

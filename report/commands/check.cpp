@@ -1,0 +1,245 @@
+#include "report/commands/check.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "properties/search/coverage.hpp"
+#include "report/json.hpp"
+#include "report/junit.hpp"
+#include "report/sections.hpp"
+#include "report/text_writer.hpp"
+#include "sim/base/text.hpp"
+
+namespace gradrig::report {
+namespace {
+
+std::string shell_word(std::string_view text) {
+  const auto plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("+-./_:").find(letter) != std::string_view::npos;
+  };
+  return std::ranges::all_of(text, plain)
+             ? std::string(text)
+             : fmt::format("'{}'", fmt::join(split(text, '\''), R"('\'')"));
+}
+
+void print_coverage(TextWriter& out, const CampaignReport& found) {
+  constexpr std::size_t kColumns = 4;
+  out.heading("Coverage: the number of cases with each situation");
+  const std::size_t rows = (found.met.size() + kColumns - 1) / kColumns;
+  const std::size_t width = with_commas(found.cases).size();
+  Table table;
+  for (std::size_t row = 0; row < rows; ++row) {
+    std::vector<std::string> cells;
+    for (std::size_t i = row; i < found.met.size(); i += rows) {
+      cells.push_back(
+          fmt::format("{:>{}} {}", with_commas(found.met[i]), width, coverage_points()[i].name));
+    }
+    cells.emplace_back();  // The last cell would wrap, and lose its padding.
+    table.add(std::move(cells));
+  }
+  out.table(table);
+}
+
+Json counterexample_json(const Counterexample& found) {
+  const Scenario& scenario = found.smallest.scenario;
+  return {{"hook", found.smallest.full_hook()},
+          {"ranks", scenario.ranks},
+          {"parameters", scenario.model.parameters.size()},
+          {"elements", scenario.model.size()},
+          {"iterations", scenario.iterations},
+          {"cases_needed", found.cases_needed},
+          {"shrinks", found.shrinks}};
+}
+
+}  // namespace
+
+std::string replay_command(const api::CheckResult& result, const Property* property,
+                           const Style& style) {
+  const auto file = result.files.find(property);
+  if (file == result.files.end()) {
+    return "";
+  }
+  if (style.program.empty()) {
+    return fmt::format("gradrig::replay(\"{}\", target)", file->second);
+  }
+  std::string command = fmt::format("{} replay {}", style.program, shell_word(file->second));
+  for (const std::string& word : style.replay_flags) {
+    command += " " + shell_word(word);
+  }
+  return command;
+}
+
+std::string remark_on(const PropertyReport& row) {
+  if (row.counterexample) {
+    return fmt::format("found in case {}, shrunk in {}",
+                       with_commas(row.counterexample->cases_needed),
+                       counted(row.counterexample->shrinks, "step"));
+  }
+  std::vector<std::string> parts;
+  if (row.tally.resolution > 0) {
+    parts.push_back(
+        fmt::format("would have seen a bias of {:.2g} of a typical element", row.tally.resolution));
+  }
+  if (row.tally.weak > 0) {
+    parts.push_back(fmt::format("{} of {} compared weakly", with_commas(row.tally.weak),
+                                counted(row.tally.checked, "result")));
+  }
+  if (row.inconclusive_cases > 0) {
+    parts.push_back(counted(row.inconclusive_cases, "case") + " partly inconclusive");
+  }
+  if (row.warned_cases > 0) {
+    parts.push_back(fmt::format("warning in {}: {}", counted(row.warned_cases, "case"),
+                                printable(row.tally.warning)));
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+std::string caveat_of(const CampaignReport& found) {
+  std::vector<std::string> parts;
+  if (found.interrupted) {
+    parts.emplace_back(
+        "the search was interrupted, so it is not complete, and a failing case may not be the "
+        "smallest");
+  }
+  if (found.compressed == 0 && found.cases > 0) {
+    parts.push_back(
+        fmt::format("nothing was compressed in any case: {}", fmt::join(found.idle_reasons, "; ")));
+  }
+  for (const PropertyReport& row : found.properties) {
+    if (!row.counterexample && row.inconclusive_cases > row.cases) {
+      parts.push_back(fmt::format("{} was checked in only {}, and was inconclusive in {}",
+                                  row.property->name, counted(row.cases, "case"),
+                                  with_commas(row.inconclusive_cases)));
+    }
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+std::string extent_of(const api::CheckResult& result) {
+  const CampaignReport& found = result.found;
+  const Subject& subject = *result.subject;
+  const std::optional<std::string>& shard = result.options.shard;
+  return fmt::format(
+      "{} on {}, seed {}{}; {} compressed, in {} of {}{}", counted(found.cases, "case"),
+      subject.backend(), result.options.scenario.seed, shard ? ", shard " + *shard : "",
+      with_commas(found.compressed), with_commas(found.compressed_iterations),
+      counted(found.iterations, "iteration"),
+      found.refused > 0 ? fmt::format("; {} more were refused up front", with_commas(found.refused))
+                        : "");
+}
+
+std::string conclusion_of(const CampaignReport& found) {
+  std::vector<std::string_view> failed;
+  for (const PropertyReport& row : found.properties) {
+    if (row.counterexample) {
+      failed.push_back(row.property->name);
+    }
+  }
+  return failed.empty() ? "no property failed in " + counted(found.cases, "case")
+                        : fmt::format("{}", fmt::join(failed, ", "));
+}
+
+std::string text(const api::CheckResult& result, const Style& style) {
+  const CampaignReport& found = result.found;
+  const Subject& subject = *result.subject;
+  TextWriter out(style.colours);
+  out.line(paint(printable(subject.name()), Tone::strong));
+  out.paragraph("  ", extent_of(result));
+  print_coverage(out, found);
+
+  out.heading("Properties");
+  Table table({"property", "verdict", ">cases", ""});
+  for (const PropertyReport& row : found.properties) {
+    table.add({std::string(row.property->name), painted(row.verdict()), with_commas(row.cases),
+               remark_on(row)});
+  }
+  out.table(table);
+
+  for (const PropertyReport& row : found.properties) {
+    if (const std::optional<Counterexample>& example = row.counterexample) {
+      print_counterexample(out, *row.property, example->failure, example->smallest.full_hook(),
+                           example->smallest.scenario, example->run);
+      if (result.files.contains(row.property)) {
+        out.line("  replay     " + printable(replay_command(result, row.property, style)));
+      }
+    }
+  }
+
+  out.line();
+  out.paragraph(painted(found.verdict()) + ": ", conclusion_of(found));
+  if (const std::string note = caveat_of(found); !note.empty()) {
+    out.paragraph(paint("note: ", Tone::doubtful), note);
+  }
+  if (style.timing) {
+    out.line(fmt::format("time: {:.2f} s", result.seconds));
+  }
+  return out.text();
+}
+
+std::string json(const api::CheckResult& result, const Style& style) {
+  const CampaignReport& found = result.found;
+  const Subject& subject = *result.subject;
+  Json object{{"verdict", name_of(found.verdict())},
+              {"hook", subject.name()},
+              {"backend", subject.backend()},
+              {"seed", result.options.scenario.seed},
+              {"cases", found.cases},
+              {"compressed", found.compressed},
+              {"iterations", found.iterations},
+              {"compressed_iterations", found.compressed_iterations},
+              {"inconclusive", found.inconclusive},
+              {"refused", found.refused},
+              {"interrupted", found.interrupted}};
+  for (std::size_t i = 0; i < found.met.size(); ++i) {
+    object["events"][std::string(coverage_points()[i].name)] = found.met[i];
+  }
+  for (const PropertyReport& row : found.properties) {
+    Json entry{{"name", row.property->name},
+               {"verdict", name_of(found.verdict() == Verdict::unsupported ? Verdict::unsupported
+                                                                           : row.verdict())},
+               {"cases", row.cases},
+               {"inconclusive", row.inconclusive_cases}};
+    if (row.warned_cases > 0) {
+      entry["warning"] = row.tally.warning;
+    }
+    if (row.tally.resolution > 0) {
+      entry["detectable_bias"] = row.tally.resolution;
+    }
+    if (const std::optional<Counterexample>& example = row.counterexample) {
+      entry["failure"] = violation_json(example->failure.violation, example->failure.iteration,
+                                        example->smallest.scenario.schedule);
+      entry["counterexample"] = counterexample_json(*example);
+    }
+    if (const auto file = result.files.find(row.property); file != result.files.end()) {
+      entry["replay"] = file->second;
+    }
+    object["properties"].push_back(std::move(entry));
+  }
+  if (const std::string note = found.refusal + caveat_of(found); !note.empty()) {
+    object["note"] = note;
+  }
+  if (style.timing) {
+    object["seconds"] = result.seconds;
+  }
+  return json_text(object);
+}
+
+std::string junit(const api::CheckResult& result, const Style& style) {
+  const CampaignReport& found = result.found;
+  Junit suite("check " + result.subject->name(), result.subject->backend(), style.variant);
+  if (found.interrupted) {
+    suite.add("the search ends", Verdict::fail, caveat_of(found));
+  }
+  for (const PropertyReport& row : found.properties) {
+    if (const std::optional<Counterexample>& example = row.counterexample) {
+      suite.add(row.property->name, example->failure, example->smallest.scenario.schedule,
+                replay_command(result, row.property, style));
+    } else {
+      suite.add(row.property->name, row.verdict());
+    }
+  }
+  return suite.text();
+}
+
+}  // namespace gradrig::report

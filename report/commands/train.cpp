@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "report/json.hpp"
+#include "report/report.hpp"
+#include "report/sections.hpp"
+#include "report/text_writer.hpp"
+#include "sim/base/text.hpp"
+
+namespace gradrig::report {
+namespace {
+
+constexpr std::size_t kEpochRows = 10;
+
+std::int64_t total_sent(const Training& training) {
+  std::int64_t bytes = 0;
+  for (const IterationSummary& iteration : training.run.iterations) {
+    bytes += iteration.bytes_sent;
+  }
+  return bytes;
+}
+
+Json epoch_json(const Epoch& epoch) {
+  return {{"loss", number(epoch.loss)},
+          {"held_out_loss", number(epoch.held_out_loss)},
+          {"accuracy", epoch.accuracy}};
+}
+
+Json training_json(const Training& training) {
+  Json object = training.epochs.empty() ? Json::object() : epoch_json(training.epochs.back());
+  object.update({{"bytes_sent", total_sent(training)},
+                 {"skipped_steps", training.skipped_steps},
+                 {"epochs", Json::array()}});
+  for (const Epoch& epoch : training.epochs) {
+    object["epochs"].push_back(epoch_json(epoch));
+  }
+  return object;
+}
+
+void print_epochs(TextWriter& out, const Training& hooked, const Training& plain) {
+  out.heading("Training loss and held-out accuracy, with the hook and with plain all-reduce");
+  Table table({">epoch", ">loss", ">accuracy", ">plain loss", ">plain accuracy"});
+  const std::size_t count = hooked.epochs.size();
+  const std::size_t stride = (count / kEpochRows) + 1;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i == 0 || (count - 1 - i) % stride == 0) {
+      // No loss is negative, but a NaN would print its sign.
+      table.add({std::to_string(i + 1), fmt::format("{:#.4g}", std::abs(hooked.epochs[i].loss)),
+                 fmt::format("{:.1f}%", 100 * hooked.epochs[i].accuracy),
+                 fmt::format("{:#.4g}", std::abs(plain.epochs[i].loss)),
+                 fmt::format("{:.1f}%", 100 * plain.epochs[i].accuracy)});
+    }
+  }
+  out.table(table);
+}
+
+void print_result(TextWriter& out, const Training& hooked, const Training& plain) {
+  out.line();
+  out.paragraph("result: ",
+                fmt::format("{:+.1f} points of accuracy; each rank sent {}, against {}",
+                            100 * (hooked.epochs.back().accuracy - plain.epochs.back().accuracy),
+                            byte_size(static_cast<double>(total_sent(hooked))),
+                            byte_size(static_cast<double>(total_sent(plain)))));
+  if (hooked.skipped_steps > 0) {
+    out.paragraph(paint("note: ", Tone::doubtful),
+                  fmt::format("{} overflowed, and took no effect; try a lower --lr",
+                              counted(hooked.skipped_steps, "step")));
+  }
+  if (const std::string note = idle_note(hooked.run); !note.empty()) {
+    out.paragraph(paint("note: ", Tone::doubtful), note);
+  }
+}
+
+}  // namespace
+
+std::string json(const api::TrainResult& result, const Style& /*style*/) {
+  const Training& hooked = result.hooked;
+  const Scenario& scenario = result.scenario;
+  Json object{{"hook", result.subject->name()},
+              {"backend", result.subject->backend()},
+              {"ranks", scenario.ranks},
+              {"steps", scenario.iterations},
+              {"compressed", training_json(hooked)},
+              {"uncompressed", training_json(result.plain)}};
+  if (const std::optional<Fault>& fault = hooked.run.fault) {
+    object["failure"] = violation_json(as_violation(*fault), hooked.run.iterations.back().iteration,
+                                       scenario.schedule);
+  } else if (const std::string note = idle_note(hooked.run); !note.empty()) {
+    object["note"] = note;
+  }
+  return json_text(object);
+}
+
+std::string text(const api::TrainResult& result, const Style& style) {
+  const Training& hooked = result.hooked;
+  TextWriter out(style.colours);
+  print_setup(out, result, hooked.run);
+  print_epochs(out, hooked, result.plain);
+  if (const std::optional<Fault>& fault = hooked.run.fault) {
+    out.heading(paint("The run failed", Tone::bad));
+    print_violation(out, as_violation(*fault), hooked.run.iterations.back().iteration,
+                    result.scenario.schedule);
+  } else {
+    print_result(out, hooked, result.plain);
+  }
+  return out.text();
+}
+
+}  // namespace gradrig::report

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "report/markup.hpp"
+#include "sim/step/summary.hpp"
+
+namespace gradrig::report {
+
+/// The run's first layout beside the next one, with a line for each parameter's move. `culprit` is
+/// the name of one to mark.
+Markup draw_rebuild(const RunSummary& run, std::string_view culprit);
+
+}  // namespace gradrig::report

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "api/api.hpp"
+#include "report/text_writer.hpp"
+
+// The parts of the text that commands share.
+
+namespace gradrig::report {
+
+std::string painted(Verdict verdict);
+
+/// "4 ranks, 8 iterations, DDP 2.x, ordered schedule"
+std::string describe(const Scenario& scenario);
+
+/// "inf in iteration 2, rank 1, 'w'; resume before iteration 3". Empty if nothing happens.
+std::string describe_events(const Scenario& scenario);
+/// "normal, steady, seed 7"
+std::string describe_gradients(const Scenario& scenario);
+/// "a 8x8, b 4; float32" for a small model, and its totals for a large one.
+std::string describe(const Model& model);
+
+std::string describe(const Miss& miss);
+/// "reference (Eigen, on the CPU), host transport"
+std::string describe(const Subject& subject, const RunSummary& run);
+/// "48 results on cuda compared with the reference, 2 of them weakly; 0 inconclusive"
+std::string describe_comparison(const Tally& tally, std::string_view backend);
+/// "iteration 1, rank 0, 'w', element 3 (ordered schedule)"
+std::string place_of(const Violation& violation, int iteration, Schedule schedule);
+
+/// Rows for the model, the job and any events.
+void add_scenario(Table& table, const Scenario& scenario);
+/// The hook, where it runs, and what it runs on.
+void print_setup(TextWriter& out, const api::Job& job, const RunSummary& run);
+
+std::string_view why_no_rebuild(const RunSummary& run);
+/// Each layout that the run had: before and after the rebuild.
+void print_layouts(TextWriter& out, const RunSummary& run);
+
+Violation as_violation(const Fault& fault);
+/// What went wrong and where, indented.
+void print_violation(TextWriter& out, const Violation& violation, int iteration, Schedule schedule);
+/// The same under the property's name, with its usual cause. Nothing if it did not fail.
+void print_failure(TextWriter& out, const Finding& finding, Schedule schedule,
+                   std::string_view side = {});
+
+/// A failure with its case, the layouts up to it, and the usual cause.
+void print_counterexample(TextWriter& out, const Property& property, const Failure& failure,
+                          const std::string& hook, const Scenario& scenario, const RunSummary& run);
+
+/// Why no iteration was compressed. Empty if one was.
+std::string idle_note(const RunSummary& run);
+
+}  // namespace gradrig::report

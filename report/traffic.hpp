@@ -1,0 +1,18 @@
+// What a run sent, and what that would cost.
+#pragma once
+
+#include "report/json.hpp"
+#include "report/text_writer.hpp"
+#include "sim/collectives/cost.hpp"
+
+namespace gradrig::report {
+
+void print_traffic(TextWriter& out, const RunSummary& run, bool timing);
+/// In total, and for the parameters that send the most.
+void print_compression(TextWriter& out, const RunSummary& run);
+
+/// Both are of the run's last iteration that did not overflow.
+void print_estimate(TextWriter& out, const RunSummary& run, int ranks, const Link& link);
+Json estimate_json(const RunSummary& run, int ranks, const Link& link);
+
+}  // namespace gradrig::report

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <gradrig/reduction.hpp>
+#include <gradrig/tensor.hpp>
+#include <string_view>
+
+namespace gradrig {
+
+enum class Collective : std::uint8_t {
+  all_reduce,
+  all_gather,
+  reduce_scatter,
+  all_to_all,
+  broadcast
+};
+
+/// The ranks `first`, `first + stride` and so on: a row or a column of a device mesh.
+struct RankRange {
+  int first = 0;
+  int stride = 1;
+  int size = 0;  ///< 0 stands for all ranks.
+};
+
+/// What one rank asked for. The ranks' calls must agree in all but the source line.
+struct Call {
+  Collective kind = Collective::all_reduce;
+  Reduction reduction = Reduction::sum;
+  int root = 0;
+  DType dtype = DType::float32;
+  std::int64_t count = 0;  ///< Elements in the rank's input.
+  int bucket = 0;
+  std::string_view file{};
+  int line = 0;
+  /// For a call from outside C++: its whole description, which must match too.
+  std::string_view description{};
+  bool control = false;  ///< Flags, which are counted apart from the payload.
+  RankRange group{};
+};
+
+/// One rank's tensors in a collective. They are the same tensor in an all-reduce or a broadcast.
+struct Operands {
+  Tensor input;
+  Tensor output;
+};
+
+}  // namespace gradrig

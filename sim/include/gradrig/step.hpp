@@ -1,0 +1,75 @@
+// What a run did in one iteration. Every tensor here is on the host.
+#pragma once
+
+#include <gradrig/collective.hpp>
+#include <gradrig/contract.hpp>
+#include <gradrig/fault.hpp>
+#include <gradrig/hook.hpp>
+#include <gradrig/scenario.hpp>
+#include <memory>
+
+namespace gradrig {
+
+/// What went in and what came out, for one parameter.
+struct ParameterStep : Parameter {
+  std::vector<Tensor> gradients{};  ///< By rank. Zeros if the rank did not use the parameter.
+  std::vector<Tensor> results{};    ///< By rank.
+  /// Whether each rank has only its shard of the result. The shards follow in rank order.
+  bool sharded = false;
+};
+
+struct BucketRecord {
+  Tensor input;
+  Tensor result;
+  ByName<Tensor> evidence{};
+  std::vector<Usage> usage{};
+};
+
+/// A tensor entering a rank's state.
+struct StateRecord {
+  std::string name;
+  DType dtype;
+  int bucket;
+};
+
+/// What one rank carries into the next iteration.
+struct RankState : Snapshot {
+  /// Views of its tensors by parameter id, as the contract locates them. Absent means zero.
+  std::map<int, Tensor> residuals;
+  std::map<int, Tensor> momenta;
+  /// The owner's residual, times the ranks and with zeros round it, so that it adds to `residuals`.
+  std::map<int, Tensor> owned;
+};
+
+struct RankRecord {
+  std::vector<BucketRecord> buckets;
+  std::vector<StateRecord> stored;
+  Snapshot loaded;  ///< After a resume: the state once the new hook is built.
+  RankState state;
+};
+
+/// A subject fills in either `parameters`, or `layout` and the ranks' buckets. gradrig derives the
+/// other, so a property can use both.
+struct Step {
+  int iteration = 0;
+  bool resumed = false;
+  std::vector<ParameterStep> parameters;  ///< By id.
+  /// With a fault there are no results and no state, and the run is over.
+  std::optional<Fault> fault;
+
+  // Details that some subjects report.
+  std::shared_ptr<const Layout> layout;
+  bool rebuilt = false;  ///< Whether DDP made its buckets anew, even if they came out the same.
+  std::vector<RankRecord> ranks;
+  std::vector<Call> collectives;
+  Statistics statistics;  ///< Rank 0's totals so far.
+  std::vector<std::string> log;
+  double hook_seconds = 0;
+
+  // gradrig adds these.
+  std::vector<Guarantees> guarantees;  ///< One for each bucket.
+  /// Stands in for the largest value of a state that cannot be seen. Infinite after an overflow.
+  double hidden_state = 0;
+};
+
+}  // namespace gradrig

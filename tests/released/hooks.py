@@ -1,0 +1,54 @@
+"""Top-k with error feedback as a DDP hook, once right and once as it is often written.
+
+python -m gradrig check examples/hooks.py:by_parameter --expect error-feedback
+python -m gradrig check examples/hooks.py:by_bucket --expect error-feedback
+"""
+
+import torch
+import torch.distributed as dist
+
+
+def send_largest(owed: torch.Tensor) -> torch.futures.Future[torch.Tensor]:
+    """Averages each rank's largest quarter, and leaves the rest in `owed`."""
+    indices = owed.abs().topk(-(-owed.numel() // 4)).indices
+    values = owed[indices]
+    owed[indices] = 0
+
+    ranks = dist.get_world_size()
+    all_indices = indices.new_empty(ranks * indices.numel())
+    all_values = values.new_empty(ranks * values.numel())
+    gathers = [
+        dist.all_gather(list(whole.view(ranks, own.numel())), own, async_op=True).get_future()
+        for whole, own in ((all_indices, indices), (all_values, values))
+    ]
+    return torch.futures.collect_all(gathers).then(
+        lambda _: torch.zeros_like(owed).index_add_(0, all_indices, all_values / ranks)
+    )
+
+
+def by_parameter(ddp: torch.nn.parallel.DistributedDataParallel) -> None:
+    def hook(
+        residuals: dict[torch.Tensor, torch.Tensor], bucket: dist.GradBucket
+    ) -> torch.futures.Future[torch.Tensor]:
+        parameters = bucket.parameters()
+        kept = [residuals.get(each, torch.zeros_like(each).flatten()) for each in parameters]
+        owed = bucket.buffer() + torch.cat(kept)
+        sizes = [each.numel() for each in parameters]
+        residuals.update(zip(parameters, owed.split(sizes), strict=True))
+        return send_largest(owed)
+
+    ddp.register_comm_hook({}, hook)
+
+
+def by_bucket(ddp: torch.nn.parallel.DistributedDataParallel) -> None:
+    def hook(
+        residuals: dict[int, torch.Tensor], bucket: dist.GradBucket
+    ) -> torch.futures.Future[torch.Tensor]:
+        owed = bucket.buffer().clone()
+        kept = residuals.get(bucket.index())
+        if kept is not None and kept.shape == owed.shape:
+            owed += kept
+        residuals[bucket.index()] = owed
+        return send_largest(owed)
+
+    ddp.register_comm_hook({}, hook)

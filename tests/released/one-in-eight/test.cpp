@@ -1,0 +1,3 @@
+#include <gradrig/gtest.hpp>
+
+GRADRIG_SUITE(OneInEight, "one-in-eight");
