@@ -33,7 +33,8 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/share/gradrig DESTINATION share)
 install(FILES LICENSE DESTINATION share/doc/gradrig)
 install(EXPORT gradrig NAMESPACE gradrig:: FILE gradrigTargets.cmake DESTINATION lib/cmake/gradrig)
 write_basic_package_version_file(gradrigConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/gradrigConfig.cmake cmake/GradrigPlugin.cmake
+configure_file(cmake/gradrigConfig.cmake.in gradrigConfig.cmake @ONLY)
+install(FILES cmake/GradrigPlugin.cmake ${PROJECT_BINARY_DIR}/gradrigConfig.cmake
   ${PROJECT_BINARY_DIR}/gradrigConfigVersion.cmake DESTINATION lib/cmake/gradrig)
 
 if(PROJECT_IS_TOP_LEVEL)

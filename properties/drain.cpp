@@ -11,6 +11,7 @@
 
 #include "properties/faults.hpp"
 #include "sim/base/vectors.hpp"
+#include "sim/scenario/layout_text.hpp"
 #include "sim/step/rounding.hpp"
 
 namespace gradrig {
@@ -157,7 +158,8 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
       report_fault(*step.fault, tally, "while its residual is drained, ");
     }
     if (std::exchange(layout, step.layout) != step.layout) {
-      details.push_back(fmt::format("DDP rebuilt its buckets before iteration {}", step.iteration));
+      details.push_back(fmt::format("DDP rebuilt its buckets before iteration {}, as {}",
+                                    step.iteration, outline(*layout)));
     }
     const Balance::Flow flow = balance.add(Transition(nothing, step));
     if (flow == Balance::Flow::unknown) {

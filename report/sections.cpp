@@ -6,34 +6,12 @@
 #include "api/backends.hpp"
 #include "report/text_writer.hpp"
 #include "sim/scenario/event_type.hpp"
+#include "sim/scenario/layout_text.hpp"
 
 namespace gradrig::report {
 namespace {
 
-constexpr std::size_t kMostBuckets = 16;
 constexpr std::size_t kMostDetails = 12;
-
-/// All the names if they are few, and else the first and the last.
-std::string members(const BucketLayout& bucket) {
-  const std::vector<std::string> names = names_of(bucket.slots);
-  const std::string all = fmt::format("{}", fmt::join(names, ", "));
-  return printable(
-      names.size() <= 3 || all.size() <= kPageWidth
-          ? all
-          : fmt::format("{}, ({} more), {}", names.front(), names.size() - 2, names.back()));
-}
-
-/// "[c, b] [a]"
-std::string outline(const Layout& layout) {
-  std::string text;
-  for (const BucketLayout& bucket :
-       std::span(layout).first(std::min(layout.size(), kMostBuckets))) {
-    text += fmt::format("[{}] ", members(bucket));
-  }
-  return layout.size() > kMostBuckets
-             ? fmt::format("{}and {} more", text, layout.size() - kMostBuckets)
-             : text;
-}
 
 void print_hint(TextWriter& out, const Property& property, const Violation& violation) {
   if (!violation.explained && !property.hint.empty()) {

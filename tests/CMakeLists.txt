@@ -82,10 +82,10 @@ set_tests_properties(Released.APluginAScriptAndCounterexamplesStillWork PROPERTI
   ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin LABELS kit)
 # An outside project would have to be built with the same sanitizer.
 if(NOT GRADRIG_SANITIZE)
-  add_test(NAME Kit.TheExampleBuildsAgainstAMovedInstallation
+  add_test(NAME Released.APluginBuildsAgainstAMovedInstallation
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kit/example_test.sh ${PROJECT_BINARY_DIR}
-      ${PROJECT_SOURCE_DIR}/examples/one-in-eight)
-  set_tests_properties(Kit.TheExampleBuildsAgainstAMovedInstallation PROPERTIES LABELS kit)
+      ${CMAKE_CURRENT_SOURCE_DIR}/released/one-in-eight)
+  set_tests_properties(Released.APluginBuildsAgainstAMovedInstallation PROPERTIES LABELS kit)
 endif()
 # For the linter, which must see how the example is compiled.
 if(GRADRIG_LINT_EXAMPLES)

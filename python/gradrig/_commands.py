@@ -61,7 +61,7 @@ def check(
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
     with python_host() as host:
-        options = {
+        options: dict[str, object] = {
             "expect": [expect] if isinstance(expect, str) else list(expect),
             "property": [host.name(each) for each in properties],
         }

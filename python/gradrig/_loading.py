@@ -53,12 +53,12 @@ def source_in_file(target: str, argument: str) -> Iterator[Source]:
             raise InputError(
                 f"{file!r} has no function {name!r}; it has {', '.join(known) or 'none'}"
             )
+        # A property may be a class, whose instances take the argument.
+        is_property = inspect.isclass(function) and "__call__" in vars(function)
         try:
-            inspect.signature(function).bind(*([] if inspect.isclass(function) and "__call__" in vars(function) else [argument]))
+            inspect.signature(function).bind(*([] if is_property else [argument]))
         except TypeError:
-            raise InputError(
-                f"{name!r} must take one argument, {argument}"
-            ) from None
+            raise InputError(f"{name!r} must take one argument, {argument}") from None
         return function
 
     folder = os.path.dirname(code.co_filename)

@@ -57,7 +57,7 @@ def property_of(function: Callable[..., Any]) -> Property:
     name = getattr(function, "__name__", type(function).__name__).strip("<>")
 
     def start() -> Callable[[int, list[ParameterRecord]], list[str]]:
-        check = function() if inspect.isclass(function) else function
+        check: Any = function() if inspect.isclass(function) else function
 
         def checker(iteration: int, records: list[ParameterRecord]) -> list[str]:
             import torch

@@ -20,8 +20,8 @@ from gradrig._faults import describe, fault_of, lines_at
 from gradrig._group import Group, Work
 from gradrig._loading import Source
 from gradrig._protocol import BucketRecord, Gradients, HookError, Job, UnsupportedError, Wait
-from gradrig._replica import Replica, require_runnable, seed_generators
 from gradrig._rank_threads import RankThread
+from gradrig._replica import Replica, require_runnable, seed_generators
 from gradrig._tensors import overlap
 
 

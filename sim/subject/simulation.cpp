@@ -90,7 +90,11 @@ Step Simulation::step(const Step* twin) {
   failed_ = step.fault.has_value();
 
   // Properties and reports tell a rebuild by the pointer.
-  if (!step.layout) {
+  if (!step.layout && subject_.capabilities().shows.buckets &&
+      iterations_before_rebuild(scenario_.ddp) == step.iteration && !step.resumed) {
+    // The step failed before it could show its buckets, and the rebuild is the likely cause.
+    layout_ = std::make_shared<const Layout>(rebuilt_layout(scenario_));
+  } else if (!step.layout) {
     layout_ = layout_ ? layout_ : std::make_shared<const Layout>(initial_layout(scenario_));
   } else if (!layout_ || step.rebuilt || (step.layout != layout_ && *step.layout != *layout_)) {
     layout_ = step.layout;

@@ -22,7 +22,7 @@ ctest --test-dir build -R '(conservation|unbiased)_on_reference' | tee log
 grep 'conservation_on_reference .*Passed' log
 grep 'unbiased_on_reference .*Skipped' log
 
-# The guide's first version forgets the magnitude.
+# A faulty version forgets the magnitude.
 sed -i 's/block.abs().maxCoeff/block.maxCoeff/' example/reference.cpp
 cmake --build build
 if build/one_in_eight_test --gtest_filter='*.contraction_on_reference' >log; then

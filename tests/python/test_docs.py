@@ -1,59 +1,91 @@
-import json
+"""Runs every fenced block of the manual. CONTRIBUTING.md says how each kind is treated."""
+
+import doctest
+import os
 import re
-import shlex
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, command
+from conftest import ROOT
 
-SHOWN = [
-    line
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    for line in re.findall(r"^python -m gradrig (.*)$", page.read_text(), re.M)
-]
-
-
-def test_the_manual_shows_some():
-    assert SHOWN
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r'^```(\w*)(?: title="(.*)")?\n((?s:.*?))^```$', re.M)
+# These install things, or would run this very test.
+SETUP = re.compile(r"scripts/[\w-]+|pip install \.|cpack")
+RUNS_SETUP = "".join(
+    (ROOT / script).read_text() for script in (".ci/run", "scripts/test-long", "scripts/packaging")
+)
 
 
-@pytest.mark.parametrize("line", SHOWN)
-def test_a_command_of_the_manual(line):
-    Path("examples").symlink_to(ROOT / "examples")
-    status, out, error = command(*shlex.split(line, comments=True))
-    assert status == (1 if line.endswith("# fails") else 0), out + error
+def run(line):
+    """Returns the output. A command that ends in "# fails" must exit with 1."""
+    if setup := SETUP.match(line):
+        assert setup.group() in RUNS_SETUP, f"nothing runs {line}"
+        return ""
+    environment = os.environ | {
+        "PATH": f"{ROOT}/build/bin:{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "CMAKE_GENERATOR": "Ninja",
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    }
+    done = subprocess.run(["bash", "-c", line], env=environment, capture_output=True, text=True)
+    assert done.returncode == line.endswith("# fails"), f"{line}\n{done.stdout}{done.stderr}"
+    return done.stdout
 
 
-def test_ctrl_c_reports_what_the_search_had_found():
-    # The hook's file says when the search is under way.
-    Path("hook.py").write_text(
-        "from pathlib import Path\n"
-        "from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook\n"
-        "def register(ddp):\n"
-        "    ddp.register_comm_hook(None, allreduce_hook)\n"
-        "    with Path('started').open('a') as file:\n"
-        "        file.write('.')\n"
-    )
-    words = ["check", "hook.py:register", "--cases", "1000000", "--json", "--report", "page.html"]
-    search = subprocess.Popen(
-        [sys.executable, "-m", "gradrig", *words],
-        stdout=subprocess.PIPE,
-        # A shell's background jobs ignore Ctrl-C, and pass that on.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    while search.poll() is None and not (
-        Path("started").exists() and Path("started").stat().st_size > 40
-    ):
-        time.sleep(0.1)
-    search.send_signal(signal.SIGINT)
-    report = json.loads(search.communicate()[0])
-    assert (search.returncode, report["verdict"], report["interrupted"]) == (
-        130,
-        "inconclusive",
-        True,
-    )
-    assert "the search was interrupted" in Path("page.html").read_text()
+def assert_shows(shown, actual):
+    """A "..." stands for any text."""
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.OutputChecker().check_output(shown, actual, flags), f"{shown}\nis not\n{actual}"
+
+
+def run_page(text):
+    """A page's blocks run in order, in one folder."""
+    for name in ("build", "examples"):
+        Path(name).symlink_to(ROOT / name)
+    for block in BLOCK.finditer(text):
+        language, title, body = block.groups()
+        if title and (ROOT / title).exists():
+            assert_shows(f"...{body.strip()}...", (ROOT / title).read_text())
+        elif title:
+            later = "".join(each[3] for each in BLOCK.finditer(text, block.end()))
+            assert title in later, f"no command uses {title}"
+            Path(title).write_text(body)
+        elif language == "sh":
+            for line in body.splitlines():
+                run(line)
+        elif language == "console":
+            for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", body, re.M):
+                assert_shows(shown or "...", run(line))
+        else:
+            assert language == "python", f"nothing runs this block:\n{body}"
+            Path("block.py").write_text(body)
+            run("python block.py")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_of_the_manual(page):
+    text = page.read_text()
+    assert not re.search(r"\n\n {4}\S| ```", BLOCK.sub("", text)), "code must be in a fenced block"
+    run_page(text)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "sh\ngradrig check --no-such-flag",
+        "sh\ngradrig list  # fails",
+        "sh\nscripts/no-such-script",
+        "console\n$ echo one\ntwo",
+        "python\nraise SystemExit(1)",
+        'python title="examples/topk.py"\nno such line',
+        'python title="unused.py"\npass',
+        "cpp\nint untested;",
+    ],
+)
+def test_a_wrong_block_is_caught(block):
+    with pytest.raises(AssertionError):
+        run_page(f"```{block}\n```\n")

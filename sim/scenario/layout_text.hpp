@@ -1,0 +1,17 @@
+#pragma once
+
+#include <gradrig/layout.hpp>
+#include <string>
+
+namespace gradrig {
+
+/// A report lists no more than these.
+inline constexpr std::size_t kMostBuckets = 16;
+
+/// All the names if they are few, and else the first and the last.
+std::string members(const BucketLayout& bucket);
+
+/// "[c, b] [a]"
+std::string outline(const Layout& layout);
+
+}  // namespace gradrig
