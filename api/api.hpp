@@ -101,8 +101,12 @@ struct ReplayResult : Loaded {
   bool same_failure = false;
 
   [[nodiscard]] const Finding& finding() const { return examination[saved.property]; }
+  /// A run in which the saved property was not checked shows no fix.
   [[nodiscard]] Verdict verdict() const {
-    return examination.failed() ? Verdict::fail : Verdict::pass;
+    if (examination.failed()) {
+      return Verdict::fail;
+    }
+    return finding().verdict() == Verdict::pass ? Verdict::pass : Verdict::inconclusive;
   }
 };
 

@@ -30,8 +30,10 @@ ReplayResult replay(const SavedFailure& saved, Target target) {
     if (saved.backend == "python") {
       throw InputError("this counterexample is of a Python hook; use `python -m gradrig replay`");
     }
-    target.backend = saved.backend;
-    target.transport = target.transport.value_or(saved.transport);
+    if (saved.backend != "custom") {
+      target.backend = saved.backend;
+      target.transport = target.transport.value_or(saved.transport);
+    }
   }
   ReplayResult result{load(target), saved, {}};
   const Subject& subject = *result.subject;

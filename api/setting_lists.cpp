@@ -27,7 +27,7 @@ void add_gradient_settings(Settings& settings, ScenarioOptions& to) {
   settings.integer("--iterations", to.iterations, 1, kMaxIterations, "Iterations to run");
   settings.add("--dtype", "TYPE", "Casts every parameter: float64, float32, float16 or bfloat16",
                dtype_for(to.dtype));
-  settings.add("--pattern", "NAME", "Of seeded gradients; `gradrig list` shows them",
+  settings.add("--pattern", "NAME", "Of seeded gradients, such as normal, sparse, tiny or huge",
                word_for(to.pattern, "pattern"));
   settings.toggle("--steady", to.steady, "Repeat the first iteration's gradients");
 

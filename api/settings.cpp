@@ -51,9 +51,13 @@ std::string Settings::choices() const {
 }
 
 bool Settings::to_bool(const std::string& name, const std::string& text) {
-  const std::set<std::string> yes{"true", "1", "yes", "on"};
-  const std::set<std::string> no{"false", "0", "no", "off"};
+  // The words that CLI11 takes for a switch.
+  const std::set<std::string> yes{"true", "t", "yes", "y", "on", "enable", "+"};
+  const std::set<std::string> no{"false", "f", "no", "n", "off", "disable", "-"};
   const std::string word = lowercase(text);
+  if (const std::optional<std::int64_t> number = parse_integer(word)) {
+    return *number > 0;
+  }
   if (!yes.contains(word) && !no.contains(word)) {
     throw InputError(fmt::format("{} is {}, but must be true or false", name, quote(text)));
   }

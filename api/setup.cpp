@@ -7,6 +7,7 @@
 #include "datasets/builtin.hpp"
 #include "sim/scenario/event_type.hpp"
 #include "sim/subject/memory_limit.hpp"
+#include "sim/subject/user_subject.hpp"
 
 namespace gradrig::api {
 namespace {
@@ -65,6 +66,9 @@ GradientKey parse_place(std::string_view flag, std::string_view text,
 Event event_of(const EventOption& option, const std::optional<Model>& model) {
   const EventType& type = find_named("event", option.kind, event_types());
   const std::string flag = "--" + type.flag();
+  if (option.place.empty()) {
+    throw InputError(flag + " needs a value");
+  }
   if (type.scope == EventType::Scope::gradient) {
     return {type.name, parse_place(flag, option.place, model)};
   }
@@ -92,11 +96,13 @@ Loaded load(const Target& target, const std::vector<std::string>& usual_backends
   const auto named = registry->subjects().find(target.hook.value_or(""));
   if (target.subject || named != registry->subjects().end()) {
     const std::shared_ptr<const Subject> own = target.subject ? target.subject : named->second;
-    if (target.backend.value_or(own->backend()) != own->backend() ||
+    // GRADRIG_SUITE names the reference for whatever is in a plugin's first file.
+    const std::string backend = target.backend.value_or("reference");
+    if ((backend != "reference" && backend != own->backend()) ||
         !target.transport.value_or("").empty()) {
       throw InputError(quote(own->name()) + " runs by itself; leave --backend and --transport out");
     }
-    return {registry, own};
+    return {registry, target.subject ? own : std::make_shared<UserSubject>(own)};
   }
 
   HookSpec spec = spec_of(target, *registry);

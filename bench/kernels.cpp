@@ -14,7 +14,7 @@ namespace {
 
 Tensor normal_values(std::int64_t size) {
   Tensor values = Tensor::uninitialized(DType::float32, size);
-  fill_gradient({}, {}, {.name = "", .shape = {size}, .size = size}, values);
+  fill_gradient({.model = Model::sequential({{"values", {size}}})}, {}, values);
   return values;
 }
 

@@ -52,6 +52,11 @@ bool is_flag(const std::string& next, const CLI::Option& option, const CLI::App&
           command.get_option_no_throw("-" + next) != nullptr);
 }
 
+[[noreturn]] void reject_missing_value(const std::string& name, const std::string& next) {
+  throw InputError(fmt::format("{} needs a value{}", name,
+                               next.empty() ? "" : ", but is followed by " + quote(next)));
+}
+
 /// CLI11 would take -hook for -h, and give a flag with no value whichever flag comes next.
 void reject_slips(const CLI::App& app, std::span<const char* const> words) {
   const CLI::App* command = &app;
@@ -66,8 +71,7 @@ void reject_slips(const CLI::App& app, std::span<const char* const> words) {
     if (option != nullptr && option->get_items_expected_max() > 0) {
       const std::string next = word == name && i + 1 < words.size() ? words[++i] : "";
       if (word == name + "=" || is_flag(next, *option, *command)) {
-        throw InputError(fmt::format("{} needs a value{}", name,
-                                     next.empty() ? "" : ", but is followed by " + quote(next)));
+        reject_missing_value(name, next);
       }
     } else if (word.size() > 2 && word[0] == '-' && word[1] != '-') {
       throw InputError(fmt::format("{} is no flag; flags begin with two dashes, as in -{}",
@@ -123,6 +127,8 @@ Command* parse_command_line(std::span<const char* const> words, const std::strin
     return nullptr;
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; see --help", printable(error.what())));
+  } catch (const std::logic_error&) {  // From the std::stoll with which CLI11 reads a switch.
+    throw InputError("a switch, such as --json, can only be set to true or false");
   }
   if (app.get_subcommands().empty() && !app.remaining().empty() &&
       app.remaining().front() == "help") {

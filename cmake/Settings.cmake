@@ -88,7 +88,9 @@ function(gradrig_register_folder target folder type header)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/register_${type}.cpp)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[#include "@header@"
 namespace gradrig {
-@declarations@;  // NOLINT
+// NOLINTBEGIN
+@declarations@;
+// NOLINTEND
 void register_all(std::vector<@type@>& all) {
 @calls@;
 }

@@ -9,8 +9,8 @@
 #include "datasets/formats/layout_safetensors.hpp"
 #include "datasets/formats/trace_csv.hpp"
 #include "datasets/formats/trace_safetensors.hpp"
-#include "sim/subject/installation.hpp"
 #include "sim/base/text.hpp"
+#include "sim/subject/installation.hpp"
 
 namespace gradrig {
 namespace {

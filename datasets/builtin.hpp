@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/recording.hpp"
 #include "datasets/formats/samples_csv.hpp"
+#include "datasets/recording.hpp"
 
 // Models, traces and training data, by built-in name or by path. A file of that name comes first.
 

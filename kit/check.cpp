@@ -5,6 +5,7 @@
 
 #include "report/report.hpp"
 #include "sim/subject/installation.hpp"
+#include "sim/subject/user_subject.hpp"
 
 namespace gradrig {
 namespace {
@@ -26,12 +27,19 @@ struct NoteCollector final : api::Observer {
   std::vector<std::string> notes;
 };
 
+Target untrusted(Target target) {
+  if (target.subject) {
+    target.subject = std::make_shared<UserSubject>(target.subject);
+  }
+  return target;
+}
+
 }  // namespace
 
 Report check(const Target& target, const CheckOptions& options) {
   find_installation();
   NoteCollector observer;
-  const api::CheckResult result = api::check(target, options, observer);
+  const api::CheckResult result = api::check(untrusted(target), options, observer);
   if (result.found.verdict() == Verdict::unsupported) {
     throw UnsupportedError(result.found.refusal);
   }
@@ -54,7 +62,7 @@ Report check(const Target& target, const CheckOptions& options) {
 
 Report replay(const std::filesystem::path& file, const Target& target) {
   find_installation();
-  const api::ReplayResult result = api::replay(load_counterexample(file), target);
+  const api::ReplayResult result = api::replay(load_counterexample(file), untrusted(target));
   Report report{result.verdict(), {}, report::text(result, {}), report::json(result, {})};
   for (const Finding& finding : result.examination.findings) {
     report.properties[finding.property->name] = {

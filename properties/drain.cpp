@@ -175,9 +175,8 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
     gradient = !pulsed && silent >= 2 ? pulse : 0;
     if (gradient != 0) {
       details.push_back(fmt::format(
-          "in case a threshold held the residual back, gradrig fed a gradient of {} in iteration "
-          "{}. "
-          "Both sums include it. A hook that never sends a small remainder also fails this way",
+          "to flush any threshold, it also fed a gradient of {} in iteration {}, which both sums "
+          "include. A hook that never sends a small remainder also fails this way",
           pulse, step.iteration + 1));
       pulsed = true;
       silent = 0;

@@ -5,6 +5,33 @@
 #include "sim/base/text.hpp"
 
 namespace gradrig {
+namespace {
+
+/// Whether the bucket has an inf or NaN that is not the subject's fault.
+bool has_overflowed(const BucketStep& bucket) {
+  for (int rank = 0; rank < bucket.ranks(); ++rank) {
+    if (std::isinf(bucket.record(rank).input.peak()) ||
+        std::isinf(bucket.record(rank).result.peak())) {
+      return bucket.may_overflow();
+    }
+  }
+  return false;
+}
+
+void run_check(const CustomProperty& custom, const Step& step) {
+  try {
+    custom.check(step);
+  } catch (const Violation&) {
+    throw;
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw InputError("the property " + custom.name + " threw " + quote(error.what()) +
+                     "; to fail, it must throw a gradrig::Violation");
+  }
+}
+
+}  // namespace
 
 Transition::Transition(const std::vector<RankState>& before, const Step& step)
     : before(before), step(step) {
@@ -35,14 +62,14 @@ Selection all_properties() {
 
 Property property_of(const CustomProperty& custom) {
   const auto begin = [custom](const RunContext& /*context*/) -> Checker {
-    return [check = custom.check, sees_overflow = custom.sees_overflow, checking = true](
-               const Transition& transition, Tally& tally) mutable {
-      const auto in_range = [](const BucketStep& bucket) { return !bucket.may_overflow(); };
+    return [own = custom, checking = true](const Transition& transition, Tally& tally) mutable {
       checking = checking && transition.buckets.size() == transition.step.layout->size() &&
-                 (sees_overflow || std::ranges::all_of(transition.buckets, in_range));
+                 (own.sees_overflow || std::ranges::none_of(transition.buckets, has_overflowed));
       if (checking) {
-        check(transition.step);
+        run_check(own, transition.step);
         ++tally.checked;
+      } else if (transition.step.iteration == 0) {
+        ++tally.inconclusive;
       }
     };
   };

@@ -21,7 +21,7 @@ py::object protocol(const char* name);
 [[noreturn]] void translate(py::error_already_set& error);
 
 template <typename Action>
-py::object guarded(Action action) {
+py::object guarded(const Action& action) {
   try {
     return action();
   } catch (py::error_already_set& error) {

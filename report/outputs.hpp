@@ -26,7 +26,7 @@ class Outputs {
 
   /// What goes to stdout.
   template <typename Result>
-  std::string render(Result& result) const {
+  [[nodiscard]] std::string render(Result& result) const {
     return as_json ? json(result, style) : text(result, style);
   }
 

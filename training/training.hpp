@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "datasets/formats/samples_csv.hpp"
-#include "sim/subject/simulation.hpp"
 #include "sim/step/summary.hpp"
+#include "sim/subject/simulation.hpp"
 
 namespace gradrig {
 

@@ -24,6 +24,13 @@ jobs:
       - uses: actions/checkout@v4
       # With it, PyTorch's CPU build is installed in place of one that is gigabytes larger.
       - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/ccache
+            ~/.cache/gradrig
+          key: builds-${{ github.sha }}
+          restore-keys: builds-
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
       - if: inputs.long

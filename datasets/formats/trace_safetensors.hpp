@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/recording.hpp"
 #include "datasets/formats/safetensors.hpp"
+#include "datasets/recording.hpp"
 #include "sim/step/bucket_step.hpp"
 
 // Traces in safetensors: keys ITERATION/RANK/NAME, and metadata `parameters` and `ready_order`.

@@ -23,7 +23,8 @@ void register_schedule(std::vector<Property>& all) {
       {.name = "schedule",
        .summary = "The result does not depend on the order in which ranks and buckets run",
        .hint =
-           "Look for a variable or a buffer that two buckets in flight, or two ranks, both use.",
+           "Look for a variable or a buffer that two buckets in flight, or two ranks, both use. "
+           "Check that no collective's output is read before it has finished.",
        .begin = begin_schedule,
        .needs = {.buckets = true},
        .runs_again = true,

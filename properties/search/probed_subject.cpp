@@ -8,14 +8,7 @@
 namespace gradrig {
 namespace {
 
-int observed_warm_up(const Subject& subject, const ScenarioOverrides& overrides) {
-  Scenario probe{
-      .model = overrides.model.value_or(Model::sequential({{"weight", {48, 48}}, {"bias", {48}}})),
-      .ranks = std::min(overrides.ranks.value_or(2), 16),
-      .iterations = kLongestWarmUp + 1};
-  for (Parameter& parameter : probe.model.parameters) {
-    parameter.dtype = overrides.dtype.value_or(parameter.dtype);
-  }
+int warm_up_in(const Subject& subject, const Scenario& probe) {
   for (Simulation simulation(probe, subject); !simulation.done();) {
     const Step step = simulation.step();
     if (std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) > 0) {
@@ -23,6 +16,29 @@ int observed_warm_up(const Subject& subject, const ScenarioOverrides& overrides)
     }
   }
   return 0;
+}
+
+/// A subject may refuse some ranks or dtypes. If it refuses them all, this throws the first
+/// refusal.
+int observed_warm_up(const Subject& subject, const ScenarioOverrides& overrides) {
+  std::exception_ptr refusal;
+  for (const DType dtype : {DType::float32, DType::bfloat16, DType::float16, DType::float64}) {
+    for (const int ranks : {2, 4, 8, 1}) {
+      Scenario probe{.model = overrides.model.value_or(
+                         Model::sequential({{"weight", {48, 48}, dtype}, {"bias", {48}, dtype}})),
+                     .ranks = std::min(overrides.ranks.value_or(ranks), 16),
+                     .iterations = kLongestWarmUp + 1};
+      for (Parameter& parameter : probe.model.parameters) {
+        parameter.dtype = overrides.dtype.value_or(parameter.dtype);
+      }
+      try {
+        return warm_up_in(subject, probe);
+      } catch (const UnsupportedError&) {
+        refusal = refusal ? refusal : std::current_exception();
+      }
+    }
+  }
+  std::rethrow_exception(refusal);
 }
 
 }  // namespace

@@ -39,12 +39,12 @@ class PythonHost:
         return lambda job: SimulatedRun(job, source)
 
     def property(self, name: str) -> Property:
-        return property_of(self._source(name, "a gradrig.Step")())
+        return property_of(name, self._source(name, "a gradrig.Step", by_instance=True)())
 
-    def _source(self, name: str, argument: str) -> Source:
+    def _source(self, name: str, argument: str, by_instance: bool = False) -> Source:
         if name in self._functions:
             return lambda: self._functions[name]
-        return self._stack.enter_context(source_in_file(name, argument))
+        return self._stack.enter_context(source_in_file(name, argument, by_instance))
 
 
 @contextlib.contextmanager

@@ -29,10 +29,10 @@ def name_of(function: Register) -> str:
 
 
 @contextlib.contextmanager
-def source_in_file(target: str, argument: str) -> Iterator[Source]:
+def source_in_file(target: str, argument: str, by_instance: bool = False) -> Iterator[Source]:
     """Runs the file anew for each rank of each run, so that none share its globals.
 
-    `argument` says what the function must take.
+    `argument` says what the function must take. With `by_instance`, a class's instances take it.
     """
     file, _, name = target.rpartition(":")
     if not file or not name:
@@ -53,10 +53,10 @@ def source_in_file(target: str, argument: str) -> Iterator[Source]:
             raise InputError(
                 f"{file!r} has no function {name!r}; it has {', '.join(known) or 'none'}"
             )
-        # A property may be a class, whose instances take the argument.
-        is_property = inspect.isclass(function) and "__call__" in vars(function)
         try:
-            inspect.signature(function).bind(*([] if is_property else [argument]))
+            inspect.signature(function).bind(
+                *([] if by_instance and inspect.isclass(function) else [argument])
+            )
         except TypeError:
             raise InputError(f"{name!r} must take one argument, {argument}") from None
         return function

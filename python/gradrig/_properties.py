@@ -1,6 +1,9 @@
 """A user's own properties."""
 
+import copy
 import inspect
+import re
+import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,28 +39,47 @@ def _step_of(iteration: int, records: list[ParameterRecord]) -> Step:
     )
 
 
-def _failure_of(name: str, check: Callable[[Step], Any], step: Step) -> list[str]:
+def _is_truth(outcome: object) -> bool:
+    """A bool, or a scalar one of PyTorch or NumPy."""
+    item = getattr(outcome, "item", None) if getattr(outcome, "ndim", None) == 0 else None
+    return isinstance(item() if item else outcome, bool)
+
+
+def _mistake(name: str, error: BaseException) -> InputError:
+    place = "".join(f", at {line}" for line in lines_of(error)[-1:])
+    return InputError(f"the property {name} raised {describe(error)}{place}")
+
+
+def _failure_of(name: str, check: Callable[[Step], object], step: Step) -> list[str]:
     try:
         outcome = check(step)
-        holds = outcome is None or (not inspect.isgenerator(outcome) and bool(outcome))
-    except AssertionError as error:
+    except BaseException as error:
+        if not isinstance(error, AssertionError) and type(error).__name__ != "Failed":  # pytest's.
+            raise _mistake(name, error) if isinstance(error, Exception) else error from None
         # pytest makes up a message of values, which would change as the case shrinks.
         first, *rest = str(error).splitlines() or [""]
         if not first or first.startswith("assert "):
             first, rest = traceback.extract_tb(error.__traceback__)[-1].line or name, [first, *rest]
         return [first, *filter(None, rest), *lines_of(error)[-1:]]
-    except Exception as error:
-        place = "".join(f", at {line}" for line in lines_of(error)[-1:])
-        raise InputError(f"the property {name} raised {describe(error)}{place}") from None
-    return [] if holds else [f"{name} returned {outcome!r}"]
+    if outcome is not None and not _is_truth(outcome):
+        raise InputError(
+            f"the property {name} returned a {type(outcome).__name__}; "
+            "it must return True, False or nothing"
+        )
+    return [] if outcome is None or outcome else [f"{name} returned False"]
 
 
-def property_of(function: Callable[..., Any]) -> Property:
-    """A class is made anew for each run, so that its instance can remember earlier steps."""
-    name = getattr(function, "__name__", type(function).__name__).strip("<>")
+def property_of(target: str, function: Callable[..., Any]) -> Property:
+    """Each run gets its own instance or copy, which can remember earlier steps."""
+    name = re.sub("[<>]", "", target.rpartition(":")[2])
+    if sys.flags.optimize:
+        raise InputError(f"python -O would skip the asserts of the property {name}")
 
     def start() -> Callable[[int, list[ParameterRecord]], list[str]]:
-        check: Any = function() if inspect.isclass(function) else function
+        try:
+            check: Any = function() if inspect.isclass(function) else copy.deepcopy(function)
+        except Exception as error:
+            raise _mistake(name, error) from None
 
         def checker(iteration: int, records: list[ParameterRecord]) -> list[str]:
             import torch

@@ -58,9 +58,8 @@ def on_one_core() -> Iterator[None]:
     """
     patience_seconds()
     with contextlib.ExitStack() as stack:
-        cores = sorted(os.sched_getaffinity(0))
-        stack.callback(os.sched_setaffinity, 0, cores)
-        os.sched_setaffinity(0, {cores[os.getpid() % len(cores)]})
+        stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
         with contextlib.suppress(OSError):
             if os.sched_getscheduler(0) == os.SCHED_OTHER:
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

@@ -72,9 +72,9 @@ std::string replay_command(const api::CheckResult& result, const Property* prope
 
 std::string remark_on(const PropertyReport& row) {
   if (row.counterexample) {
-    return fmt::format("found in case {}, shrunk in {}",
+    return fmt::format("found in case {}, then shrunk {}",
                        with_commas(row.counterexample->cases_needed),
-                       counted(row.counterexample->shrinks, "step"));
+                       counted(row.counterexample->shrinks, "time"));
   }
   std::vector<std::string> parts;
   if (row.tally.resolution > 0) {
@@ -121,12 +121,13 @@ std::string extent_of(const api::CheckResult& result) {
   const Subject& subject = *result.subject;
   const std::optional<std::string>& shard = result.options.shard;
   return fmt::format(
-      "{} on {}, seed {}{}; {} compressed, in {} of {}{}", counted(found.cases, "case"),
-      subject.backend(), result.options.scenario.seed, shard ? ", shard " + *shard : "",
-      with_commas(found.compressed), with_commas(found.compressed_iterations),
-      counted(found.iterations, "iteration"),
-      found.refused > 0 ? fmt::format("; {} more were refused up front", with_commas(found.refused))
-                        : "");
+      "{} on {}, seed {}{}; the hook compressed in {} of them ({} of {}){}",
+      counted(found.cases, "case"), subject.backend(), result.options.scenario.seed,
+      shard ? ", shard " + *shard : "", with_commas(found.compressed),
+      with_commas(found.compressed_iterations), counted(found.iterations, "iteration"),
+      found.refused > 0
+          ? fmt::format("; {} more could not run, and were replaced", with_commas(found.refused))
+          : "");
 }
 
 std::string conclusion_of(const CampaignReport& found) {
@@ -149,7 +150,7 @@ std::string text(const api::CheckResult& result, const Style& style) {
   print_coverage(out, found);
 
   out.heading("Properties");
-  Table table({"property", "verdict", ">cases", ""});
+  Table table({"property", "verdict", ">cases checked", ""});
   for (const PropertyReport& row : found.properties) {
     table.add({std::string(row.property->name), painted(row.verdict()), with_commas(row.cases),
                remark_on(row)});

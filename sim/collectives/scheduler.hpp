@@ -32,6 +32,7 @@ struct ScheduleResult {
 };
 
 /// Issues a call that keeps its own operands, and has a description and a bucket.
+// NOLINTNEXTLINE(readability-redundant-declaration): a friend is not visible by itself
 Work issue_described(Group& group, const Call& call);
 
 /// The seed of one iteration's interleaving.

@@ -9,13 +9,16 @@
 namespace gradrig {
 namespace {
 
-Tensor joined(const std::vector<Tensor>& shards) {
+/// If any shard has another dtype than is due, so has the whole.
+Tensor joined(const std::vector<Tensor>& shards, DType due) {
+  DType dtype = due;
   std::vector<double> values;
   for (const Tensor& shard : shards) {
     const std::vector<double> own = shard.values();
     values.insert(values.end(), own.begin(), own.end());
+    dtype = shard.dtype() == due ? dtype : shard.dtype();
   }
-  return Tensor::of(shards.front().dtype(), values);
+  return Tensor::of(dtype, values);
 }
 
 }  // namespace
@@ -34,7 +37,7 @@ void derive_buckets(Step& step, const StepInput& input) {
                                                counted(std::ssize(step.ranks), "rank"))});
     }
     own.sharded = given.sharded;
-    const Tensor whole = own.sharded ? joined(given.results) : Tensor();
+    const Tensor whole = own.sharded ? joined(given.results, own.dtype) : Tensor();
     for (std::size_t rank = 0; rank < step.ranks.size(); ++rank) {
       const Tensor& result = given.results[rank];
       own.results.push_back(result.copy_as(result.dtype()));

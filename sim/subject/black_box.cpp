@@ -143,9 +143,11 @@ void BlackBoxContract::complete(Step& step, const Model& model) {
   if (!step.fault) {
     return;
   }
+  const bool has_empty = std::ranges::count(model.parameters, 0, &Parameter::size) > 0;
   if (spoiled_ || (overflowed_ && !expected_.overflow_safe)) {
-    step.fault->excuse = "after an overflow";
-  } else if (std::ranges::count(model.parameters, 0, &Parameter::size) > 0) {
+    step.fault->excuse =
+        has_empty ? "with an empty parameter and after an overflow" : "after an overflow";
+  } else if (has_empty) {
     step.fault->excuse = "with an empty parameter";
   }
 }

@@ -116,9 +116,6 @@ Step Simulation::run_step(const StepInput& input) {
     if (!step.layout && !step.fault) {
       derive_buckets(step, input);
     }
-    if (black_box_ && !step.fault && !has_every_rank(step)) {
-      throw FaultError({.message = "the step has a layout, but not every rank's buckets"});
-    }
     return step;
   } catch (const InputError&) {
     throw;

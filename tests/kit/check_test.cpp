@@ -151,6 +151,11 @@ TEST_F(Api, ShardsAreCheckedAsAWhole) {
   const Report right = search(shard(false));
   EXPECT_TRUE(passed(right));
   EXPECT_EQ(right.properties.at("agreement").verdict, Verdict::not_applicable);
+  const auto widen_last = [&](ParameterStep& parameter, const Tensor& mean) {
+    shard(false)(parameter, mean);
+    parameter.results.back() = parameter.results.back().copy_as(DType::float64);
+  };
+  EXPECT_EQ(search(widen_last).properties.at("dtype").verdict, Verdict::fail);
   EXPECT_EQ(search(shard(true)).properties.at("exactness").verdict, Verdict::fail);
 }
 
@@ -175,23 +180,122 @@ TEST_F(Api, ASubjectCannotHideAFault) {
               HasSubstr("is not the mean"));
 }
 
-TEST_F(Api, ALayoutNeedsItsBuckets) {
-  struct NoBuckets final : gradrig::Run {
-    Step next(const StepInput& input) override {
-      Step step = input.new_step();
-      step.layout = std::make_shared<const Layout>(1);
+/// A subject that is one function.
+class Scripted final : public BlackBoxSubject {
+ public:
+  using Next = std::function<Step(const StepInput&)>;
+
+  explicit Scripted(Next next, std::function<void(const Scenario&)> on_start = {})
+      : BlackBoxSubject("scripted", {.lossless = true}),
+        next_(std::move(next)),
+        on_start_(std::move(on_start)) {}
+
+  [[nodiscard]] std::unique_ptr<Run> start(const Scenario& scenario,
+                                           const RunOptions& /*options*/) const override {
+    if (on_start_) {
+      on_start_(scenario);
+    }
+    return std::make_unique<Own>(next_);
+  }
+
+ private:
+  struct Own final : Run {
+    explicit Own(const Next& function) : function(function) {}
+    Step next(const StepInput& input) override { return function(input); }
+
+    const Next& function;
+  };
+
+  Next next_;
+  std::function<void(const Scenario&)> on_start_;
+};
+
+/// A bucket for each parameter, reduced in place to the sum times `scale`.
+Step in_buckets(const StepInput& input, double scale) {
+  Step step = input.new_step();
+  Layout layout;
+  step.ranks.resize(input.scenario.ranks);
+  for (const ParameterStep& parameter : step.parameters) {
+    Slot slot{};
+    slot.id = static_cast<int>(layout.size());
+    layout.emplace_back().slots.push_back(slot);
+    std::vector<double> sum(parameter.size());
+    for (const Tensor& gradient : parameter.gradients) {
+      std::ranges::transform(sum, gradient.values(), sum.begin(),
+                             [&](double total, double value) { return total + (value * scale); });
+    }
+    const Tensor buffer = Tensor::of(parameter.dtype, sum);
+    for (RankRecord& rank : step.ranks) {
+      rank.buckets.push_back({buffer, buffer});
+    }
+  }
+  step.layout = std::make_shared<const Layout>(layout);
+  return step;
+}
+
+Step mean_in_buckets(const StepInput& input) {
+  return in_buckets(input, 1.0 / input.scenario.ranks);
+}
+
+TEST_F(Api, BucketsAreCheckedAgainstTheScenariosGradients) {
+  const auto has_results = [](const Step& step) {
+    if (step.parameters.at(0).results.empty()) {
+      throw Violation("no results");
+    }
+  };
+  EXPECT_TRUE(passed(search({.subject = std::make_shared<Scripted>(mean_in_buckets),
+                             .properties = {{"results", has_results}}})));
+  const auto sum = [](const StepInput& input) { return in_buckets(input, 1); };
+  EXPECT_EQ(search({.subject = std::make_shared<Scripted>(sum)}).properties.at("exactness").verdict,
+            Verdict::fail);
+}
+
+TEST_F(Api, AMalformedStepFails) {
+  const auto message = [&](const std::function<void(Step&)>& spoil) {
+    const auto next = [&](const StepInput& input) {
+      Step step = mean_in_buckets(input);
+      spoil(step);
       return step;
-    }
+    };
+    return search({.subject = std::make_shared<Scripted>(next)}).properties.at("shapes").message;
   };
-  struct Own final : BlackBoxSubject {
-    using BlackBoxSubject::BlackBoxSubject;
-    [[nodiscard]] std::unique_ptr<gradrig::Run> start(
-        const Scenario& /*scenario*/, const RunOptions& /*options*/) const override {
-      return std::make_unique<NoBuckets>();
-    }
+  EXPECT_THAT(message([](Step& step) { step.ranks.back().buckets.clear(); }),
+              HasSubstr("every rank's buckets"));
+  EXPECT_THAT(message([](Step& step) { step.layout = std::make_shared<const Layout>(); }),
+              HasSubstr("each parameter once"));
+  EXPECT_THAT(message([](Step& step) { step.parameters[0].results.emplace_back(); }),
+              HasSubstr("not both"));
+  EXPECT_THAT(message([](Step& step) { step.collectives.push_back({.bucket = -1}); }),
+              HasSubstr("one of its buckets"));
+}
+
+TEST_F(Api, ASubjectMayRefuseSomeScenariosOrFailToStart) {
+  const auto started = [&](const std::function<void(const Scenario&)>& on_start) {
+    return search({.subject = std::make_shared<Scripted>(mean_in_buckets, on_start)});
   };
-  EXPECT_THAT(search({.subject = std::make_shared<Own>("own")}).properties.at("shapes").message,
-              HasSubstr("not every rank's buckets"));
+  EXPECT_TRUE(passed(started([](const Scenario& scenario) {
+    if (scenario.ranks < 3 || scenario.model.parameters[0].dtype != DType::bfloat16) {
+      throw UnsupportedError("no");
+    }
+  })));
+  EXPECT_EQ(started([](const Scenario&) { throw std::logic_error("oops"); })
+                .properties.at("shapes")
+                .message,
+            "oops");
+}
+
+TEST_F(Api, AReplayThatLeavesItsPropertyUncheckedIsNoPass) {
+  const auto sum = [](const StepInput& input) { return in_buckets(input, 1); };
+  const std::string file =
+      search({.subject = std::make_shared<Scripted>(sum)}).properties.at("exactness").file;
+  EXPECT_TRUE(passed(replay(file, {.hook = "allreduce"})));
+  EXPECT_EQ(replay(file, {.hook = "signsgd"}).verdict, Verdict::inconclusive);
+}
+
+TEST_F(Api, AMistakeInAPropertyIsNamed) {
+  const auto mistaken = [](const Step& step) { std::ignore = step.parameters.at(99); };
+  EXPECT_THAT([&] { std::ignore = search({.properties = {{"mistaken", mistaken}}}); },
+              testing::ThrowsMessage<InputError>(HasSubstr("the property mistaken threw")));
 }
 
 }  // namespace

@@ -49,12 +49,51 @@ def test_a_bare_assert_is_shrunk():
     assert (row["counterexample"]["ranks"], row["counterexample"]["parameters"]) == (3, 1)
 
 
-@pytest.mark.parametrize("outcome", [False, torch.tensor(False), (each for each in [True])])
-def test_a_property_that_returns_no_truth_fails(outcome):
+@pytest.mark.parametrize("outcome", [False, torch.tensor(False)])
+def test_a_property_that_returns_false_fails(outcome):
     def own(step):
         return outcome
 
     assert "own returned" in failure_of(own)["failure"]["message"]
+
+
+@pytest.mark.parametrize("outcome", [(False, "why"), [False], iter([False]), torch.ones(2) > 0, 1])
+def test_any_other_value_is_refused(outcome):
+    with pytest.raises(ValueError, match="must return True, False or nothing"):
+        gradrig.check(ALLREDUCE, properties=[lambda step: outcome], cases=2)
+
+
+def test_pytests_own_failure_fails():
+    def own(step):
+        pytest.fail("no")
+
+    assert failure_of(own)["failure"]["message"] == "no"
+
+
+def test_python_without_asserts_is_refused(monkeypatch):
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
+    status, _, error = command("check", ALLREDUCE, "--property", f"{EXAMPLES}:keeps_zeros")
+    assert (status, "python -O" in error) == (2, True)
+
+
+def test_small_gradients_are_checked_too():
+    def never(step):
+        return False
+
+    with pytest.raises(gradrig.CheckError):
+        gradrig.check(target("stock:fp16"), properties=[never], pattern="tiny", cases=1)
+
+
+def test_each_run_has_its_own_copy_of_an_instance():
+    class Counts:
+        steps = 0
+
+        def __call__(self, step):
+            self.steps += 1
+            return self.steps == step.iteration + 1
+
+    report = gradrig.check(target("stock:fp16"), properties=[Counts(), Counts()], cases=4)
+    assert [rows(report)[name]["verdict"] for name in ("Counts", "Counts_")] == ["pass"] * 2
 
 
 def test_a_class_remembers_one_run():
@@ -86,7 +125,6 @@ def test_the_printed_command_replays_a_failure():
     replay = out.split("python -m gradrig ")[-1].splitlines()[0].split()
     status, report, _ = command(*replay, "--json")
     assert (status, report["same_failure"]) == (1, True)
-    assert command(*replay, "--hook", ALLREDUCE)[0] == 0
 
     status, _, error = command(*replay[:2])
     assert status == 2

@@ -90,7 +90,7 @@ inline bool add_suite(const char* name, const char* file, int line,
       std::vector<std::string> words{program, "check",  "--plugin", plugin,  "--backend",
                                      backend, "--only", property,   "--hook"};
       words.insert(words.end(), hook_and_flags.begin(), hook_and_flags.end());
-      std::string test = property + ("_on_" + backend);
+      std::string test = std::string(property).append("_on_").append(backend);
       std::ranges::replace(test, '-', '_');
       testing::RegisterTest(name, test.c_str(), nullptr, nullptr, file, line,
                             [words] { return new SuiteCase(words); });

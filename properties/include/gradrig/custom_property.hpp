@@ -17,7 +17,7 @@ struct CustomProperty {
   std::string hint{};  ///< What to look for when it fails.
   /// It is not applicable to a subject that shows less.
   Observables needs{};
-  /// By default a run is checked only up to its first step in which a value may overflow.
+  /// By default a run is checked only up to its first step with an overflow.
   bool sees_overflow = false;
 };
 

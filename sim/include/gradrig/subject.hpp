@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <gradrig/error.hpp>
 #include <gradrig/step.hpp>
 #include <memory>
 #include <set>
