@@ -111,7 +111,7 @@ struct ReplayResult : Loaded {
 };
 
 /// The case runs as it was saved, but for what the target replaces.
-ReplayResult replay(const SavedFailure& saved, Target target);
+ReplayResult replay(const SavedFailure& saved, const Target& target);
 
 struct ReproResult {
   std::span<const bugs::Bug> bugs;

@@ -11,7 +11,7 @@ namespace {
 Selection to_check(const Registry& registry, const Property& saved, bool simulated) {
   Selection checked = registry.properties();
   std::erase_if(checked, [&](const Property* other) {
-    return !simulated && other->runs_again && other != &saved;
+    return (!simulated || other->is_law) && other->runs_again && other != &saved;
   });
   return checked;
 }
@@ -22,9 +22,7 @@ std::string without_source_lines(const std::string& message) {
   return std::regex_replace(message, place, "");
 }
 
-}  // namespace
-
-ReplayResult replay(const SavedFailure& saved, Target target) {
+Target with_saved_defaults(Target target, const SavedFailure& saved) {
   target.hook = target.hook.value_or(saved.hook);
   if (!target.backend && !target.subject) {
     if (saved.backend == "python") {
@@ -35,14 +33,21 @@ ReplayResult replay(const SavedFailure& saved, Target target) {
       target.transport = target.transport.value_or(saved.transport);
     }
   }
-  ReplayResult result{load(target), saved, {}};
+  return target;
+}
+
+}  // namespace
+
+ReplayResult replay(const SavedFailure& saved, const Target& target) {
+  ReplayResult result{load(with_saved_defaults(target, saved)), saved, {}};
   const Subject& subject = *result.subject;
   const bool simulated = subject.capabilities().simulated;
   const Property& property = result.registry->property(saved.property);
   require_memory(3 * estimated_bytes(saved.scenario, subject, Detail::everything));
-  result.examination = examine(
-      saved.scenario, subject,
-      {.threads = threads_of({}), .properties = to_check(*result.registry, property, simulated)});
+  result.examination = examine(saved.scenario, subject,
+                               {.threads = threads_of({}),
+                                .properties = to_check(*result.registry, property, simulated),
+                                .checks_laws = property.is_law});
 
   // Real processes round in another order, and word their faults differently.
   const std::optional<Failure>& failure = result.finding().failure;

@@ -27,6 +27,7 @@ class Check final : public Command {
     api::add_settings(settings, target);
     api::add_settings(settings, options_);
     outputs.add_settings(settings, {.html = true, .timing = true, .junit = true});
+    add_strict_setting();
   }
 
   ExitStatus run() override {
@@ -47,6 +48,7 @@ class Diff final : public Command {
     api::add_settings(settings, target);
     api::add_settings(settings, options_);
     outputs.add_settings(settings, {.html = true, .timing = true, .junit = true});
+    add_strict_setting();
   }
 
   ExitStatus run() override {
@@ -55,7 +57,7 @@ class Diff final : public Command {
     TerminalObserver observer(outputs.has_html());
     const api::DiffResult result = api::diff(target, options_, observer);
     deliver(result);
-    return status_of(result.diff.verdict() == Verdict::fail);
+    return status_for(result.diff.verdict());
   }
 
  private:
@@ -70,6 +72,7 @@ class Replay final : public Command {
     operand.emplace(Operand{"file", "A counterexample that check saved", file_});
     api::add_settings(settings, target);
     outputs.add_settings(settings, {.junit = true});
+    add_strict_setting();
   }
 
   ExitStatus run() override {
@@ -206,21 +209,28 @@ api::CheckResult search(const Target& target, const CheckOptions& options,
   return api::check(target, options, observer);
 }
 
+void Command::add_strict_setting() {
+  settings.toggle("--strict", strict_, "Exit with 1 unless the verdict is pass");
+}
+
+ExitStatus Command::status_for(Verdict verdict) const {
+  return status_of(strict_ ? verdict != Verdict::pass : verdict == Verdict::fail);
+}
+
 ExitStatus Command::conclude(const api::CheckResult& result) {
   if (result.found.verdict() == Verdict::unsupported) {
     print_result(outputs.as_json ? outputs.render(result) : "");
     throw UnsupportedError(result.found.refusal);
   }
   deliver(result);
-  return result.found.interrupted ? kInterrupted
-                                  : status_of(result.found.verdict() == Verdict::fail);
+  return result.found.interrupted ? kInterrupted : status_for(result.found.verdict());
 }
 
 ExitStatus Command::replay(const std::string& file, const SavedFailure& saved) {
   outputs.style.variant = std::filesystem::path(file).filename();
   const api::ReplayResult result = api::replay(saved, target);
   deliver(result);
-  return status_of(result.verdict() == Verdict::fail);
+  return status_for(result.verdict());
 }
 
 Commands program_commands() {

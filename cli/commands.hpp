@@ -46,11 +46,16 @@ class Command {
     print_result(outputs.render(result));
     outputs.write_files(result);
   }
+  void add_strict_setting();
+  [[nodiscard]] ExitStatus status_for(Verdict verdict) const;
   ExitStatus conclude(const api::CheckResult& result);
   ExitStatus replay(const std::string& file, const SavedFailure& saved);
 
   Target target;
   report::Outputs outputs;
+
+ private:
+  bool strict_ = false;
 };
 
 using Commands = std::vector<std::unique_ptr<Command>>;

@@ -147,8 +147,14 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
       "to drain the residual, gradrig fed zero gradients from iteration {}", last.iteration + 1));
   const double pulse = std::exp2(std::ceil(std::log2(8 * ranks * std::max(1.0, balance.scale()))));
   double gradient = 0;
-  simulation.take_gradients_from(
-      [&](const GradientKey& /*key*/, const Tensor& values) { values.fill(gradient); });
+  simulation.take_gradients_from([&](const GradientKey& /*key*/, const Tensor& values) {
+    // Both signs, since a hook may send only one.
+    std::vector<double> signed_values(values.size(), gradient);
+    for (std::size_t i = 1; gradient != 0 && i < signed_values.size(); i += 2) {
+      signed_values[i] = -gradient;
+    }
+    values.write(0, signed_values);
+  });
   const std::vector<RankState> nothing(ranks);
   bool pulsed = false;
   int silent = 0;
@@ -175,7 +181,7 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
     gradient = !pulsed && silent >= 2 ? pulse : 0;
     if (gradient != 0) {
       details.push_back(fmt::format(
-          "to flush any threshold, it also fed a gradient of {} in iteration {}, which both sums "
+          "to flush any threshold, it also fed gradients of ±{} in iteration {}, which both sums "
           "include. A hook that never sends a small remainder also fails this way",
           pulse, step.iteration + 1));
       pulsed = true;

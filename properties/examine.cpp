@@ -11,12 +11,14 @@ namespace {
 /// A run's checkers, and what they have found.
 class CheckerSet {
  public:
-  CheckerSet(const RunContext& context, const Selection& properties, const Simulation& simulation)
+  CheckerSet(const RunContext& context, const Selection& properties, const Simulation& simulation,
+             bool checks_laws = false)
       : examination{{simulation.transport()}, {}} {
     const Observables shown = context.subject.capabilities().shows;
     for (const Property* property : properties) {
       examination.findings.push_back({property});
-      checkers_.push_back(shown.include(property->needs) ? property->begin(context) : Checker());
+      const bool applies = shown.include(property->needs) && (checks_laws || !property->is_law);
+      checkers_.push_back(applies ? property->begin(context) : Checker());
     }
   }
 
@@ -71,7 +73,7 @@ Examination examine(const Scenario& scenario, const Subject& subject,
                     const ExamineOptions& options) {
   Simulation simulation(scenario, subject, {.threads = options.threads});
   CheckerSet checkers({scenario, subject, options.threads, &simulation}, options.properties,
-                      simulation);
+                      simulation, options.checks_laws);
   std::vector<RankState> before(scenario.ranks);
   while (!simulation.done() && !checkers.all_failed() &&
          (options.interruption == nullptr || !*options.interruption)) {
@@ -111,7 +113,9 @@ Diff diff(const Scenario& scenario, const Subject& subject, const Subject& on_re
     of_checked.observe(actual);
     result.backend.check(step.iteration, [&](Tally& total) {
       Tally tally;
-      compare_steps(expected, actual, tally);
+      if (&subject != &on_reference) {
+        compare_steps(expected, actual, tally);
+      }
       result.steps.push_back(tally);
       total += tally;
     });

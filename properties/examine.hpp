@@ -24,6 +24,7 @@ struct Examination {
 struct ExamineOptions {
   int threads = 1;
   Selection properties = all_properties();
+  bool checks_laws = false;
   bool keeps_residual_norms = false;
   /// Once it is raised, examine() takes no further step.
   const std::atomic<bool>* interruption = nullptr;
@@ -48,7 +49,7 @@ struct Diff {
 
 /// Runs the subject uninterrupted. Before each step the reference restarts from the subject's
 /// state, since a single rounding would otherwise separate two right runs for good. Both sides are
-/// held to the properties that need no further run.
+/// held to the properties that need no further run. A subject is not compared with itself.
 Diff diff(const Scenario& scenario, const Subject& subject, const Subject& reference,
           const ExamineOptions& options = {});
 

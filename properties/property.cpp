@@ -68,8 +68,6 @@ Property property_of(const CustomProperty& custom) {
       if (checking) {
         run_check(own, transition.step);
         ++tally.checked;
-      } else if (transition.step.iteration == 0) {
-        ++tally.inconclusive;
       }
     };
   };

@@ -45,7 +45,10 @@ struct Property {
   Observables needs{};  ///< It is not applicable to a subject that shows less.
   /// Whether the checker starts a run of its own beside the one that it checks.
   bool runs_again = false;
-  int position = 1000;  ///< In reports.
+  /// A law makes long runs of its own, so a search gives it only a few cases, made by law_case().
+  bool is_law = false;
+  bool varies_ranks = false;  ///< It is left out if the user has set the number of ranks.
+  int position = 1000;        ///< In reports.
 };
 
 /// The `begin` of a property that remembers nothing between steps.

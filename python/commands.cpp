@@ -33,6 +33,7 @@ class Replay final : public cli::Command {
     settings.text("--hook", "FILE.py:FUNCTION", target.hook, "In place of the saved one");
     add_property_setting(settings, properties_);
     outputs.add_settings(settings, {.junit = true});
+    add_strict_setting();
   }
 
   cli::ExitStatus run() override {
@@ -70,6 +71,7 @@ Check::Check(const PythonHost& host)
   add_property_setting(settings, properties_);
   api::add_settings(settings, options_, false);
   outputs.add_settings(settings, {.html = true, .timing = true, .junit = true});
+  add_strict_setting();
 }
 
 api::CheckResult Check::search() {

@@ -6,7 +6,7 @@ namespace {
 void check_agreement(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
     for (const Slot& slot : bucket.layout().slots) {
-      if (transition.step.parameters[slot.id].sharded) {
+      if (transition.step.parameters[slot.id].sharded || bucket.ranks() == 1 || slot.size == 0) {
         continue;
       }
       const Tensor first = bucket.result(0, slot);

@@ -2,6 +2,7 @@
 
 #include <rapidcheck/Random.h>
 #include <rapidcheck/seq/Transform.h>
+#include <rapidcheck/shrinkable/Create.h>
 #include <rapidcheck/shrinkable/Operations.h>
 
 #include <algorithm>
@@ -28,6 +29,9 @@ constexpr Effort kInterpretedEffort{8, 150};
 constexpr int kMostHangs = 6;
 /// A refused or invalid case is drawn again, up to this often.
 constexpr int kAttempts = 100;
+
+constexpr std::int64_t kCasesPerLawCase = 300;
+constexpr std::int64_t kMostLawCases = 300;
 
 constexpr std::int64_t kDrawsPerCase = 4;
 /// With no declared variance, the draws themselves must show the spread.
@@ -85,6 +89,7 @@ class Search {
       run_batch(first, std::min(effort_.batch, cases - first));
     }
     if (report_.cases > 0 && campaign_.shard.index == 0) {
+      test_laws();
       test_bias();
     }
     parallel_for(campaign_.threads, std::ssize(failing_),
@@ -130,9 +135,12 @@ class Search {
                            static_cast<std::uint64_t>(attempt), 0};
   }
 
-  [[nodiscard]] Examination examine_case(const Case& value, const Selection& properties) const {
+  [[nodiscard]] Examination examine_case(const Case& value, const Selection& properties,
+                                         bool checks_laws = false) const {
     return examine(value.scenario, *value.subject(subject_),
-                   {.properties = properties, .interruption = campaign_.interruption});
+                   {.properties = properties,
+                    .checks_laws = checks_laws,
+                    .interruption = campaign_.interruption});
   }
 
   /// Other values of the open options may escape a refusal, but the user meant the hook as given.
@@ -228,8 +236,13 @@ class Search {
 
   /// Returns false if something was inconclusive.
   bool record(const rc::Shrinkable<Case>& value, const Examination& examination) {
+    // The property that would report a crash has been left out. That must not make a pass.
+    const std::optional<Fault>& fault = examination.run.fault;
+    const bool crashed =
+        fault && fault->excuse.empty() && failing_.empty() && !examination.failed();
     bool conclusive = true;
-    for (const Finding& finding : examination.findings) {
+    for (Finding finding : examination.findings) {
+      finding.tally.inconclusive += crashed ? 1 : 0;
       PropertyReport& report =
           *std::ranges::find(report_.properties, finding.property, &PropertyReport::property);
       if (std::ranges::count(failing_, &report, &Failing::report) > 0) {
@@ -237,6 +250,7 @@ class Search {
       }
       report.tally += finding.tally;
       report.cases += finding.failure || finding.tally.checked > 0 ? 1 : 0;
+      report.tried_cases += finding.verdict() == Verdict::not_applicable ? 0 : 1;
       report.warned_cases += finding.tally.warning.empty() ? 0 : 1;
       report.inconclusive_cases += finding.tally.inconclusive > 0 ? 1 : 0;
       conclusive = conclusive && finding.tally.inconclusive == 0;
@@ -245,6 +259,27 @@ class Search {
       }
     }
     return conclusive;
+  }
+
+  void test_laws() {
+    const std::int64_t wanted =
+        interpreted() ? 1 : std::min(1 + (campaign_.cases / kCasesPerLawCase), kMostLawCases);
+    for (int index = 0, done = 0; done < wanted && index < wanted + kAttempts; ++index) {
+      Selection laws = open();
+      std::erase_if(laws, [&](const Property* property) {
+        return !property->is_law || (property->varies_ranks && campaign_.overrides.ranks);
+      });
+      if (laws.empty() || interrupted()) {
+        return;
+      }
+      try {
+        const Case value = law_case(subject_, campaign_.overrides, random(-2, index), index);
+        record(rc::shrinkable::just(value), examine_case(value, laws, true));
+        ++done;
+      } catch (const UnsupportedError&) {
+        continue;  // Another dtype or number of ranks may do.
+      }
+    }
   }
 
   void test_bias() {
@@ -271,7 +306,7 @@ class Search {
             (runs > 1 && hangs() >= kMostHangs)) {
           return false;
         }
-        Examination examination = examine_case(value, {failing.report->property});
+        Examination examination = examine_case(value, {failing.report->property}, true);
         const std::optional<Failure>& failure = examination.findings.front().failure;
         if (!failure ||
             !same_failure(failure->violation.what(), failing.failure.violation.what())) {
@@ -311,7 +346,10 @@ class Search {
 }  // namespace
 
 Verdict PropertyReport::verdict() const {
-  return counterexample ? Verdict::fail : Finding{property, tally}.verdict();
+  if (counterexample) {
+    return Verdict::fail;
+  }
+  return too_often_inconclusive() ? Verdict::inconclusive : Finding{property, tally}.verdict();
 }
 
 Verdict CampaignReport::verdict() const {

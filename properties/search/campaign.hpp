@@ -30,7 +30,7 @@ struct Campaign {
   /// For a Python hook: the search also ends once ProbedSubject::work() has reached this.
   std::optional<std::int64_t> most_work{};
   ScenarioOverrides overrides{};
-  /// Its part of `cases`. The one long case that tests for bias is shard 0's.
+  /// Its part of `cases`. The laws' cases and the long test of bias are shard 0's.
   Shard shard{};
   /// Once it is raised, the search and the shrinking stop after their present step.
   const std::atomic<bool>* interruption = nullptr;
@@ -47,12 +47,15 @@ struct Counterexample {
 
 struct PropertyReport {
   const Property* property;
-  std::int64_t cases = 0;  ///< In which it checked something.
+  std::int64_t cases = 0;        ///< In which it checked something.
+  std::int64_t tried_cases = 0;  ///< Those, and the ones that were wholly inconclusive.
   std::int64_t warned_cases = 0;
   std::int64_t inconclusive_cases = 0;  ///< In which no check applied to something that it met.
   Tally tally{};
   std::optional<Counterexample> counterexample{};
 
+  /// In more than a fifth of the cases.
+  [[nodiscard]] bool too_often_inconclusive() const { return 5 * inconclusive_cases > tried_cases; }
   [[nodiscard]] Verdict verdict() const;
 };
 

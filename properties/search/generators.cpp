@@ -215,4 +215,37 @@ std::optional<rc::Shrinkable<Case>> bias_case(const Subject& subject,
   return std::nullopt;
 }
 
+Case law_case(const Subject& subject, ScenarioOverrides overrides, const rc::Random& random,
+              int index) {
+  Rng rng = rng_of(random);
+  const DType dtype =
+      index == 0 ? DType::float32
+                 : rng.one_of({DType::float32, DType::bfloat16, DType::float16, DType::float64});
+  Case value{{Model::sequential(
+                 {{"matrix", {48, 48}, dtype}, {"vector", {48}, dtype}, {"tiny", {3}, dtype}})},
+             subject.name()};
+  if (index > 0) {
+    value.options = choose_options(rng, subject.open_options());
+  }
+  Scenario& scenario = value.scenario;
+  scenario.ranks = index == 0 ? 3 : rng.one_of({2, 3, 4, 8});
+  scenario.steady = true;
+  scenario.seed = rng.bits() % 1'000'000;
+  overrides.model.reset();
+  overrides.trace.reset();
+  overrides.events.clear();
+  overrides.pattern.reset();
+  overrides.apply(scenario);
+  // The laws begin after the warm-up, and after the latest rebuild.
+  const std::shared_ptr<const Subject> chosen = value.subject(subject);
+  scenario.iterations = std::max(2, warm_up(scenario, *chosen));
+
+  // A sample such as k=0 tests an edge, and is not meant to deliver anything.
+  const BucketLayout bucket = initial_layout(scenario).front();
+  if (index > 0 && chosen->guarantees(scenario, bucket, scenario.iterations).payload_bytes == 0) {
+    throw UnsupportedError("these options allow no bytes");
+  }
+  return value;
+}
+
 }  // namespace gradrig

@@ -26,4 +26,10 @@ std::optional<rc::Shrinkable<Case>> bias_case(const Subject& subject,
                                               const ScenarioOverrides& overrides,
                                               const rc::Random& random, int draws);
 
+/// Case number `index` for the laws. The first is in float32, with the options' defaults. Of the
+/// overrides it takes only the ranks, the dtype and DDP's settings. Throws UnsupportedError if the
+/// case is of no use.
+Case law_case(const Subject& subject, ScenarioOverrides overrides, const rc::Random& random,
+              int index);
+
 }  // namespace gradrig

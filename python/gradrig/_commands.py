@@ -49,6 +49,7 @@ def check(
     expect: Iterable[str] | str = (),
     *,
     properties: Iterable[Callable[..., object] | str] = (),
+    strict: bool = False,
     **flags: object,
 ) -> dict[str, Any]:
     """Searches for a broken property, and returns what `--json` prints.
@@ -57,7 +58,8 @@ def check(
     once for each rank; as a function, the ranks share its module. `properties` are your own, each
     a function of a `Step`. `flags` are the command line's, such as `cases=50`.
 
-    Raises CheckError if a property fails, and ValueError if the hook or a flag cannot be used.
+    Raises CheckError if a property fails, and ValueError if the hook or a flag cannot be used. Any
+    other verdict than "pass" gives a warning, or with `strict` a CheckError.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
     with python_host() as host:
@@ -72,8 +74,12 @@ def check(
     if report["interrupted"]:
         print(text.decode(errors="replace"), file=sys.stderr)
         raise KeyboardInterrupt
-    if report["verdict"] == "fail":
+    verdict = report["verdict"]
+    if verdict == "fail" or (strict and verdict != "pass"):
         raise CheckError(text.decode(errors="replace"), report)
-    if "note" in report:
+    if verdict != "pass":
+        reason = report.get("note", "no property applied")
+        warnings.warn(f"the verdict is {verdict}, not pass: {reason}", stacklevel=2)
+    elif "note" in report:
         warnings.warn(report["note"], stacklevel=2)
     return report

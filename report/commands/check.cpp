@@ -107,10 +107,10 @@ std::string caveat_of(const CampaignReport& found) {
         fmt::format("nothing was compressed in any case: {}", fmt::join(found.idle_reasons, "; ")));
   }
   for (const PropertyReport& row : found.properties) {
-    if (!row.counterexample && row.inconclusive_cases > row.cases) {
-      parts.push_back(fmt::format("{} was checked in only {}, and was inconclusive in {}",
-                                  row.property->name, counted(row.cases, "case"),
-                                  with_commas(row.inconclusive_cases)));
+    if (!row.counterexample && row.too_often_inconclusive()) {
+      parts.push_back(fmt::format("{} could not be checked in full in {} of {}", row.property->name,
+                                  with_commas(row.inconclusive_cases),
+                                  counted(row.tried_cases, "case")));
     }
   }
   return fmt::format("{}", fmt::join(parts, "; "));

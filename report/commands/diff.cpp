@@ -79,7 +79,10 @@ void print_figures(TextWriter& out, const ResidualFigures& figures) {
 void print_conclusion(TextWriter& out, const Diff& result, const std::string& backend) {
   const Tally& tally = result.backend.tally;
   out.line();
-  out.paragraph(painted(result.verdict()) + ": ", describe_comparison(tally, backend));
+  out.paragraph(painted(result.verdict()) + ": ",
+                backend == "reference"
+                    ? "nothing was compared, since --backend is the reference itself"
+                    : describe_comparison(tally, backend));
   if (tally.weak > 0) {
     out.paragraph("note: ",
                   "a 16-bit or nearly rank-deficient step is compared weakly: each stage is "

@@ -24,7 +24,7 @@ TEST(Check, PassesASoundHookAndSaysWhatItTried) {
   EXPECT_EQ(outcome.out, gradrig("check --cases 200 --json --threads 3").out);
   const json report = outcome.json();
   EXPECT_EQ(report["verdict"], "pass");
-  EXPECT_EQ(report["properties"].size(), 16);
+  EXPECT_EQ(report["properties"].size(), 20);
   EXPECT_EQ(row_of(report, "shapes")["cases"], 200);
   EXPECT_EQ(row_of(report, "backend")["verdict"], "not-applicable");
   EXPECT_GT(report["compressed"], 150);
@@ -32,6 +32,16 @@ TEST(Check, PassesASoundHookAndSaysWhatItTried) {
   EXPECT_EQ(row_of(gradrig("check --cases 5 --json --backend cuda-emulated").json(),
                    "backend")["verdict"],
             "pass");
+}
+
+TEST(Strict, FailsWhatIsNoPass) {
+  for (const std::string command :
+       {"check --cases 5 --only agreement --ranks 1", "diff --backend reference"}) {
+    EXPECT_EQ(gradrig(command + " --json").json()["verdict"], "not-applicable");
+    EXPECT_EQ(gradrig(command).status, 0);
+    EXPECT_EQ(gradrig(command + " --strict").status, 1);
+  }
+  EXPECT_EQ(gradrig("check --cases 20 --strict").status, 0);
 }
 
 TEST(Check, SaysWhenNothingWasCompressed) {

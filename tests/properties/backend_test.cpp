@@ -174,7 +174,8 @@ TEST(PowerSgdBounds, HoldForEqualGradientsOnManyRanks) {
                             .pattern = Pattern::constant,
                             .seed = seed};
     const HookSubject subject = subject_of(reference::backend(), "powersgd:min_compression_rate=1");
-    EXPECT_EQ(diff(scenario, subject, subject).verdict(), Verdict::pass) << seed;
+    const HookSubject other = subject_of(reference::backend(), subject.name());
+    EXPECT_EQ(diff(scenario, subject, other).verdict(), Verdict::pass) << seed;
   }
 }
 

@@ -127,3 +127,46 @@ def sparse_sum_not_mean(_, bucket):
 
 def registers_nothing(ddp):
     pass
+
+
+@registers
+def zeros(_, bucket):
+    return mean(bucket.buffer() * 0)
+
+
+@registers
+def minus_the_mean(_, bucket):
+    return mean(-bucket.buffer())
+
+
+@registers
+def divides_twice(_, bucket):
+    return mean(bucket.buffer() / dist.get_world_size())
+
+
+@registers
+def broadcasts(_, bucket):
+    dist.broadcast(bucket.buffer(), 0)
+    return done(bucket.buffer())
+
+
+def _largest_values(values, _step):
+    return keeping(values, values.topk(max(1, values.numel() // 4)).indices)
+
+
+def _rounded_down(values, _step):
+    return keeping(values, values.abs().topk(values.numel() // 4).indices)
+
+
+def _at_the_front(values, _step):
+    sent = largest(values, 0)
+    return torch.cat([sent[sent != 0], sent[sent == 0]])
+
+
+only_positive = with_feedback(lambda values, _: largest(values.clamp(min=0), 0))
+no_abs = with_feedback(_largest_values, keep=0)
+k_is_zero = with_feedback(_rounded_down)
+loses_indices = with_feedback(_at_the_front, keep=0)
+never_sends_the_tenth = with_feedback(
+    lambda values, _: values * (torch.arange(values.numel()) != 9)
+)

@@ -1,0 +1,153 @@
+#include <fmt/format.h>
+
+#include "properties/law_run.hpp"
+#include "sim/base/vectors.hpp"
+
+namespace gradrig {
+namespace {
+
+constexpr int kFewestSteps = 4;
+constexpr int kMostSteps = 4000;
+/// With this many elements, chance cannot hide a correlation.
+constexpr std::size_t kManyElements = 1000;
+
+/// Tells when more steps would show nothing new: no element has had its first result for as long as
+/// it took the last one, and for 64 steps. A random choice has then reached every element.
+class Arrivals {
+ public:
+  void add(const ModelValues& results) {
+    ++steps_;
+    std::size_t index = 0;
+    for (const std::vector<double>& parameter : results) {
+      arrived_.resize(std::max(arrived_.size(), index + parameter.size()));
+      for (const double value : parameter) {
+        if (value != 0 && !arrived_[index]) {
+          arrived_[index] = true;
+          latest_ = steps_;
+        }
+        ++index;
+      }
+    }
+  }
+
+  [[nodiscard]] bool ended() const { return steps_ - latest_ >= std::max(64, latest_); }
+
+ private:
+  std::vector<bool> arrived_;
+  int steps_ = 0;
+  int latest_ = 0;
+};
+
+/// One parameter's summed results, against its gradient.
+class Alignment {
+ public:
+  explicit Alignment(std::vector<double> gradient)
+      : gradient_(std::move(gradient)), products_(gradient_.size()) {}
+
+  void add(const std::vector<double>& results) {
+    double of_step = 0;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      products_[i] += results[i] * gradient_[i];
+      of_step += results[i] * gradient_[i];
+      signal_ += gradient_[i] * gradient_[i];
+      silent_ = silent_ && results[i] == 0;
+    }
+    ever_along_ = ever_along_ || of_step > 0;
+  }
+
+  [[nodiscard]] bool silent() const { return silent_; }
+
+  /// For many elements: nearly all that arrived has the right sign, or the sum is four standard
+  /// deviations above what random signs would give.
+  [[nodiscard]] bool along() const {
+    double sum = 0;
+    double magnitudes = 0;
+    double squares = 0;
+    for (const double product : products_) {
+      sum += product;
+      magnitudes += std::abs(product);
+      squares += product * product;
+    }
+    return sum > 0 && (products_.size() < kManyElements || sum >= 0.9 * magnitudes ||
+                       sum * sum >= 16 * squares);
+  }
+
+  /// What is wrong, if it is not along and nothing new is to come. Null if noise may explain it.
+  [[nodiscard]] const char* fault() const {
+    if (silent_) {
+      return "the parameter never gets an update";
+    }
+    if (!ever_along_) {
+      return "the results point against the gradient";
+    }
+    // Results that diverge could hide even the whole gradient.
+    const bool would_show = products_.size() >= kManyElements && signal_ >= 12 * norm(products_);
+    return would_show ? "the results are unrelated to the gradient" : nullptr;
+  }
+
+ private:
+  std::vector<double> gradient_;
+  std::vector<double> products_;
+  double signal_ = 0;  ///< What the products would add up to without compression.
+  bool silent_ = true;
+  bool ever_along_ = false;
+};
+
+/// The parameter's gradient is much the largest, since a choice over a whole bucket may rightly
+/// pass over a small one. While nothing arrives the gradients grow fourfold, up to `raises`
+/// times, to pass any threshold.
+void check_direction_of(std::size_t id, int raises, const RunContext& context, Tally& tally) {
+  const Scenario& scenario = context.scenario;
+  const ModelValues even = even_gradients(scenario.model, scenario.seed);
+  ModelValues gradients = scaled(even, 1.0 / 64);
+  gradients[id] = even[id];
+  LawRun run(context, std::vector(scenario.ranks, gradients));
+  Alignment alignment(even[id]);
+  Arrivals arrivals;
+  for (int step = 1; step <= kMostSteps; ++step) {
+    const ModelValues results = run.next();
+    alignment.add(results[id]);
+    arrivals.add(results);
+    if (step >= kFewestSteps && alignment.along()) {
+      ++tally.checked;
+      return;
+    }
+    if (arrivals.ended() && alignment.fault() != nullptr) {
+      throw Violation(alignment.fault(), {.parameter = scenario.model.parameters[id].name}, {},
+                      {fmt::format("gradrig fed every rank the same gradients for {} more steps, "
+                                   "with this parameter's much the largest",
+                                   step)});
+    }
+    if (alignment.silent() && step % 8 == 0 && step <= 8 * raises) {
+      gradients = scaled(std::move(gradients), 4);
+      run.gradients.assign(scenario.ranks, gradients);
+    }
+  }
+  ++tally.inconclusive;
+}
+
+void check_direction(const RunContext& context, Tally& tally) {
+  for (std::size_t id = 0; id < context.scenario.model.parameters.size(); ++id) {
+    try {
+      check_direction_of(id, 4, context, tally);
+    } catch (const UnusableRun&) {
+      check_direction_of(id, 0, context, tally);  // The raised gradients may have overflowed.
+    }
+  }
+}
+
+}  // namespace
+
+void register_direction(std::vector<Property>& all) {
+  all.push_back({.name = "direction",
+                 .summary = "With the same gradient on every rank and at every step, each "
+                            "parameter's results point along it",
+                 .hint = "Look for a wrong sign, for values that are decoded to the wrong places, "
+                         "and for a k that is rounded down to 0 for a small parameter.",
+                 .begin = law(check_direction),
+                 .runs_again = true,
+                 .is_law = true,
+                 .position = 170});
+}
+
+}  // namespace gradrig

@@ -1,0 +1,78 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "properties/law_run.hpp"
+
+namespace gradrig {
+namespace {
+
+/// With four times the ranks, a wrong divisor gives 4 or 1/4. Clipping by the root of the ranks, as
+/// DGC does, gives 1/2.
+constexpr double kMostGainRatio = 2.5;
+/// So many values keep a random choice nine standard deviations from that ratio.
+constexpr std::int64_t kFewestSentValues = 200;
+
+struct Gain {
+  void add(const ModelValues& results, const ModelValues& gradients) {
+    along += dot(results, gradients);
+    for (const std::vector<double>& parameter : results) {
+      values += std::ssize(parameter) - std::ranges::count(parameter, 0);
+    }
+  }
+
+  double along = 0;
+  std::int64_t values = 0;
+};
+
+void check_gain(const RunContext& context, Tally& tally) {
+  // A contract bounds the result for each number of ranks, which says more.
+  if (context.subject.capabilities().has_contract) {
+    return;
+  }
+  const ModelValues gradients = even_gradients(context.scenario.model, context.scenario.seed);
+  LawRun few(context, std::vector(2, gradients));
+  LawRun many(context, std::vector(8, gradients));
+  Gain of_few;
+  Gain of_many;
+  for (int step = 1; step <= 256; ++step) {
+    of_few.add(few.next(), gradients);
+    of_many.add(many.next(), gradients);
+    if (step >= 16 && std::min(of_few.values, of_many.values) == 0) {
+      return;  // Whether silence is right is for `direction` to say.
+    }
+    if (step >= 16 && std::min(of_few.values, of_many.values) >= kFewestSentValues) {
+      const double ratio = of_many.along / of_few.along;
+      if (of_few.along <= 0) {
+        return;  // So is a wrong sign.
+      }
+      if (ratio > kMostGainRatio || ratio < 1 / kMostGainRatio) {
+        throw Violation(
+            "the size of the result depends on the number of ranks", {}, {},
+            {fmt::format("with the same gradients on every rank, the result is {:.3g} times as "
+                         "large on 8 ranks as on 2",
+                         ratio)});
+      }
+      ++tally.checked;
+      return;
+    }
+  }
+  ++tally.inconclusive;
+}
+
+}  // namespace
+
+void register_gain(std::vector<Property>& all) {
+  all.push_back({.name = "gain",
+                 .summary = "With the same gradient on every rank, the size of the result does not "
+                            "depend on the number of ranks",
+                 .hint = "With a hook, DDP does not divide by the number of ranks. Check that the "
+                         "hook does so exactly once.",
+                 .begin = law(check_gain),
+                 .runs_again = true,
+                 .is_law = true,
+                 .varies_ranks = true,
+                 .position = 180});
+}
+
+}  // namespace gradrig

@@ -1,0 +1,93 @@
+#include "properties/law_run.hpp"
+
+#include <gradrig/random.hpp>
+#include <numeric>
+
+namespace gradrig {
+namespace {
+
+Scenario with_ranks(Scenario scenario, std::size_t ranks) {
+  scenario.ranks = static_cast<int>(ranks);
+  return scenario;
+}
+
+}  // namespace
+
+ModelValues even_gradients(const Model& model, std::uint64_t seed) {
+  ModelValues all;
+  for (const Parameter& parameter : model.parameters) {
+    const CounterRng rng(seed, all.size());
+    std::vector<double>& values = all.emplace_back(parameter.size());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const double draw = (2 * rng.uniform(i)) - 1;
+      values[i] = draw + std::copysign(1.0, draw);
+    }
+  }
+  return all;
+}
+
+ModelValues scaled(ModelValues values, double factor) {
+  for (std::vector<double>& parameter : values) {
+    for (double& value : parameter) {
+      value *= factor;
+    }
+  }
+  return values;
+}
+
+double dot(const ModelValues& a, const ModelValues& b) {
+  double sum = 0;
+  for (std::size_t id = 0; id < a.size(); ++id) {
+    sum = std::inner_product(a[id].begin(), a[id].end(), b[id].begin(), sum);
+  }
+  return sum;
+}
+
+LawRun::LawRun(const RunContext& context, std::vector<ModelValues> by_rank)
+    : gradients(std::move(by_rank)),
+      simulation_(with_ranks(context.scenario, gradients.size()), context.subject) {
+  simulation_.take_gradients_from([this](const GradientKey& key, const Tensor& gradient) {
+    gradient.write(0, gradients[key.rank][key.parameter]);
+  });
+  while (!simulation_.done()) {
+    next();
+  }
+}
+
+ModelValues LawRun::next() {
+  const Step step = simulation_.step();
+  const std::vector<RankState> no_state;
+  const Transition transition(no_state, step);
+  if (transition.buckets.size() != step.layout->size()) {
+    throw UnusableRun();
+  }
+  ModelValues results(gradients.front().size());
+  for (const BucketStep& bucket : transition.buckets) {
+    if (std::isinf(bucket.record(0).result.peak())) {
+      throw UnusableRun();
+    }
+    for (const Slot& slot : bucket.layout().slots) {
+      results[slot.id] = bucket.result(0, slot).values();
+    }
+  }
+  return results;
+}
+
+std::function<Checker(const RunContext&)> law(void (*check)(const RunContext&, Tally&)) {
+  return [check](const RunContext& context) -> Checker {
+    return [check, context](const Transition& transition, Tally& tally) {
+      try {
+        if (!transition.step.fault &&
+            transition.step.iteration + 1 == context.scenario.iterations) {
+          check(context, tally);
+        }
+      } catch (const UnusableRun&) {
+        ++tally.inconclusive;
+      } catch (const UnsupportedError&) {
+        return;  // The subject cannot run with the ranks that the law needs.
+      }
+    };
+  };
+}
+
+}  // namespace gradrig

@@ -1,0 +1,42 @@
+// A law holds for nearly any compressor that stands in for the mean, so it needs no contract. It
+// feeds the subject steady gradients of its own, on a model that is large enough for statistics.
+#pragma once
+
+#include <optional>
+
+#include "properties/property.hpp"
+
+namespace gradrig {
+
+/// By parameter id.
+using ModelValues = std::vector<std::vector<double>>;
+
+/// Magnitudes in [1, 2) with random signs: no element is negligible, and none stands out.
+ModelValues even_gradients(const Model& model, std::uint64_t seed);
+
+ModelValues scaled(ModelValues values, double factor);
+double dot(const ModelValues& a, const ModelValues& b);
+
+/// Thrown where a law's run faults or overflows. Other properties report that.
+struct UnusableRun {};
+
+/// One run in which each rank has the same gradients at every step.
+class LawRun {
+ public:
+  /// There is a rank for each of `gradients`. This runs the scenario's own iterations, which cover
+  /// the warm-up and the rebuild.
+  LawRun(const RunContext& context, std::vector<ModelValues> gradients);
+
+  /// Rank 0's results in the next step.
+  ModelValues next();
+
+  std::vector<ModelValues> gradients;  ///< By rank. They may be changed between steps.
+
+ private:
+  Simulation simulation_;
+};
+
+/// The `begin` of a law, which `check` runs once, after the scenario's last step.
+std::function<Checker(const RunContext&)> law(void (*check)(const RunContext&, Tally&));
+
+}  // namespace gradrig

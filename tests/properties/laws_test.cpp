@@ -1,0 +1,122 @@
+#include "properties/search/campaign.hpp"
+#include "tests/properties/planted.hpp"
+#include "tests/support/suites.hpp"
+
+namespace gradrig::test {
+namespace {
+
+Campaign of_laws(std::int64_t cases, const ScenarioOverrides& overrides = {}) {
+  Selection laws = all_properties();
+  std::erase_if(laws, [](const Property* property) { return !property->is_law; });
+  return {.cases = cases, .properties = laws, .overrides = overrides};
+}
+
+/// The law's failure, or else its verdict.
+std::string outcome_of_law(const char* law, const std::string& hook, const Plant& plant,
+                           const ScenarioOverrides& overrides = {}) {
+  const Backend backend = planted(plant);
+  const PropertyReport row = run_campaign(subject_of(backend, hook), of_laws(1, overrides))[law];
+  return row.counterexample ? row.counterexample->failure.violation.what()
+                            : std::string(name_of(row.verdict()));
+}
+
+Plant results_times(double factor) {
+  return afterwards([=](Bucket& bucket, Group&, State&) { scale(bucket.buffer, factor); });
+}
+
+using Laws = testing::TestWithParam<std::string>;
+
+TEST_P(Laws, HoldForACorrectHook) {
+  const CampaignReport report =
+      run_campaign(subject_of(reference::backend(), GetParam()), of_laws(1));
+  EXPECT_EQ(report["direction"].verdict(), Verdict::pass);
+  EXPECT_EQ(report["participation"].verdict(), Verdict::pass);
+  EXPECT_EQ(report.verdict(), Verdict::pass);
+}
+
+TEST_P(Laws, RejectZerosAndAWrongSign) {
+  EXPECT_THAT(outcome_of_law("direction", GetParam(), results_times(0)), HasSubstr("never gets"));
+  EXPECT_THAT(outcome_of_law("direction", GetParam(), results_times(-1)), HasSubstr("against"));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Laws, testing::ValuesIn(sound_hooks()),
+                         [](const auto& test) { return as_test_name(test.param); });
+
+TEST(Direction, RejectsZerosWhereRoundingCouldExplainAnything) {
+  EXPECT_THAT(outcome_of_law("direction", "allreduce", results_times(0),
+                             {.dtype = DType::bfloat16, .ranks = 256}),
+              HasSubstr("never gets"));
+}
+
+TEST(Direction, RejectsScrambledResults) {
+  const Plant rotate = afterwards([](Bucket& bucket, Group&, State&) {
+    std::vector<double> values = bucket.buffer.values();
+    std::ranges::rotate(values, values.begin() + (values.empty() ? 0 : 1));
+    bucket.buffer.write(0, values);
+  });
+  EXPECT_THAT(outcome_of_law("direction", "signsgd", rotate),
+              testing::AnyOf(HasSubstr("unrelated"), HasSubstr("against")));
+}
+
+TEST(Direction, WaitsForARareRandomChoiceAndPassesAHighThreshold) {
+  for (const char* hook : {"randomk:density=0.002,scope=bucket,error_feedback=false",
+                           "threshold:threshold=100,error_feedback=false",
+                           "topk:k=1,scope=bucket,error_feedback=false"}) {
+    EXPECT_EQ(outcome_of_law("direction", hook, results_times(1)), "pass") << hook;
+  }
+}
+
+TEST(Direction, DoesNotTakeDivergenceForScrambling) {
+  const CampaignReport report =
+      run_campaign(subject_of(reference::backend(), "qsgd:error_feedback=true,levels=1"),
+                   of_laws(3000, {.iterations = 1}));
+  EXPECT_NE(report["direction"].verdict(), Verdict::fail);
+}
+
+/// A fault that changes the gradients before the correct hook gets them.
+Plant beforehand(const std::function<void(const Tensor&, int rank)>& change) {
+  return [change](Hook& sound, Bucket& bucket, Group& group, State&) -> Task {
+    change(bucket.buffer, group.rank());
+    co_await sound.reduce(bucket, group);
+  };
+}
+
+TEST(Participation, RejectsALostRank) {
+  const Plant loses_last = beforehand([](const Tensor& gradients, int rank) {
+    if (rank == 2) {
+      gradients.fill(0);
+    }
+  });
+  EXPECT_THAT(outcome_of_law("participation", "topk", loses_last), HasSubstr("no effect"));
+}
+
+TEST(Symmetry, RejectsAClampOnOneSide) {
+  const Plant clamps = beforehand([](const Tensor& gradients, int /*rank*/) {
+    std::vector<double> values = gradients.values();
+    for (double& value : values) {
+      value = std::max(value, 0.0);
+    }
+    gradients.write(0, values);
+  });
+  EXPECT_THAT(outcome_of_law("symmetry", "qsgd", clamps), HasSubstr("of one sign"));
+}
+
+TEST(Totals, AFifthOfInconclusiveCasesIsTheMost) {
+  PropertyReport row{.property = nullptr, .cases = 8, .tried_cases = 10, .tally = {.checked = 8}};
+  row.inconclusive_cases = 2;
+  EXPECT_EQ(row.verdict(), Verdict::pass);
+  row.inconclusive_cases = 3;
+  EXPECT_EQ(row.verdict(), Verdict::inconclusive);
+}
+
+TEST(Totals, ACrashIsNoPassOfAnotherProperty) {
+  const Backend backend =
+      planted(afterwards([](Bucket&, Group&, State&) { throw std::logic_error("oops"); }));
+  EXPECT_EQ(run_campaign(subject_of(backend, "allreduce"),
+                         {.cases = 10, .properties = {&property_named("collectives")}})
+                .verdict(),
+            Verdict::inconclusive);
+}
+
+}  // namespace
+}  // namespace gradrig::test
