@@ -23,9 +23,9 @@ struct UnusableRun {};
 /// One run in which each rank has the same gradients at every step.
 class LawRun {
  public:
-  /// There is a rank for each of `gradients`. This runs the scenario's own iterations, which cover
+  /// There is a rank for each of `by_rank`. This runs the scenario's own iterations, which cover
   /// the warm-up and the rebuild.
-  LawRun(const RunContext& context, std::vector<ModelValues> gradients);
+  LawRun(const RunContext& context, std::vector<ModelValues> by_rank);
 
   /// Rank 0's results in the next step.
   ModelValues next();

@@ -22,6 +22,8 @@ jobs:
       - name: Install what the actions below need
         run: apt-get update && apt-get install -y bzip2 ca-certificates git
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
       # With it, PyTorch's CPU build is installed in place of one that is gigabytes larger.
       - uses: mamba-org/setup-micromamba@v2
       - uses: actions/cache@v4
@@ -33,5 +35,7 @@ jobs:
           restore-keys: builds-
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
+        env:
+          GRADRIG_LINT_BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
       - if: inputs.long
         run: scripts/test-long
