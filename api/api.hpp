@@ -8,6 +8,7 @@
 #include "api/registry.hpp"
 #include "datasets/formats/counterexample.hpp"
 #include "properties/bugs/catalogue.hpp"
+#include "properties/diff.hpp"
 #include "properties/search/campaign.hpp"
 #include "sim/collectives/cost.hpp"
 #include "training/training.hpp"

@@ -95,7 +95,8 @@ std::string save(const Target& target, const Subject& subject, const Property& p
   const std::string text = counterexample_text(
       {found.smallest.full_hook(), subject.backend(), target.transport.value_or(""), property.name,
        found.failure.violation.what(), found.failure.iteration, found.smallest.scenario,
-       words_of(subject.capabilities().expected)});
+       words_of(found.smallest.subject(subject)->capabilities().expected),
+       found.failure.violation.code});
   std::uint64_t hash = 0;
   for (const char letter : text) {
     hash = mix(hash ^ static_cast<unsigned char>(letter));
@@ -112,6 +113,7 @@ Campaign campaign_of(const Loaded& loaded, const CheckOptions& options, Observer
   Campaign campaign{.seed = options.scenario.seed,
                     .properties = selection_of(options, *loaded.registry),
                     .fail_fast = options.fail_fast,
+                    .selective = !options.only.empty(),
                     .overrides = overrides_of(options.scenario, observer),
                     .interruption = observer.interruption};
   campaign.cases = options.cases.value_or(usual_cases(*loaded.subject, campaign));
@@ -124,6 +126,22 @@ Campaign campaign_of(const Loaded& loaded, const CheckOptions& options, Observer
   campaign.threads =
       threads_that_fit(campaign.overrides, *loaded.subject, threads_of(options.scenario));
   return campaign;
+}
+
+/// Names a built-in compressor that does far better for the same bytes.
+void compare_with_builtins(Profile& profile, Registry& registry) {
+  const StepMeasures& own = profile.typical();
+  for (const char* hook :
+       {"block-quant:format=int4,exchange=all-gather", "block-quant:exchange=all-gather", "fp16"}) {
+    const StepMeasures other = first_fresh_step(
+        HookSubject(registry.backend("reference"), HookSpec(hook, registry.compressors())),
+        profile.ranks);
+    if (other.bytes <= own.bytes && 10 * other.error <= own.error) {
+      profile.warnings.push_back(fmt::format(
+          "the built-in {} sends no more bytes, and its error is {:.2g}", hook, other.error));
+      return;
+    }
+  }
 }
 
 }  // namespace
@@ -142,6 +160,9 @@ CheckResult check(const Target& target, const CheckOptions& options, Observer& o
     result.found = run_campaign(subject, campaign, [&] { observer.advance(); });
   }
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (result.found.profile) {
+    compare_with_builtins(*result.found.profile, *result.registry);
+  }
 
   for (const PropertyReport& row : result.found.properties) {
     if (!row.counterexample) {
@@ -154,7 +175,8 @@ CheckResult check(const Target& target, const CheckOptions& options, Observer& o
       observer.note(fmt::format("gradrig: {}; choose another --replay-dir", error.what()));
     }
     if (observer.draws_residuals && subject.capabilities().shows.state &&
-        !result.found.interrupted) {
+        !result.found.interrupted && !row.property->is_law &&
+        row.counterexample->failure.violation.code != "hang") {
       const Case& smallest = row.counterexample->smallest;
       result.residuals[row.property] =
           examine(smallest.scenario, *smallest.subject(subject),

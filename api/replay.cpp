@@ -22,6 +22,15 @@ std::string without_source_lines(const std::string& message) {
   return std::regex_replace(message, place, "");
 }
 
+/// A file with no code is told by its words.
+bool is_saved_failure(const Failure& failure, const SavedFailure& saved) {
+  if (!saved.code.empty()) {
+    return same_failure(failure.violation, Violation({saved.code, saved.message}));
+  }
+  return failure.iteration == saved.iteration &&
+         without_source_lines(failure.violation.what()) == without_source_lines(saved.message);
+}
+
 Target with_saved_defaults(Target target, const SavedFailure& saved) {
   target.hook = target.hook.value_or(saved.hook);
   if (!target.backend && !target.subject) {
@@ -40,21 +49,24 @@ Target with_saved_defaults(Target target, const SavedFailure& saved) {
 
 ReplayResult replay(const SavedFailure& saved, const Target& target) {
   ReplayResult result{load(with_saved_defaults(target, saved)), saved, {}};
-  const Subject& subject = *result.subject;
-  const bool simulated = subject.capabilities().simulated;
+  const Capabilities capabilities = result.subject->capabilities();
+  const bool simulated = capabilities.simulated;
   const Property& property = result.registry->property(saved.property);
-  require_memory(3 * estimated_bytes(saved.scenario, subject, Detail::everything));
-  result.examination = examine(saved.scenario, subject,
-                               {.threads = threads_of({}),
-                                .properties = to_check(*result.registry, property, simulated),
-                                .checks_laws = property.is_law});
+  require_memory(3 * estimated_bytes(saved.scenario, *result.subject, Detail::everything));
+  const ExpectingSubject expecting(result.subject, expectations_of(saved.expect));
+  // Only a probe shows which overflows a black box is excused.
+  std::optional<ProbedSubject> probed;
+  if (!capabilities.has_contract && simulated && saved.property == "finite") {
+    probed.emplace(expecting,
+                   ScenarioOverrides{.model = saved.scenario.model, .ranks = saved.scenario.ranks});
+  }
+  result.examination = examine(
+      saved.scenario, probed ? static_cast<const Subject&>(*probed) : expecting,
+      {.threads = threads_of({}), .properties = to_check(*result.registry, property, simulated)});
 
   // Real processes round in another order, and word their faults differently.
   const std::optional<Failure>& failure = result.finding().failure;
-  result.same_failure =
-      failure && (!simulated || (failure->iteration == saved.iteration &&
-                                 without_source_lines(failure->violation.what()) ==
-                                     without_source_lines(saved.message)));
+  result.same_failure = failure && (!simulated || is_saved_failure(*failure, saved));
   return result;
 }
 

@@ -26,7 +26,7 @@ class Check final : public Command {
                 " --hook bug-rebuild-scrambles-residual") {
     api::add_settings(settings, target);
     api::add_settings(settings, options_);
-    outputs.add_settings(settings, {.html = true, .timing = true, .junit = true});
+    outputs.add_settings(settings, {.html = true, .timing = true, .junit = true, .verbose = true});
     add_strict_setting();
   }
 

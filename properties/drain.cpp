@@ -68,23 +68,29 @@ class Balance {
     return owed / std::max(all, 1.0);
   }
 
-  /// No residual of a contraction is longer than all the gradients together.
-  void require_bounded(Tally& tally) const {
+  [[nodiscard]] double norm_owed() const {
     double owed = 0;
     for (const auto& [id, entry] : entries_) {
       owed = std::hypot(owed, distance(entry.given, entry.delivered));
     }
-    tally.require_near(
-        "the results do not die away: under zeros, their sum has moved further from the gradients' "
-        "than any residual could",
-        {}, 0, owed, (4 * given_norms_) + rounding_norm_);
+    return owed;
+  }
+
+  /// No residual of a contraction is longer than all the gradients together.
+  void require_bounded(Tally& tally) const {
+    tally.require_near({"never-drains",
+                        "the results do not die away: under zeros, their sum has moved further "
+                        "from the gradients' "
+                        "than any residual could"},
+                       {}, 0, norm_owed(), (4 * given_norms_) + rounding_norm_);
   }
 
   void check(Tally& tally) const {
     for (const auto& [id, entry] : entries_) {
       for (std::size_t i = 0; i < entry.given.size(); ++i) {
         tally.require_near(
-            "the results have died away, and their sum is not the sum of the mean gradients",
+            {"residual-lost",
+             "the results have died away, and their sum is not the sum of the mean gradients"},
             {.parameter = entry.name, .element = i}, entry.given[i], entry.delivered[i],
             entry.bound);
       }
@@ -158,7 +164,9 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
   const std::vector<RankState> nothing(ranks);
   bool pulsed = false;
   int silent = 0;
-  for (int left = std::clamp(240 / ranks, 16, 200); left > 0; --left) {
+  const int most_steps = std::clamp(240 / ranks, 16, 200);
+  std::vector<double> owed;
+  for (int left = most_steps; left > 0; --left) {
     const Step step = simulation.step();
     if (step.fault) {
       report_fault(*step.fault, tally, "while its residual is drained, ");
@@ -169,9 +177,11 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
     }
     const Balance::Flow flow = balance.add(Transition(nothing, step));
     if (flow == Balance::Flow::unknown) {
-      break;
+      ++tally.inconclusive;
+      return;
     }
     balance.require_bounded(tally);
+    owed.push_back(balance.norm_owed());
     silent = flow == Balance::Flow::silent ? silent + 1 : 0;
     const double pulse_owed = balance.share_owed(pulse / (2 * ranks));
     const bool settled = flow >= Balance::Flow::dying && balance.share_owed(0) == 0;
@@ -188,7 +198,8 @@ void drain(Simulation& simulation, const Step& last, Balance& balance, Tally& ta
       silent = 0;
     }
   }
-  ++tally.inconclusive;
+  // What is still shrinking is only slow, as a scaled sign is. Smaller cases judge such a hook.
+  tally.inconclusive += owed.back() < 0.999 * owed[3 * owed.size() / 4] ? 0 : 1;
 }
 
 }  // namespace

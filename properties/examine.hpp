@@ -23,8 +23,9 @@ struct Examination {
 
 struct ExamineOptions {
   int threads = 1;
-  Selection properties = all_properties();
-  bool checks_laws = false;
+  Selection properties = without_laws(all_properties());
+  Corruption* corruption = nullptr;  ///< What the properties see each step through.
+  bool stops_early = false;          ///< As in RunContext.
   bool keeps_residual_norms = false;
   /// Once it is raised, examine() takes no further step.
   const std::atomic<bool>* interruption = nullptr;
@@ -32,25 +33,25 @@ struct ExamineOptions {
   std::function<void(const Step&)> on_step = [](const Step& /*step*/) {};
 };
 
+/// A run's checkers, and what they have found.
+class CheckerSet {
+ public:
+  CheckerSet(const RunContext& context, const Selection& properties, const Simulation& simulation);
+
+  void observe(const Transition& transition);
+  [[nodiscard]] bool all_failed() const;
+
+  Examination examination;
+
+ private:
+  std::vector<Checker> checkers_;
+};
+
+/// Moves the ranks' states out of a step, for the next Transition.
+std::vector<RankState> take_states(Step& step);
+
 /// Stops early once every property has failed.
 Examination examine(const Scenario& scenario, const Subject& subject,
                     const ExamineOptions& options = {});
-
-struct Diff {
-  Examination reference;
-  Examination checked;
-  Finding backend;
-  /// The backend property's tally in each iteration, up to its failure.
-  std::vector<Tally> steps;
-  ResidualFigures figures{};
-
-  [[nodiscard]] Verdict verdict() const;
-};
-
-/// Runs the subject uninterrupted. Before each step the reference restarts from the subject's
-/// state, since a single rounding would otherwise separate two right runs for good. Both sides are
-/// held to the properties that need no further run. A subject is not compared with itself.
-Diff diff(const Scenario& scenario, const Subject& subject, const Subject& reference,
-          const ExamineOptions& options = {});
 
 }  // namespace gradrig

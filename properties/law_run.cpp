@@ -3,6 +3,8 @@
 #include <gradrig/random.hpp>
 #include <numeric>
 
+#include "sim/base/vectors.hpp"
+
 namespace gradrig {
 namespace {
 
@@ -12,6 +14,13 @@ Scenario with_ranks(Scenario scenario, std::size_t ranks) {
 }
 
 }  // namespace
+
+Model law_model(DType dtype, std::int64_t side) {
+  return Model::sequential({{"matrix", {side, side}, dtype},
+                            {"vector", {side}, dtype},
+                            {"tiny", {3}, dtype},
+                            {"twin", {side, side}, dtype}});
+}
 
 ModelValues even_gradients(const Model& model, std::uint64_t seed) {
   ModelValues all;
@@ -45,10 +54,14 @@ double dot(const ModelValues& a, const ModelValues& b) {
 
 LawRun::LawRun(const RunContext& context, std::vector<ModelValues> by_rank)
     : gradients(std::move(by_rank)),
+      delivered(scaled(gradients.front(), 0)),
       simulation_(with_ranks(context.scenario, gradients.size()), context.subject) {
   simulation_.take_gradients_from([this](const GradientKey& key, const Tensor& gradient) {
     gradient.write(0, gradients[key.rank][key.parameter]);
   });
+  if (context.corruption != nullptr) {
+    simulation_.observe_through(std::ref(*context.corruption));
+  }
   while (!simulation_.done()) {
     next();
   }
@@ -68,8 +81,10 @@ ModelValues LawRun::next() {
     }
     for (const Slot& slot : bucket.layout().slots) {
       results[slot.id] = bucket.result(0, slot).values();
+      add_share(delivered[slot.id], results[slot.id], 1);
     }
   }
+  ++steps;
   return results;
 }
 

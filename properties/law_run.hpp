@@ -11,6 +11,10 @@ namespace gradrig {
 /// By parameter id.
 using ModelValues = std::vector<std::vector<double>>;
 
+/// The laws' model: "matrix", "vector", "tiny" and "twin". The rebuild reverses them, and so puts
+/// the twin in the matrix's place.
+Model law_model(DType dtype, std::int64_t side = 40);
+
 /// Magnitudes in [1, 2) with random signs: no element is negligible, and none stands out.
 ModelValues even_gradients(const Model& model, std::uint64_t seed);
 
@@ -31,6 +35,8 @@ class LawRun {
   ModelValues next();
 
   std::vector<ModelValues> gradients;  ///< By rank. They may be changed between steps.
+  ModelValues delivered;               ///< The sum of all results so far.
+  int steps = 0;
 
  private:
   Simulation simulation_;

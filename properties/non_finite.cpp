@@ -5,7 +5,7 @@
 
 namespace gradrig {
 
-void require_finite(const char* what, Where where, const Tensor& tensor) {
+void require_finite(const Symptom& what, Where where, const Tensor& tensor) {
   if (std::isinf(tensor.peak())) {
     const std::vector<double> values = tensor.values();
     where.element =
@@ -15,7 +15,7 @@ void require_finite(const char* what, Where where, const Tensor& tensor) {
   }
 }
 
-void require_finite_results(const char* what, const BucketStep& bucket) {
+void require_finite_results(const Symptom& what, const BucketStep& bucket) {
   for (int rank = 0; rank < bucket.ranks(); ++rank) {
     if (std::isinf(bucket.record(rank).result.peak())) {
       for (const Slot& slot : bucket.layout().slots) {

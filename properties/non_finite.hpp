@@ -6,8 +6,8 @@
 namespace gradrig {
 
 /// These throw a Violation at the first element that is inf or NaN.
-void require_finite(const char* what, Where where, const Tensor& tensor);
-void require_finite_results(const char* what, const BucketStep& bucket);
+void require_finite(const Symptom& what, Where where, const Tensor& tensor);
+void require_finite_results(const Symptom& what, const BucketStep& bucket);
 
 /// Infinite if some rank's gradient is not finite.
 double largest_input(const BucketStep& bucket);

@@ -60,6 +60,11 @@ Selection all_properties() {
   return all;
 }
 
+Selection without_laws(Selection properties) {
+  std::erase_if(properties, [](const Property* property) { return property->is_law; });
+  return properties;
+}
+
 Property property_of(const CustomProperty& custom) {
   const auto begin = [custom](const RunContext& /*context*/) -> Checker {
     return [own = custom, checking = true](const Transition& transition, Tally& tally) mutable {

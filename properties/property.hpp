@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "properties/canary.hpp"
 #include "sim/step/bucket_step.hpp"
 #include "sim/subject/simulation.hpp"
 
@@ -19,6 +20,8 @@ struct RunContext {
   int threads = 1;
   /// The run that is checked. After its last step, a checker may run it further.
   Simulation* simulation = nullptr;
+  Corruption* corruption = nullptr;  ///< If set, a law must see its own runs through it.
+  bool stops_early = false;          ///< Whether a statistical test may fail before the last step.
 };
 
 /// One step, with the ranks' state from before it.
@@ -48,7 +51,10 @@ struct Property {
   /// A law makes long runs of its own, so a search gives it only a few cases, made by law_case().
   bool is_law = false;
   bool varies_ranks = false;  ///< It is left out if the user has set the number of ranks.
-  int position = 1000;        ///< In reports.
+  /// The wrong answers that it exists to catch. It passes only if it has rejected each.
+  std::vector<Canary> canaries{};
+  std::vector<Canary> contract_canaries{};  ///< Further ones, where the subject has a contract.
+  int position = 1000;                      ///< In reports.
 };
 
 /// The `begin` of a property that remembers nothing between steps.
@@ -64,6 +70,8 @@ std::span<const Property> properties();
 using Selection = std::vector<const Property*>;
 
 Selection all_properties();
+/// Those that any case can be held to.
+Selection without_laws(Selection properties);
 
 Property property_of(const CustomProperty& custom);
 

@@ -29,10 +29,10 @@ void Rerun::operator()(const Transition& transition, Tally& tally) const {
     if (!identical(again, bucket.record(0).result)) {
       const std::string what = fmt::format("the result differs when {}", how_);
       if (again.size() != bucket.layout().size) {
-        throw Violation(what, {0});
+        throw Violation({"result-differs", what}, {0});
       }
       for (const Slot& slot : bucket.layout().slots) {
-        require_equal(what.c_str(), {0, slot.name}, again.slice(slot.offset, slot.size),
+        require_equal({"result-differs", what}, {0, slot.name}, again.slice(slot.offset, slot.size),
                       bucket.result(0, slot));
       }
     }

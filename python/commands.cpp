@@ -70,7 +70,7 @@ Check::Check(const PythonHost& host)
   settings.group("What to test");
   add_property_setting(settings, properties_);
   api::add_settings(settings, options_, false);
-  outputs.add_settings(settings, {.html = true, .timing = true, .junit = true});
+  outputs.add_settings(settings, {.html = true, .timing = true, .junit = true, .verbose = true});
   add_strict_setting();
 }
 

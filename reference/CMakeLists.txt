@@ -1,4 +1,4 @@
-gradrig_sources(sources . codecs contracts powersgd)
+gradrig_sources(sources . codecs contracts formulas powersgd)
 add_library(gradrig_reference STATIC ${sources})
 gradrig_share_headers(gradrig_reference reference)
 gradrig_vectorize(powersgd/products.cpp codecs/host_arithmetic.cpp codecs/sparse.cpp)

@@ -1,8 +1,5 @@
 #include "reference/registry.hpp"
 
-#include <algorithm>
-#include <iterator>
-
 #include "compressors/codecs/pipeline.hpp"
 #include "compressors/codecs/specs.hpp"
 #include "reference/allreduce.hpp"
@@ -10,6 +7,8 @@
 #include "reference/codecs/host_arithmetic.hpp"
 #include "reference/contracts/pipeline_contract.hpp"
 #include "reference/contracts/powersgd_contract.hpp"
+#include "reference/formulas/pipeline.hpp"
+#include "reference/formulas/powersgd.hpp"
 #include "reference/powersgd/powersgd.hpp"
 #include "reference/powersgd/torch_powersgd.hpp"
 #include "sim/subject/hook_spec.hpp"
@@ -25,7 +24,13 @@ Contract allreduce_in(DType dtype) {
 }
 
 std::vector<Compressor> with_specs(std::vector<Compressor> all) {
-  std::ranges::transform(specs(), std::back_inserter(all), compressor_of);
+  ByName<CodecFactory> codecs = sparse_codecs();
+  codecs.merge(quantiser_codecs());
+  codecs.merge(sign_codecs());
+  for (const CodecSpec& spec : specs()) {
+    Contract& contract = all.emplace_back(compressor_of(spec)).contract;
+    contract = with_pipeline_formula(contract, spec, codecs.at(spec.name));
+  }
   return all;
 }
 
@@ -42,9 +47,10 @@ const std::vector<Compressor>& compressors() {
       {"fp16", "The mean, in float16", {}, allreduce_in(DType::float16)},
       {"bf16", "The mean, in bfloat16", {}, allreduce_in(DType::bfloat16)},
       {"powersgd", "Low-rank factors of each matrix, with state that follows the parameter",
-       powersgd_options(), powersgd_contract(Grouping::per_parameter)},
+       powersgd_options(),
+       with_powersgd_formula(powersgd_contract(Grouping::per_parameter), false)},
       {"batched-powersgd", "Low-rank factors of the whole bucket, padded to a square",
-       powersgd_options(), powersgd_contract(Grouping::whole_bucket)},
+       powersgd_options(), with_powersgd_formula(powersgd_contract(Grouping::whole_bucket), true)},
       {"torch-powersgd", "PyTorch's powerSGD_hook, faults included", torch_powersgd_options(),
        torch_powersgd_guarantees},
   });

@@ -84,14 +84,19 @@ Json violation_json(const Violation& violation, int iteration, Schedule schedule
   return object;
 }
 
+Json failure_json(const Property& property, const Failure& failure, Schedule schedule) {
+  Json object{{"code", code_of(property, failure.violation)}};
+  object.update(violation_json(failure.violation, failure.iteration, schedule));
+  return object;
+}
+
 Json finding_json(const Finding& finding, Schedule schedule) {
   Json object{{"name", finding.property->name},
               {"verdict", name_of(finding.verdict())},
               {"checked", finding.tally.checked},
               {"inconclusive", finding.tally.inconclusive}};
   if (finding.failure) {
-    object["failure"] =
-        violation_json(finding.failure->violation, finding.failure->iteration, schedule);
+    object["failure"] = failure_json(*finding.property, *finding.failure, schedule);
   }
   return object;
 }

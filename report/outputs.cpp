@@ -13,6 +13,10 @@ void Outputs::add_settings(api::Settings& settings, const Offer& offer) {
   if (offer.timing) {
     settings.toggle("--timing", style.timing, "Add measured times");
   }
+  if (offer.verbose) {
+    settings.toggle("--verbose", style.verbose,
+                    "Also show the coverage, and the properties that did not apply");
+  }
   if (offer.junit) {
     settings.text("--junit", "FILE", junit_path_, "Also write the verdicts as JUnit XML");
   }

@@ -14,6 +14,7 @@ class Outputs {
     bool html = false;
     bool timing = false;
     bool junit = false;
+    bool verbose = false;
   };
 
   void add_settings(api::Settings& settings, const Offer& offer);

@@ -8,6 +8,7 @@ namespace gradrig::report {
 struct Style {
   bool colours = false;
   bool timing = false;
+  bool verbose = false;
   /// The command that replays a saved file is `program replay FILE flags...`. With no program, it
   /// is a call of gradrig::replay.
   std::string program = "gradrig";

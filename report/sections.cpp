@@ -199,19 +199,46 @@ void print_failure(TextWriter& out, const Finding& finding, Schedule schedule,
   print_hint(out, *finding.property, finding.failure->violation);
 }
 
-void print_counterexample(TextWriter& out, const Property& property, const Failure& failure,
-                          const std::string& hook, const Scenario& scenario,
-                          const RunSummary& run) {
+std::string code_of(const Property& property, const Violation& violation) {
+  return property.name + "/" + (violation.code.empty() ? "violated" : violation.code);
+}
+
+std::string hint_of(const Property& property, const Counterexample& found) {
+  const std::string usual = found.failure.violation.explained ? "" : property.hint;
+  const std::string& cause = found.hint.empty() ? usual : found.hint;
+  return found.needs.empty()
+             ? cause
+             : std::string(trim(fmt::format("It passes without {}. {}",
+                                            fmt::join(found.needs, ", or without "), cause)));
+}
+
+std::string percent(double share) {
+  const int decimals = std::max(0, -static_cast<int>(std::floor(std::log10(100 * share))));
+  const double unit = std::pow(10, -decimals);
+  return fmt::format("{:.{}f}%", std::ceil(100 * share / unit) * unit, decimals);
+}
+
+void print_counterexample(TextWriter& out, const Property& property, const Counterexample& found) {
+  const Failure& failure = found.failure;
+  const Scenario& scenario = found.smallest.scenario;
   out.heading(paint(fmt::format("{} fails", property.name), Tone::bad));
   print_violation(out, failure.violation, failure.iteration, scenario.schedule);
-  print_hint(out, property, failure.violation);
+  if (const std::optional<Expectations>& apparent = found.smallest.apparent;
+      apparent && (property.name == "exactness" || property.name == "conservation")) {
+    out.paragraph("        ",
+                  fmt::format("nobody declared {}, but the hook keeps that promise in a plain case",
+                              fmt::join(words_of(*apparent), ", ")));
+  }
+  if (const std::string hint = hint_of(property, found); !hint.empty()) {
+    out.paragraph("  hint  ", printable(hint));
+  }
   out.line();
   Table table;
-  table.add({"hook", printable(hook)});
+  table.add({"hook", printable(found.smallest.full_hook())});
   table.add({"gradients", describe_gradients(scenario)});
   add_scenario(table, scenario);
   const Layout* shown = nullptr;
-  for (const IterationSummary& iteration : run.iterations) {
+  for (const IterationSummary& iteration : found.run.iterations) {
     if (iteration.layout.get() != shown && iteration.iteration <= failure.iteration) {
       const char* change = iteration.resumed ? "resumed" : "rebuilt";
       table.add(

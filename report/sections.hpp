@@ -43,9 +43,15 @@ void print_violation(TextWriter& out, const Violation& violation, int iteration,
 void print_failure(TextWriter& out, const Finding& finding, Schedule schedule,
                    std::string_view side = {});
 
-/// A failure with its case, the layouts up to it, and the usual cause.
-void print_counterexample(TextWriter& out, const Property& property, const Failure& failure,
-                          const std::string& hook, const Scenario& scenario, const RunSummary& run);
+/// "conservation/residual-lost"
+std::string code_of(const Property& property, const Violation& violation);
+/// What the failure needs and what that points to, or else the property's usual cause.
+std::string hint_of(const Property& property, const Counterexample& found);
+/// "0.002%"
+std::string percent(double share);
+
+/// A failure with its hint, its case, and the layouts up to it.
+void print_counterexample(TextWriter& out, const Property& property, const Counterexample& found);
 
 /// Why no iteration was compressed. Empty if one was.
 std::string idle_note(const RunSummary& run);

@@ -224,6 +224,9 @@ std::string counterexample_text(const SavedFailure& failure) {
               {"message", failure.message},
               {"iteration", failure.iteration},
               {"scenario", scenario_json(failure.scenario)}};
+  if (!failure.code.empty()) {
+    object["code"] = failure.code;
+  }
   if (!failure.expect.empty()) {
     object["expect"] = failure.expect;
   }
@@ -253,7 +256,8 @@ SavedFailure parse_counterexample(std::string_view text) {
           file["message"].text(),
           file["iteration"].count(),
           read_scenario(file["scenario"]),
-          expect};
+          expect,
+          file.has("code") ? file["code"].text() : ""};
 }
 
 SavedFailure load_counterexample(const std::filesystem::path& path) {

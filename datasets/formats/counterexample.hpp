@@ -16,7 +16,8 @@ struct SavedFailure {
   std::string message;
   int iteration = 0;
   Scenario scenario;
-  std::vector<std::string> expect{};  ///< For a Python hook.
+  std::vector<std::string> expect{};  ///< For a subject without a contract.
+  std::string code{};                 ///< Empty in a file of the first release.
 };
 
 std::string counterexample_text(const SavedFailure& failure);

@@ -20,9 +20,11 @@ void check_agreement(const Transition& transition, Tally& tally) {
           ++element;
         }
         if (element == slot.size) {
-          throw Violation("the result's dtype differs from rank 0's", {rank, slot.name});
+          throw Violation({"dtype-differs", "the result's dtype differs from rank 0's"},
+                          {rank, slot.name});
         }
-        throw Violation("the result differs from rank 0's", {rank, slot.name, element},
+        throw Violation({"ranks-differ", "the result differs from rank 0's"},
+                        {rank, slot.name, element},
                         Miss{first.values()[element], own.values()[element], 0});
       }
       ++tally.checked;
@@ -39,6 +41,7 @@ void register_agreement(std::vector<Property>& all) {
                      "The replicas will drift apart. Build the result only from what every rank "
                      "received, and never from values or random numbers that only this rank has.",
                  .begin = each_step<check_agreement>,
+                 .canaries = {Canary::one_bit},
                  .position = 30});
 }
 

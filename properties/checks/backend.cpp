@@ -13,12 +13,15 @@ template <typename T>
 void require_same_names(int rank, const ByName<T>& expected, const ByName<T>& actual) {
   for (const auto& [name, value] : expected) {
     if (!actual.contains(name)) {
-      throw Violation(fmt::format("the state lacks the reference's {}", quote(name)), {rank});
+      throw Violation(
+          {"state-missing", fmt::format("the state lacks the reference's {}", quote(name))},
+          {rank});
     }
   }
   for (const auto& [name, value] : actual) {
     if (!expected.contains(name)) {
-      throw Violation(fmt::format("the state has {}, and the reference's has not", quote(name)),
+      throw Violation({"state-extra",
+                       fmt::format("the state has {}, and the reference's has not", quote(name))},
                       {rank});
     }
   }
@@ -29,18 +32,20 @@ void require_same_structure(int rank, const Snapshot& expected, const Snapshot& 
   require_same_names(rank, expected.tensors, actual.tensors);
   for (const auto& [name, wanted] : expected.counters) {
     if (const std::int64_t found = actual.counters.at(name); found != wanted) {
-      throw Violation(fmt::format("the counter {} is {}, and the reference's is {}", quote(name),
-                                  found, wanted),
-                      {rank});
+      throw Violation(
+          {"counter-differs", fmt::format("the counter {} is {}, and the reference's is {}",
+                                          quote(name), found, wanted)},
+          {rank});
     }
   }
   for (const auto& [name, wanted] : expected.tensors) {
     const Tensor& found = actual.tensors.at(name);
     if (found.dtype() != wanted.dtype() || found.size() != wanted.size()) {
       throw Violation(
-          fmt::format("the state tensor {} is {} {} values, and the reference's is {} {}",
-                      quote(name), found.size(), name_of(found.dtype()), wanted.size(),
-                      name_of(wanted.dtype())),
+          {"state-shape-differs",
+           fmt::format("the state tensor {} is {} {} values, and the reference's is {} {}",
+                       quote(name), found.size(), name_of(found.dtype()), wanted.size(),
+                       name_of(wanted.dtype()))},
           {rank});
     }
   }
@@ -69,7 +74,7 @@ void compare_steps(const Transition& reference, const Transition& checked, Tally
   if (expected.size() != buckets || actual.size() != buckets) {
     // Other properties say why.
     if (expected.size() != actual.size()) {
-      throw Violation("only one of the two sides finished the step", {});
+      throw Violation({"one-side-failed", "only one of the two sides finished the step"}, {});
     }
     ++tally.inconclusive;
     return;
@@ -89,8 +94,8 @@ void compare_steps(const Transition& reference, const Transition& checked, Tally
   for (int rank = 0; rank < ranks; ++rank) {
     for (const auto& [name, wanted] : expected.front().after(rank).tensors) {
       if (!judged_state.contains(name)) {
-        require_equal("this state tensor differs from the reference's", {rank, name}, wanted,
-                      actual.front().after(rank).tensors.at(name));
+        require_equal({"state-differs", "this state tensor differs from the reference's"},
+                      {rank, name}, wanted, actual.front().after(rank).tensors.at(name));
       }
     }
   }
@@ -105,6 +110,7 @@ void register_backend(std::vector<Property>& all) {
        .begin = begin_backend,
        .needs = {.state = true},
        .runs_again = true,
+       .canaries = {Canary::zeros, Canary::flipped, Canary::scaled, Canary::last_element},
        .position = 160});
 }
 

@@ -5,7 +5,7 @@ namespace {
 
 void check_collectives(const Transition& transition, Tally& tally) {
   const std::optional<Fault>& fault = transition.step.fault;
-  if (fault && fault->kind != Fault::Kind::exception) {
+  if (fault && is_of_collectives(*fault)) {
     report_fault(*fault, tally);
   }
   tally.checked += std::ssize(transition.step.collectives);

@@ -26,9 +26,9 @@ void check_skipped(const BucketStep& bucket, const Slot& slot, Tally& tally) {
     const Means before = residual_means(bucket, slot, When::before, offset, tile.size());
     const Means after = residual_means(bucket, slot, When::after, offset, tile.size());
     for (std::size_t i = 0; i < tile.size(); ++i) {
-      tally.require_near("a step that overflowed changed the mean residual",
-                         {.parameter = slot.name, .element = offset + i}, before[i].value,
-                         after[i].value, 0);
+      tally.require_near(
+          {"overflow-changed-residual", "a step that overflowed changed the mean residual"},
+          {.parameter = slot.name, .element = offset + i}, before[i].value, after[i].value, 0);
     }
   });
 }
@@ -56,7 +56,8 @@ void check_balance(const BucketStep& bucket, std::size_t slot_number, Tally& tal
     const Means kept = residual_means(bucket, slot, When::after, offset, results.size());
     for (std::size_t i = 0; i < results.size(); ++i) {
       tally.require_near(
-          "result + new residual is not gradient + old residual, in the mean over the ranks",
+          {"residual-lost",
+           "result + new residual is not gradient + old residual, in the mean over the ranks"},
           {.parameter = slot.name, .element = offset + i}, owed[i].value,
           results[i] + kept[i].value,
           of_owed.at(owed[i].magnitude) + of_kept.at(kept[i].magnitude) +
@@ -88,11 +89,13 @@ void check_momentum_of(const BucketStep& bucket, const MomentumRule& rule, const
     const bool cleared =
         rule.masked && unsent[i].value == 0 &&
         (found[i].value == 0 || std::abs(owed[i].value) > rounding.at(owed[i].magnitude));
-    tally.require_near(cleared ? "the momentum of an element that was sent is not masked"
-                               : "the new momentum is not what the gradient and the old one give",
-                       {end - first == 1 ? std::optional(first) : std::nullopt, slot.name, i},
-                       cleared ? 0 : due[i].value, found[i].value,
-                       cleared ? 0 : rounding.at(due[i].magnitude));
+    tally.require_near(
+        cleared ? Symptom("momentum-not-masked",
+                          "the momentum of an element that was sent is not masked")
+                : Symptom("momentum-wrong",
+                          "the new momentum is not what the gradient and the old one give"),
+        {end - first == 1 ? std::optional(first) : std::nullopt, slot.name, i},
+        cleared ? 0 : due[i].value, found[i].value, cleared ? 0 : rounding.at(due[i].magnitude));
   }
 }
 
@@ -105,8 +108,8 @@ void check_momentum(const BucketStep& bucket, MomentumRule rule, std::size_t slo
                                              : Tensor::zeros(bucket.guarantees().wire, slot.size);
     };
     for (int rank = 0; rank < bucket.ranks(); ++rank) {
-      require_equal("a step that overflowed changed the momentum", {rank, slot.name},
-                    momentum(bucket.before(rank)), momentum(bucket.after(rank)));
+      require_equal({"overflow-changed-momentum", "a step that overflowed changed the momentum"},
+                    {rank, slot.name}, momentum(bucket.before(rank)), momentum(bucket.after(rank)));
     }
     return;
   }
@@ -174,6 +177,8 @@ void register_conservation(std::vector<Property>& all) {
                "by parameter, not by bucket index: DDP rebuilds its buckets after the first "
                "iteration and after a resume.",
        .begin = begin_conservation,
+       .canaries = {Canary::zeros, Canary::flipped, Canary::scaled},
+       .contract_canaries = {Canary::lost_rank, Canary::last_element, Canary::lost_residual},
        .position = 10});
 }
 

@@ -26,7 +26,8 @@ void check_unit(const BucketStep& bucket, const Slot& unit, Tally& tally) {
     ++tally.inconclusive;
     return;
   }
-  tally.require_near("the result is further from the mean, in norm, than compression may take it",
+  tally.require_near({"error-too-large",
+                      "the result is further from the mean, in norm, than compression may take it"},
                      {.parameter = unit.name}, 0, distance(bucket.result(0, unit).values(), mean),
                      bound + slack);
   ++tally.checked;
@@ -50,6 +51,7 @@ void register_contraction(std::vector<Property>& all) {
                  .hint = "Check which values are chosen, whether a code can wrap round, how "
                          "indices and scales are decoded, and whether a basis is orthonormal.",
                  .begin = each_step<check_contraction>,
+                 .canaries = {Canary::amplified},
                  .position = 140});
 }
 

@@ -47,11 +47,13 @@ class Account {
                                     (limit.floor * std::sqrt(unit.size)));
     const double bound = inherited_ + (limit.steps * inflow_);
     if (std::isfinite(bound)) {
-      tally.require_near(bucket.result(0, unit).peak() == 0
-                             ? "the parameter gets no update, and the norm of its mean residual "
-                               "has passed its bound"
-                             : "the norm of the mean residual has passed its bound",
-                         {.parameter = unit.name}, 0, norm(residual), bound);
+      tally.require_near(
+          bucket.result(0, unit).peak() == 0
+              ? Symptom("no-update",
+                        "the parameter gets no update, and the norm of its mean residual has "
+                        "passed its bound")
+              : Symptom("residual-unbounded", "the norm of the mean residual has passed its bound"),
+          {.parameter = unit.name}, 0, norm(residual), bound);
       tally.checked += steps_ >= limit.horizon() ? 1 : 0;
     }
   }

@@ -21,12 +21,14 @@ void check_shared_draws(const BucketStep& bucket, std::map<int, Tensor>& latest)
   const Tensor draws = draws_of(0);
   for (int rank = 1; rank < bucket.ranks(); ++rank) {
     if (!identical(draws, draws_of(rank))) {
-      throw Violation("the draws that all ranks should share differ from rank 0's", {rank});
+      throw Violation(
+          {"draws-not-shared", "the draws that all ranks should share differ from rank 0's"},
+          {rank});
     }
   }
   const Tensor earlier = std::exchange(latest[bucket.layout().index], draws);
   if (draws.size() >= kFewestDraws && identical(draws, earlier)) {
-    throw Violation("the shared draws are the same as in the step before",
+    throw Violation({"draws-repeat", "the shared draws are the same as in the step before"},
                     {.parameter = bucket.layout().slots.front().name});
   }
 }
@@ -53,6 +55,7 @@ void register_determinism(std::vector<Property>& all) {
                          "from the clock or the machine, or a seed that never advances.",
                  .begin = begin_determinism,
                  .runs_again = true,
+                 .canaries = {Canary::one_bit},
                  .position = 70});
 }
 

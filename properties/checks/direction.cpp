@@ -72,17 +72,19 @@ class Alignment {
                        sum * sum >= 16 * squares);
   }
 
-  /// What is wrong, if it is not along and nothing new is to come. Null if noise may explain it.
-  [[nodiscard]] const char* fault() const {
+  /// What is wrong, if it is not along and nothing new is to come. Empty if noise may explain it.
+  [[nodiscard]] std::optional<Symptom> fault() const {
     if (silent_) {
-      return "the parameter never gets an update";
+      return Symptom{"no-update", "the parameter never gets an update"};
     }
     if (!ever_along_) {
-      return "the results point against the gradient";
+      return Symptom{"wrong-sign", "the results point against the gradient"};
     }
     // Results that diverge could hide even the whole gradient.
     const bool would_show = products_.size() >= kManyElements && signal_ >= 12 * norm(products_);
-    return would_show ? "the results are unrelated to the gradient" : nullptr;
+    return would_show
+               ? std::optional(Symptom("unrelated", "the results are unrelated to the gradient"))
+               : std::nullopt;
   }
 
  private:
@@ -112,8 +114,8 @@ void check_direction_of(std::size_t id, int raises, const RunContext& context, T
       ++tally.checked;
       return;
     }
-    if (arrivals.ended() && alignment.fault() != nullptr) {
-      throw Violation(alignment.fault(), {.parameter = scenario.model.parameters[id].name}, {},
+    if (const std::optional<Symptom> fault = arrivals.ended() ? alignment.fault() : std::nullopt) {
+      throw Violation(*fault, {.parameter = scenario.model.parameters[id].name}, {},
                       {fmt::format("gradrig fed every rank the same gradients for {} more steps, "
                                    "with this parameter's much the largest",
                                    step)});
@@ -147,6 +149,7 @@ void register_direction(std::vector<Property>& all) {
                  .begin = law(check_direction),
                  .runs_again = true,
                  .is_law = true,
+                 .canaries = {Canary::zeros, Canary::flipped},
                  .position = 170});
 }
 

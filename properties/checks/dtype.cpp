@@ -12,9 +12,10 @@ void check_state_and_wire(const Step& step, Tally& tally) {
     for (const StateRecord& stored : step.ranks[rank].stored) {
       const DType declared = step.guarantees[stored.bucket].state_dtype(stored.name);
       if (stored.dtype != declared) {
-        throw Violation(fmt::format("the state tensor {} is made in {}, but is declared {}",
-                                    quote(stored.name), name_of(stored.dtype), name_of(declared)),
-                        {rank});
+        throw Violation(
+            {"state", fmt::format("the state tensor {} is made in {}, but is declared {}",
+                                  quote(stored.name), name_of(stored.dtype), name_of(declared))},
+            {rank});
       }
       ++tally.checked;
     }
@@ -23,8 +24,8 @@ void check_state_and_wire(const Step& step, Tally& tally) {
     const Guarantees& guarantees = step.guarantees[call.bucket];
     const bool packed = guarantees.packs && call.dtype == DType::uint8;
     if (call.dtype != guarantees.wire && !call.control && !packed) {
-      throw Violation(fmt::format("the {} at {}:{} should be in {}", describe(call), call.file,
-                                  call.line, name_of(guarantees.wire)),
+      throw Violation({"wire", fmt::format("the {} at {}:{} should be in {}", describe(call),
+                                           call.file, call.line, name_of(guarantees.wire))},
                       {});
     }
     ++tally.checked;
@@ -36,10 +37,11 @@ void check_results(const Step& step, Tally& tally) {
     for (const BucketLayout& bucket : *step.layout) {
       const Tensor& result = step.ranks[rank].buckets[bucket.index].result;
       if (result.dtype() != bucket.dtype || result.size() != bucket.size) {
-        throw Violation(fmt::format("bucket {} is {} {} values, but its result is {} {}",
-                                    bucket.index, with_commas(bucket.size), name_of(bucket.dtype),
-                                    with_commas(result.size()), name_of(result.dtype())),
-                        {rank});
+        throw Violation(
+            {"result", fmt::format("bucket {} is {} {} values, but its result is {} {}",
+                                   bucket.index, with_commas(bucket.size), name_of(bucket.dtype),
+                                   with_commas(result.size()), name_of(result.dtype()))},
+            {rank});
       }
       ++tally.checked;
     }
@@ -64,6 +66,8 @@ void register_dtype(std::vector<Property>& all) {
                  .hint = "A tensor was probably created in the default dtype. Create it in the "
                          "bucket's dtype, and cast the result back to it.",
                  .begin = begin_dtype,
+                 .canaries = {Canary::result_dtype},
+                 .contract_canaries = {Canary::state_dtype},
                  .position = 20});
 }
 

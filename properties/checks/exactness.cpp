@@ -19,9 +19,10 @@ void check_mean(const BucketStep& bucket, std::size_t slot_number, Tally& tally)
     means.add_inputs(bucket, slot);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!overflowed || std::isfinite(results[i])) {
-        tally.require_near("the result is not the mean, though nothing should be compressed",
-                           {.parameter = slot.name, .element = offset + i}, means[i].value,
-                           results[i], bound.at(means[i]));
+        tally.require_near(
+            {"not-the-mean", "the result is not the mean, though nothing should be compressed"},
+            {.parameter = slot.name, .element = offset + i}, means[i].value, results[i],
+            bound.at(means[i]));
       }
     }
   });
@@ -49,6 +50,8 @@ void register_exactness(std::vector<Property>& all) {
        .hint = "Check that the sum is divided by the number of ranks, that no rank and no last "
                "element is left out, and that compression does not start early.",
        .begin = each_step<check_exactness>,
+       .canaries = {Canary::zeros, Canary::flipped, Canary::scaled, Canary::lost_rank,
+                    Canary::last_element},
        .position = 40});
 }
 

@@ -20,8 +20,9 @@ void require_zeros(const BucketStep& bucket, Tally& tally) {
   for (const Slot& slot : bucket.layout().slots) {
     const std::vector<double> results = bucket.result(0, slot).values();
     for (std::size_t i = 0; i < results.size(); ++i) {
-      tally.require_near("zero gradients and an empty state give a result that is not zero",
-                         {0, slot.name, i}, 0, results[i], 0);
+      tally.require_near(
+          {"zeros-give-update", "zero gradients and an empty state give a result that is not zero"},
+          {0, slot.name, i}, 0, results[i], 0);
     }
   }
 }
@@ -36,7 +37,8 @@ Checker begin_finite(const RunContext& /*context*/) {
         continue;
       }
       require_finite_results(
-          "the result is not finite, though the gradients and the state are in range", bucket);
+          {"result", "the result is not finite, though the gradients and the state are in range"},
+          bucket);
       if (before == 0 && !bucket.guarantees().direction_only && largest_input(bucket) == 0) {
         require_zeros(bucket, tally);
       }
@@ -46,8 +48,9 @@ Checker begin_finite(const RunContext& /*context*/) {
          all_in_range && std::isinf(state_peak) && rank < std::ssize(transition.step.ranks);
          ++rank) {
       for (const auto& [name, tensor] : transition.step.ranks[rank].state.tensors) {
-        require_finite("this state tensor is not finite, though the gradients are in range",
-                       {rank, name}, tensor);
+        require_finite(
+            {"state", "this state tensor is not finite, though the gradients are in range"},
+            {rank, name}, tensor);
       }
     }
   };
@@ -62,6 +65,7 @@ void register_finite(std::vector<Property>& all) {
        .hint = "Look for a division by a norm or a scale that can be zero, or for a sum that "
                "overflows before it is divided.",
        .begin = begin_finite,
+       .canaries = {Canary::not_finite},
        .position = 80});
 }
 

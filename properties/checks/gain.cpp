@@ -48,7 +48,7 @@ void check_gain(const RunContext& context, Tally& tally) {
       }
       if (ratio > kMostGainRatio || ratio < 1 / kMostGainRatio) {
         throw Violation(
-            "the size of the result depends on the number of ranks", {}, {},
+            {"depends-on-ranks", "the size of the result depends on the number of ranks"}, {}, {},
             {fmt::format("with the same gradients on every rank, the result is {:.3g} times as "
                          "large on 8 ranks as on 2",
                          ratio)});

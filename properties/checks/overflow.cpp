@@ -13,8 +13,9 @@ void require_visible_overflow(const BucketStep& bucket) {
     for (const Slot& slot : bucket.layout().slots) {
       for (int source = 0; source < bucket.ranks(); ++source) {
         require_finite(
-            "this gradient is not finite, but not every rank's result shows it, so a loss scaler "
-            "would miss it",
+            {"hidden",
+             "this gradient is not finite, but not every rank's result shows it, so a loss scaler "
+             "would miss it"},
             {source, slot.name}, bucket.input(source, slot));
       }
     }
@@ -28,7 +29,8 @@ Checker begin_overflow(const RunContext& context) {
       if (!bucket.may_overflow_if_healthy()) {
         if (overflowed_earlier) {
           require_finite_results(
-              "the gradients are in range again after an overflow, but the result is not finite",
+              {"no-recovery",
+               "the gradients are in range again after an overflow, but the result is not finite"},
               bucket);
           ++tally.checked;
         }
@@ -66,6 +68,7 @@ void register_overflow(std::vector<Property>& all) {
        .hint = "A loss scaler must see the overflow, and then skips the step. Check that no "
                "comparison or cast drops a NaN, and that the step leaves the state unchanged.",
        .begin = begin_overflow,
+       .canaries = {Canary::hidden_overflow},
        .position = 90});
 }
 

@@ -38,7 +38,8 @@ void check_participation(const RunContext& context, Tally& tally) {
     if (step < most_steps) {
       ++tally.checked;
     } else if (!std::ranges::all_of(expected, is_silent)) {
-      throw Violation("this rank's gradients have no effect on the result", {rank}, {},
+      throw Violation({"rank-ignored", "this rank's gradients have no effect on the result"},
+                      {rank}, {},
                       {"gradrig multiplied them by -4, and rank 0's results stayed the same"});
     }
   }

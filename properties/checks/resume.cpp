@@ -13,7 +13,9 @@ namespace {
 
 void require_loaded(int rank, const Snapshot& saved, const Snapshot& loaded) {
   const auto fail = [&](const std::string& name) {
-    throw Violation(fmt::format("{} does not come back as it was saved", quote(name)), {rank});
+    throw Violation(
+        {"state-not-restored", fmt::format("{} does not come back as it was saved", quote(name))},
+        {rank});
   };
   for (const auto& [name, tensor] : saved.tensors) {
     const auto found = loaded.tensors.find(name);
@@ -53,8 +55,8 @@ void compare_slot(const BucketStep& bucket, std::size_t number, const Tensor& un
   Means means(bucket.ranks(), 0, actual.size());
   means.add_inputs(bucket, slot);
   for (std::size_t i = 0; i < actual.size(); ++i) {
-    tally.require_near("the result differs from the uninterrupted run's", {0, slot.name, i},
-                       expected[i], actual[i],
+    tally.require_near({"result-differs", "the result differs from the uninterrupted run's"},
+                       {0, slot.name, i}, expected[i], actual[i],
                        2 * ((bucket.guarantees().headroom * of_mean.at(means[i])) +
                             of_result.at(std::abs(expected[i]))));
   }
@@ -64,7 +66,7 @@ void compare_with_uninterrupted(const Transition& transition, const Step& uninte
                                 Tally& tally) {
   // Whether buckets in flight race is luck, which says nothing about the resume.
   const std::optional<Fault>& fault = transition.step.fault;
-  if (fault && fault->kind == Fault::Kind::exception && !uninterrupted.fault) {
+  if (fault && !is_of_collectives(*fault) && !uninterrupted.fault) {
     report_fault(*fault, tally, "only after a resume, ");
   }
   const std::map<int, Tensor> results = results_by_id(uninterrupted);
@@ -120,6 +122,7 @@ void register_resume(std::vector<Property>& all) {
                          "each rank loads its own state and not rank 0's.",
                  .begin = begin_resume,
                  .runs_again = true,
+                 .canaries = {Canary::one_bit},
                  .position = 110});
 }
 

@@ -28,6 +28,7 @@ void register_schedule(std::vector<Property>& all) {
        .begin = begin_schedule,
        .needs = {.buckets = true},
        .runs_again = true,
+       .canaries = {Canary::one_bit},
        .position = 60});
 }
 

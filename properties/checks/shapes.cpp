@@ -5,7 +5,7 @@ namespace {
 
 void check_shapes(const Transition& transition, Tally& tally) {
   const std::optional<Fault>& fault = transition.step.fault;
-  if (fault && fault->kind == Fault::Kind::exception) {
+  if (fault && !is_of_collectives(*fault)) {
     report_fault(*fault, tally);
   }
   tally.checked += fault ? 0 : std::ssize(*transition.step.layout);
@@ -14,13 +14,14 @@ void check_shapes(const Transition& transition, Tally& tally) {
 }  // namespace
 
 void register_shapes(std::vector<Property>& all) {
-  all.push_back(
-      {.name = "shapes",
-       .summary = "The hook runs on every legal model without an exception, or refuses it up front",
-       .hint = "Check whether a cached tensor still has its size from before DDP rebuilt its "
-               "buckets, and whether scalar and empty parameters are handled.",
-       .begin = each_step<check_shapes>,
-       .position = 120});
+  all.push_back({.name = "shapes",
+                 .summary = "The hook runs on every legal model without an exception or a crash, "
+                            "or refuses it up front",
+                 .hint =
+                     "Check whether a cached tensor still has its size from before DDP rebuilt its "
+                     "buckets, and whether scalar and empty parameters are handled.",
+                 .begin = each_step<check_shapes>,
+                 .position = 120});
 }
 
 }  // namespace gradrig

@@ -42,11 +42,12 @@ void check_symmetry(const RunContext& context, Tally& tally) {
     return;
   }
   if (worse < better / 3) {
-    throw Violation("large gradients of one sign get through, and those of the other do not", {},
-                    {},
-                    {fmt::format("the cosine between gradients and results is {:.2f} where the "
-                                 "large values are positive, and {:.2f} where they are negative",
-                                 positive, negative)});
+    throw Violation(
+        {"one-sided", "large gradients of one sign get through, and those of the other do not"}, {},
+        {},
+        {fmt::format("the cosine between gradients and results is {:.2f} where the "
+                     "large values are positive, and {:.2f} where they are negative",
+                     positive, negative)});
   }
   ++tally.checked;
 }

@@ -9,8 +9,9 @@ namespace {
 
 void require_reported(std::string_view what, std::int64_t reported, std::int64_t seen) {
   if (reported != seen) {
-    throw Violation(fmt::format("the statistics report {} {} in this step, but there were {}",
-                                with_commas(reported), what, with_commas(seen)),
+    throw Violation({"statistics-wrong",
+                     fmt::format("the statistics report {} {} in this step, but there were {}",
+                                 with_commas(reported), what, with_commas(seen))},
                     {0});
   }
 }
@@ -32,8 +33,9 @@ Checker begin_traffic(const RunContext& /*context*/) {
       seen.payload_bytes += payload;
       if (const std::optional<std::int64_t>& budget = step.guarantees[bucket.index].payload_bytes) {
         if (payload > *budget) {
-          throw Violation(fmt::format("bucket {} puts {} bytes on the wire, and its budget is {}",
-                                      bucket.index, with_commas(payload), with_commas(*budget)),
+          throw Violation({"over-budget",
+                           fmt::format("bucket {} puts {} bytes on the wire, and its budget is {}",
+                                       bucket.index, with_commas(payload), with_commas(*budget))},
                           {});
         }
         ++tally.checked;

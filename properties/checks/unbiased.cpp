@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 
@@ -97,28 +98,28 @@ class Sample {
                      surprise / 2) +
            element.slack) /
           draws_;
-      tally.require_near("the mean of the results is not their declared expectation", {0, name, i},
-                         element.means / draws_, element.results / draws_, bound);
+      tally.require_near({"biased", "the mean of the results is not their declared expectation"},
+                         {0, name, i}, element.means / draws_, element.results / draws_, bound);
       widest = std::max(widest, bound);
     }
     // With no declared variance, the test above is blunt for a sparse result. The whole result's
-    // gain
-    // along the expectation is close to normal in the mean, and seven deviations leave a wide
+    // gain along the expectation is close to normal in the mean, and seven deviations leave a wide
     // margin.
     if (const double gain = gains_ / draws_;
         undeclared_ && std::isfinite(squared_gains_ + gain_slack_)) {
       const double deviation =
           std::sqrt(std::max(0.0, (squared_gains_ / draws_) - (gain * gain)) / draws_);
-      tally.require_near("on average the result is another multiple of the mean gradient than 1",
-                         {0, name}, 1, gain, (7 * deviation) + (gain_slack_ / draws_));
+      tally.require_near(
+          {"wrong-scale", "on average the result is another multiple of the mean gradient than 1"},
+          {0, name}, 1, gain, (7 * deviation) + (gain_slack_ / draws_));
     }
     // Bernstein's inequality. A squared error lies in [0, b], so its variance is at most b times
     // its mean.
     const double reach = largest_squared_error_ * std::log(2 / kFalseAlarm);
     if (!std::isnan(variances_)) {
       tally.require_near(
-          "the mean squared error is not the declared variance", {0, name}, variances_ / draws_,
-          squared_errors_ / draws_,
+          {"wrong-variance", "the mean squared error is not the declared variance"}, {0, name},
+          variances_ / draws_, squared_errors_ / draws_,
           (std::sqrt(2 * reach * variances_) + (2 * reach / 3) + variance_slack_) / draws_);
     }
     tally.resolution =
@@ -152,7 +153,7 @@ Checker begin_unbiased(const RunContext& context) {
   if (!context.scenario.steady) {
     return {};
   }
-  return [last = context.scenario.iterations - 1,
+  return [last = context.scenario.iterations - 1, stops_early = context.stops_early,
           samples = std::map<std::pair<std::string, std::int64_t>, Sample>()](
              const Transition& transition, Tally& tally) mutable {
     for (const BucketStep& bucket : transition.buckets) {
@@ -162,9 +163,12 @@ Checker begin_unbiased(const RunContext& context) {
         }
       }
     }
-    if (transition.step.iteration == last) {
+    const int iteration = transition.step.iteration;
+    const bool looks = stops_early && iteration >= 31 && std::has_single_bit(iteration + 1U);
+    if (iteration == last || looks) {
+      Tally of_look;
       for (const auto& [key, sample] : samples) {
-        sample.check(key.first, tally);
+        sample.check(key.first, iteration == last ? tally : of_look);
       }
     }
   };
@@ -179,6 +183,7 @@ void register_unbiased(std::vector<Property>& all) {
                  .hint = "Check that the rounding is random, that kept values are scaled up, and "
                          "that each step and rank draws new random numbers.",
                  .begin = begin_unbiased,
+                 .canaries = {Canary::zeros, Canary::flipped, Canary::scaled},
                  .position = 150});
 }
 

@@ -1,59 +1,32 @@
 #include "properties/search/campaign.hpp"
 
+#include <fmt/format.h>
 #include <rapidcheck/Random.h>
-#include <rapidcheck/seq/Transform.h>
-#include <rapidcheck/shrinkable/Create.h>
-#include <rapidcheck/shrinkable/Operations.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cctype>
 
+#include "properties/law_run.hpp"
+#include "properties/probes/apparent_promises.hpp"
 #include "properties/search/coverage.hpp"
+#include "properties/search/first_cases.hpp"
 #include "properties/search/generators.hpp"
-#include "properties/search/probed_subject.hpp"
 #include "sim/base/parallel.hpp"
+#include "sim/scenario/bucketing.hpp"
 
 namespace gradrig {
 namespace {
 
-struct Effort {
-  /// Failed properties drop out between batches, so their size must not follow the threads.
-  std::int64_t batch;
-  int most_shrink_runs;
-};
-constexpr Effort kNativeEffort{128, 3000};
-/// A Python hook takes a hundred times as long.
-constexpr Effort kInterpretedEffort{8, 150};
-/// One ends a search, and this many in all end the shrinking.
-constexpr int kMostHangs = 6;
 /// A refused or invalid case is drawn again, up to this often.
 constexpr int kAttempts = 100;
 
-constexpr std::int64_t kCasesPerLawCase = 300;
+constexpr std::int64_t kCasesPerLawCase = 1000;
 constexpr std::int64_t kMostLawCases = 300;
 
 constexpr std::int64_t kDrawsPerCase = 4;
 /// With no declared variance, the draws themselves must show the spread.
 constexpr std::int64_t kFewestBlackBoxDraws = 1000;
 constexpr std::int64_t kMostDraws = 100'000;
-
-/// The letters outside quotes. An apostrophe inside a word is no quote.
-std::string wording(std::string_view message) {
-  const auto in_word = [&](std::size_t at) {
-    return at < message.size() && std::isalnum(static_cast<unsigned char>(message[at])) != 0;
-  };
-  std::string words;
-  bool quoted = false;
-  for (std::size_t i = 0; i < message.size(); ++i) {
-    if (message[i] == '\'' && !in_word(quoted ? i + 1 : i - 1)) {
-      quoted = !quoted;
-    } else if (!quoted && std::isalpha(static_cast<unsigned char>(message[i])) != 0) {
-      words += message[i];
-    }
-  }
-  return words;
-}
 
 Campaign restricted(Campaign campaign, const Capabilities& capabilities) {
   campaign.threads = capabilities.thread_safe ? campaign.threads : 1;
@@ -62,18 +35,32 @@ Campaign restricted(Campaign campaign, const Capabilities& capabilities) {
   return campaign;
 }
 
+/// Whether it is said to compress, if only after a warm-up that no case outlasts.
+bool should_compress(const Subject& subject, const ScenarioOverrides& overrides) {
+  const Capabilities capabilities = subject.capabilities();
+  if (!capabilities.has_contract) {
+    return capabilities.expected.error_feedback || capabilities.expected.unbiased;
+  }
+  Scenario typical{law_model(DType::float32)};
+  overrides.apply(typical);
+  try {
+    return subject
+        .guarantees(typical, initial_layout(typical).front(), std::numeric_limits<int>::max())
+        .idle_reason.empty();
+  } catch (const UnsupportedError&) {
+    return false;
+  }
+}
+
 class Search {
  public:
   Search(const Subject& subject, const Campaign& campaign, const std::function<void()>& on_case)
-      : capabilities_(subject.capabilities()),
-        campaign_(restricted(campaign, capabilities_)),
-        probed_(capabilities_.has_contract
-                    ? nullptr
-                    : std::make_unique<ProbedSubject>(subject, campaign.overrides)),
-        subject_(probed_ ? *probed_ : subject),
+      : campaign_(restricted(campaign, subject.capabilities())),
+        runner_(subject, campaign.overrides, campaign.interruption),
+        subject_(runner_.subject()),
         on_case_(on_case),
-        effort_(interpreted() ? kInterpretedEffort : kNativeEffort),
-        generator_(cases(subject_, campaign_.overrides)) {
+        generator_(cases(subject_, campaign_.overrides)),
+        accepted_(campaign.properties.size()) {
     for (const Property* property : campaign.properties) {
       report_.properties.push_back({property});
     }
@@ -82,19 +69,12 @@ class Search {
 
   CampaignReport run() && {
     report_.refusal = refusal_as_given();
-    const std::int64_t cases = campaign_.shard.share_of(campaign_.cases);
-    for (std::int64_t first = 0;
-         first < cases && report_.refusal.empty() && !open().empty() && !spent() && !interrupted();
-         first += effort_.batch) {
-      run_batch(first, std::min(effort_.batch, cases - first));
+    if (report_.refusal.empty()) {
+      search();
+      diagnose_failures();
+      weigh_passes();
     }
-    if (report_.cases > 0 && campaign_.shard.index == 0) {
-      test_laws();
-      test_bias();
-    }
-    parallel_for(campaign_.threads, std::ssize(failing_),
-                 [&](std::int64_t i) { shrink(failing_[i]); });
-    report_.interrupted = interrupted();
+    report_.interrupted = runner_.interrupted();
     for (PropertyReport& report : report_.properties) {
       // With no case done, it is not even known whether a property applies.
       report.tally.inconclusive += report_.interrupted && report_.cases == 0 ? 1 : 0;
@@ -104,43 +84,15 @@ class Search {
 
  private:
   struct Outcome {
-    std::optional<rc::Shrinkable<Case>> value;
+    std::optional<Case> value;
     Examination examination;
     std::vector<bool> met;
     int refused = 0;
   };
 
-  struct Failing {
-    PropertyReport* report;
-    rc::Shrinkable<Case> value;
-    RunSummary run;
-    Failure failure;
-    std::int64_t cases_needed;
-  };
-
-  [[nodiscard]] bool interpreted() const {
-    return capabilities_.speed == Capabilities::Speed::interpreted;
-  }
-  [[nodiscard]] int hangs() const { return probed_ ? probed_->hangs() : 0; }
-  [[nodiscard]] std::int64_t work() const { return probed_ && interpreted() ? probed_->work() : 0; }
-
-  [[nodiscard]] bool interrupted() const {
-    return campaign_.interruption != nullptr && *campaign_.interruption;
-  }
-
-  [[nodiscard]] bool spent() const { return campaign_.most_work && work() >= *campaign_.most_work; }
-
   [[nodiscard]] rc::Random random(std::int64_t index, int attempt) const {
     return rc::Random::Key{campaign_.seed, static_cast<std::uint64_t>(index),
                            static_cast<std::uint64_t>(attempt), 0};
-  }
-
-  [[nodiscard]] Examination examine_case(const Case& value, const Selection& properties,
-                                         bool checks_laws = false) const {
-    return examine(value.scenario, *value.subject(subject_),
-                   {.properties = properties,
-                    .checks_laws = checks_laws,
-                    .interruption = campaign_.interruption});
   }
 
   /// Other values of the open options may escape a refusal, but the user meant the hook as given.
@@ -166,40 +118,78 @@ class Search {
     });
   }
 
+  [[nodiscard]] bool ended() const { return ended_ || runner_.interrupted(); }
+
+  /// The properties that have not failed.
   [[nodiscard]] Selection open() const {
     Selection properties;
     for (const PropertyReport& report : report_.properties) {
-      if ((failing_.empty() || (!campaign_.fail_fast && hangs() == 0)) &&
-          std::ranges::count(failing_, &report, &Failing::report) == 0) {
+      if (!report.counterexample && !ended()) {
         properties.push_back(report.property);
       }
     }
     return properties;
   }
 
+  void search() {
+    if (runner_.is_running_black_box()) {
+      promises_ = ApparentPromises(subject_, campaign_.overrides);
+      report_.apparent = promises_.seen();
+    }
+    first_cases_ = first_cases(subject_, campaign_.overrides, campaign_.seed);
+    first_cases_.resize(std::min<std::int64_t>(std::ssize(first_cases_), campaign_.cases / 2));
+
+    // Failed properties drop out between batches, so their size must not follow the threads.
+    const std::int64_t batch = runner_.interpreted() ? 8 : 128;
+    const std::int64_t cases = campaign_.shard.share_of(campaign_.cases);
+    std::int64_t work = 0;
+    for (std::int64_t first = 0;
+         first < cases && !open().empty() &&
+         (work < campaign_.most_work.value_or(work + 1) || first < std::ssize(first_cases_));
+         first += batch) {
+      const std::int64_t before = runner_.work();
+      run_batch(first, std::min(batch, cases - first));
+      work += runner_.work() - before;
+      if (first == 0) {
+        test_laws(0, 1);
+      }
+    }
+    if (!runner_.interpreted()) {
+      test_laws(kAttempts, std::min(campaign_.cases / kCasesPerLawCase, kMostLawCases));
+    }
+    if (report_.compressed > 0 && !laws_compressed_) {
+      test_laws(0, 1, 272);  // Some hooks compress only large tensors.
+    }
+    test_bias();
+  }
+
   [[nodiscard]] Outcome run_case(std::int64_t index, const Selection& properties) {
     Outcome outcome;
-    for (int attempt = 0; attempt < kAttempts && !stopped_ && !interrupted(); ++attempt) {
-      const rc::Shrinkable<Case> drawn = generator_(random(index, attempt));
-      const Case value = drawn.value();
+    for (int attempt = 0; attempt < kAttempts && !hung_ && !runner_.interrupted(); ++attempt) {
+      Case value = attempt == 0 && index < std::ssize(first_cases_)
+                       ? first_cases_[index]
+                       : generator_(random(index, attempt)).value();
       if (!is_valid(value.scenario)) {
         continue;
       }
+      value.apparent = promises_.in(value.scenario);
       try {
-        outcome.examination = examine_case(value, properties);
+        outcome.examination = runner_(value, {.properties = properties, .stops_early = true});
       } catch (const UnsupportedError&) {
         ++outcome.refused;
         continue;
       }
-      if (interrupted() && !outcome.examination.failed()) {
+      if (runner_.interrupted() && !outcome.examination.failed()) {
         break;
       }
       for (const CoveragePoint& point : coverage_points()) {
         outcome.met.push_back(point.met(value.scenario, outcome.examination.run));
       }
-      outcome.value = drawn;
-      if (hangs() > 0 && outcome.examination.failed()) {
-        stopped_ = true;
+      outcome.value = std::move(value);
+      if (const std::optional<Fault>& fault = outcome.examination.run.fault;
+          runner_.hangs() > 0 &&
+          (outcome.examination.failed() || (fault && fault->hung && fault->excuse.empty()))) {
+        hung_ = true;
       }
       break;
     }
@@ -208,7 +198,7 @@ class Search {
   }
 
   void run_batch(std::int64_t first, std::int64_t count) {
-    const Selection properties = open();
+    const Selection properties = without_laws(open());
     std::vector<Outcome> outcomes(count);
     parallel_for(campaign_.threads, count, [&](std::int64_t i) {
       outcomes[i] =
@@ -216,65 +206,60 @@ class Search {
     });
     for (const Outcome& outcome : outcomes) {
       report_.refused += outcome.refused;
-      if (!outcome.value) {
-        continue;
+      if (outcome.value) {
+        report_.add_case(outcome.examination.run, outcome.met);
+        report_.inconclusive += record(*outcome.value, outcome.examination) ? 0 : 1;
       }
-      ++report_.cases;
-      const RunSummary& run = outcome.examination.run;
-      report_.compressed += run.compressed_iterations() > 0 ? 1 : 0;
-      report_.iterations += std::ssize(run.iterations);
-      report_.compressed_iterations += run.compressed_iterations();
-      if (report_.idle_reasons.empty()) {
-        report_.idle_reasons = run.idle_reasons;
-      }
-      for (std::size_t i = 0; i < outcome.met.size(); ++i) {
-        report_.met[i] += outcome.met[i] ? 1 : 0;
-      }
-      report_.inconclusive += record(*outcome.value, outcome.examination) ? 0 : 1;
     }
+    ended_ = ended_ || hung_;
   }
 
   /// Returns false if something was inconclusive.
-  bool record(const rc::Shrinkable<Case>& value, const Examination& examination) {
+  bool record(const Case& value, const Examination& examination) {
     // The property that would report a crash has been left out. That must not make a pass.
     const std::optional<Fault>& fault = examination.run.fault;
     const bool crashed =
-        fault && fault->excuse.empty() && failing_.empty() && !examination.failed();
+        fault && fault->excuse.empty() && report_.failures().empty() && !examination.failed();
     bool conclusive = true;
     for (Finding finding : examination.findings) {
-      finding.tally.inconclusive += crashed ? 1 : 0;
-      PropertyReport& report =
-          *std::ranges::find(report_.properties, finding.property, &PropertyReport::property);
-      if (std::ranges::count(failing_, &report, &Failing::report) > 0) {
+      const auto row =
+          std::ranges::find(report_.properties, finding.property, &PropertyReport::property);
+      if (row->counterexample) {
         continue;
       }
-      report.tally += finding.tally;
-      report.cases += finding.failure || finding.tally.checked > 0 ? 1 : 0;
-      report.tried_cases += finding.verdict() == Verdict::not_applicable ? 0 : 1;
-      report.warned_cases += finding.tally.warning.empty() ? 0 : 1;
-      report.inconclusive_cases += finding.tally.inconclusive > 0 ? 1 : 0;
+      // What nobody declared need not be shown.
+      finding.tally.inconclusive =
+          (value.apparent ? 0 : finding.tally.inconclusive) + (crashed ? 1 : 0);
+      row->add(finding);
       conclusive = conclusive && finding.tally.inconclusive == 0;
+      std::vector<AcceptedCase>& accepted = accepted_[row - report_.properties.begin()];
       if (finding.failure) {
-        failing_.push_back({&report, value, examination.run, *finding.failure, report_.cases});
+        row->counterexample = {value, examination.run, *finding.failure, report_.cases};
+        ended_ = ended_ || campaign_.fail_fast || finding.failure->violation.code == "crash";
+      } else if (finding.tally.checked > 0 && accepted.size() < (runner_.interpreted() ? 12 : 96)) {
+        accepted.push_back({value, examination.run.compressed_iterations() > 0});
       }
     }
     return conclusive;
   }
 
-  void test_laws() {
-    const std::int64_t wanted =
-        interpreted() ? 1 : std::min(1 + (campaign_.cases / kCasesPerLawCase), kMostLawCases);
-    for (int index = 0, done = 0; done < wanted && index < wanted + kAttempts; ++index) {
+  /// `count` cases from number `first` on. With a `side`, the model's matrices have that many rows.
+  void test_laws(int first, std::int64_t count, std::optional<int> side = {}) {
+    for (int index = first, done = 0; done < count && index < first + count + kAttempts; ++index) {
       Selection laws = open();
       std::erase_if(laws, [&](const Property* property) {
         return !property->is_law || (property->varies_ranks && campaign_.overrides.ranks);
       });
-      if (laws.empty() || interrupted()) {
+      if (laws.empty() || report_.cases == 0 || campaign_.shard.index != 0) {
         return;
       }
       try {
-        const Case value = law_case(subject_, campaign_.overrides, random(-2, index), index);
-        record(rc::shrinkable::just(value), examine_case(value, laws, true));
+        Case value = law_case(subject_, campaign_.overrides, random(-2, index), index);
+        Model& model = value.scenario.model;
+        model = side ? law_model(model.parameters.front().dtype, *side) : model;
+        const Examination examination = runner_(value, {.properties = laws});
+        laws_compressed_ = laws_compressed_ || examination.run.compressed_iterations() > 0;
+        record(value, examination);
         ++done;
       } catch (const UnsupportedError&) {
         continue;  // Another dtype or number of ranks may do.
@@ -284,93 +269,104 @@ class Search {
 
   void test_bias() {
     const Property* unbiased = &property_named("unbiased");
-    if (std::ranges::count(open(), unbiased) == 0) {
+    if (std::ranges::count(open(), unbiased) == 0 || report_.cases == 0 ||
+        campaign_.shard.index != 0) {
       return;
     }
-    const auto draws = static_cast<int>(std::clamp(kDrawsPerCase * campaign_.cases,
-                                                   probed_ ? kFewestBlackBoxDraws : 1, kMostDraws));
-    const auto drawn = bias_case(subject_, campaign_.overrides, random(-1, 0), draws);
-    if (drawn && is_valid(drawn->value().scenario)) {
-      record(*drawn, examine_case(drawn->value(), {unbiased}));
+    const auto draws = static_cast<int>(
+        std::clamp(kDrawsPerCase * campaign_.cases,
+                   runner_.capabilities.has_contract ? 1 : kFewestBlackBoxDraws, kMostDraws));
+    const std::optional<Case> value =
+        bias_case(subject_, campaign_.overrides, random(-1, 0), draws);
+    if (!value || !is_valid(value->scenario)) {
+      return;
+    }
+    AcceptedCase start{*value};
+    const Examination examination = runner_(
+        *value,
+        {.properties = {unbiased}, .stops_early = true, .on_step = [&](const Step& step) {
+           if (std::ssize(start.steps) < kFewestBlackBoxDraws && !campaign_.overrides.model) {
+             start.steps.push_back(step);
+           }
+         }});
+    record(*value, examination);
+    if (examination["unbiased"].verdict() == Verdict::pass) {
+      start.value.scenario.iterations =
+          start.steps.empty() ? value->scenario.iterations : static_cast<int>(start.steps.size());
+      start.compressed = examination.run.compressed_iterations() > 0;
+      accepted_[std::ranges::find(campaign_.properties, unbiased) - campaign_.properties.begin()] =
+          {std::move(start)};
     }
   }
 
-  void shrink(const Failing& failing) const {
-    int runs = 0;
-    const std::int64_t most_work = work() + (kUsualInterpretedWork / 4);
-    Counterexample best{{}, failing.run, failing.failure, failing.cases_needed, 0};
-    const auto fails_alike = [&](const Case& value) {
-      try {
-        ++runs;
-        if (interrupted() || runs > effort_.most_shrink_runs || work() > most_work ||
-            (runs > 1 && hangs() >= kMostHangs)) {
-          return false;
-        }
-        Examination examination = examine_case(value, {failing.report->property}, true);
-        const std::optional<Failure>& failure = examination.findings.front().failure;
-        if (!failure ||
-            !same_failure(failure->violation.what(), failing.failure.violation.what())) {
-          return false;
-        }
-        best.run = std::move(examination.run);
-        best.failure = *failure;
-        return true;
-      } catch (const UnsupportedError&) {
-        return false;
+  void diagnose_failures() {
+    std::vector<std::pair<const Property*, Counterexample*>> failed;
+    for (const PropertyReport* row : report_.failures()) {
+      if (std::optional<Counterexample>& found =
+              report_.properties[row - report_.properties.data()].counterexample) {
+        failed.emplace_back(row->property, &*found);
       }
-    };
-    if (fails_alike(failing.value.value())) {
-      const auto [smallest, steps] = rc::shrinkable::findLocalMin(failing.value, fails_alike);
-      best.smallest = smallest;
-      best.shrinks = static_cast<std::int64_t>(steps);
-    } else if (best.smallest = failing.value.value(); !interrupted()) {
-      best.failure.violation.details.emplace_back(
-          "the same case did not fail this way when it ran again: something in the hook is not "
-          "deterministic");
     }
-    failing.report->counterexample = std::move(best);
+    parallel_for(campaign_.threads, std::ssize(failed), [&](std::int64_t i) {
+      diagnose(*failed[i].second, *failed[i].first, campaign_.overrides, runner_);
+    });
+    for (auto other = failed.begin(); other != failed.end(); ++other) {
+      const auto leading = std::find_if(failed.begin(), other, [&](const auto& earlier) {
+        return earlier.second->same_cause_as == nullptr &&
+               (!earlier.first->is_law || other->first->is_law) &&
+               has_same_cause(*other->second, *earlier.first, *earlier.second, runner_);
+      });
+      other->second->same_cause_as = leading == other ? nullptr : leading->first;
+    }
   }
 
-  Capabilities capabilities_;
+  /// The canaries and the profile.
+  void weigh_passes() {
+    if (ended() || report_.cases == 0) {
+      return;
+    }
+    const bool conserves = std::ranges::any_of(report_.properties, [](const PropertyReport& row) {
+      return row.property->name == "conservation" && row.verdict() == Verdict::pass;
+    });
+    const auto rows = std::ssize(report_.properties);
+    parallel_for(campaign_.threads, rows + 1, [&](std::int64_t job) {
+      if (job == 0 && !campaign_.selective && campaign_.shard.index == 0) {
+        // An emulated GPU would take long to give the reference's figures again.
+        const std::shared_ptr<const Subject> reference = subject_.reference();
+        report_.profile =
+            profile_of(reference ? *reference : subject_, campaign_.overrides, conserves);
+      } else if (job > 0 && !report_.properties[job - 1].counterexample) {
+        PropertyReport& row = report_.properties[job - 1];
+        row.canaries = try_canaries(*row.property, std::move(accepted_[job - 1]), runner_);
+      }
+    });
+    if (report_.compressed == 0 && should_compress(subject_, campaign_.overrides)) {
+      report_.doubt = "no compressed step was checked";
+    }
+    for (const Canary canary : {Canary::flipped, Canary::zeros}) {
+      if (!campaign_.selective && campaign_.shard.index == 0 && report_.failures().empty() &&
+          !report_.rejected(canary)) {
+        report_.doubt = fmt::format("no property would have rejected {}{}", describe(canary),
+                                    report_.compressed > 0 ? " in a compressed step" : "");
+      }
+    }
+  }
+
   Campaign campaign_;
-  std::unique_ptr<ProbedSubject> probed_;
+  CaseRunner runner_;
   const Subject& subject_;
   const std::function<void()>& on_case_;
-  Effort effort_;
   rc::Gen<Case> generator_;
+  ApparentPromises promises_;
+  std::vector<Case> first_cases_;
   CampaignReport report_;
-  std::vector<Failing> failing_;
-  std::atomic<bool> stopped_ = false;  ///< By a hang.
+  std::vector<std::vector<AcceptedCase>> accepted_;  ///< For each property's canaries.
+  bool laws_compressed_ = false;
+  bool ended_ = false;  ///< By --fail-fast, a crash or a hang.
+  std::atomic<bool> hung_ = false;
 };
 
 }  // namespace
-
-Verdict PropertyReport::verdict() const {
-  if (counterexample) {
-    return Verdict::fail;
-  }
-  return too_often_inconclusive() ? Verdict::inconclusive : Finding{property, tally}.verdict();
-}
-
-Verdict CampaignReport::verdict() const {
-  for (const Verdict verdict : {Verdict::fail, Verdict::inconclusive, Verdict::pass}) {
-    if (std::ranges::count(properties, verdict, &PropertyReport::verdict) > 0 ||
-        (interrupted && verdict == Verdict::inconclusive)) {
-      return verdict;
-    }
-  }
-  return cases == 0 ? Verdict::unsupported : Verdict::not_applicable;
-}
-
-const PropertyReport& CampaignReport::operator[](std::string_view property) const {
-  const auto found = std::ranges::find(properties, property, [](const PropertyReport& row) {
-    return std::string_view(row.property->name);
-  });
-  if (found == properties.end()) {
-    throw InputError(quote(property) + " was not checked");
-  }
-  return *found;
-}
 
 CampaignReport run_campaign(const Subject& subject, const Campaign& campaign,
                             const std::function<void()>& on_case) {
@@ -396,7 +392,5 @@ std::int64_t usual_cases(const Subject& subject, const Campaign& campaign) {
   const double cases = kCasesBySpeed[static_cast<std::size_t>(subject.capabilities().speed)];
   return std::llround(std::max(2.0, cases / weight));
 }
-
-bool same_failure(std::string_view a, std::string_view b) { return wording(a) == wording(b); }
 
 }  // namespace gradrig

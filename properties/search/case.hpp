@@ -3,6 +3,7 @@
 #include <gradrig/subject.hpp>
 
 #include "sim/scenario/scenario.hpp"
+#include "sim/subject/expecting_subject.hpp"
 
 namespace gradrig {
 
@@ -11,6 +12,8 @@ struct Case {
   Scenario scenario;
   std::string hook;
   ByName<std::string> options{};
+  /// What nobody declared of a black box, but it was seen to keep in a plainer case.
+  std::optional<Expectations> apparent{};
 
   /// The hook with those options, as `--hook` takes it.
   [[nodiscard]] std::string full_hook() const {
@@ -24,8 +27,9 @@ struct Case {
 
   /// `base`, which must outlive the result, with those options.
   [[nodiscard]] std::shared_ptr<const Subject> subject(const Subject& base) const {
-    return options.empty() ? std::shared_ptr<const Subject>(std::shared_ptr<void>(), &base)
-                           : base.with_options(full_hook());
+    auto chosen = options.empty() ? std::shared_ptr<const Subject>(std::shared_ptr<void>(), &base)
+                                  : base.with_options(full_hook());
+    return apparent ? std::make_shared<ExpectingSubject>(chosen, *apparent) : chosen;
   }
 };
 

@@ -1,11 +1,13 @@
 #include "properties/search/generators.hpp"
 
+#include <rapidcheck/Random.h>
 #include <rapidcheck/seq/Create.h>
 #include <rapidcheck/shrinkable/Create.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "properties/law_run.hpp"
 #include "properties/search/layouts.hpp"
 #include "properties/search/shrinking.hpp"
 #include "sim/scenario/bucketing.hpp"
@@ -53,25 +55,6 @@ void for_each_guarantee(const Scenario& scenario, const Subject& subject, int it
   }
 }
 
-/// The iterations of the hook's warm-up. 0 if it has none, or too long a one.
-int warm_up(const Scenario& scenario, const Subject& subject) {
-  const BucketLayout bucket = initial_layout(scenario).front();
-  const auto treatment = [&](int iteration) {
-    const Guarantees guarantees = subject.guarantees(scenario, bucket, iteration);
-    return std::tuple(guarantees.idle_reason, guarantees.lossless, guarantees.depends_on_layout);
-  };
-  try {
-    const auto eventual = treatment(kLongestWarmUp);
-    int iteration = 0;
-    while (treatment(iteration) != eventual) {
-      ++iteration;
-    }
-    return iteration;
-  } catch (const UnsupportedError&) {
-    return 0;
-  }
-}
-
 /// The longest horizon that the contract gives. 0 if it guarantees no delivery.
 double horizon(const Scenario& scenario, const Subject& subject) {
   double longest = 0;
@@ -105,19 +88,9 @@ void maybe_steady(Rng& rng, Scenario& scenario, const Subject& subject) {
   }
 }
 
-/// Lets the user's own events happen, and an iteration follow them.
-void make_room(const ScenarioOverrides& overrides, Scenario& scenario) {
-  int last = 0;
-  for (const Event& event : overrides.events) {
-    last = std::max(last, event.where.iteration);
-    scenario.ranks = std::max(scenario.ranks, event.where.rank + 1);
-  }
-  scenario.iterations = std::max(scenario.iterations, last + 2);
-}
-
 Case generate(Rng& rng, const Subject& subject, const std::vector<Option>& open,
-              const ScenarioOverrides& overrides) {
-  Case generated{{any_model(rng)}, subject.name(), choose_options(rng, open)};
+              const std::vector<std::int64_t>& sizes, const ScenarioOverrides& overrides) {
+  Case generated{{any_model(rng, sizes)}, subject.name(), choose_options(rng, open)};
   const std::shared_ptr<const Subject> varied = generated.subject(subject);
   const Subject& chosen = *varied;
   Scenario& scenario = generated.scenario;
@@ -133,12 +106,12 @@ Case generate(Rng& rng, const Subject& subject, const std::vector<Option>& open,
   // Real gloo has two, and a search of a Python hook is short: a deadlock must not hide every race.
   scenario.workers = !overrides.any_ddp ? rng.one_of({2, 8, 8, 8, 8}) : rng.one_of({1, 2, 2, 4, 8});
   scenario.seed = rng.bits() % 1'000'000;
-  make_room(overrides, scenario);
+  overrides.make_room(scenario);
   overrides.apply(scenario);
 
   const int first_compressed = warm_up(scenario, chosen);
   scenario.iterations = first_compressed + rng.between(2, 5);
-  make_room(overrides, scenario);
+  overrides.make_room(scenario);
   if (overrides.trace) {
     scenario.iterations = passes_in(*overrides.trace) / (scenario.no_sync() + 1);
   } else if (overrides.steady.value_or(false)) {
@@ -160,13 +133,31 @@ Case generate(Rng& rng, const Subject& subject, const std::vector<Option>& open,
   return generated;
 }
 
+}  // namespace
+
+int warm_up(const Scenario& scenario, const Subject& subject) {
+  const BucketLayout bucket = initial_layout(scenario).front();
+  const auto treatment = [&](int iteration) {
+    const Guarantees guarantees = subject.guarantees(scenario, bucket, iteration);
+    return std::tuple(guarantees.idle_reason, guarantees.lossless, guarantees.depends_on_layout);
+  };
+  try {
+    const auto eventual = treatment(kLongestWarmUp);
+    int iteration = 0;
+    while (treatment(iteration) != eventual) {
+      ++iteration;
+    }
+    return iteration;
+  } catch (const UnsupportedError&) {
+    return 0;
+  }
+}
+
 rc::Shrinkable<Case> shrinkable(Case value, const ScenarioOverrides& overrides) {
   return rc::shrinkable::shrinkRecur(std::move(value), [overrides](const Case& original) {
     return rc::seq::fromContainer(simpler_cases(original, overrides));
   });
 }
-
-}  // namespace
 
 std::int64_t passes_per_element(const Subject& subject, int ranks) {
   bool packs = false;
@@ -178,16 +169,15 @@ std::int64_t passes_per_element(const Subject& subject, int ranks) {
 }
 
 rc::Gen<Case> cases(const Subject& subject, const ScenarioOverrides& overrides) {
-  return
-      [&subject, open = subject.open_options(), overrides](const rc::Random& random, int /*size*/) {
-        Rng rng = rng_of(random);
-        return shrinkable(generate(rng, subject, open, overrides), overrides);
-      };
+  return [&subject, open = subject.open_options(), sizes = boundary_sizes(subject), overrides](
+             const rc::Random& random, int /*size*/) {
+    Rng rng = rng_of(random);
+    return shrinkable(generate(rng, subject, open, sizes, overrides), overrides);
+  };
 }
 
-std::optional<rc::Shrinkable<Case>> bias_case(const Subject& subject,
-                                              const ScenarioOverrides& overrides,
-                                              const rc::Random& random, int draws) {
+std::optional<Case> bias_case(const Subject& subject, const ScenarioOverrides& overrides,
+                              const rc::Random& random, int draws) {
   constexpr int kAttempts = 50;
   Rng rng = rng_of(random);
   Case candidate{{Model::sequential({{"p0", {6, 8}}, {"p1", {21}}})}, subject.name()};
@@ -197,7 +187,7 @@ std::optional<rc::Shrinkable<Case>> bias_case(const Subject& subject,
   overrides.apply(scenario);
   scenario.iterations = static_cast<int>(
       std::clamp<std::int64_t>(2 * kMostElementsInLongRun / elements(scenario, subject), 1, draws));
-  make_room(overrides, scenario);
+  overrides.make_room(scenario);
   overrides.apply(scenario);
 
   // The options' defaults come first.
@@ -208,7 +198,7 @@ std::optional<rc::Shrinkable<Case>> bias_case(const Subject& subject,
                          declared = declared || guarantees.distribution;
                        });
     if (declared) {
-      return shrinkable(std::move(candidate), overrides);
+      return candidate;
     }
     candidate.options = choose_options(rng, subject.open_options());
   }
@@ -221,9 +211,7 @@ Case law_case(const Subject& subject, ScenarioOverrides overrides, const rc::Ran
   const DType dtype =
       index == 0 ? DType::float32
                  : rng.one_of({DType::float32, DType::bfloat16, DType::float16, DType::float64});
-  Case value{{Model::sequential(
-                 {{"matrix", {48, 48}, dtype}, {"vector", {48}, dtype}, {"tiny", {3}, dtype}})},
-             subject.name()};
+  Case value{{law_model(dtype)}, subject.name()};
   if (index > 0) {
     value.options = choose_options(rng, subject.open_options());
   }
@@ -238,7 +226,7 @@ Case law_case(const Subject& subject, ScenarioOverrides overrides, const rc::Ran
   overrides.apply(scenario);
   // The laws begin after the warm-up, and after the latest rebuild.
   const std::shared_ptr<const Subject> chosen = value.subject(subject);
-  scenario.iterations = std::max(2, warm_up(scenario, *chosen));
+  scenario.iterations = std::max(2, warm_up(scenario, *chosen) + 1);
 
   // A sample such as k=0 tests an edge, and is not meant to deliver anything.
   const BucketLayout bucket = initial_layout(scenario).front();

@@ -17,14 +17,18 @@ inline constexpr int kLongestWarmUp = 32;
 /// simpler_cases(). The subject must outlive the generator.
 rc::Gen<Case> cases(const Subject& subject, const ScenarioOverrides& overrides = {});
 
+rc::Shrinkable<Case> shrinkable(Case value, const ScenarioOverrides& overrides);
+
+/// The iterations of the hook's warm-up. 0 if it has none, or too long a one.
+int warm_up(const Scenario& scenario, const Subject& subject);
+
 /// For budgets of time. Where messages are packed, every rank decodes every rank's.
 std::int64_t passes_per_element(const Subject& subject, int ranks);
 
 /// The same small gradients, about `draws` times over, with options for which the contract declares
 /// a distribution. Empty if there are none.
-std::optional<rc::Shrinkable<Case>> bias_case(const Subject& subject,
-                                              const ScenarioOverrides& overrides,
-                                              const rc::Random& random, int draws);
+std::optional<Case> bias_case(const Subject& subject, const ScenarioOverrides& overrides,
+                              const rc::Random& random, int draws);
 
 /// Case number `index` for the laws. The first is in float32, with the options' defaults. Of the
 /// overrides it takes only the ranks, the dtype and DDP's settings. Throws UnsupportedError if the

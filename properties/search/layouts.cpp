@@ -29,7 +29,14 @@ Shape long_shape(Rng& rng, int length) {
   return rows == 1 ? Shape{columns} : Shape{rows, columns};
 }
 
-std::vector<Shape> shapes(Rng& rng) {
+/// As a vector, or as the rows, the columns or the whole of a matrix.
+Shape boundary_shape(Rng& rng, std::int64_t boundary) {
+  const std::int64_t size = boundary + rng.between(-1, 1);
+  const int other = rng.between(1, 4);
+  return rng.one_of<Shape>({{size}, {size, other}, {other, size}, {divide_up(size, other), other}});
+}
+
+std::vector<Shape> shapes(Rng& rng, const std::vector<std::int64_t>& boundaries) {
   enum class Family : std::uint8_t { mixed, vectors, matrices, twins };
   const Family family =
       rng.percent(60)
@@ -49,6 +56,12 @@ std::vector<Shape> shapes(Rng& rng) {
       all[place] = long_shape(rng, length);
     }
   }
+  // The longer a tensor, the more it costs.
+  const std::int64_t boundary = boundaries[rng.below(boundaries.size())];
+  if (rng.percent(std::min(10.0, 2000 / static_cast<double>(boundary)))) {
+    const int place = rng.below(all.size());
+    all[place] = boundary_shape(rng, boundary);
+  }
   return all;
 }
 
@@ -63,7 +76,22 @@ double bucket_limit_mb(Rng& rng, const Model& model) {
 
 }  // namespace
 
-Model any_model(Rng& rng) {
+std::vector<std::int64_t> boundary_sizes(const Subject& subject) {
+  std::vector<std::int64_t> sizes;
+  for (const std::int64_t constant : subject.constants()) {
+    if (constant > 16 && constant <= kLongTensor) {
+      sizes.insert(sizes.begin(), constant);
+    }
+  }
+  for (const std::int64_t power : {256, 4096, 1024, 32, 64, 128, 512, 2048}) {
+    if (std::ranges::count(sizes, power) == 0) {
+      sizes.push_back(power);
+    }
+  }
+  return sizes;
+}
+
+Model any_model(Rng& rng, const std::vector<std::int64_t>& boundaries) {
   const auto any_dtype = [&] {
     return rng.one_of(
         {DType::float32, DType::float32, DType::float64, DType::float16, DType::bfloat16});
@@ -71,7 +99,7 @@ Model any_model(Rng& rng) {
   const bool mixed = rng.percent(15);
   const DType usual = any_dtype();
   std::vector<Parameter> parameters;
-  for (const Shape& shape : shapes(rng)) {
+  for (const Shape& shape : shapes(rng, boundaries)) {
     parameters.push_back(
         {fmt::format("p{}", parameters.size()), shape, mixed ? any_dtype() : usual});
   }

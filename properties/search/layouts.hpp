@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gradrig/subject.hpp>
+
 #include "sim/base/rng.hpp"
 #include "sim/scenario/scenario.hpp"
 
@@ -7,8 +9,16 @@
 
 namespace gradrig {
 
-/// A few parameters, small but for now and then a long one, in any dtypes and ready order.
-Model any_model(Rng& rng);
+/// Past what an index of 16 bits can reach.
+inline constexpr std::int64_t kLongTensor = 70'000;
+
+/// Where code may change its ways: the subject's own constants, largest first, and then some powers
+/// of two.
+std::vector<std::int64_t> boundary_sizes(const Subject& subject);
+
+/// A few parameters in any dtypes and ready order. They are small, but now and then one is long,
+/// or is at or beside one of `boundaries`.
+Model any_model(Rng& rng, const std::vector<std::int64_t>& boundaries);
 
 /// With limits that give this model one bucket, a few, or one for each parameter.
 DdpSettings any_ddp_settings(Rng& rng, const Model& model);

@@ -47,6 +47,15 @@ void ScenarioOverrides::apply(Scenario& scenario) const {
   replace(scenario.workers, workers);
 }
 
+void ScenarioOverrides::make_room(Scenario& scenario) const {
+  int last = 0;
+  for (const Event& event : events) {
+    last = std::max(last, event.where.iteration);
+    scenario.ranks = std::max(scenario.ranks, event.where.rank + 1);
+  }
+  scenario.iterations = std::max(scenario.iterations, last + 2);
+}
+
 int ScenarioOverrides::no_sync() const { return Scenario{.model = {}, .events = events}.no_sync(); }
 
 bool ScenarioOverrides::hold_in(const Scenario& scenario) const {

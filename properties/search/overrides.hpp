@@ -32,6 +32,8 @@ struct ScenarioOverrides {
 
   /// Events are added to the scenario's own. All else replaces.
   void apply(Scenario& scenario) const;
+  /// Lets the user's own events happen, and an iteration follow them.
+  void make_room(Scenario& scenario) const;
   /// What the overrides alone say of no_sync.
   [[nodiscard]] int no_sync() const;
   [[nodiscard]] bool hold_in(const Scenario& scenario) const;

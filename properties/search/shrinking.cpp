@@ -38,7 +38,37 @@ std::optional<int> renumbered(int number, int first, int count) {
   return number < first + count ? std::nullopt : std::optional(number - count);
 }
 
+/// A copy of the trace with only the gradients that `move` keeps, under the keys that it gives
+/// them, and each cut to its parameter's size.
+template <typename Move>
+void cut_trace(Scenario& scenario, Move move) {
+  if (!scenario.trace) {
+    return;
+  }
+  Trace cut;
+  for (const auto& [old_key, gradient] : *scenario.trace) {
+    if (const std::optional<GradientKey> key = move(old_key)) {
+      cut[*key] = gradient.slice(0, scenario.model.parameters[key->parameter].size());
+    }
+  }
+  scenario.trace = std::make_shared<const Trace>(std::move(cut));
+}
+
+/// The same along one axis, from which `count` things from `first` on are gone.
+void cut_trace(Scenario& scenario, int GradientKey::* axis, int first, int count) {
+  cut_trace(scenario, [&](GradientKey key) -> std::optional<GradientKey> {
+    const std::optional<int> place = renumbered(key.*axis, first, count);
+    key.*axis = place.value_or(0);
+    return place ? std::optional(key) : std::nullopt;
+  });
+}
+
 void remove_iterations(Scenario& scenario, int first, int count) {
+  const int passes = scenario.no_sync() + 1;
+  if (!scenario.steady) {
+    cut_trace(scenario, &GradientKey::iteration, first * passes,
+              first > 0 ? kMaxIterations : count * passes);
+  }
   scenario.iterations -= count;
   move_events(scenario, &GradientKey::iteration,
               [&](int iteration) { return renumbered(iteration, first, count); });
@@ -67,12 +97,19 @@ void remove_parameter(Scenario& scenario, int removed) {
   }
   move_events(scenario, &GradientKey::parameter,
               [&](int id) { return renumbered(id, removed, 1); });
+  cut_trace(scenario, &GradientKey::parameter, removed, 1);
 }
 
 class Shrinker {
  public:
   Shrinker(const Case& original, const ScenarioOverrides& overrides)
-      : original_(original), now_(original.scenario), overrides_(overrides) {}
+      : original_(original), now_(original.scenario), overrides_(overrides) {
+    // A trace brings its model and its ranks, and they shrink with it.
+    if (overrides_.trace) {
+      overrides_.model.reset();
+      overrides_.ranks.reset();
+    }
+  }
 
   std::vector<Case> all() && {
     fewer();
@@ -91,6 +128,7 @@ class Shrinker {
     }
     Case candidate = original_;
     edit(candidate.scenario);
+    overrides_.trace = candidate.scenario.trace;
     if (overrides_.hold_in(candidate.scenario) && is_valid(candidate.scenario)) {
       cases_.push_back(std::move(candidate));
     }
@@ -105,6 +143,7 @@ class Shrinker {
     for (const std::int64_t ranks : smaller(now_.ranks, 1)) {
       offer([&](Scenario& scenario) {
         scenario.ranks = static_cast<int>(ranks);
+        cut_trace(scenario, &GradientKey::rank, scenario.ranks, kMaxRanks);
         move_events(scenario, &GradientKey::rank,
                     [&](int rank) { return std::optional(rank % scenario.ranks); });
       });
@@ -116,7 +155,8 @@ class Shrinker {
       const int kept = static_cast<int>(iterations);
       const int cut = now_.iterations - kept;
       offer([&](Scenario& scenario) { remove_iterations(scenario, kept, cut); });
-      offer_if(has_placed_event, [&](Scenario& scenario) { remove_iterations(scenario, 0, cut); });
+      offer_if(has_placed_event || now_.trace,
+               [&](Scenario& scenario) { remove_iterations(scenario, 0, cut); });
     }
     for (int id = 0; !overrides_.model && id < std::ssize(now_.model.parameters); ++id) {
       offer([&](Scenario& scenario) { remove_parameter(scenario, id); });
@@ -174,7 +214,10 @@ class Shrinker {
     for (std::size_t id = 0; !overrides_.model && id < now_.model.parameters.size(); ++id) {
       const Shape& shape = now_.model.parameters[id].shape;
       const auto offer_shape = [&](const Shape& simpler) {
-        offer([&](Scenario& scenario) { scenario.model.parameters[id].shape = simpler; });
+        offer([&](Scenario& scenario) {
+          scenario.model.parameters[id].shape = simpler;
+          cut_trace(scenario, [](const GradientKey& key) { return key; });
+        });
       };
       if (shape.size() > 1) {
         Shape flatter(shape.begin(), shape.end() - 1);
@@ -193,7 +236,7 @@ class Shrinker {
 
   const Case& original_;
   const Scenario& now_;
-  const ScenarioOverrides& overrides_;
+  ScenarioOverrides overrides_;
   std::vector<Case> cases_;
 };
 

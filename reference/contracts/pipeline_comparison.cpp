@@ -22,7 +22,7 @@ bool same_scale(float expected, float actual, int places, const Where& where) {
     reach = std::nextafter(reach, actual);
   }
   if (reach != actual) {
-    throw Violation("a scale differs from the reference's", where,
+    throw Violation({"scale-differs", "a scale differs from the reference's"}, where,
                     Miss{expected, actual, std::abs(reach - expected)});
   }
   return false;
@@ -84,7 +84,7 @@ bool inside_nan(const Tensor& expected, const Tensor& actual, std::int64_t at) {
 void require_same_bytes(const Tensor& expected, const Tensor& actual, const Where& where) {
   if (expected.bytes() != actual.bytes()) {
     throw Violation(
-        "the message's length differs from the reference's", where,
+        {"message-length-differs", "the message's length differs from the reference's"}, where,
         Miss{static_cast<double>(expected.bytes()), static_cast<double>(actual.bytes()), 0});
   }
   if (identical(expected, actual)) {
@@ -94,8 +94,9 @@ void require_same_bytes(const Tensor& expected, const Tensor& actual, const Wher
     const double wanted = bytes_of(expected)[at];
     const double found = bytes_of(actual)[at];
     if (wanted != found && !inside_nan(expected, actual, at)) {
-      throw Violation(fmt::format("byte {} of the message differs from the reference's", at), where,
-                      Miss{wanted, found, 0});
+      throw Violation({"message-differs",
+                       fmt::format("byte {} of the message differs from the reference's", at)},
+                      where, Miss{wanted, found, 0});
     }
   }
 }
@@ -134,8 +135,8 @@ void compare_sums(const BucketComparison& comparison, const CodedUnit& unit) {
     const std::vector<double> wanted = comparison.reference.result(0, slot).values();
     const std::vector<double> found = checked.result(0, slot).values();
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      comparison.tally.require_near("the mean differs from the reference's", {0, slot.name, i},
-                                    wanted[i], found[i],
+      comparison.tally.require_near({"result-differs", "the mean differs from the reference's"},
+                                    {0, slot.name, i}, wanted[i], found[i],
                                     2 * rounding.at(unit.format.growth * means[i].magnitude));
     }
     if (guarantees.ledger && unit.format.dense) {
@@ -168,8 +169,8 @@ void compare_unit(const BucketComparison& comparison, const CodedUnit& unit, boo
   } else if (all_reduced && !overflowed) {
     compare_sums(comparison, unit);
   } else {
-    require_equal("the result differs from the reference's", {0, unit.place.name}, expected,
-                  actual);
+    require_equal({"result-differs", "the result differs from the reference's"},
+                  {0, unit.place.name}, expected, actual);
   }
   (conclusive ? comparison.tally.checked : comparison.tally.inconclusive) += std::ssize(unit.slots);
 }

@@ -140,15 +140,17 @@ class UnitChecker {
   /// Returns true if both sides skipped the unit; their states must then be equal.
   [[nodiscard]] bool check_overflow(const Tensor& expected, const Tensor& actual) const {
     if (!side_.may_overflow()) {
-      throw Violation("a result is not finite, though the inputs are in range", {0, name_});
+      throw Violation({"not-finite", "a result is not finite, though the inputs are in range"},
+                      {0, name_});
     }
     if (all_nan(expected) && all_nan(actual)) {
       return true;
     }
     for (int rank = 0; rank < side_.ranks(); ++rank) {
       if (std::isinf(owed(rank).peak())) {
-        throw Violation("an input is not finite, but only one side skipped the step",
-                        {rank, name_});
+        throw Violation(
+            {"overflow-hidden", "an input is not finite, but only one side skipped the step"},
+            {rank, name_});
       }
     }
     excuse_state();
@@ -192,16 +194,16 @@ class UnitChecker {
 
   void check_stages() {
     const Matrix start = start_q();
-    check_basis("Q is not an orthonormal basis of the reference's starting Q", q_,
+    check_basis({"q-basis", "Q is not an orthonormal basis of the reference's starting Q"}, q_,
                 {start, Matrix::Zero(start.rows(), start.cols())}, 0);
-    check_basis("P is not an orthonormal basis of M Q", p_,
+    check_basis({"p-basis", "P is not an orthonormal basis of M Q"}, p_,
                 {mean_ * q_,
                  averaged_product_bound(magnitudes_ * q_.cwiseAbs(), unit_.columns, p_magnitudes_)},
                 epsilon_ / side_.ranks());
 
     const Tensor& stored_q = side_.after(0).tensors.at(unit_.q_name);
     for (int rank = 1; rank < side_.ranks(); ++rank) {
-      require_equal("the new Q differs from rank 0's", {rank, name_}, stored_q,
+      require_equal({"q-ranks-differ", "the new Q differs from rank 0's"}, {rank, name_}, stored_q,
                     side_.after(rank).tensors.at(unit_.q_name));
     }
     const Matrix q = load_matrix(stored_q, unit_.columns, unit_.rank);
@@ -209,8 +211,8 @@ class UnitChecker {
     const Matrix q_bound =
         averaged_product_bound(magnitudes_.transpose() * p_.cwiseAbs(), unit_.rows, q_magnitudes_);
     for (Index i = 0; i < q.size(); ++i) {
-      tally_.require_near("the new Q is not the mean of Mᵀ P", {0, name_}, wanted_q(i), q(i),
-                          q_bound(i));
+      tally_.require_near({"q-wrong", "the new Q is not the mean of Mᵀ P"}, {0, name_}, wanted_q(i),
+                          q(i), q_bound(i));
     }
 
     Bounded sent{p_ * q.transpose(), p_.cwiseAbs() * q.cwiseAbs().transpose()};
@@ -220,8 +222,8 @@ class UnitChecker {
     const std::vector<double> result = result_of(side_).values();
     for (Index i = 0; i < visible_; ++i) {
       const double wanted = at(sent.value, i);
-      tally_.require_near("the result is not P Qᵀ", where(0, i), wanted, result[i],
-                          at(sent.bound, i) + on_return.at(std::abs(wanted)));
+      tally_.require_near({"product-wrong", "the result is not P Qᵀ"}, where(0, i), wanted,
+                          result[i], at(sent.bound, i) + on_return.at(std::abs(wanted)));
     }
     check_residuals(sent);
   }
@@ -231,7 +233,7 @@ class UnitChecker {
   }
 
   /// Each column of `source` must lie in the span of the basis's columns up to its own.
-  void check_basis(const char* what, const Matrix& basis, const Bounded& source,
+  void check_basis(const Symptom& what, const Matrix& basis, const Bounded& source,
                    double epsilon) const {
     const auto rows = static_cast<double>(basis.rows());
     const double of_check = Rounding::of(DType::float64, 2 * rows).at(1);
@@ -271,7 +273,8 @@ class UnitChecker {
           const double wanted =
               std::clamp(due_values[index] - at(sent.value, index), -largest, largest);
           tally_.require_near(
-              "the new residual is not what was left unsent", where(rank, index), wanted, kept[i],
+              {"residual-wrong", "the new residual is not what was left unsent"},
+              where(rank, index), wanted, kept[i],
               at(sent.bound, index) + rounding.at(std::abs(wanted) + at(sent.bound, index)));
         }
       }
@@ -316,8 +319,9 @@ class UnitChecker {
                                   full(basis_p(comparison_.reference));
     if (well_conditioned) {
       const Matrix other = as_matrix(padded(result_of(comparison_.reference), DType::float64));
-      tally_.require_near("the result is too far, in norm, from the reference's", {0, name_}, 0,
-                          (result - other).stableNorm(), 2 * bound);
+      tally_.require_near(
+          {"result-differs", "the result is too far, in norm, from the reference's"}, {0, name_}, 0,
+          (result - other).stableNorm(), 2 * bound);
     }
     return well_conditioned;
   }
@@ -327,11 +331,12 @@ class UnitChecker {
     const Matrix left_out = mean - result;
     const double of_check =
         Rounding::of(DType::float64, static_cast<double>(unit_.size() + side_.ranks())).at(1);
-    tally_.require_near("what was left out is not orthogonal to P", {0, name_}, 0,
-                        (p_.transpose() * left_out).norm(), slack + of_check);
-    tally_.require_near("the result and what was left out do not add up, in squared norm",
-                        {0, name_}, mean.squaredNorm(),
-                        result.squaredNorm() + left_out.squaredNorm(), slack + of_check);
+    tally_.require_near({"not-a-projection", "what was left out is not orthogonal to P"},
+                        {0, name_}, 0, (p_.transpose() * left_out).norm(), slack + of_check);
+    tally_.require_near(
+        {"not-a-projection", "the result and what was left out do not add up, in squared norm"},
+        {0, name_}, mean.squaredNorm(), result.squaredNorm() + left_out.squaredNorm(),
+        slack + of_check);
   }
 
   const BucketComparison& comparison_;

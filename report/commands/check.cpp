@@ -6,6 +6,7 @@
 #include "properties/search/coverage.hpp"
 #include "report/json.hpp"
 #include "report/junit.hpp"
+#include "report/profile.hpp"
 #include "report/sections.hpp"
 #include "report/text_writer.hpp"
 #include "sim/base/text.hpp"
@@ -41,6 +42,40 @@ void print_coverage(TextWriter& out, const CampaignReport& found) {
   out.table(table);
 }
 
+/// A property that did not apply is shown only if the user named it.
+void print_properties(TextWriter& out, const api::CheckResult& result, bool verbose) {
+  out.heading("Properties");
+  Table table({"property", "verdict", ">cases checked", ""});
+  for (const PropertyReport& row : result.found.properties) {
+    if (verbose || !result.options.only.empty() || row.verdict() != Verdict::not_applicable ||
+        row.warned_cases > 0) {
+      table.add({std::string(row.property->name), painted(row.verdict()), with_commas(row.cases),
+                 remark_on(row)});
+    }
+  }
+  out.table(table);
+}
+
+void print_failures(TextWriter& out, const api::CheckResult& result, const Style& style) {
+  const std::vector<const PropertyReport*> failures = result.found.failures();
+  for (const PropertyReport* row : failures) {
+    if (!row->counterexample || (row->counterexample->same_cause_as != nullptr && !style.verbose)) {
+      continue;
+    }
+    print_counterexample(out, *row->property, *row->counterexample);
+    if (result.files.contains(row->property)) {
+      out.line("  replay     " + printable(replay_command(result, row->property, style)));
+    }
+    for (const PropertyReport* other : failures) {
+      if (const auto& found = other->counterexample;
+          found && found->same_cause_as == row->property) {
+        out.paragraph("  also       ", fmt::format("{}: {}", other->property->name,
+                                                   printable(found->failure.violation.what())));
+      }
+    }
+  }
+}
+
 Json counterexample_json(const Counterexample& found) {
   const Scenario& scenario = found.smallest.scenario;
   return {{"hook", found.smallest.full_hook()},
@@ -49,7 +84,8 @@ Json counterexample_json(const Counterexample& found) {
           {"elements", scenario.model.size()},
           {"iterations", scenario.iterations},
           {"cases_needed", found.cases_needed},
-          {"shrinks", found.shrinks}};
+          {"shrinks", found.shrinks},
+          {"needs", found.needs}};
 }
 
 }  // namespace
@@ -71,12 +107,18 @@ std::string replay_command(const api::CheckResult& result, const Property* prope
 }
 
 std::string remark_on(const PropertyReport& row) {
+  if (row.counterexample && row.property->is_law) {
+    return "";
+  }
   if (row.counterexample) {
     return fmt::format("found in case {}, then shrunk {}",
                        with_commas(row.counterexample->cases_needed),
                        counted(row.counterexample->shrinks, "time"));
   }
   std::vector<std::string> parts;
+  if (row.canaries.sensitivity) {
+    parts.push_back("would have noticed " + percent(*row.canaries.sensitivity));
+  }
   if (row.tally.resolution > 0) {
     parts.push_back(
         fmt::format("would have seen a bias of {:.2g} of a typical element", row.tally.resolution));
@@ -106,7 +148,13 @@ std::string caveat_of(const CampaignReport& found) {
     parts.push_back(
         fmt::format("nothing was compressed in any case: {}", fmt::join(found.idle_reasons, "; ")));
   }
+  if (!found.doubt.empty()) {
+    parts.push_back(found.doubt);
+  }
   for (const PropertyReport& row : found.properties) {
+    if (!row.canaries.doubt.empty()) {
+      parts.push_back(row.canaries.doubt);
+    }
     if (!row.counterexample && row.too_often_inconclusive()) {
       parts.push_back(fmt::format("{} could not be checked in full in {} of {}", row.property->name,
                                   with_commas(row.inconclusive_cases),
@@ -132,48 +180,46 @@ std::string extent_of(const api::CheckResult& result) {
 
 std::string conclusion_of(const CampaignReport& found) {
   std::vector<std::string_view> failed;
-  for (const PropertyReport& row : found.properties) {
-    if (row.counterexample) {
-      failed.push_back(row.property->name);
-    }
+  for (const PropertyReport* row : found.failures()) {
+    failed.push_back(row->property->name);
   }
-  return failed.empty() ? "no property failed in " + counted(found.cases, "case")
-                        : fmt::format("{}", fmt::join(failed, ", "));
+  if (!failed.empty()) {
+    return fmt::format("{}", fmt::join(failed, ", "));
+  }
+  const std::optional<double> sensitivity = found.sensitivity();
+  return "no property failed in " + counted(found.cases, "case") +
+         (sensitivity ? "; it would have noticed an error of " + percent(*sensitivity) : "");
 }
 
 std::string text(const api::CheckResult& result, const Style& style) {
   const CampaignReport& found = result.found;
-  const Subject& subject = *result.subject;
   TextWriter out(style.colours);
-  out.line(paint(printable(subject.name()), Tone::strong));
-  out.paragraph("  ", extent_of(result));
-  print_coverage(out, found);
-
-  out.heading("Properties");
-  Table table({"property", "verdict", ">cases checked", ""});
-  for (const PropertyReport& row : found.properties) {
-    table.add({std::string(row.property->name), painted(row.verdict()), with_commas(row.cases),
-               remark_on(row)});
-  }
-  out.table(table);
-
-  for (const PropertyReport& row : found.properties) {
-    if (const std::optional<Counterexample>& example = row.counterexample) {
-      print_counterexample(out, *row.property, example->failure, example->smallest.full_hook(),
-                           example->smallest.scenario, example->run);
-      if (result.files.contains(row.property)) {
-        out.line("  replay     " + printable(replay_command(result, row.property, style)));
-      }
-    }
-  }
-
-  out.line();
+  out.line(paint(printable(result.subject->name()), Tone::strong));
   out.paragraph(painted(found.verdict()) + ": ", conclusion_of(found));
   if (const std::string note = caveat_of(found); !note.empty()) {
     out.paragraph(paint("note: ", Tone::doubtful), note);
   }
+  out.paragraph("  ", extent_of(result));
+  if (const std::vector<std::string> words = words_of(found.apparent); !words.empty()) {
+    out.paragraph("  ",
+                  fmt::format("in plain cases it keeps the promise {}, so it was held to that",
+                              fmt::join(words, ", ")));
+  }
+  if (found.profile) {
+    out.heading("Profile, on one fixed case");
+    Table table;
+    for (const auto& [name, value] : profile_facts(*found.profile)) {
+      table.add({name == "warning" ? paint(name, Tone::doubtful) : name, value});
+    }
+    out.table(table);
+  }
+  print_properties(out, result, style.verbose);
+  if (style.verbose) {
+    print_coverage(out, found);
+  }
+  print_failures(out, result, style);
   if (style.timing) {
-    out.line(fmt::format("time: {:.2f} s", result.seconds));
+    out.heading(fmt::format("time: {:.2f} s", result.seconds));
   }
   return out.text();
 }
@@ -204,18 +250,32 @@ std::string json(const api::CheckResult& result, const Style& style) {
     if (row.warned_cases > 0) {
       entry["warning"] = row.tally.warning;
     }
+    if (row.canaries.sensitivity) {
+      entry["sensitivity"] = *row.canaries.sensitivity;
+    }
     if (row.tally.resolution > 0) {
       entry["detectable_bias"] = row.tally.resolution;
     }
     if (const std::optional<Counterexample>& example = row.counterexample) {
-      entry["failure"] = violation_json(example->failure.violation, example->failure.iteration,
-                                        example->smallest.scenario.schedule);
+      entry["failure"] =
+          failure_json(*row.property, example->failure, example->smallest.scenario.schedule);
+      entry["failure"]["hint"] = hint_of(*row.property, *example);
+      if (example->same_cause_as != nullptr) {
+        entry["same_cause_as"] = example->same_cause_as->name;
+      }
       entry["counterexample"] = counterexample_json(*example);
     }
     if (const auto file = result.files.find(row.property); file != result.files.end()) {
       entry["replay"] = file->second;
     }
     object["properties"].push_back(std::move(entry));
+  }
+  if (const std::optional<double> sensitivity = found.sensitivity()) {
+    object["sensitivity"] = *sensitivity;
+  }
+  if (found.profile) {
+    object["profile"] = profile_json(*found.profile);
+    object["profile"]["appears"] = words_of(found.apparent);
   }
   if (const std::string note = found.refusal + caveat_of(found); !note.empty()) {
     object["note"] = note;
@@ -229,6 +289,9 @@ std::string json(const api::CheckResult& result, const Style& style) {
 std::string junit(const api::CheckResult& result, const Style& style) {
   const CampaignReport& found = result.found;
   Junit suite("check " + result.subject->name(), result.subject->backend(), style.variant);
+  if (!found.doubt.empty()) {
+    suite.add("the search judges values", Verdict::inconclusive, found.doubt);
+  }
   if (found.interrupted) {
     suite.add("the search ends", Verdict::fail, caveat_of(found));
   }

@@ -83,6 +83,12 @@ void print_conclusion(TextWriter& out, const Diff& result, const std::string& ba
                 backend == "reference"
                     ? "nothing was compared, since --backend is the reference itself"
                     : describe_comparison(tally, backend));
+  if (result.verdict() == Verdict::pass && result.sensitivity) {
+    out.paragraph("      ", "it would have noticed an error of " + percent(*result.sensitivity));
+  } else if (result.verdict() == Verdict::inconclusive && tally.checked > 0) {
+    out.paragraph(paint("note: ", Tone::doubtful),
+                  "the comparison would also have accepted zeros, a wrong sign or half the size");
+  }
   if (tally.weak > 0) {
     out.paragraph("note: ",
                   "a 16-bit or nearly rank-deficient step is compared weakly: each stage is "
@@ -100,6 +106,9 @@ Json diff_json(const Diff& result, const Subject& subject, Schedule schedule, bo
               {"compared_weakly", tally.weak},
               {"inconclusive", tally.inconclusive},
               {"worst_error_to_bound", tally.worst}};
+  if (result.sensitivity) {
+    object["sensitivity"] = *result.sensitivity;
+  }
   object.update(run_json(subject, result.checked.run, timing));
   object["properties"] = findings_json(result.checked, schedule);
   object["properties"].push_back(finding_json(result.backend, schedule));

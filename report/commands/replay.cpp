@@ -37,8 +37,9 @@ std::string text(const api::ReplayResult& result, const Style& style) {
   out.line(fmt::format("{} on {}", paint(printable(result.subject->name()), Tone::strong),
                        result.subject->backend()));
   if (finding.failure) {
-    print_counterexample(out, *finding.property, *finding.failure, result.subject->name(), scenario,
-                         result.examination.run);
+    print_counterexample(
+        out, *finding.property,
+        {{scenario, result.subject->name()}, result.examination.run, *finding.failure, 0});
   }
   for (const Finding& other : result.examination.findings) {
     if (&other != &finding) {

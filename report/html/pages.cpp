@@ -7,6 +7,7 @@
 #include "report/html/charts.hpp"
 #include "report/html/page.hpp"
 #include "report/html/parts.hpp"
+#include "report/profile.hpp"
 #include "report/sections.hpp"
 
 namespace gradrig::report {
@@ -86,16 +87,19 @@ Markup counterexample_card(const api::CheckResult& result, const Style& style,
   facts.insert(facts.begin(),
                {{"hook", found.smallest.full_hook()}, {"gradients", describe_gradients(scenario)}});
   facts.emplace_back("replay", replay_command(result, row.property, style));
+  Facts of_failure = failure_facts(found.failure, scenario.schedule);
+  of_failure.emplace_back("hint", hint_of(*row.property, found));
+  of_failure.emplace_back("same cause as",
+                          found.same_cause_as == nullptr ? "" : found.same_cause_as->name);
   const auto kept = result.residuals.find(row.property);
   const ResidualHistory residuals =
       kept == result.residuals.end() ? ResidualHistory() : kept->second;
-  return card(fmt::format("{} fails", row.property->name),
-              Markup("{}{}{}{}",
-                     fact_list(failure_facts(found.failure, scenario.schedule, row.property->hint)),
-                     titled("The smallest case found", fact_list(facts)),
-                     run_drawings(found.run, scenario.ranks, found.failure.violation.parameter),
-                     residual_drawing(residuals)),
-              true);
+  return card(
+      fmt::format("{} fails", row.property->name),
+      Markup("{}{}{}{}", fact_list(of_failure), titled("The smallest case found", fact_list(facts)),
+             run_drawings(found.run, scenario.ranks, found.failure.violation.parameter),
+             residual_drawing(residuals)),
+      true);
 }
 
 Markup coverage_drawing(const CampaignReport& found) {
@@ -237,9 +241,15 @@ std::string html(const api::CheckResult& result, const Style& style) {
         row.property->summary, row.property->name, badge(row.verdict()), with_commas(row.cases),
         row.tally.worst > 0 && !row.counterexample ? fmt::format("{:.2f}", row.tally.worst) : "",
         remark_on(row));
-    page.sections += row.counterexample
-                         ? counterexample_card(result, style, row, *row.counterexample)
+  }
+  for (const PropertyReport* row : found.failures()) {
+    page.sections += row->counterexample
+                         ? counterexample_card(result, style, *row, *row->counterexample)
                          : Markup();
+  }
+  if (found.profile) {
+    page.sections += card("Profile", Markup("{}{}", fact_list(profile_facts(*found.profile)),
+                                            profile_drawings(*found.profile)));
   }
   page.sections.add(
       "{}{}",

@@ -34,6 +34,7 @@ struct EventType {
   void (*validate)(const Scenario& scenario) = nullptr;
   /// By default, the name and the place.
   std::string (*describe)(const Event& event) = nullptr;
+  std::string hint{};  ///< What to look for when a failure needs such an event.
 
   /// Without its dashes.
   [[nodiscard]] std::string flag() const { return scope == Scope::run ? name : name + "-at"; }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 #include <gradrig/random.hpp>
+#include <utility>
 
 #include "sim/base/clones.hpp"
 #include "sim/base/tiles.hpp"
@@ -81,6 +82,22 @@ void fill_pattern(const Scenario& scenario, const GradientKey& key, const Tensor
     case Pattern::rank_offsets:
       return fill(gradient,
                   [&](std::int64_t i) { return bell(shared, i) + (4 * bell(steady, i)); });
+    case Pattern::exact_sums:
+      return fill(gradient, [&, all = CounterRng(scenario.seed, key.parameter, -1, key.iteration)](
+                                std::int64_t i) {
+        const auto is_chosen = [&](std::int64_t draw) {
+          return std::cmp_equal(all.bits(draw) % scenario.ranks, key.rank);
+        };
+        return is_chosen(2 * i) || is_chosen((2 * i) + 1) ? static_cast<double>(own.bits(i) % 9) - 4
+                                                          : 0;
+      });
+    case Pattern::limits:
+      return fill(
+          gradient, [&, limit = std::min(kLimits[scenario.seed % kLimits.size()],
+                                         traits(gradient.dtype()).largest)](std::int64_t i) {
+            const double below = static_cast<double>((shared.bits(i) + key.iteration) % 3) / 128;
+            return (shared.uniform(i) < 0.5 ? -limit : limit) * (1 - below);
+          });
   }
 }
 

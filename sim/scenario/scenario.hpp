@@ -24,9 +24,9 @@ inline constexpr auto kWords<DdpVersion> = std::to_array<std::string_view>({"2.x
 template <>
 inline constexpr auto kWords<Schedule> = std::to_array<std::string_view>({"ordered", "overlapped"});
 template <>
-inline constexpr auto kWords<Pattern> =
-    std::to_array<std::string_view>({"normal", "low-rank", "constant", "tied", "one-hot", "sparse",
-                                     "small-integers", "tiny", "huge", "rank-offsets"});
+inline constexpr auto kWords<Pattern> = std::to_array<std::string_view>(
+    {"normal", "low-rank", "constant", "tied", "one-hot", "sparse", "small-integers", "tiny",
+     "huge", "rank-offsets", "exact-sums", "limits"});
 
 template <typename Enum>
   requires(!kWords<Enum>.empty())

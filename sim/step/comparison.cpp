@@ -11,7 +11,7 @@ bool all_nan(const Tensor& result) {
   return std::ranges::all_of(result.values(), [](double value) { return std::isnan(value); });
 }
 
-void require_equal(const char* what, Where where, const Tensor& expected, const Tensor& actual) {
+void require_equal(const Symptom& what, Where where, const Tensor& expected, const Tensor& actual) {
   if (identical(expected, actual)) {
     return;
   }
@@ -29,8 +29,8 @@ void compare_exactly(const BucketComparison& comparison) {
   const auto& [reference, checked, tally, judged_state] = comparison;
   for (const Slot& slot : checked.layout().slots) {
     for (int rank = 0; rank < checked.ranks(); ++rank) {
-      require_equal("the result differs from the reference's", {rank, slot.name},
-                    reference.result(rank, slot), checked.result(rank, slot));
+      require_equal({"result-differs", "the result differs from the reference's"},
+                    {rank, slot.name}, reference.result(rank, slot), checked.result(rank, slot));
     }
     ++tally.checked;
   }
@@ -58,7 +58,7 @@ bool compare_mean(const BucketComparison& comparison, std::size_t slot_number) {
       if (overflowed && finite_sides == 1 && std::isfinite(means[i].magnitude)) {
         conclusive = false;
       } else if (!overflowed || finite_sides > 0) {
-        comparison.tally.require_near("the mean differs from the reference's",
+        comparison.tally.require_near({"result-differs", "the mean differs from the reference's"},
                                       {0, slot.name, offset + i}, wanted[i], found[i],
                                       2 * bound.at(means[i]));
       }

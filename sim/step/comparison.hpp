@@ -26,7 +26,7 @@ struct BucketComparison {
 bool all_nan(const Tensor& result);
 
 /// Throws a Violation unless two tensors of one size are equal by value, with NaN equal to NaN.
-void require_equal(const char* what, Where where, const Tensor& expected, const Tensor& actual);
+void require_equal(const Symptom& what, Where where, const Tensor& expected, const Tensor& actual);
 
 /// Every rank's results must be equal. This applies where a contract has no `compare`.
 void compare_exactly(const BucketComparison& comparison);

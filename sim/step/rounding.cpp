@@ -19,6 +19,7 @@ GRADRIG_CLONED void add_shares(std::span<Mean> means, std::span<const double> va
     means[i].value += share;
     means[i].magnitude += std::abs(share);
     means[i].whole = means[i].whole && value == std::trunc(value);
+    means[i].terms += value == 0 ? 0 : 1;
   }
 }
 
@@ -98,7 +99,11 @@ void Means::add_inputs(const BucketStep& bucket, const Slot& slot) {
   }
 }
 
-MeanBound::MeanBound(const BucketStep& bucket, std::size_t slot) {
+// A mean that is taken level by level may divide once at each level.
+MeanBound::MeanBound(const BucketStep& bucket, std::size_t slot)
+    : roundoff_(traits(bucket.guarantees().wire).roundoff),
+      spare_roundings_(bucket.ranks() -
+                       static_cast<int>(std::bit_width(static_cast<unsigned>(bucket.ranks())))) {
   const Guarantees& guarantees = bucket.guarantees();
   const int ranks = bucket.ranks();
   const Rounding of_check = Rounding::of(DType::float64, 2 * ranks);

@@ -48,6 +48,7 @@ struct Mean {
   double value = 0;
   double magnitude = 0;  ///< The mean of the absolute values.
   bool whole = true;     ///< Whether every value is an integer.
+  int terms = 0;         ///< How many values are not zero.
 };
 
 /// The means of part of a parameter: elements `offset` to `offset + size`.
@@ -82,12 +83,20 @@ class MeanBound {
   MeanBound(const BucketStep& bucket, std::size_t slot);
 
   /// Zero where no order can round: small integers, on a number of ranks that is a power of two.
+  /// Adding a zero is exact too, so few terms keep the bound tight on any number of ranks.
   [[nodiscard]] double at(const Mean& mean) const {
-    return mean.whole && mean.magnitude <= exact_up_to_ ? 0 : rounding_.at(mean.magnitude);
+    if (mean.whole && mean.magnitude <= exact_up_to_) {
+      return 0;
+    }
+    const int exact = std::max(0, spare_roundings_ - mean.terms);
+    return Rounding{rounding_.relative - (exact * roundoff_), rounding_.absolute}.at(
+        mean.magnitude);
   }
 
  private:
   Rounding rounding_;
+  double roundoff_;      ///< Of the wire.
+  int spare_roundings_;  ///< Those of the mean that only additions can use up.
   double exact_up_to_ = -1;
 };
 

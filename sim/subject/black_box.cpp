@@ -14,7 +14,7 @@ namespace {
 /// Whether a sound hook could overflow or underflow: it may square its values, sum them over the
 /// bucket and the ranks, and keep them for some steps. Only a plain cast to float16 has no excuse.
 bool beyond_unknown_hook(const BucketStep& bucket, const std::vector<Call>& calls, int iteration,
-                         bool keeps_values) {
+                         bool keeps_values, double cast_headroom) {
   const BucketLayout& layout = bucket.layout();
   const bool narrow =
       layout.dtype == DType::float16 || std::ranges::count(calls, DType::float16, &Call::dtype) > 0;
@@ -26,7 +26,8 @@ bool beyond_unknown_hook(const BucketStep& bucket, const std::vector<Call>& call
                        : std::sqrt(range / size) / summed;
   if (narrow && layout.dtype != DType::float16 && !keeps_values && calls.size() == 1 &&
       calls[0].kind == Collective::all_reduce && calls[0].count == layout.size) {
-    most = range / (1 + (2 * (bucket.ranks() + 1) * traits(DType::float16).roundoff));
+    most =
+        range / cast_headroom / (1 + (2 * (bucket.ranks() + 1) * traits(DType::float16).roundoff));
   }
   const double least = narrow ? 0x1p-7 : 0x1p-60;
   for (int rank = 0; rank < bucket.ranks(); ++rank) {
@@ -120,7 +121,7 @@ Guarantees expected_guarantees(const Expectations& expected, const BucketLayout&
   return guarantees;
 }
 
-void BlackBoxContract::complete(Step& step, const Model& model) {
+void BlackBoxContract::complete(Step& step, const Model& model, double cast_headroom) {
   overflowed_ = overflowed_ || any_input_not_finite(step);
   const std::vector<RankState> nothing(step.ranks.size());
   for (const BucketLayout& layout : *step.layout) {
@@ -133,14 +134,15 @@ void BlackBoxContract::complete(Step& step, const Model& model) {
     std::vector<Call> calls = step.collectives;
     std::erase_if(calls, [&](const Call& call) { return call.bucket != layout.index; });
     guarantees.idle_reason = is_plain_mean(bucket, calls) ? kPlainMean : "";
-    if (spoiled_ || beyond_unknown_hook(bucket, calls, step.iteration, expected_.error_feedback)) {
+    if (spoiled_ || beyond_unknown_hook(bucket, calls, step.iteration, expected_.error_feedback,
+                                        cast_headroom)) {
       guarantees.headroom = HUGE_VAL;
       spoiled_ = spoiled_ || (!overflowed_ && std::isinf(bucket.record(0).result.peak()));
     }
   }
   step.hidden_state = overflowed_ || spoiled_ ? HUGE_VAL : 1;
 
-  if (!step.fault) {
+  if (!step.fault || step.fault->kind == Fault::Kind::crash) {
     return;
   }
   const bool has_empty = std::ranges::count(model.parameters, 0, &Parameter::size) > 0;

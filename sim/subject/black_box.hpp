@@ -23,7 +23,8 @@ inline constexpr const char* kPlainMean =
 class BlackBoxContract {
  public:
   explicit BlackBoxContract(const Expectations& expected) : expected_(expected) {}
-  void complete(Step& step, const Model& model);
+  /// A plain cast to float16 must stay finite where its gradients, times `cast_headroom`, fit.
+  void complete(Step& step, const Model& model, double cast_headroom);
 
  private:
   Expectations expected_;

@@ -25,6 +25,7 @@ class ForwardingSubject : public Subject {
       const std::string& name) const override {
     return inner_.with_options(name);
   }
+  [[nodiscard]] std::set<std::int64_t> constants() const override { return inner_.constants(); }
   [[nodiscard]] std::shared_ptr<const Subject> reference() const override {
     return inner_.reference();
   }

@@ -276,6 +276,16 @@ std::shared_ptr<const Subject> HookSubject::with_options(const std::string& name
                                        placement_);
 }
 
+std::set<std::int64_t> HookSubject::constants() const {
+  std::set<std::int64_t> all;
+  for (const Option& option : spec_.compressor().options) {
+    if (std::holds_alternative<Option::Integer>(option.type)) {
+      all.insert(spec_.options().integer(option.name));
+    }
+  }
+  return all;
+}
+
 std::shared_ptr<const Subject> HookSubject::reference() const {
   const Backend* other = placement_.reference;
   if (other == nullptr || other == &backend_ || !other->hooks.contains(spec_.compressor().name)) {

@@ -29,6 +29,7 @@ class HookSubject final : public Subject {
                                       int iteration) const override;
   [[nodiscard]] std::vector<Option> open_options() const override;
   [[nodiscard]] std::shared_ptr<const Subject> with_options(const std::string& name) const override;
+  [[nodiscard]] std::set<std::int64_t> constants() const override;
   [[nodiscard]] std::shared_ptr<const Subject> reference() const override;
 
  private:

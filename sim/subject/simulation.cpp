@@ -86,7 +86,6 @@ Step Simulation::step(const Step* twin) {
   Step step = run_step({scenario_, iteration_, source_, twin});
   step.iteration = iteration_++;
   step.resumed = scenario_.resumes_at(step.iteration);
-  step.ranks.resize(scenario_.ranks);
   failed_ = step.fault.has_value();
 
   // Properties and reports tell a rebuild by the pointer.
@@ -105,6 +104,9 @@ Step Simulation::step(const Step* twin) {
     derive_parameters(step, scenario_.model);
   }
   add_guarantees(step);
+  if (change_) {
+    change_(step);
+  }
   return step;
 }
 
@@ -128,12 +130,14 @@ Step Simulation::run_step(const StepInput& input) {
   } catch (const std::exception& error) {
     failed.fault = {Fault::Kind::exception, error.what()};
   }
+  failed.ranks.resize(scenario_.ranks);
   return failed;
 }
 
 void Simulation::add_guarantees(Step& step) {
   if (black_box_) {
-    black_box_->complete(step, scenario_.model);
+    black_box_->complete(step, scenario_.model,
+                         subject_.guarantees(scenario_, layout_->front(), step.iteration).headroom);
   } else if (detail_ != Detail::bare) {
     step.guarantees = guarantees_of(scenario_, subject_, *layout_, step.iteration);
   }

@@ -29,6 +29,8 @@ class Simulation {
 
   /// From now on `source` writes the gradients, in place of the scenario.
   void take_gradients_from(GradientSource source) { source_ = std::move(source); }
+  /// From now on `change` sees each step before the caller does.
+  void observe_through(std::function<void(Step&)> change) { change_ = std::move(change); }
   void load(const std::vector<RankState>& states) { run_->load(states); }
 
  private:
@@ -39,6 +41,7 @@ class Simulation {
   const Subject& subject_;
   Detail detail_;
   GradientSource source_;
+  std::function<void(Step&)> change_;
   std::unique_ptr<Run> run_;
   std::optional<BlackBoxContract> black_box_;
   std::shared_ptr<const Layout> layout_;

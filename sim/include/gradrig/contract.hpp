@@ -116,6 +116,8 @@ struct Guarantees {
   std::string idle_reason{};
   /// How two implementations may differ. Without it, they may not.
   std::function<void(Comparison&)> compare{};
+  /// Holds a step of the reference, which is both sides, to rules that are written a second time.
+  std::function<void(Comparison&)> formula{};
 
   [[nodiscard]] DType state_dtype(std::string_view name) const {
     const auto found = state_dtypes.find(name);

@@ -24,7 +24,7 @@ struct Activity {
 
 /// Why an iteration could not finish.
 struct Fault {
-  enum class Kind : std::uint8_t { exception, mismatch, deadlock };
+  enum class Kind : std::uint8_t { exception, mismatch, deadlock, crash };
 
   Kind kind = Kind::exception;
   std::string message;

@@ -75,6 +75,8 @@ enum class Pattern : std::uint8_t {
   tiny,            ///< Around the dtype's smallest normal value.
   huge,            ///< Up to the dtype's largest value.
   rank_offsets,    ///< Steady, and different on each rank.
+  exact_sums,      ///< Small integers on two ranks for each element, and zeros on all others.
+  limits,          ///< The same on all ranks, and just below a limit of some dtype.
 };
 
 /// In an event's place: every iteration, rank or parameter.

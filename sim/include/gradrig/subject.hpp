@@ -111,6 +111,8 @@ class Subject {
   [[nodiscard]] virtual std::vector<Option> open_options() const { return {}; }
   /// The subject that `name` stands for, which is this one's name with some open options added.
   [[nodiscard]] virtual std::shared_ptr<const Subject> with_options(const std::string& name) const;
+  /// Integers in its options or its code. A search tries sizes and lengths of runs beside them.
+  [[nodiscard]] virtual std::set<std::int64_t> constants() const { return {}; }
   /// A second implementation, which must compute the same steps. Null if there is none.
   [[nodiscard]] virtual std::shared_ptr<const Subject> reference() const { return nullptr; }
 };

@@ -6,6 +6,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace gradrig {
@@ -23,18 +24,33 @@ struct Miss {
   double bound;
 };
 
+/// What went wrong: a sentence, and perhaps a code such as "residual-lost". Shrinking and replay
+/// tell failures apart by the code, and without one by the words of the sentence.
+struct Symptom {
+  Symptom(std::string_view code, std::string_view text) : code(code), text(text) {}
+  // NOLINTBEGIN(google-explicit-constructor): a sentence alone is a symptom
+  Symptom(const char* text) : text(text) {}
+  Symptom(const std::string& text) : text(text) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  std::string_view code;
+  std::string_view text;
+};
+
 /// A property throws this to fail.
 class Violation : public std::runtime_error {
  public:
-  explicit Violation(const std::string& what, const Where& where = {},
-                     std::optional<Miss> miss = {}, std::vector<std::string> details = {})
-      : std::runtime_error(what),
+  explicit Violation(const Symptom& what, const Where& where = {}, std::optional<Miss> miss = {},
+                     std::vector<std::string> details = {})
+      : std::runtime_error(std::string(what.text)),
+        code(what.code),
         rank(where.rank),
         parameter(where.parameter),
         element(where.element),
         miss(miss),
         details(std::move(details)) {}
 
+  std::string code;
   std::optional<int> rank;
   std::string parameter;
   std::optional<std::int64_t> element;
@@ -66,7 +82,7 @@ struct Tally {
   }
 
   /// Throws a Violation unless `actual` is within `bound` of `expected`. NaN never is.
-  void require_near(const char* what, const Where& where, double expected, double actual,
+  void require_near(const Symptom& what, const Where& where, double expected, double actual,
                     double bound) {
     const double error = std::abs(actual - expected);
     const bool near = error <= bound && std::isfinite(error);

@@ -40,10 +40,12 @@ void register_no_sync(std::vector<EventType>& all) {
                  .coverage_name = "no-sync",
                  .generate = generate_no_sync,
                  .validate = validate_passes,
-                 .describe = [](const Event& event) {
-                   return fmt::format("no_sync for {:g} of {:g} backward passes", event.value,
-                                      event.value + 1);
-                 }});
+                 .describe =
+                     [](const Event& event) {
+                       return fmt::format("no_sync for {:g} of {:g} backward passes", event.value,
+                                          event.value + 1);
+                     },
+                 .hint = "Check what is counted for each backward pass, and not for each step."});
 }
 
 }  // namespace gradrig

@@ -14,16 +14,19 @@ void generate_resumes(Rng& rng, Scenario& scenario, int /*first_compressed*/) {
 }  // namespace
 
 void register_resume(std::vector<EventType>& all) {
-  all.push_back({.name = "resume",
-                 .scope = EventType::Scope::iteration,
-                 .position = 10,
-                 .help = "Before this iteration, save and load into a fresh DDP",
-                 .coverage_name = "resume",
-                 .generate = generate_resumes,
-                 .simpler = one_iteration_earlier<1>,
-                 .describe = [](const Event& event) {
-                   return "resume before iteration " + std::to_string(event.where.iteration);
-                 }});
+  all.push_back(
+      {.name = "resume",
+       .scope = EventType::Scope::iteration,
+       .position = 10,
+       .help = "Before this iteration, save and load into a fresh DDP",
+       .coverage_name = "resume",
+       .generate = generate_resumes,
+       .simpler = one_iteration_earlier<1>,
+       .describe =
+           [](const Event& event) {
+             return "resume before iteration " + std::to_string(event.where.iteration);
+           },
+       .hint = "Some state is not saved, is loaded on the wrong rank, or is kept by bucket."});
 }
 
 }  // namespace gradrig

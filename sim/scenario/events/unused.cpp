@@ -73,14 +73,16 @@ void validate_unused(const Scenario& scenario) {
 }  // namespace
 
 void register_unused(std::vector<EventType>& all) {
-  all.push_back({.name = "unused",
-                 .scope = EventType::Scope::gradient,
-                 .position = 30,
-                 .help = "The parameter is not used",
-                 .coverage_name = "unused-parameter",
-                 .generate = generate_unused,
-                 .simpler = one_iteration_earlier<0>,
-                 .validate = validate_unused});
+  all.push_back(
+      {.name = "unused",
+       .scope = EventType::Scope::gradient,
+       .position = 30,
+       .help = "The parameter is not used",
+       .coverage_name = "unused-parameter",
+       .generate = generate_unused,
+       .simpler = one_iteration_earlier<0>,
+       .validate = validate_unused,
+       .hint = "An unused parameter reaches the hook as zeros. Check what divides by its norm."});
 }
 
 }  // namespace gradrig

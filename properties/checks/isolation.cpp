@@ -1,0 +1,63 @@
+#include <fmt/format.h>
+
+#include "properties/law_run.hpp"
+
+namespace gradrig {
+namespace {
+
+/// Whether the two go together by seven standard deviations of what random signs would give. A
+/// compressor that mixes parameters, by a shared scale or a rotation, gives no such likeness.
+bool alike(const std::vector<double>& a, const std::vector<double>& b) {
+  double sum = 0;
+  double squares = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    sum += a[i] * b[i];
+    squares += a[i] * b[i] * a[i] * b[i];
+  }
+  return sum > 7 * std::sqrt(squares);
+}
+
+void check_isolation(const RunContext& context, Tally& tally) {
+  const Scenario& scenario = context.scenario;
+  const ModelValues even = even_gradients(scenario.model, scenario.seed);
+  const ModelValues zeros = scaled(even, 0);
+  ModelValues gradients = zeros;
+  gradients.front() = even.front();
+  LawRun run(context, std::vector(scenario.ranks, gradients));
+  run.next();
+  std::vector<double> given = scaled(gradients, run.steps).front();
+  run.gradients.assign(scenario.ranks, zeros);
+
+  // Whatever is kept must come out first.
+  for (int step = 0, silent = 0; step < 48 && silent < 2; ++step) {
+    const ModelValues results = run.next();
+    silent = dot(results, results) == 0 ? silent + 1 : 0;
+  }
+  std::vector<double> unsent = given;
+  for (std::size_t i = 0; i < unsent.size(); ++i) {
+    unsent[i] -= run.delivered.front()[i];
+  }
+  if (alike(run.delivered.back(), given) || alike(run.delivered.back(), unsent)) {
+    throw Violation({"leak", "this parameter never had a gradient, and gets another parameter's"},
+                    {.parameter = scenario.model.parameters.back().name}, {},
+                    {fmt::format("its results follow the gradient of '{}', element by element",
+                                 scenario.model.parameters.front().name)});
+  }
+  tally.checked += dot(run.delivered, run.delivered) > 0 ? 1 : 0;
+}
+
+}  // namespace
+
+void register_isolation(std::vector<Property>& all) {
+  all.push_back({.name = "isolation",
+                 .summary = "One parameter's past gradients never come out in another parameter",
+                 .hint =
+                     "Keep state by parameter, and not by bucket index or by shape. DDP rebuilds "
+                     "its buckets after the first iteration, and parameters change places.",
+                 .begin = law(check_isolation),
+                 .runs_again = true,
+                 .is_law = true,
+                 .position = 210});
+}
+
+}  // namespace gradrig

@@ -1,0 +1,105 @@
+#include "properties/diff.hpp"
+
+#include "properties/checks/backend.hpp"
+
+namespace gradrig {
+namespace {
+
+std::optional<double> sensitivity_of(const Transition& expected, const Transition& actual) {
+  const auto rejects = [&](Corruption corruption) {
+    Step step = actual.step;
+    corruption(step);
+    Finding finding{nullptr};
+    finding.check(0, [&](Tally& tally) { compare_steps(expected, {actual.before, step}, tally); });
+    return finding.failure.has_value();
+  };
+  if (!rejects({Canary::zeros}) || !rejects({Canary::flipped}) || !rejects({Canary::scaled})) {
+    return std::nullopt;
+  }
+  return smallest_rejected(0.5, [&](double epsilon) { return rejects({Canary::scaled, epsilon}); });
+}
+
+Diff diff_once(const Scenario& scenario, const Subject& subject, const Subject& on_reference,
+               const ExamineOptions& options) {
+  Simulation checked(scenario, subject, {.threads = options.threads});
+  Simulation reference(scenario, on_reference, {.threads = options.threads});
+  Selection one_run = options.properties;
+  std::erase_if(one_run, [](const Property* property) { return property->runs_again; });
+  CheckerSet of_reference({scenario, on_reference}, one_run, reference);
+  CheckerSet of_checked({scenario, subject}, one_run, checked);
+  Diff result{.reference = {}, .checked = {}, .backend = {&property_named("backend")}, .steps = {}};
+
+  std::vector<RankState> before(scenario.ranks);
+  bool measured_compressed = false;
+  while (!checked.done() && !reference.done()) {
+    Step step = checked.step();
+    reference.load(before);
+    const Step reference_step = reference.step(&step);
+    const Transition expected(before, reference_step);
+    const Transition actual(before, step);
+    of_reference.observe(expected);
+    of_checked.observe(actual);
+    result.backend.check(step.iteration, [&](Tally& total) {
+      Tally tally;
+      if (&subject != &on_reference) {
+        compare_steps(expected, actual, tally);
+      }
+      result.steps.push_back(tally);
+      total += tally;
+      const bool compressed = of_checked.examination.run.iterations.back().compressed;
+      if (tally.checked > 0 && (!result.sensitivity || (compressed && !measured_compressed))) {
+        result.sensitivity = sensitivity_of(expected, actual);
+        measured_compressed = compressed;
+      }
+    });
+    result.figures.add(scenario, actual);
+    options.on_step(step);
+    before = take_states(step);
+  }
+  result.reference = std::move(of_reference.examination);
+  result.checked = std::move(of_checked.examination);
+  return result;
+}
+
+void adopt_failure(Finding& finding, const Finding& on_exact_sums) {
+  if (on_exact_sums.failure) {
+    finding.failure = on_exact_sums.failure;
+    finding.failure->violation.details.emplace_back(
+        "rounding hides this in the given gradients; it shows with --pattern exact-sums");
+  }
+}
+
+}  // namespace
+
+Verdict Diff::verdict() const {
+  if (reference.failed() || checked.failed()) {
+    return Verdict::fail;
+  }
+  return backend.verdict() == Verdict::pass && !sensitivity ? Verdict::inconclusive
+                                                            : backend.verdict();
+}
+
+Diff diff(const Scenario& scenario, const Subject& subject, const Subject& reference,
+          const ExamineOptions& options) {
+  Diff result = diff_once(scenario, subject, reference, options);
+  if (result.verdict() == Verdict::fail || &subject == &reference || scenario.ranks <= 4 ||
+      result.sensitivity.value_or(1) < 0.01) {
+    return result;
+  }
+  Scenario exact = scenario;
+  exact.trace.reset();
+  exact.events.clear();
+  exact.pattern = Pattern::exact_sums;
+  const Diff sharp = diff_once(exact, subject, reference, {options.threads, options.properties});
+  for (std::size_t i = 0; i < result.checked.findings.size(); ++i) {
+    adopt_failure(result.reference.findings[i], sharp.reference.findings[i]);
+    adopt_failure(result.checked.findings[i], sharp.checked.findings[i]);
+  }
+  adopt_failure(result.backend, sharp.backend);
+  if (sharp.sensitivity.value_or(1) < result.sensitivity.value_or(1)) {
+    result.sensitivity = sharp.sensitivity;
+  }
+  return result;
+}
+
+}  // namespace gradrig

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "properties/examine.hpp"
+
+namespace gradrig {
+
+struct Diff {
+  Examination reference;
+  Examination checked;
+  Finding backend;
+  /// The backend property's tally in each iteration, up to its failure.
+  std::vector<Tally> steps;
+  ResidualFigures figures{};
+  /// The smallest relative error of the results that the comparison would have rejected. Empty if
+  /// it would have accepted zeros, a wrong sign or half the size.
+  std::optional<double> sensitivity{};
+
+  [[nodiscard]] Verdict verdict() const;
+};
+
+/// Runs the subject uninterrupted. Before each step the reference restarts from the subject's
+/// state, since a single rounding would otherwise separate two right runs for good. Both sides are
+/// held to the properties that need no further run. A subject is not compared with itself.
+///
+/// Where many ranks make the bounds wide, both also run on gradients whose sums are exact.
+Diff diff(const Scenario& scenario, const Subject& subject, const Subject& reference,
+          const ExamineOptions& options = {});
+
+}  // namespace gradrig

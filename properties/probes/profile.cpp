@@ -1,0 +1,277 @@
+#include "properties/probes/profile.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <gradrig/random.hpp>
+#include <numeric>
+#include <ranges>
+
+#include "properties/law_run.hpp"
+#include "properties/search/generators.hpp"
+#include "sim/base/vectors.hpp"
+#include "sim/collectives/calls.hpp"
+
+namespace gradrig {
+namespace {
+
+constexpr int kSteadySteps = 64;
+constexpr int kFreshSteps = 8;  // After the warm-up.
+constexpr int kManyRanks = 16;
+/// One entry in this many is always zero.
+constexpr std::int64_t kZeroEvery = 97;
+
+double inner(const std::vector<double>& a, const std::vector<double>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+std::optional<double> cosine_of(const std::vector<double>& a, const std::vector<double>& b) {
+  const double norms = norm(a) * norm(b);
+  return norms > 0 && std::isfinite(norms) ? std::optional(inner(a, b) / norms) : std::nullopt;
+}
+
+std::vector<double> mean_gradient(const ParameterStep& parameter) {
+  std::vector<double> mean(parameter.size());
+  for (const Tensor& gradient : parameter.gradients) {
+    add_share(mean, gradient.values(), static_cast<double>(parameter.gradients.size()));
+  }
+  return mean;
+}
+
+/// Rank 0's, or all shards end to end.
+std::vector<double> whole_result(const ParameterStep& parameter) {
+  std::vector<double> whole;
+  for (std::size_t rank = 0;
+       rank < (parameter.sharded ? parameter.results.size() : 1) && rank < parameter.results.size();
+       ++rank) {
+    std::ranges::copy(parameter.results[rank].values(), std::back_inserter(whole));
+  }
+  whole.resize(parameter.size());
+  return whole;
+}
+
+std::vector<double> error_in(const ParameterStep& parameter) {
+  std::vector<double> error = whole_result(parameter);
+  add_share(error, mean_gradient(parameter), -1);
+  return error;
+}
+
+/// As in training: one strong direction, and noise that differs between the ranks. Parameters of
+/// one shape get the same values.
+void write_typical(const Tensor& gradient, const Parameter& parameter, int draw, int rank,
+                   double scale) {
+  const auto bell = [](const CounterRng& rng, std::int64_t i) {
+    return 2 * (rng.uniform(3 * i) + rng.uniform((3 * i) + 1) + rng.uniform((3 * i) + 2) - 1.5);
+  };
+  const std::int64_t columns = parameter.shape.back();
+  const CounterRng of_rows(1, draw);
+  const CounterRng of_columns(2);
+  const CounterRng noise(3, draw, rank);
+  std::vector<double> values(gradient.size());
+  for (std::int64_t i = 0; i < gradient.size(); ++i) {
+    const double strong = bell(of_rows, i / columns) * bell(of_columns, i % columns);
+    values[i] = (i + 1) % kZeroEvery == 0 ? 0 : scale * (strong + (0.5 * bell(noise, i)));
+  }
+  gradient.write(0, values);
+}
+
+struct Feed {
+  int draw;
+  int rank;
+  double scale = 1;
+};
+
+/// `feed` chooses each gradient.
+std::vector<StepMeasures> run(
+    const Subject& subject, const Scenario& scenario,
+    const std::function<Feed(const GradientKey&)>& feed,
+    const std::function<void(const Step&)>& look = [](const Step& /*step*/) {}) {
+  Simulation simulation(scenario, subject);
+  simulation.take_gradients_from([&](const GradientKey& key, const Tensor& gradient) {
+    const auto [draw, rank, scale] = feed(key);
+    write_typical(gradient, scenario.model.parameters[key.parameter], draw, rank, scale);
+  });
+  std::vector<StepMeasures> all;
+  while (!simulation.done()) {
+    const Step step = simulation.step();
+    if (step.fault) {
+      break;
+    }
+    all.push_back(measure_step(step));
+    look(step);
+  }
+  return all;
+}
+
+Feed fresh_feed(const GradientKey& key) { return {key.iteration, key.rank}; }
+
+void measure_steady(const Subject& subject, Scenario scenario, Profile& profile) {
+  scenario.iterations = kSteadySteps;
+  std::vector<double> previous;
+  profile.steady = run(
+      subject, scenario, [](const GradientKey& key) { return Feed{0, key.rank}; },
+      [&](const Step& step) {
+        add_residual_norms(profile.residuals, step);
+        const std::vector<double> error = error_in(step.parameters.front());
+        for (std::size_t i = kZeroEvery - 1; i < error.size(); i += kZeroEvery) {
+          profile.zero_entry = std::max(profile.zero_entry, std::abs(error[i]));
+        }
+        for (const auto& [between, other] :
+             {std::pair("parameters", error_in(step.parameters.back())), {"steps", previous}}) {
+          profile.correlations[between] = cosine_of(error, other).value_or(0);
+        }
+        previous = error;
+      });
+  for (const StepMeasures& step : profile.steady | std::views::drop(kSteadySteps / 2)) {
+    profile.gain += 2 * step.gain / kSteadySteps;
+  }
+}
+
+/// The gradients double at every step, so that what is kept of earlier ones matters little.
+/// Returns the squared error at size 1.
+double measure_range(const Subject& subject, Scenario scenario, int ranks, int warm_up,
+                     Profile& profile) {
+  scenario.model = Model::sequential({scenario.model.parameters.front()});
+  scenario.ranks = ranks;
+  scenario.iterations = warm_up + kMostProbedPower - kLeastProbedPower + 1;
+  const auto power = [&](std::int64_t iteration) {
+    return kLeastProbedPower + std::max(0, static_cast<int>(iteration) - warm_up);
+  };
+  const std::vector<StepMeasures> steps = run(subject, scenario, [&](const GradientKey& key) {
+    return Feed{0, 0, std::ldexp(1.0, power(key.iteration))};
+  });
+  double best = 0;
+  for (const StepMeasures& step : steps | std::views::drop(warm_up)) {
+    best = std::max(best, step.cosine);
+    profile.has_empty_collective |= step.empty_collectives > 0;
+  }
+  SurvivingRange range{ranks, kMostProbedPower, kLeastProbedPower};
+  double squared_error = 0;
+  for (std::int64_t i = warm_up; i < std::ssize(steps); ++i) {
+    squared_error = power(i) == 0 ? steps[i].error * steps[i].error : squared_error;
+    if (steps[i].cosine > best / 2) {
+      range = {ranks, std::min(range.least, power(i)), power(i)};
+    }
+  }
+  if (best > 0) {
+    profile.ranges.push_back(range);
+  }
+  return squared_error;
+}
+
+void measure_ranges(const Subject& subject, const Scenario& scenario, bool varies_ranks,
+                    Profile& profile) {
+  const int first = warm_up(scenario, subject);
+  const double few = measure_range(subject, scenario, scenario.ranks, first, profile);
+  if (varies_ranks) {
+    const double many = measure_range(subject, scenario, kManyRanks, first, profile);
+    // With a correlation c, the mean of W errors has the variance (1 + (W - 1) c) / W.
+    const double ratio = (many * kManyRanks) / (few * 2);
+    if (few > 0 && ratio < kManyRanks - 1) {
+      profile.correlations["ranks"] = std::clamp((ratio - 1) / (kManyRanks - 1 - ratio), -1.0, 1.0);
+    }
+  }
+}
+
+void warn_of_growth(Profile& profile) {
+  if (!profile.residuals.contains(kSteadySteps / 2)) {
+    return;
+  }
+  const ResidualNorms& middle = profile.residuals.at(kSteadySteps / 2);
+  const ResidualNorms& last = profile.residuals.rbegin()->second;
+  // While a slow compressor catches up, the mean residual grows as well, and no faster than this.
+  const double growth = last.largest_of_a_rank / middle.largest_of_a_rank;
+  if (growth > 4 || (growth > 1.7 && last.mean < 1.3 * middle.mean)) {
+    profile.warnings.emplace_back("the residual of a rank keeps growing under steady gradients");
+  }
+}
+
+void add_warnings(Profile& profile, const Expectations& expected, bool conserves) {
+  const auto warn_if = [&](bool amiss, std::string text) {
+    if (amiss) {
+      profile.warnings.push_back(std::move(text));
+    }
+  };
+  warn_if(profile.shows_collectives && profile.typical().bytes >= 1, "no bytes are saved");
+  warn_if(profile.gain > 1.25,
+          fmt::format(
+              "steady gradients come out {:.3g} times as large, which behaves like momentum {:.2g}",
+              profile.gain, 1 - (1 / profile.gain)));
+  warn_if(profile.gain < 0.8 && !conserves,
+          fmt::format("steady gradients come out at {:.2g} of their size", profile.gain));
+  warn_if(profile.zero_entry > 0, "an entry whose gradient is always zero gets updates");
+  warn_if(profile.has_empty_collective,
+          "a collective has no elements, which some back ends refuse");
+  if (const auto& ranges = profile.ranges; ranges.size() == 2) {
+    warn_if(ranges[1].least >= ranges[0].least + 3,
+            "with more ranks, more small gradients are lost");
+    warn_if(ranges[1].most <= ranges[0].most - 3, "with more ranks, more large gradients overflow");
+  }
+  for (const auto& [between, correlation] : profile.correlations) {
+    warn_if(expected.unbiased && correlation > 0.5,
+            fmt::format("the errors of different {} are correlated, so they do not average out",
+                        between));
+  }
+  warn_of_growth(profile);
+}
+
+}  // namespace
+
+StepMeasures measure_step(const Step& step) {
+  StepMeasures measures;
+  std::vector<double> means;
+  std::vector<double> results;
+  double dense = 0;
+  for (const ParameterStep& parameter :
+       step.fault ? std::span<const ParameterStep>() : step.parameters) {
+    std::ranges::copy(mean_gradient(parameter), std::back_inserter(means));
+    std::ranges::copy(whole_result(parameter), std::back_inserter(results));
+    dense += static_cast<double>(parameter.bytes());
+  }
+  for (const Call& call : step.collectives) {
+    measures.bytes += call.control ? 0 : static_cast<double>(payload_bytes(call)) / dense;
+    ++measures.collectives;
+    measures.empty_collectives +=
+        call.count == 0 && !call.description.starts_with("barrier") ? 1 : 0;
+  }
+  measures.error = distance(results, means) / norm(means);
+  measures.cosine = cosine_of(results, means).value_or(0);
+  measures.gain = inner(results, means) / inner(means, means);
+  measures.compressed = std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) > 0;
+  return measures;
+}
+
+const StepMeasures& Profile::typical() const {
+  return *std::ranges::find(fresh.begin(), fresh.end() - 1, true, &StepMeasures::compressed);
+}
+
+std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverrides& overrides,
+                                  bool conserves) {
+  Profile profile;
+  profile.ranks = std::min(overrides.ranks.value_or(2), kManyRanks);
+  profile.shows_collectives = subject.capabilities().shows.collectives;
+  Scenario scenario{law_model(overrides.dtype.value_or(DType::float32)), profile.ranks};
+  try {
+    scenario.iterations = warm_up(scenario, subject) + kFreshSteps;
+    profile.fresh = run(subject, scenario, fresh_feed);
+    if (std::ssize(profile.fresh) < scenario.iterations) {
+      return std::nullopt;
+    }
+    measure_steady(subject, scenario, profile);
+    measure_ranges(subject, scenario, !overrides.ranks, profile);
+  } catch (const UnsupportedError&) {
+    // It may refuse only the many ranks.
+  }
+  if (profile.steady.size() < kSteadySteps) {
+    return std::nullopt;
+  }
+  add_warnings(profile, subject.capabilities().expected, conserves);
+  return profile;
+}
+
+StepMeasures first_fresh_step(const Subject& subject, int ranks) {
+  return run(subject, {law_model(DType::float32), ranks, 1}, fresh_feed).at(0);
+}
+
+}  // namespace gradrig

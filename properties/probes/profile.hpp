@@ -1,0 +1,60 @@
+// Measurements of a subject on one fixed case. They show the bugs that break no law.
+#pragma once
+
+#include <optional>
+
+#include "properties/figures.hpp"
+#include "properties/search/overrides.hpp"
+
+namespace gradrig {
+
+struct StepMeasures {
+  double bytes = 0;   ///< That a rank hands to the collectives, over the gradients' own.
+  double error = 0;   ///< Of the result against the mean gradient, relative and in norm.
+  double cosine = 0;  ///< Between the two.
+  double gain = 0;    ///< The result's length along the mean gradient, over the gradient's.
+  int collectives = 0;
+  int empty_collectives = 0;
+  bool compressed = false;
+};
+
+StepMeasures measure_step(const Step& step);
+
+/// The magnitudes of gradients, as powers of two, whose direction reaches the result.
+struct SurvivingRange {
+  int ranks;
+  int least;
+  int most;
+};
+
+inline constexpr int kLeastProbedPower = -30;
+inline constexpr int kMostProbedPower = 18;
+
+struct Profile {
+  int ranks = 2;
+  bool shows_collectives = false;
+  std::vector<StepMeasures> steady;  ///< With the same gradients at every step.
+  std::vector<StepMeasures> fresh;   ///< With new ones.
+  double gain = 0;                   ///< Over the second half of the steady steps.
+  double zero_entry =
+      0;  ///< The largest result of an entry that is always zero, where others are about 1.
+  std::vector<SurvivingRange> ranges;
+  ResidualHistory residuals;  ///< In the steady steps. Empty if the subject shows none.
+  /// Of the errors under equal gradients: between "ranks", "steps" and "parameters".
+  std::map<std::string, double> correlations;
+  bool has_empty_collective = false;
+  std::vector<std::string> warnings;
+
+  /// Of the fresh steps: the first that was compressed, or else the last.
+  [[nodiscard]] const StepMeasures& typical() const;
+};
+
+/// Empty if the subject refuses the case or fails on it. `conserves` says that what is not sent
+/// is known to be kept.
+std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverrides& overrides,
+                                  bool conserves);
+
+/// The first of the fresh steps, in float32.
+StepMeasures first_fresh_step(const Subject& subject, int ranks);
+
+}  // namespace gradrig

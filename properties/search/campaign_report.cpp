@@ -1,0 +1,88 @@
+#include "properties/search/campaign_report.hpp"
+
+#include <algorithm>
+
+namespace gradrig {
+
+void PropertyReport::add(const Finding& finding) {
+  tally += finding.tally;
+  cases += finding.failure || finding.tally.checked > 0 ? 1 : 0;
+  tried_cases += finding.verdict() == Verdict::not_applicable ? 0 : 1;
+  warned_cases += finding.tally.warning.empty() ? 0 : 1;
+  inconclusive_cases += finding.tally.inconclusive > 0 ? 1 : 0;
+}
+
+void CampaignReport::add_case(const RunSummary& run, const std::vector<bool>& points) {
+  ++cases;
+  compressed += run.compressed_iterations() > 0 ? 1 : 0;
+  iterations += std::ssize(run.iterations);
+  compressed_iterations += run.compressed_iterations();
+  if (idle_reasons.empty()) {
+    idle_reasons = run.idle_reasons;
+  }
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    met[i] += points[i] ? 1 : 0;
+  }
+}
+
+Verdict PropertyReport::verdict() const {
+  if (counterexample) {
+    return Verdict::fail;
+  }
+  return too_often_inconclusive() || !canaries.doubt.empty() ? Verdict::inconclusive
+                                                             : Finding{property, tally}.verdict();
+}
+
+Verdict CampaignReport::verdict() const {
+  for (const Verdict verdict : {Verdict::fail, Verdict::inconclusive, Verdict::pass}) {
+    if (std::ranges::count(properties, verdict, &PropertyReport::verdict) > 0 ||
+        ((interrupted || !doubt.empty()) && verdict == Verdict::inconclusive)) {
+      return verdict;
+    }
+  }
+  return cases == 0 ? Verdict::unsupported : Verdict::not_applicable;
+}
+
+const PropertyReport& CampaignReport::operator[](std::string_view property) const {
+  const auto found = std::ranges::find(properties, property, [](const PropertyReport& row) {
+    return std::string_view(row.property->name);
+  });
+  if (found == properties.end()) {
+    throw InputError(quote(property) + " was not checked");
+  }
+  return *found;
+}
+
+std::vector<const PropertyReport*> CampaignReport::failures() const {
+  std::vector<const PropertyReport*> failed;
+  for (const PropertyReport& row : properties) {
+    if (row.counterexample) {
+      failed.push_back(&row);
+    }
+  }
+  // A step that did not finish explains whatever else is odd about it.
+  std::ranges::stable_partition(failed, [](const PropertyReport* row) {
+    return row->property->name == "shapes" || row->property->name == "collectives";
+  });
+  return failed;
+}
+
+std::optional<double> CampaignReport::sensitivity() const {
+  std::optional<double> best;
+  for (const PropertyReport& row : properties) {
+    if ((compressed == 0 || row.canaries.sensitivity_is_of_compressed) &&
+        row.canaries.sensitivity.value_or(1) < best.value_or(1)) {
+      best = row.canaries.sensitivity;
+    }
+  }
+  return best;
+}
+
+bool CampaignReport::rejected(Canary canary) const {
+  return std::ranges::any_of(properties, [&](const PropertyReport& row) {
+    return (compressed == 0 ? row.canaries.rejected : row.canaries.rejected_compressed)
+        .contains(canary);
+  });
+}
+
+}  // namespace gradrig

@@ -1,0 +1,143 @@
+#include "properties/search/canary_trials.hpp"
+
+#include <fmt/format.h>
+
+namespace gradrig {
+namespace {
+
+/// Gives steps that the subject has given before.
+class RecordedSubject final : public ForwardingSubject {
+ public:
+  RecordedSubject(const Subject& inner, const std::vector<Step>& steps)
+      : ForwardingSubject(inner), steps_(steps) {}
+
+  [[nodiscard]] std::unique_ptr<Run> start(const Scenario& /*scenario*/,
+                                           const RunOptions& /*options*/) const override {
+    return std::make_unique<RecordedRun>(steps_);
+  }
+
+ private:
+  struct RecordedRun final : Run {
+    explicit RecordedRun(const std::vector<Step>& steps) : steps(steps) {}
+    Step next(const StepInput& input) override {
+      Step step = steps.at(input.iteration);
+      step.guarantees.clear();
+      return step;
+    }
+
+    const std::vector<Step>& steps;
+  };
+
+  const std::vector<Step>& steps_;
+};
+
+class Trials {
+ public:
+  Trials(const Property& property, CaseRunner& runner) : property_(property), runner_(runner) {}
+
+  /// Returns whether some case gave it something to corrupt.
+  bool try_canary(Canary canary, const std::vector<AcceptedCase>& cases) {
+    bool applied = false;
+    int measured = 0;
+    // Compressed steps come first. A property such as exactness judges only the others.
+    for (const bool only_compressed : {true, false}) {
+      for (const AcceptedCase& accepted : cases) {
+        Corruption corruption{.canary = canary, .only_compressed = only_compressed};
+        const std::optional<int> iteration =
+            only_compressed && !accepted.compressed ? std::nullopt : rejects(accepted, corruption);
+        applied = applied || corruption.applied;
+        if (!iteration) {
+          continue;
+        }
+        report.rejected.insert(canary);
+        if (only_compressed) {
+          report.rejected_compressed.insert(canary);
+        }
+        if (canary != Canary::scaled) {
+          return true;
+        }
+        measure_sensitivity(accepted, corruption, *iteration);
+        if (++measured == (runner_.interpreted() ? 1 : 3)) {
+          break;
+        }
+      }
+      if (measured > 0) {
+        break;
+      }
+    }
+    return applied;
+  }
+
+  CanaryReport report;
+
+ private:
+  /// The iteration in which the property fails, if it does.
+  std::optional<int> rejects(const AcceptedCase& accepted, Corruption& corruption) const {
+    const std::shared_ptr<const Subject> own = accepted.value.subject(runner_.subject());
+    const RecordedSubject recorded(*own, accepted.steps);
+    const std::optional<Failure> failure =
+        runner_(accepted.value,
+                {.properties = {&property_}, .corruption = &corruption, .stops_early = true},
+                accepted.steps.empty() ? nullptr : &recorded)
+            .findings.front()
+            .failure;
+    return failure && corruption.applied ? std::optional(failure->iteration) : std::nullopt;
+  }
+
+  void measure_sensitivity(const AcceptedCase& accepted, Corruption corruption, int iteration) {
+    // An error that is accepted costs the whole run, so later steps are left out.
+    AcceptedCase shorter{accepted.value};
+    shorter.value.scenario.iterations = iteration + 1;
+    const bool cuts = !accepted.value.scenario.steady && is_valid(shorter.value.scenario);
+    report.sensitivity = smallest_rejected(report.sensitivity.value_or(0.5), [&](double epsilon) {
+      corruption.epsilon = epsilon;
+      return rejects(cuts ? shorter : accepted, corruption).has_value();
+    });
+    report.sensitivity_is_of_compressed = corruption.only_compressed;
+  }
+
+  const Property& property_;
+  CaseRunner& runner_;
+};
+
+/// Empty unless rounding explains it in every case.
+std::string wide_bound_in(const std::vector<AcceptedCase>& cases) {
+  const auto share = [](const AcceptedCase& accepted) {
+    const Scenario& scenario = accepted.value.scenario;
+    return scenario.ranks * traits(scenario.model.parameters.front().dtype).roundoff;
+  };
+  const AcceptedCase& best = *std::ranges::min_element(cases, {}, share);
+  const Scenario& scenario = best.value.scenario;
+  return share(best) < 0.1
+             ? ""
+             : fmt::format(
+                   ", since the rounding bound at {} ranks of {} is {:.0f}% of the mean magnitude",
+                   scenario.ranks, name_of(scenario.model.parameters.front().dtype),
+                   100 * share(best));
+}
+
+}  // namespace
+
+CanaryReport try_canaries(const Property& property, std::vector<AcceptedCase> cases,
+                          CaseRunner& runner) {
+  std::ranges::stable_partition(cases, [](const AcceptedCase& accepted) {
+    const Scenario& scenario = accepted.value.scenario;
+    return scenario.model.size() * scenario.ranks <= 4096 && scenario.ranks <= 8;
+  });
+  std::vector<Canary> canaries = property.canaries;
+  if (runner.capabilities.has_contract) {
+    canaries.insert(canaries.end(), property.contract_canaries.begin(),
+                    property.contract_canaries.end());
+  }
+  Trials trials(property, runner);
+  for (const Canary canary : canaries) {
+    if (trials.try_canary(canary, cases) && !trials.report.rejected.contains(canary)) {
+      trials.report.doubt = fmt::format("{} would also have accepted {}{}", property.name,
+                                        describe(canary), wide_bound_in(cases));
+      break;
+    }
+  }
+  return std::move(trials.report);
+}
+
+}  // namespace gradrig

@@ -1,0 +1,194 @@
+#include "properties/search/diagnosis.hpp"
+
+#include <fmt/format.h>
+#include <rapidcheck/seq/Transform.h>
+#include <rapidcheck/shrinkable/Operations.h>
+
+#include <cctype>
+
+#include "properties/search/generators.hpp"
+#include "sim/scenario/event_type.hpp"
+
+namespace gradrig {
+namespace {
+
+/// This many in all end the shrinking.
+constexpr int kMostHangs = 6;
+
+/// A scenario with one feature taken away.
+struct Experiment {
+  std::string feature;
+  std::string hint;
+  Scenario scenario;
+};
+
+std::vector<Experiment> experiments_on(const Scenario& original) {
+  std::vector<Experiment> all;
+  const auto add = [&](std::string feature, std::string hint,
+                       const std::function<void(Scenario&)>& remove) {
+    Scenario scenario = original;
+    remove(scenario);
+    if (scenario != original && is_valid(scenario)) {
+      all.push_back({std::move(feature), std::move(hint), std::move(scenario)});
+    }
+  };
+  for (const EventType& type : event_types()) {
+    add("the event " + quote(type.name), type.hint, [&](Scenario& scenario) {
+      std::erase_if(scenario.events, [&](const Event& event) { return event.kind == type.name; });
+    });
+  }
+  add("the rebuild",
+      "Some state is kept by bucket or by position, and DDP moves parameters between those. Keep "
+      "it by parameter.",
+      [](Scenario& scenario) {
+        scenario.ddp.static_graph = false;
+        scenario.ddp.find_unused_parameters = true;
+      });
+  add("overlapping buckets",
+      "Two buckets in flight share a variable or a buffer, or interleave their collectives.",
+      [](Scenario& scenario) { scenario.schedule = Schedule::ordered; });
+  const Parameter& longest =
+      *std::ranges::max_element(original.model.parameters, {}, &Parameter::size);
+  add("a tensor of " + counted(longest.size(), "element"),
+      "Look for an index or a count in a narrow type, and at what happens at a limit on sizes.",
+      [](Scenario& scenario) {
+        for (Parameter& parameter : scenario.model.parameters) {
+          parameter.shape =
+              parameter.size() > 255 ? Shape(parameter.shape.size(), 3) : parameter.shape;
+        }
+        scenario.trace.reset();
+      });
+  for (const DType dtype : {DType::float16, DType::bfloat16, DType::float64}) {
+    add(std::string(name_of(dtype)),
+        fmt::format("Look for code that takes the bucket to be float32, or for a value that {} "
+                    "cannot hold.",
+                    name_of(dtype)),
+        [&](Scenario& scenario) {
+          for (Parameter& parameter : scenario.model.parameters) {
+            parameter.dtype = parameter.dtype == dtype ? DType::float32 : parameter.dtype;
+          }
+        });
+  }
+  add(fmt::format("the pattern '{}'", name_of(original.pattern)), "",
+      [](Scenario& scenario) { scenario.pattern = Pattern::normal; });
+  add("a second rank", "", [](Scenario& scenario) {
+    scenario.ranks = 1;
+    for (Event& event : scenario.events) {
+      event.where.rank = std::min(event.where.rank, 0);
+    }
+  });
+  return all;
+}
+
+/// Empty if the subject refuses the case.
+std::optional<Examination> examined(const Case& value, const Property& property,
+                                    CaseRunner& runner) {
+  try {
+    return runner(value, {.properties = {&property}});
+  } catch (const UnsupportedError&) {
+    return std::nullopt;
+  }
+}
+
+const Failure* failure_like(const Failure& known, const std::optional<Examination>& examination) {
+  if (!examination) {
+    return nullptr;
+  }
+  const std::optional<Failure>& failure = examination->findings.front().failure;
+  return failure && same_failure(failure->violation, known.violation) ? &*failure : nullptr;
+}
+
+/// Returns false if the failure does not come back.
+bool shrink(Counterexample& found, const Property& property, const ScenarioOverrides& overrides,
+            CaseRunner& runner) {
+  // A Python hook takes a hundred times as long.
+  const int most_runs = runner.interpreted() ? 150 : 3000;
+  const std::int64_t most_work = runner.work() + (kUsualInterpretedWork / 4);
+  int runs = 0;
+  const auto fails_alike = [&](const Case& value) {
+    if (runner.interrupted() || ++runs > most_runs || runner.work() > most_work ||
+        (runs > 1 && runner.hangs() >= kMostHangs)) {
+      return false;
+    }
+    const std::optional<Examination> examination = examined(value, property, runner);
+    const Failure* failure = failure_like(found.failure, examination);
+    if (examination && failure != nullptr) {
+      found.run = examination->run;
+      found.failure = *failure;
+    }
+    return failure != nullptr;
+  };
+
+  // A statistical test may have stopped long before the end.
+  Case start = found.smallest;
+  start.scenario.iterations = found.failure.iteration + 1;
+  if (!start.scenario.steady || !overrides.hold_in(start.scenario) || !is_valid(start.scenario)) {
+    start = found.smallest;
+  }
+  if (!fails_alike(start)) {
+    return false;
+  }
+  const auto [smallest, steps] =
+      rc::shrinkable::findLocalMin(shrinkable(start, overrides), fails_alike);
+  found.smallest = smallest;
+  found.shrinks = static_cast<std::int64_t>(steps);
+  return true;
+}
+
+}  // namespace
+
+void diagnose(Counterexample& found, const Property& property, const ScenarioOverrides& overrides,
+              CaseRunner& runner) {
+  if (property.is_law) {
+    return;  // It needs its own model, and feeds its own gradients.
+  }
+  if (!shrink(found, property, overrides, runner)) {
+    if (!runner.interrupted()) {
+      found.failure.violation.details.emplace_back(
+          "the same case did not fail this way when it ran again: something in the hook is not "
+          "deterministic");
+    }
+    return;
+  }
+  for (const auto& [feature, hint, scenario] : experiments_on(found.smallest.scenario)) {
+    Case value = found.smallest;
+    value.scenario = scenario;
+    const std::optional<Examination> examination =
+        runner.hangs() > 0 ? std::nullopt : examined(value, property, runner);
+    if (examination && !examination->failed() && !runner.interrupted()) {
+      found.needs.push_back(feature);
+      found.hint += (found.hint.empty() || hint.empty() ? "" : " ") + hint;
+    }
+  }
+}
+
+bool has_same_cause(const Counterexample& other, const Property& property,
+                    const Counterexample& leading, CaseRunner& runner) {
+  Case value = other.smallest;
+  value.apparent = value.apparent ? value.apparent : leading.smallest.apparent;
+  return runner.hangs() == 0 &&
+         failure_like(leading.failure, examined(value, property, runner)) != nullptr;
+}
+
+std::string wording(std::string_view message) {
+  const auto in_word = [&](std::size_t at) {
+    return at < message.size() && std::isalnum(static_cast<unsigned char>(message[at])) != 0;
+  };
+  std::string words;  // An apostrophe inside a word is no quote.
+  bool quoted = false;
+  for (std::size_t i = 0; i < message.size(); ++i) {
+    if (message[i] == '\'' && !in_word(quoted ? i + 1 : i - 1)) {
+      quoted = !quoted;
+    } else if (!quoted && std::isalpha(static_cast<unsigned char>(message[i])) != 0) {
+      words += message[i];
+    }
+  }
+  return words;
+}
+
+bool same_failure(const Violation& a, const Violation& b) {
+  const bool says_little = a.code.empty() || a.code == "exception" || a.code == "crash";
+  return a.code == b.code && (!says_little || wording(a.what()) == wording(b.what()));
+}
+
+}  // namespace gradrig

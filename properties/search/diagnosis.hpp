@@ -1,0 +1,42 @@
+// From a failing case to a small one, and to what the failure needs.
+#pragma once
+
+#include "properties/search/case_runner.hpp"
+#include "properties/search/overrides.hpp"
+
+namespace gradrig {
+
+/// A failing case that no simpler one can replace.
+struct Counterexample {
+  Case smallest;
+  RunSummary run;
+  Failure failure;
+  std::int64_t cases_needed;  ///< How many had run when the failure first showed.
+  std::int64_t shrinks = 0;
+  /// Without any one of these, such as "the rebuild", the case passes.
+  std::vector<std::string> needs{};
+  std::string
+      hint{};  ///< What they point to. Empty if they say nothing more than the property does.
+  /// A more telling property, which fails on this case too.
+  const Property* same_cause_as = nullptr;
+};
+
+/// Some 20 seconds of a Python hook. Each failure may take a quarter as much to shrink.
+inline constexpr std::int64_t kUsualInterpretedWork = 20'000;
+
+/// Shrinks the case, and then tries it without each of its features.
+void diagnose(Counterexample& found, const Property& property, const ScenarioOverrides& overrides,
+              CaseRunner& runner);
+
+/// Whether the case of `other` also shows the failure `leading` of `property`.
+bool has_same_cause(const Counterexample& other, const Property& property,
+                    const Counterexample& leading, CaseRunner& runner);
+
+/// The letters outside quotes: a message without its numbers and names.
+std::string wording(std::string_view message);
+
+/// By their codes. Where the code says only that the subject threw or crashed, or there is none,
+/// the wording must be the same too.
+bool same_failure(const Violation& a, const Violation& b);
+
+}  // namespace gradrig

@@ -1,0 +1,112 @@
+#include "properties/search/first_cases.hpp"
+
+#include <fmt/format.h>
+
+#include <ranges>
+
+#include "properties/search/generators.hpp"
+#include "properties/search/layouts.hpp"
+#include "sim/scenario/event_type.hpp"
+
+namespace gradrig {
+namespace {
+
+Model model_of(const std::vector<Shape>& shapes, DType dtype = DType::float32) {
+  std::vector<Parameter> parameters;
+  parameters.reserve(shapes.size());
+  for (const Shape& shape : shapes) {
+    parameters.push_back({fmt::format("p{}", parameters.size()), shape, dtype});
+  }
+  return Model::sequential(std::move(parameters));
+}
+
+/// The rebuild exchanges the two matrices.
+Model small_model(DType dtype = DType::float32) { return model_of({{6, 8}, {5}, {6, 8}}, dtype); }
+
+/// Past a power of two, and past any count of steps that the subject names.
+int long_run(const Subject& subject) {
+  const int most = subject.capabilities().speed == Capabilities::Speed::native ? 256 : 64;
+  std::int64_t steps = most / 4;
+  for (const std::int64_t constant : subject.constants()) {
+    steps = constant <= most ? std::max(steps, constant) : steps;
+  }
+  return static_cast<int>(steps) + 2;
+}
+
+Event event_at(const EventType& type, int iteration, int rank) {
+  if (type.scope == EventType::Scope::run) {
+    return {.kind = type.name, .value = 1};
+  }
+  return {type.name, type.scope == EventType::Scope::iteration
+                         ? GradientKey{std::max(iteration, 1), kEvery, kEvery}
+                         : GradientKey{iteration, rank, 0}};
+}
+
+/// The pairs take turns with the dtype, the schedule and the number of buckets.
+void add_pairs(std::vector<Scenario>& all, int first, const ScenarioOverrides& overrides) {
+  std::vector<const EventType*> types;
+  for (const EventType& type : event_types()) {
+    if (!overrides.skipped_events.contains(type.name)) {
+      types.push_back(&type);
+    }
+  }
+  constexpr std::array kDTypes{DType::float32, DType::bfloat16, DType::float32, DType::float16,
+                               DType::float32};
+  for (std::size_t a = 0, turn = 0; a < types.size(); ++a) {
+    for (std::size_t b = a + 1; b < types.size(); ++b, ++turn) {
+      Scenario& scenario =
+          all.emplace_back(Scenario{small_model(kDTypes[turn % kDTypes.size()]), 2, first + 3});
+      scenario.ddp.bucket_cap_mb = turn % 2 == 1 ? std::optional(0.0) : std::nullopt;
+      scenario.schedule = turn % 3 == 1 ? Schedule::overlapped : Schedule::ordered;
+      scenario.workers = 8;
+      add_event(scenario, event_at(*types[a], first, kEvery));
+      add_event(scenario, event_at(*types[b], first + 1, 0));
+      scenario.ddp.find_unused_parameters = !is_valid(scenario);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& overrides,
+                              std::uint64_t seed) {
+  if (overrides.trace) {
+    return {};
+  }
+  Scenario plain{small_model()};
+  overrides.apply(plain);
+  const int first = warm_up(plain, subject);
+  std::vector<Scenario> all{
+      {small_model(), 2, first + 3},
+      {.model = model_of({{6, 8}}, DType::bfloat16),
+       .ranks = 32,
+       .iterations = first + 1,
+       .pattern = Pattern::exact_sums},
+      {.model = model_of({{6, 8}}),
+       .ranks = 8,
+       .iterations = first + 1,
+       .pattern = Pattern::limits},
+      {model_of({{250, kLongTensor / 250}}, DType::float16), 2, first + 2},
+      {model_of({{kLongTensor}}, DType::bfloat16), 2, first + 2},
+      {model_of({{4, 6}}), 2, first + long_run(subject)},
+  };
+  for (const std::int64_t size : boundary_sizes(subject) | std::views::take(6)) {
+    all.push_back({model_of({{size - 1}, {size}, {1, size}, {size + 1}}),
+                   2,
+                   first + 2,
+                   {.bucket_cap_mb = 0}});
+  }
+  add_pairs(all, first, overrides);
+
+  std::vector<Case> chosen;
+  for (Scenario& scenario : all) {
+    // The seed chooses the limit, and 0 is float16's.
+    scenario.seed = scenario.pattern == Pattern::limits ? 0 : seed % 1'000'000;
+    overrides.make_room(scenario);
+    overrides.apply(scenario);
+    chosen.push_back({std::move(scenario), subject.name()});
+  }
+  return chosen;
+}
+
+}  // namespace gradrig
