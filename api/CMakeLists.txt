@@ -1,5 +1,5 @@
 # The commands as functions: options in, a result out, and no printing.
-gradrig_sources(sources .)
+gradrig_sources(sources . isolation)
 add_library(gradrig_api STATIC ${sources})
 gradrig_share_headers(gradrig_api api)
 target_link_libraries(gradrig_api PUBLIC gradrig_bugs gradrig_training PRIVATE ${CMAKE_DL_LIBS})

@@ -48,7 +48,7 @@ Target with_saved_defaults(Target target, const SavedFailure& saved) {
 }  // namespace
 
 ReplayResult replay(const SavedFailure& saved, const Target& target) {
-  ReplayResult result{load(with_saved_defaults(target, saved)), saved, {}};
+  ReplayResult result{load_isolated(with_saved_defaults(target, saved)), saved, {}};
   const Capabilities capabilities = result.subject->capabilities();
   const bool simulated = capabilities.simulated;
   const Property& property = result.registry->property(saved.property);

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "api/isolation/isolated_subject.hpp"
 #include "datasets/builtin.hpp"
 #include "sim/scenario/event_type.hpp"
 #include "sim/subject/memory_limit.hpp"
@@ -118,6 +119,14 @@ Loaded load(const Target& target, const std::vector<std::string>& usual_backends
   const HookSubject::Placement placement{target.transport.value_or(""), peers,
                                          &registry->backend("reference")};
   return {registry, std::make_shared<HookSubject>(backend, std::move(spec), placement)};
+}
+
+Loaded load_isolated(const Target& target) {
+  Loaded loaded = load(target);
+  if (!target.plugins.empty() && !target.subject && loaded.subject->backend() != "cuda") {
+    loaded.subject = isolated(loaded.subject);
+  }
+  return loaded;
 }
 
 ScenarioOverrides overrides_of(const ScenarioOptions& options, Observer& observer) {

@@ -11,6 +11,10 @@ Loaded load(const Target& target,
             const std::vector<std::string>& usual_backends = {"reference", "cuda-emulated"},
             Communicator* peers = nullptr);
 
+/// As load(). A plugin's code runs in worker processes, unless it is on a real GPU, whose context
+/// does not survive a fork.
+Loaded load_isolated(const Target& target);
+
 ScenarioOverrides overrides_of(const ScenarioOptions& options, Observer& observer);
 
 /// The options, with defaults for the rest.

@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include "api/isolation/isolated_subject.hpp"
 #include "sim/subject/black_box.hpp"
 
 namespace gradrig::python {
@@ -43,14 +44,24 @@ CustomProperty property_of(const py::object& loaded) {
   return {loaded.attr("name").cast<std::string>(), check, summary, summary};
 }
 
+pid_t fork_interpreter() {
+  PyOS_BeforeFork();
+  const pid_t pid = fork();
+  pid == 0 ? PyOS_AfterFork_Child() : PyOS_AfterFork_Parent();
+  return pid;
+}
+
 }  // namespace
 
 std::shared_ptr<const Subject> PythonHost::subject(const std::string& name,
                                                    const std::vector<std::string>& expect,
                                                    bool on_gloo) const {
   const Expectations expected = expectations_of(expect);
-  return std::make_shared<PythonSubject>(
-      name, expected, guarded([&] { return host_.attr("hook")(name, on_gloo); }), on_gloo);
+  const py::object hook = guarded([&] { return host_.attr("hook")(name, on_gloo); });
+  const auto subject = std::make_shared<PythonSubject>(
+      name, expected, hook.attr("start"), hook.attr("constants").cast<std::set<std::int64_t>>(),
+      on_gloo);
+  return hook.attr("forks").cast<bool>() ? api::isolated(subject, fork_interpreter) : subject;
 }
 
 std::vector<CustomProperty> PythonHost::properties(const std::vector<std::string>& names) const {

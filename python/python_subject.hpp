@@ -33,16 +33,22 @@ py::object guarded(const Action& action) {
 class PythonSubject final : public BlackBoxSubject {
  public:
   /// `start` makes a Run of _protocol.py from a Job.
-  PythonSubject(std::string name, const Expectations& expected, py::object start, bool on_gloo)
-      : BlackBoxSubject(std::move(name), expected), start_(std::move(start)), on_gloo_(on_gloo) {}
+  PythonSubject(std::string name, const Expectations& expected, py::object start,
+                std::set<std::int64_t> constants, bool on_gloo)
+      : BlackBoxSubject(std::move(name), expected),
+        start_(std::move(start)),
+        constants_(std::move(constants)),
+        on_gloo_(on_gloo) {}
 
   [[nodiscard]] std::string backend() const override { return on_gloo_ ? "gloo" : "python"; }
   [[nodiscard]] Capabilities capabilities() const override;
   [[nodiscard]] std::unique_ptr<Run> start(const Scenario& scenario,
                                            const RunOptions& options) const override;
+  [[nodiscard]] std::set<std::int64_t> constants() const override { return constants_; }
 
  private:
   py::object start_;
+  std::set<std::int64_t> constants_;
   bool on_gloo_;
 };
 

@@ -1,10 +1,12 @@
 #include "datasets/formats/step_bytes.hpp"
 
+#include <algorithm>
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/map.hpp>
 #include <cereal/types/optional.hpp>
 #include <cereal/types/string.hpp>
 #include <cereal/types/vector.hpp>
+#include <ranges>
 #include <sstream>
 
 #include "sim/base/text.hpp"
@@ -91,17 +93,63 @@ void serialize(Archive& archive, Step& x) {
   }
 }
 
-std::string step_to_bytes(const Step& step) {
+template <typename Archive>
+void serialize(Archive& archive, Parameter& x) {
+  archive(x.name, x.shape, x.dtype);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, GradientKey& x) {
+  archive(x.iteration, x.rank, x.parameter);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, Event& x) {
+  archive(x.kind, x.where, x.value);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, Scenario& x) {
+  std::vector<GradientKey> recorded;
+  if (x.trace) {
+    std::ranges::copy(*x.trace | std::views::keys, std::back_inserter(recorded));
+  }
+  archive(x.model.parameters, x.model.ready_order, x.ranks, x.iterations, x.ddp.version,
+          x.ddp.bucket_cap_mb, x.ddp.first_bucket_mb, x.ddp.static_graph,
+          x.ddp.find_unused_parameters, recorded, x.pattern, x.steady, x.events, x.schedule,
+          x.workers, x.seed, x.interleaving, x.serialised);
+  if (Archive::is_loading::value && !recorded.empty()) {
+    Trace trace;
+    for (const GradientKey& key : recorded) {
+      trace[key] = {};
+    }
+    x.trace = std::make_shared<const Trace>(std::move(trace));
+  }
+}
+
+namespace {
+
+template <typename T>
+std::string to_bytes(const T& value) {
   std::ostringstream stream;
-  cereal::BinaryOutputArchive{stream}(step);
+  cereal::BinaryOutputArchive{stream}(value);
   return std::move(stream).str();
 }
 
-Step step_from_bytes(const std::string& bytes) {
+template <typename T>
+T from_bytes(const std::string& bytes) {
   std::istringstream stream(bytes);
-  Step step;
-  cereal::BinaryInputArchive{stream}(step);
-  return step;
+  T value;
+  cereal::BinaryInputArchive{stream}(value);
+  return value;
 }
+
+}  // namespace
+
+std::string step_to_bytes(const Step& step) { return to_bytes(step); }
+Step step_from_bytes(const std::string& bytes) { return from_bytes<Step>(bytes); }
+
+std::string scenario_to_bytes(const Scenario& scenario) { return to_bytes(scenario); }
+Scenario scenario_from_bytes(const std::string& bytes) { return from_bytes<Scenario>(bytes); }
 
 }  // namespace gradrig

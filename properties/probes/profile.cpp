@@ -193,11 +193,17 @@ void add_warnings(Profile& profile, const Expectations& expected, bool conserves
       profile.warnings.push_back(std::move(text));
     }
   };
+  // While the gain still grows, it says nothing of the momentum's size.
+  double late_gain = 0;
+  for (const StepMeasures& step : profile.steady | std::views::drop(3 * kSteadySteps / 4)) {
+    late_gain += 4 * step.gain / kSteadySteps;
+  }
+  const bool settled = std::abs(late_gain - profile.gain) < 0.1 * profile.gain;
   warn_if(profile.shows_collectives && profile.typical().bytes >= 1, "no bytes are saved");
   warn_if(profile.gain > 1.25,
-          fmt::format(
-              "steady gradients come out {:.3g} times as large, which behaves like momentum {:.2g}",
-              profile.gain, 1 - (1 / profile.gain)));
+          fmt::format("steady gradients come out {:.3g} times as large, {}", profile.gain,
+                      settled ? fmt::format("which behaves like momentum {:.2g}", 1 - (1 / late_gain))
+                              : "and the factor has not settled"));
   warn_if(profile.gain < 0.8 && !conserves,
           fmt::format("steady gradients come out at {:.2g} of their size", profile.gain));
   warn_if(profile.zero_entry > 0, "an entry whose gradient is always zero gets updates");

@@ -4,11 +4,12 @@ import contextlib
 import importlib.util
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
-from gradrig._loading import Source, name_of, source_in_file
+from gradrig._loading import Source, integers_in, name_of, source_in_file
 from gradrig._properties import property_of
-from gradrig._protocol import InputError, Job, Property, Run
+from gradrig._protocol import Hook, InputError, Property
 
 
 class PythonHost:
@@ -25,18 +26,26 @@ class PythonHost:
             name += "_"  # Two lambdas in one file.
         return name
 
-    def hook(self, name: str, on_gloo: bool) -> Callable[[Job], Run]:
+    def hook(self, name: str, on_gloo: bool) -> Hook:
         if importlib.util.find_spec("torch") is None:
             raise InputError("PyTorch is not installed; any recent build will do")
+        # Autograd refuses to run after a fork, once it has started a thread for a GPU.
+        may_have_gpu_threads = "torch" in sys.modules
         # These import PyTorch, which takes seconds.
+        import torch
+
         from gradrig._gloo import GlooRun
         from gradrig._simulated import SimulatedRun, simulation
 
+        may_have_gpu_threads &= torch.cuda.device_count() > 0
         source = self._source(name, "the DDP, and call its register_comm_hook")
         if on_gloo:
-            return lambda job: GlooRun(job, source)
+            return Hook(lambda job: GlooRun(job, source), set(), forks=False)
         self._stack.enter_context(simulation())
-        return lambda job: SimulatedRun(job, source)
+        # A function's caller may look at what it has changed in this process.
+        forks = name not in self._functions and not may_have_gpu_threads
+        constants = integers_in(Path(name.rpartition(":")[0]))
+        return Hook(lambda job: SimulatedRun(job, source), constants, forks)
 
     def property(self, name: str) -> Property:
         return property_of(name, self._source(name, "a gradrig.Step", by_instance=True)())

@@ -77,5 +77,22 @@ def source_in_file(target: str, argument: str, by_instance: bool = False) -> Ite
         sys.modules.pop(module_name, None)
 
 
+def integers_in(file: Path) -> set[int]:
+    """Its constants, once Python has folded such as `64 * 64`. None for a notebook's cell."""
+
+    def walk(constant: object) -> Iterator[int]:
+        if isinstance(constant, types.CodeType):
+            yield from walk(constant.co_consts)
+        elif isinstance(constant, tuple | frozenset):
+            for item in constant:
+                yield from walk(item)
+        elif isinstance(constant, int | float) and 0 < constant < 2**62 and constant % 1 == 0:
+            yield int(constant)
+
+    if not file.is_file():
+        return set()
+    return set(walk(compile(file.read_bytes(), file, "exec", dont_inherit=True)))
+
+
 def _defined_in(value: object, module: types.ModuleType) -> bool:
     return inspect.isfunction(value) and value.__module__ == module.__name__

@@ -119,9 +119,17 @@ class Property(NamedTuple):
     start: Callable[[], Callable[[int, list[ParameterRecord]], list[str]]]
 
 
+class Hook(NamedTuple):
+    start: Callable[[Job], Run]
+    constants: set[int]
+    """The integers in its source file."""
+    forks: bool
+    """Whether it may run in forked worker processes."""
+
+
 class Host(Protocol):
     """Finds what the user names as FILE.py:FUNCTION."""
 
-    def hook(self, name: str, on_gloo: bool) -> Callable[[Job], Run]: ...
+    def hook(self, name: str, on_gloo: bool) -> Hook: ...
 
     def property(self, name: str) -> Property: ...
