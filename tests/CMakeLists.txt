@@ -53,7 +53,8 @@ gradrig_add_test(faults LABEL faults LIBRARIES gradrig_bugs
   SOURCES properties/backend_test.cpp properties/faults_test.cpp properties/histories_test.cpp
           properties/pipeline_test.cpp)
 gradrig_add_test(search LABEL search LIBRARIES test_suites NEEDS cuda-emulated
-  SOURCES properties/campaign_test.cpp properties/laws_test.cpp)
+  SOURCES properties/campaign_test.cpp properties/laws_test.cpp properties/profile_test.cpp
+          properties/verdicts_test.cpp)
 gradrig_add_test(properties LABEL properties LIBRARIES test_suites NEEDS cuda-emulated
   SOURCES properties/suites_test.cpp)
 gradrig_add_test(hardware LABEL gpu LIBRARIES test_suites SOURCES gpu/hardware_test.cpp)

@@ -42,6 +42,7 @@ class WorkerWatch {
   bool within_limits() {
     const Consumption now = consumption_of(pid_);
     const auto time = std::chrono::steady_clock::now();
+    const bool growing = now.bytes > latest_.bytes + 0x1p20;
     if (!first_ || now.seconds > latest_.seconds + 0.02) {
       latest_ = now;
       last_busy_ = time;
@@ -54,8 +55,9 @@ class WorkerWatch {
           .kind = Fault::Kind::crash,
           .message = "the hook ran out of memory",
           .source_lines = {"it took more than " + byte_size(limits_.more_bytes) + " in one step"},
-          .explained = true};
-    } else if (idle || now.seconds - first.seconds > limits_.busy_seconds) {
+          .explained = true,
+          .hung = true};
+    } else if (idle || (!growing && now.seconds - first.seconds > limits_.busy_seconds)) {
       fault = {
           .kind = Fault::Kind::deadlock,
           .message =

@@ -53,7 +53,11 @@ class Alignment {
       silent_ = silent_ && results[i] == 0;
     }
     ever_along_ = ever_along_ || of_step > 0;
+    steps_against_ += of_step < 0 ? 1 : 0;
   }
+
+  /// No noise does that, so there is no need to wait for every element.
+  [[nodiscard]] bool always_against() const { return !ever_along_ && steps_against_ >= 64; }
 
   [[nodiscard]] bool silent() const { return silent_; }
 
@@ -93,6 +97,7 @@ class Alignment {
   double signal_ = 0;  ///< What the products would add up to without compression.
   bool silent_ = true;
   bool ever_along_ = false;
+  int steps_against_ = 0;
 };
 
 /// The parameter's gradient is much the largest, since a choice over a whole bucket may rightly
@@ -114,7 +119,8 @@ void check_direction_of(std::size_t id, int raises, const RunContext& context, T
       ++tally.checked;
       return;
     }
-    if (const std::optional<Symptom> fault = arrivals.ended() ? alignment.fault() : std::nullopt) {
+    const bool decided = arrivals.ended() || alignment.always_against();
+    if (const std::optional<Symptom> fault = decided ? alignment.fault() : std::nullopt) {
       throw Violation(*fault, {.parameter = scenario.model.parameters[id].name}, {},
                       {fmt::format("gradrig fed every rank the same gradients for {} more steps, "
                                    "with this parameter's much the largest",

@@ -340,7 +340,8 @@ class Search {
         row.canaries = try_canaries(*row.property, std::move(accepted_[job - 1]), runner_);
       }
     });
-    if (report_.compressed == 0 && should_compress(subject_, campaign_.overrides)) {
+    if (report_.compressed == 0 && !laws_compressed_ &&
+        should_compress(subject_, campaign_.overrides)) {
       report_.doubt = "no compressed step was checked";
     }
     for (const Canary canary : {Canary::flipped, Canary::zeros}) {

@@ -52,8 +52,9 @@ void add_pairs(std::vector<Scenario>& all, int first, const ScenarioOverrides& o
   }
   constexpr std::array kDTypes{DType::float32, DType::bfloat16, DType::float32, DType::float16,
                                DType::float32};
-  for (std::size_t a = 0, turn = 0; a < types.size(); ++a) {
-    for (std::size_t b = a + 1; b < types.size(); ++b, ++turn) {
+  // Neighbours come first, so that even a few of these cases have every event.
+  for (std::size_t gap = 1, turn = 0; gap < types.size(); ++gap) {
+    for (std::size_t a = 0, b = gap; b < types.size(); ++a, ++b, ++turn) {
       Scenario& scenario =
           all.emplace_back(Scenario{small_model(kDTypes[turn % kDTypes.size()]), 2, first + 3});
       scenario.ddp.bucket_cap_mb = turn % 2 == 1 ? std::optional(0.0) : std::nullopt;
@@ -90,13 +91,15 @@ std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& o
       {model_of({{kLongTensor}}, DType::bfloat16), 2, first + 2},
       {model_of({{4, 6}}), 2, first + long_run(subject)},
   };
-  for (const std::int64_t size : boundary_sizes(subject) | std::views::take(6)) {
-    all.push_back({model_of({{size - 1}, {size}, {1, size}, {size + 1}}),
-                   2,
-                   first + 2,
-                   {.bucket_cap_mb = 0}});
-  }
+  const auto after_every_event = std::ssize(all) + std::ssize(event_types()) - 1;
   add_pairs(all, first, overrides);
+  for (const std::int64_t size : boundary_sizes(subject) | std::views::take(6)) {
+    all.insert(all.begin() + std::min(after_every_event, std::ssize(all)),
+               {model_of({{size - 1}, {size}, {1, size}, {size + 1}}),
+                2,
+                first + 2,
+                {.bucket_cap_mb = 0}});
+  }
 
   std::vector<Case> chosen;
   for (Scenario& scenario : all) {

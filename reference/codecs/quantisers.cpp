@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <gradrig/eigen.hpp>
@@ -50,7 +51,7 @@ struct Blocks {
     const std::uint8_t* scalars = bytes_of(message);
     auto total = floats_of(sum);
     for (std::int64_t first = 0; first < chunk.size; first += length) {
-      for (std::int64_t i = first; i < std::min(first + length, chunk.size); ++i) {
+      for (std::int64_t i = first, end = std::min(first + length, chunk.size); i < end; ++i) {
         total[i] += sign * value(scalars, code_at(packed, i, bits));
       }
       scalars += scales * kScalarBytes;
@@ -124,10 +125,11 @@ class TernGrad final : public Codec {
   }
 
   void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
-    Blocks{chunk.size, 1, 2}.decode(
-        chunk, message, sign, sum, [](Scalars scalars, std::uint32_t code) {
-          return (code == 2 ? -1 : static_cast<float>(code)) * scalar_at(scalars, 0);
-        });
+    Blocks{chunk.size, 1, 2}.decode(chunk, message, sign, sum,
+                                    [](Scalars scalars, std::uint32_t code) {
+                                      static constexpr std::array kValues{0.0F, 1.0F, -1.0F, NAN};
+                                      return kValues[code] * scalar_at(scalars, 0);
+                                    });
   }
 
  private:
@@ -150,8 +152,9 @@ class Natural final : public Codec {
   void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
     const std::uint8_t* exponents = bytes_of(message);
     for (std::int64_t i = 0; float& total : floats_of(sum)) {
-      const auto magnitude = std::bit_cast<float>(std::uint32_t{exponents[i]} << 23U);
-      total += sign * (code_at(exponents + chunk.size, i++, 1) == 1 ? -magnitude : magnitude);
+      const std::uint32_t negative = code_at(exponents + chunk.size, i, 1);
+      total +=
+          sign * std::bit_cast<float>((negative << 31U) | (std::uint32_t{exponents[i++]} << 23U));
     }
   }
 };

@@ -1,3 +1,4 @@
+#include <array>
 #include <gradrig/eigen.hpp>
 #include <gradrig/wire.hpp>
 
@@ -15,13 +16,12 @@ void put_signs(const Tensor& message, std::int64_t scales, const Tensor& values)
   }
 }
 
-/// Adds `value(index, negative)` to each element of the sum.
+/// Adds `value(bit)` to each element of the sum, in order.
 template <typename Value>
 void add_by_sign(const Tensor& sum, const Tensor& message, std::int64_t scales, Value value) {
   const std::uint8_t* signs = bytes_of(message) + (kScalarBytes * scales);
   for (std::int64_t i = 0; float& total : floats_of(sum)) {
-    total += value(i, code_at(signs, i, 1) == 1);
-    ++i;
+    total += value(code_at(signs, i++, 1));
   }
 }
 
@@ -39,8 +39,8 @@ class Signs final : public Codec {
   void decode(const Chunk& /*chunk*/, const Tensor& message, float sign,
               const Tensor& sum) override {
     const float scale = Scaled ? sign * scalar_at(bytes_of(message), 0) : sign;
-    add_by_sign(sum, message, Scaled ? 1 : 0,
-                [=](std::int64_t /*index*/, bool negative) { return negative ? -scale : scale; });
+    const std::array values{scale, -scale};
+    add_by_sign(sum, message, Scaled ? 1 : 0, [&](std::uint32_t bit) { return values[bit]; });
   }
 };
 
@@ -52,8 +52,8 @@ class OneBit final : public Codec {
     const std::int64_t groups = onebit_groups(options_, chunk);
     Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(2 * groups);
     Eigen::ArrayXd counts = sums;
-    for (std::int64_t i = 0; const float x : floats_of(values)) {
-      const std::int64_t kind = class_of(i++, groups, x < 0);
+    for (std::int64_t group = 0; const float x : floats_of(values)) {
+      const std::int64_t kind = next_class(group, groups, x < 0 ? 1 : 0);
       sums[kind] += x;
       ++counts[kind];
     }
@@ -66,14 +66,18 @@ class OneBit final : public Codec {
 
   void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
     const std::int64_t groups = onebit_groups(options_, chunk);
-    add_by_sign(sum, message, 2 * groups, [&](std::int64_t i, bool negative) {
-      return sign * scalar_at(bytes_of(message), class_of(i, groups, negative));
+    std::int64_t group = 0;
+    add_by_sign(sum, message, 2 * groups, [&, means = bytes_of(message)](std::uint32_t bit) {
+      return sign * scalar_at(means, next_class(group, groups, bit));
     });
   }
 
  private:
-  static std::int64_t class_of(std::int64_t index, std::int64_t groups, bool negative) {
-    return (2 * (index % groups)) + (negative ? 0 : 1);
+  /// The values take turns with the groups, and a group's negative class comes first.
+  static std::int64_t next_class(std::int64_t& group, std::int64_t groups, std::uint32_t sign_bit) {
+    const std::int64_t kind = (2 * group) + 1 - sign_bit;
+    group = group + 1 == groups ? 0 : group + 1;
+    return kind;
   }
 
   const Options& options_;

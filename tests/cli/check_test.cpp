@@ -24,7 +24,7 @@ TEST(Check, PassesASoundHookAndSaysWhatItTried) {
   EXPECT_EQ(outcome.out, gradrig("check --cases 200 --json --threads 3").out);
   const json report = outcome.json();
   EXPECT_EQ(report["verdict"], "pass");
-  EXPECT_EQ(report["properties"].size(), 20);
+  EXPECT_EQ(report["properties"].size(), 23);
   EXPECT_EQ(row_of(report, "shapes")["cases"], 200);
   EXPECT_EQ(row_of(report, "backend")["verdict"], "not-applicable");
   EXPECT_GT(report["compressed"], 150);
@@ -71,7 +71,10 @@ TEST(Check, AFailureIsExplainedAndReplays) {
     EXPECT_THAT(outcome.out, HasSubstr(part));
   }
 
-  const json found = row_of(gradrig(job + " --json").json(), "conservation");
+  json found = row_of(gradrig(job + " --json").json(), "conservation");
+  EXPECT_EQ(found["failure"]["code"], "conservation/residual-lost");
+  EXPECT_EQ(found["counterexample"]["needs"], json({"the rebuild"}));
+  EXPECT_EQ(found["failure"].erase("hint"), 1);  // A replay makes no experiments.
   const std::string replay = fmt::format("replay '{}'", found["replay"].get<std::string>());
   const Outcome again = gradrig(replay + " --json");
   EXPECT_EQ(again.status, 1);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "gpu/registry.hpp"
+#include "properties/diff.hpp"
 #include "properties/examine.hpp"
 #include "reference/registry.hpp"
 #include "tests/gpu/emulated.hpp"

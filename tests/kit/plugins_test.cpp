@@ -1,6 +1,9 @@
+#include <fmt/format.h>
+
 #include <gradrig/gtest.hpp>
 
 #include "sim/subject/installation.hpp"
+#include "tests/support/files.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/subjects.hpp"
 
@@ -27,6 +30,34 @@ TEST(Plugins, AFailureIsReplayedWithItsPlugin) {
       gradrig("check --hook sum --cases 20" + beside_the_modules("whole_hook.so"));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out, testing::ContainsRegex("gradrig replay .*sum-exactness.* --plugin "));
+}
+
+TEST(Plugins, ACrashIsAFailureThatShrinksAndReplays) {
+  const Scratch scratch;
+  const std::string plugin = " --json" + beside_the_modules("whole_hook.so");
+  for (const auto& [way, message] : std::map<std::string, std::string>{
+           {"segfault", "signal 11"}, {"abort", "signal 6"}, {"exit", "with status 0"}}) {
+    const Outcome outcome = gradrig(fmt::format(
+        "check --only shapes --replay-dir {} --hook dies:by={}{}", scratch.path(), way, plugin));
+    const auto row = outcome.json()["properties"][0];
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_EQ(row["failure"]["code"], "shapes/crash");
+    EXPECT_THAT(row["failure"]["message"], HasSubstr(message));
+    EXPECT_EQ(row["counterexample"]["ranks"], 3);
+    EXPECT_EQ(gradrig("replay " + row["replay"].get<std::string>() + plugin).json()["same_failure"],
+              true);
+  }
+}
+
+TEST(Plugins, OneThatNeverReturnsIsAFailure) {
+  for (const auto& [way, message] : std::map<std::string, std::string>{
+           {"block", "blocks"}, {"loop", "loops"}, {"memory", "ran out of memory"}}) {
+    const Outcome outcome =
+        gradrig("check --ranks 3 --hook dies:by=" + way + beside_the_modules("whole_hook.so"),
+                "ulimit -d 500000; GRADRIG_PATIENCE=0.2");
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr(message), HasSubstr("gradrig replay")));
+  }
 }
 
 TEST(Plugins, AnOverrunOrABadDeclarationIsNamed) {

@@ -1,4 +1,9 @@
-// A plugin with a hook of its own, one whose contract it does not keep, and a codec that overruns.
+// A plugin with a hook of its own, one whose contract it does not keep, one that does not come
+// back, and a codec that overruns.
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
 #include <cstdlib>
 #include <gradrig/hook.hpp>
 #include <gradrig/plugin.hpp>
@@ -23,6 +28,40 @@ class Total final : public gradrig::Hook {
 
  private:
   bool divides_;
+};
+
+/// The mean, until there are three ranks.
+class Dies final : public gradrig::Hook {
+ public:
+  explicit Dies(std::string how) : how_(std::move(how)) {}
+
+  gradrig::Task reduce(Bucket& bucket, Group& group) override {
+    if (group.size() >= 3) {
+      die();
+    }
+    return mean_.reduce(bucket, group);
+  }
+
+ private:
+  void die() const {
+    if (how_ == "exit") {
+      std::exit(0);  // NOLINT(concurrency-mt-unsafe): that is the fault
+    }
+    if (how_ == "segfault" || how_ == "abort") {
+      std::raise(how_ == "abort" ? SIGABRT : SIGSEGV);
+    }
+    std::vector<std::string> kept;
+    for (std::atomic<int> turns = 0;; ++turns) {
+      if (how_ == "memory") {
+        kept.emplace_back(1 << 24, 'x');
+      } else if (how_ == "block") {
+        pause();
+      }
+    }
+  }
+
+  std::string how_;
+  Total mean_{true};
 };
 
 class Overruns final : public gradrig::Codec {
@@ -54,6 +93,12 @@ GRADRIG_PLUGIN(plugin) {
        {{"in_encode", gradrig::Option::Flag{}, "true", "", {sample == nullptr ? "true" : sample}}},
        [](const auto& /*options*/, const auto& /*chunk*/) { return gradrig::Format{.bytes = 1}; }});
   plugin.codecs["overruns"] = gradrig::make_codec<Overruns>;
+  const gradrig::Option::Choice ways{{"segfault", "abort", "exit", "memory", "block", "loop"}};
+  plugin.compressors.push_back(
+      {"dies", "", {{"by", ways, "segfault", ""}}, gradrig::allreduce_guarantees});
+  plugin.hooks["dies"] = [](const gradrig::HookSetup& setup) {
+    return std::make_unique<Dies>(std::string(setup.options.choice("by")));
+  };
   for (const bool divides : {true, false}) {
     const std::string name = divides ? "mean" : "sum";
     plugin.compressors.push_back({name, "", {}, gradrig::allreduce_guarantees});

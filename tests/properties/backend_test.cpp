@@ -1,3 +1,4 @@
+#include "properties/diff.hpp"
 #include "tests/properties/planted.hpp"
 
 // The backend property fails on a fault planted at each stage of a step.
@@ -112,7 +113,8 @@ TEST_P(PowerSgdStage, CatchesAnErrorInAnyOutput) {
   }
 }
 
-// Such a step is a sound step of PowerSGD, and keeps every law: only the comparison can object.
+// Such a step is a sound step of PowerSGD, and keeps every law: only a second computation can
+// object.
 TEST_P(PowerSgdStage, CatchesAStepFromAnotherQ) {
   const Plant elsewhere = [](Hook& sound, Bucket& bucket, Group& group, State& state) {
     if (state.contains("q/a")) {
@@ -123,7 +125,8 @@ TEST_P(PowerSgdStage, CatchesAStepFromAnotherQ) {
   const Backend backend = planted(elsewhere);
   const Diff result = diff(small_scenario(GetParam().first), subject_of(backend, "powersgd"),
                            subject_of(reference::backend(), "powersgd"));
-  EXPECT_FALSE(result.checked.failed());
+  EXPECT_EQ(result.checked["conservation"].verdict(), Verdict::pass);
+  EXPECT_EQ(result.checked["formula"].verdict(), Verdict::fail);
   EXPECT_THAT(message_of(result.backend), HasSubstr("the reference's starting Q"));
   EXPECT_EQ(result.verdict(), Verdict::fail);
 }

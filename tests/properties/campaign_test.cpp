@@ -2,6 +2,7 @@
 
 #include "properties/bugs/catalogue.hpp"
 #include "properties/search/coverage.hpp"
+#include "sim/scenario/gradients.hpp"
 #include "sim/subject/installation.hpp"
 #include "tests/properties/planted.hpp"
 #include "tests/support/suites.hpp"
@@ -55,8 +56,13 @@ TEST(Shrinking, BringsAScrambledResidualDownToTheRebuildAlone) {
 }
 
 TEST(Shrinking, KeepsTheSameFailure) {
-  EXPECT_TRUE(same_failure("rank 0's 'w' has 1,024 elements", "rank 12's 'b.x' has 3 elements"));
-  EXPECT_FALSE(same_failure("rank 0's calls differ in count", "rank 0's calls differ in bucket"));
+  EXPECT_TRUE(same_failure(Violation(Symptom{"lost", "one"}), Violation(Symptom{"lost", "other"})));
+  EXPECT_FALSE(same_failure(Violation(Symptom{"lost", "one"}), Violation(Symptom{"late", "one"})));
+  // With no code, the words decide.
+  EXPECT_TRUE(same_failure(Violation("rank 0's 'w' has 1,024 elements"),
+                           Violation("rank 12's 'b.x' has 3 elements")));
+  EXPECT_FALSE(same_failure(Violation("rank 0's calls differ in count"),
+                            Violation("rank 0's calls differ in bucket")));
 
   // The smaller fault would take over if any failure would do.
   const Plant two_faults = afterwards([](Bucket&, Group& group, State&) {
@@ -71,6 +77,42 @@ TEST(Shrinking, KeepsTheSameFailure) {
     EXPECT_EQ(found.smallest.scenario.iterations, 1);
   }
   EXPECT_THAT(ranks, ElementsAre(1, 5));
+}
+
+TEST(Shrinking, CutsARecordedTrace) {
+  Scenario whole = small_scenario();
+  Trace trace;
+  for (int iteration = 0; iteration < 6; ++iteration) {
+    for (int rank = 0; rank < 4; ++rank) {
+      for (int id = 0; id < std::ssize(whole.model.parameters); ++id) {
+        const GradientKey key{iteration, rank, id};
+        trace[key] = Tensor::zeros(DType::float32, whole.model.parameters[id].size());
+        fill_gradient(whole, key, trace[key]);
+      }
+    }
+  }
+  const Backend backend = planted(results_times(0.5));
+  const ScenarioOverrides recorded{
+      .model = whole.model, .trace = std::make_shared<const Trace>(trace), .ranks = 4};
+  const Scenario found =
+      counterexample_of(run_campaign(subject_of(backend, "allreduce"),
+                                     {.cases = 2, .overrides = recorded})["exactness"])
+          .smallest.scenario;
+  EXPECT_EQ(found.iterations, 1);
+  EXPECT_EQ(found.model.parameters.size(), 1);
+  EXPECT_EQ(found.trace->size(), found.ranks);
+}
+
+TEST(Diagnosis, NamesWhatTheFailureNeedsAndGroupsItsSymptoms) {
+  const Backend backend = planted(afterwards([](Bucket& bucket, Group&, State&) {
+    scale(bucket.buffer, bucket.buffer.dtype() == DType::bfloat16 ? 0.5 : 1);
+  }));
+  const CampaignReport report = run_campaign(subject_of(backend, "topk"), {.cases = 50});
+  const std::vector<const PropertyReport*> failures = report.failures();
+  ASSERT_GT(failures.size(), 1);
+  EXPECT_THAT(counterexample_of(*failures.front()).needs, ElementsAre("bfloat16"));
+  EXPECT_EQ(counterexample_of(*failures.front()).same_cause_as, nullptr);
+  EXPECT_EQ(counterexample_of(report["formula"]).same_cause_as, failures.front()->property);
 }
 
 TEST(Search, GivesOneReportWhateverTheThreads) {

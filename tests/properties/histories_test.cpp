@@ -1,5 +1,6 @@
 #include <gradrig/random.hpp>
 
+#include "properties/diff.hpp"
 #include "reference/allreduce.hpp"
 #include "reference/elementwise.hpp"
 #include "tests/properties/planted.hpp"

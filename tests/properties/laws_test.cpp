@@ -8,20 +8,18 @@ namespace {
 Campaign of_laws(std::int64_t cases, const ScenarioOverrides& overrides = {}) {
   Selection laws = all_properties();
   std::erase_if(laws, [](const Property* property) { return !property->is_law; });
-  return {.cases = cases, .properties = laws, .overrides = overrides};
+  return {.cases = cases, .properties = laws, .selective = true, .overrides = overrides};
 }
 
 /// The law's failure, or else its verdict.
 std::string outcome_of_law(const char* law, const std::string& hook, const Plant& plant,
                            const ScenarioOverrides& overrides = {}) {
   const Backend backend = planted(plant);
-  const PropertyReport row = run_campaign(subject_of(backend, hook), of_laws(1, overrides))[law];
+  Campaign campaign = of_laws(1, overrides);
+  campaign.properties = {&property_named(law)};
+  const PropertyReport row = run_campaign(subject_of(backend, hook), campaign)[law];
   return row.counterexample ? row.counterexample->failure.violation.what()
                             : std::string(name_of(row.verdict()));
-}
-
-Plant results_times(double factor) {
-  return afterwards([=](Bucket& bucket, Group&, State&) { scale(bucket.buffer, factor); });
 }
 
 using Laws = testing::TestWithParam<std::string>;
@@ -64,6 +62,12 @@ TEST(Direction, WaitsForARareRandomChoiceAndPassesAHighThreshold) {
                            "topk:k=1,scope=bucket,error_feedback=false"}) {
     EXPECT_EQ(outcome_of_law("direction", hook, results_times(1)), "pass") << hook;
   }
+}
+
+TEST(Direction, RejectsAWrongSignBeforeEveryElementHasArrived) {
+  EXPECT_THAT(outcome_of_law("direction", "randomk:density=0.002,scope=bucket,error_feedback=false",
+                             results_times(-1)),
+              HasSubstr("against"));
 }
 
 TEST(Direction, DoesNotTakeDivergenceForScrambling) {

@@ -39,6 +39,10 @@ inline void scale(const Tensor& tensor, double factor) {
   tensor.write(0, values);
 }
 
+inline Plant results_times(double factor) {
+  return afterwards([=](Bucket& bucket, Group&, State&) { scale(bucket.buffer, factor); });
+}
+
 inline HookSubject subject_of(const Backend& backend, const std::string& hook,
                               const Backend* reference = nullptr) {
   return {backend, HookSpec(hook, reference::compressors()), {.reference = reference}};

@@ -19,11 +19,10 @@ inline std::uint8_t* bytes_of(const Tensor& message) {
 /// Scalar number `index`: a float or a std::uint32_t.
 template <typename T = float>
 constexpr T scalar_at(const std::uint8_t* message, std::int64_t index) {
-  std::uint32_t bits = 0;
-  for (int byte = 0; byte < kScalarBytes; ++byte) {
-    bits |= std::uint32_t{message[(kScalarBytes * index) + byte]} << (8 * byte);
-  }
-  return std::bit_cast<T>(bits);
+  // Spelt out, it compiles to one load.
+  const std::uint8_t* at = message + (kScalarBytes * index);
+  return std::bit_cast<T>(std::uint32_t{at[0]} | (std::uint32_t{at[1]} << 8U) |
+                          (std::uint32_t{at[2]} << 16U) | (std::uint32_t{at[3]} << 24U));
 }
 
 template <typename T>
@@ -41,10 +40,11 @@ constexpr std::int64_t packed_bytes(std::int64_t scalars, std::int64_t count, in
 
 /// Codes have at most 24 bits.
 constexpr std::uint32_t code_at(const std::uint8_t* codes, std::int64_t index, int bits) {
-  const std::uint8_t* first = codes + (index * bits / 8);
-  const auto skipped = static_cast<int>(index * bits % 8);
-  std::uint32_t window = 0;
-  for (int byte = 0; 8 * byte < skipped + bits; ++byte) {
+  const auto position = static_cast<std::uint64_t>(index * bits);
+  const std::uint8_t* first = codes + (position / 8);
+  const auto skipped = static_cast<int>(position % 8);
+  std::uint32_t window = *first;
+  for (int byte = 1; 8 * byte < skipped + bits; ++byte) {
     window |= std::uint32_t{first[byte]} << (8 * byte);
   }
   return (window >> skipped) & ((1U << bits) - 1);

@@ -1,0 +1,56 @@
+#include "properties/probes/profile.hpp"
+
+#include "tests/properties/planted.hpp"
+
+namespace gradrig::test {
+namespace {
+
+using testing::Contains;
+
+Profile profile_with(const std::string& hook, const Plant& plant = results_times(1)) {
+  const Backend backend = planted(plant);
+  const std::optional<Profile> profile = profile_of(subject_of(backend, hook), {}, false);
+  return profile ? *profile : throw std::runtime_error("there is no profile");
+}
+
+TEST(Profile, OfACastIsHalfTheBytesAndItsRounding) {
+  const Profile profile = profile_with("bf16");
+  EXPECT_EQ(profile.typical().bytes, 0.5);
+  EXPECT_THAT(profile.typical().error, testing::AllOf(testing::Gt(0x1p-11), testing::Lt(0x1p-7)));
+  EXPECT_NEAR(profile.gain, 1, 0.001);
+  EXPECT_THAT(profile.warnings, ElementsAre());
+}
+
+TEST(Profile, WarnsOfEachOddity) {
+  const Plant offset = afterwards([](Bucket& bucket, Group&, State&) {
+    std::vector<double> values = bucket.buffer.values();
+    std::ranges::replace(values, 0, 1e-3);
+    bucket.buffer.write(0, values);
+  });
+  const Plant divides_early = [](Hook& sound, Bucket& bucket, Group& group, State&) -> Task {
+    scale(bucket.buffer, 1.0 / group.size());
+    co_await sound.reduce(bucket, group);
+    scale(bucket.buffer, group.size());
+  };
+  const Plant hoards = afterwards([](Bucket& bucket, Group&, State& state) {
+    scale(state.at("residual/" + bucket.layout.slots.front().name), 1.3);
+  });
+  for (const auto& [warning, profile] : std::map<std::string, Profile>{
+           {"no bytes are saved", profile_with("allreduce")},
+           {"behaves like momentum 0.9", profile_with("dgc:density=1")},
+           {"come out at 0.5 of their size", profile_with("bf16", results_times(0.5))},
+           {"always zero gets updates", profile_with("bf16", offset)},
+           {"more small gradients are lost", profile_with("fp16", divides_early)},
+           {"keeps growing", profile_with("topk", hoards)},
+           {"has no elements", profile_with("threshold")}}) {
+    EXPECT_THAT(profile.warnings, Contains(HasSubstr(warning)));
+  }
+}
+
+TEST(Profile, TellsSharedRandomDrawsFromIndependentOnes) {
+  EXPECT_GT(profile_with("randomk:scaled=true").correlations["ranks"], 0.9);
+  EXPECT_LT(profile_with("qsgd").correlations["ranks"], 0.1);
+}
+
+}  // namespace
+}  // namespace gradrig::test
