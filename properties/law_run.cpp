@@ -52,6 +52,16 @@ double dot(const ModelValues& a, const ModelValues& b) {
   return sum;
 }
 
+double peak(const ModelValues& values) {
+  double largest = 0;
+  for (const std::vector<double>& parameter : values) {
+    for (const double value : parameter) {
+      largest = std::max(largest, std::abs(value));
+    }
+  }
+  return largest;
+}
+
 LawRun::LawRun(const RunContext& context, std::vector<ModelValues> by_rank)
     : gradients(std::move(by_rank)),
       delivered(scaled(gradients.front(), 0)),

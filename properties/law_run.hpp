@@ -20,6 +20,8 @@ ModelValues even_gradients(const Model& model, std::uint64_t seed);
 
 ModelValues scaled(ModelValues values, double factor);
 double dot(const ModelValues& a, const ModelValues& b);
+/// The largest magnitude.
+double peak(const ModelValues& values);
 
 /// Thrown where a law's run faults or overflows. Other properties report that.
 struct UnusableRun {};

@@ -17,7 +17,7 @@ std::vector<Option> shared_options(const Option& start_iter, const std::string& 
        Option::Integer{1, 4096},
        "1",
        "Columns of the factors P and Q",
-       {"1", "2", "3", "4"},
+       {"1", "2", "3", "4", "6"},
        "matrix_approximation_rank"},
       start_iter,
       {"min_compression_rate",

@@ -134,6 +134,23 @@ void check_direction_of(std::size_t id, int raises, const RunContext& context, T
   ++tally.inconclusive;
 }
 
+/// The sum over a parameter cannot show one element, and the largest is where a code wraps.
+void check_direction_of_peak(double value, const RunContext& context) {
+  const Scenario& scenario = context.scenario;
+  ModelValues gradients = scaled(even_gradients(scenario.model, scenario.seed), 1.0 / 64);
+  const std::size_t element = gradients.front().size() / 2;
+  gradients.front()[element] = value;
+  LawRun run(context, std::vector(scenario.ranks, gradients));
+  for (int step = 0; step < 32; ++step) {
+    if (run.next().front()[element] * value >= 0) {
+      return;
+    }
+  }
+  throw Violation({"peak-flipped", "the largest element comes out with the wrong sign"},
+                  {{}, scenario.model.parameters.front().name, element}, {},
+                  {fmt::format("it was {} in 32 steps, and all others were below 1/32", value)});
+}
+
 void check_direction(const RunContext& context, Tally& tally) {
   for (std::size_t id = 0; id < context.scenario.model.parameters.size(); ++id) {
     try {
@@ -142,6 +159,8 @@ void check_direction(const RunContext& context, Tally& tally) {
       check_direction_of(id, 0, context, tally);  // The raised gradients may have overflowed.
     }
   }
+  check_direction_of_peak(2, context);
+  check_direction_of_peak(-2, context);
 }
 
 }  // namespace

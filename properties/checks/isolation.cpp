@@ -17,10 +17,26 @@ bool alike(const std::vector<double>& a, const std::vector<double>& b) {
   return sum > 7 * std::sqrt(squares);
 }
 
+/// A method that cannot say zero, or that adds noise, never falls silent.
+void check_initial_state(const RunContext& context, const ModelValues& zeros) {
+  LawRun run(context, std::vector(context.scenario.ranks, zeros));
+  const double invented = peak(run.delivered);
+  for (int step = 0, silent = 0; invented > 0 && step < 48; ++step) {
+    silent = peak(run.next()) == 0 ? silent + 1 : 0;
+    if (silent == 32) {
+      throw Violation({"initial-state", "results come out before any gradient has gone in"}, {}, {},
+                      {fmt::format("they add up to as much as {:.3g}, and then stop, so some state "
+                                   "does not start at zero",
+                                   invented)});
+    }
+  }
+}
+
 void check_isolation(const RunContext& context, Tally& tally) {
   const Scenario& scenario = context.scenario;
   const ModelValues even = even_gradients(scenario.model, scenario.seed);
   const ModelValues zeros = scaled(even, 0);
+  check_initial_state(context, zeros);
   ModelValues gradients = zeros;
   gradients.front() = even.front();
   LawRun run(context, std::vector(scenario.ranks, gradients));
@@ -49,15 +65,15 @@ void check_isolation(const RunContext& context, Tally& tally) {
 }  // namespace
 
 void register_isolation(std::vector<Property>& all) {
-  all.push_back({.name = "isolation",
-                 .summary = "One parameter's past gradients never come out in another parameter",
-                 .hint =
-                     "Keep state by parameter, and not by bucket index or by shape. DDP rebuilds "
-                     "its buckets after the first iteration, and parameters change places.",
-                 .begin = law(check_isolation),
-                 .runs_again = true,
-                 .is_law = true,
-                 .position = 210});
+  all.push_back(
+      {.name = "isolation",
+       .summary = "A parameter never gets another's past gradients, or any that were never given",
+       .hint = "Keep state by parameter, and not by bucket index or by shape. DDP rebuilds "
+               "its buckets after the first iteration, and parameters change places.",
+       .begin = law(check_isolation),
+       .runs_again = true,
+       .is_law = true,
+       .position = 210});
 }
 
 }  // namespace gradrig

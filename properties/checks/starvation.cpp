@@ -20,11 +20,7 @@ void check_starvation(const RunContext& context, Tally& tally) {
   const ModelValues before = run.delivered;
   double largest = 0;
   for (int step = 1; step <= 160; ++step) {
-    for (const std::vector<double>& results : run.next()) {
-      for (const double result : results) {
-        largest = std::max(largest, std::abs(result));
-      }
-    }
+    largest = std::max(largest, peak(run.next()));
     std::optional<Where> waiting;
     for (std::size_t id = 0; id < gradients.size() && !waiting; ++id) {
       const auto found =

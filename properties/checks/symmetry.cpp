@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "properties/law_run.hpp"
+#include "sim/base/vectors.hpp"
 
 namespace gradrig {
 namespace {
@@ -32,16 +33,42 @@ double cosine_of_run(const RunContext& context, const ModelValues& gradients) {
   return norms == 0 ? 0 : dot(sum, gradients) / norms;
 }
 
+/// The results for g and for -g should cancel, or at least miss to both sides.
+void check_drift(const RunContext& context) {
+  const Scenario& scenario = context.scenario;
+  const ModelValues gradients = even_gradients(scenario.model, scenario.seed);
+  LawRun given(context, std::vector(scenario.ranks, gradients));
+  LawRun negated(context, std::vector(scenario.ranks, scaled(gradients, -1)));
+  bool upwards = true;
+  bool downwards = true;
+  for (int step = 0; step < 12; ++step) {
+    std::vector<double> sums = given.next().front();
+    add_share(sums, negated.next().front(), 1);
+    const auto in_most = [&](auto holds) {
+      return 5 * std::ranges::count_if(sums, holds) > 4 * std::ssize(sums);
+    };
+    upwards = upwards && in_most([](double sum) { return sum > 0; });
+    downwards = downwards && in_most([](double sum) { return sum < 0; });
+    if (!upwards && !downwards) {
+      return;
+    }
+  }
+  throw Violation(
+      {"drift", "the results are off to one side, whatever the gradients' sign"},
+      {.parameter = scenario.model.parameters.front().name}, {},
+      {fmt::format("the results for a gradient and for its negative add up to {} than 0, in over "
+                   "four fifths of the elements and at each of 12 steps",
+                   upwards ? "more" : "less")});
+}
+
 void check_symmetry(const RunContext& context, Tally& tally) {
   const ModelValues gradients = skewed_gradients(context.scenario);
   const double positive = cosine_of_run(context, gradients);
   const double negative = cosine_of_run(context, scaled(gradients, -1));
   const auto [worse, better] = std::minmax(positive, negative);
   // Noise alone gives a cosine of about 0.02.
-  if (better < 0.15) {
-    return;
-  }
-  if (worse < better / 3) {
+  const bool telling = better >= 0.15;
+  if (telling && worse < better / 3) {
     throw Violation(
         {"one-sided", "large gradients of one sign get through, and those of the other do not"}, {},
         {},
@@ -49,20 +76,23 @@ void check_symmetry(const RunContext& context, Tally& tally) {
                      "large values are positive, and {:.2f} where they are negative",
                      positive, negative)});
   }
-  ++tally.checked;
+  check_drift(context);
+  tally.checked += telling ? 1 : 0;
 }
 
 }  // namespace
 
 void register_symmetry(std::vector<Property>& all) {
-  all.push_back({.name = "symmetry",
-                 .summary = "Negating every gradient leaves the error about the same",
-                 .hint = "Look for a top-k, a maximum or a threshold that takes values in place of "
-                         "their magnitudes, and for a clamp on one side only.",
-                 .begin = law(check_symmetry),
-                 .runs_again = true,
-                 .is_law = true,
-                 .position = 200});
+  all.push_back(
+      {.name = "symmetry",
+       .summary = "Negating every gradient leaves the error about the same",
+       .hint =
+           "Look for a top-k, a maximum or a threshold that takes values in place of "
+           "their magnitudes, for a clamp on one side only, and for a floor in place of rounding.",
+       .begin = law(check_symmetry),
+       .runs_again = true,
+       .is_law = true,
+       .position = 200});
 }
 
 }  // namespace gradrig

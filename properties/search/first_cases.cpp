@@ -42,8 +42,9 @@ Event event_at(const EventType& type, int iteration, int rank) {
                          : GradientKey{iteration, rank, 0}};
 }
 
-/// The pairs take turns with the dtype, the schedule and the number of buckets.
-void add_pairs(std::vector<Scenario>& all, int first, const ScenarioOverrides& overrides) {
+/// They take turns with the dtype, the schedule and the number of buckets.
+std::vector<Scenario> pairs_of_events(int first, const ScenarioOverrides& overrides) {
+  std::vector<Scenario> all;
   std::vector<const EventType*> types;
   for (const EventType& type : event_types()) {
     if (!overrides.skipped_events.contains(type.name)) {
@@ -65,6 +66,42 @@ void add_pairs(std::vector<Scenario>& all, int first, const ScenarioOverrides& o
       scenario.ddp.find_unused_parameters = !is_valid(scenario);
     }
   }
+  return all;
+}
+
+std::vector<Scenario> extremes(const Subject& subject, int first) {
+  return {
+      {small_model(), 2, first + 3},
+      {.model = model_of({{6, 8}}, DType::bfloat16),
+       .ranks = 32,
+       .iterations = first + 1,
+       .pattern = Pattern::exact_sums},
+      {.model = model_of({{6, 8}}),
+       .ranks = 8,
+       .iterations = first + 1,
+       .pattern = Pattern::limits},
+      {model_of({{250, kLongTensor / 250}}, DType::float16), 2, first + 2},
+      {model_of({{kLongTensor}}, DType::bfloat16), 2, first + 2},
+      {model_of({{4500, 3}, {3, 4500}}), 2, first + 2},
+      {model_of({{4, 6}}), 2, first + long_run(subject)},
+  };
+}
+
+/// Each sample of each open option once, beside the others' defaults.
+std::vector<Case> single_options(const Subject& subject, const Scenario& plain) {
+  std::vector<Case> all;
+  for (const Option& option : subject.open_options()) {
+    for (const std::string& sample : option.samples) {
+      if (sample != option.fallback) {
+        Case& value = all.emplace_back(Case{{model_of({{26, 26}, {5}, {26, 26}, {7, 26}}), 3},
+                                            subject.name(),
+                                            {{option.name, sample}}});
+        value.scenario.iterations = warm_up(plain, *value.subject(subject)) + 3;
+        value.scenario.pattern = Pattern::heavy_tailed;
+      }
+    }
+  }
+  return all;
 }
 
 }  // namespace
@@ -77,39 +114,30 @@ std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& o
   Scenario plain{small_model()};
   overrides.apply(plain);
   const int first = warm_up(plain, subject);
-  std::vector<Scenario> all{
-      {small_model(), 2, first + 3},
-      {.model = model_of({{6, 8}}, DType::bfloat16),
-       .ranks = 32,
-       .iterations = first + 1,
-       .pattern = Pattern::exact_sums},
-      {.model = model_of({{6, 8}}),
-       .ranks = 8,
-       .iterations = first + 1,
-       .pattern = Pattern::limits},
-      {model_of({{250, kLongTensor / 250}}, DType::float16), 2, first + 2},
-      {model_of({{kLongTensor}}, DType::bfloat16), 2, first + 2},
-      {model_of({{4, 6}}), 2, first + long_run(subject)},
-  };
-  const auto after_every_event = std::ssize(all) + std::ssize(event_types()) - 1;
-  add_pairs(all, first, overrides);
-  for (const std::int64_t size : boundary_sizes(subject) | std::views::take(6)) {
-    all.insert(all.begin() + std::min(after_every_event, std::ssize(all)),
-               {model_of({{size - 1}, {size}, {1, size}, {size + 1}}),
-                2,
-                first + 2,
-                {.bucket_cap_mb = 0}});
-  }
+  std::vector<Case> all;
+  const auto add = [&](const Scenario& scenario) { all.push_back({scenario, subject.name()}); };
 
-  std::vector<Case> chosen;
-  for (Scenario& scenario : all) {
+  const std::vector<Scenario> pairs = pairs_of_events(first, overrides);
+  const auto neighbours = std::ssize(event_types()) - 1;
+  std::ranges::for_each(extremes(subject, first), add);
+  std::ranges::for_each(pairs | std::views::take(neighbours), add);
+  for (const std::int64_t size : boundary_sizes(subject) | std::views::take(6)) {
+    add({model_of({{size - 1}, {size}, {1, size}, {size + 1}}),
+         2,
+         first + 2,
+         {.bucket_cap_mb = 0}});
+  }
+  std::ranges::move(single_options(subject, plain), std::back_inserter(all));
+  std::ranges::for_each(pairs | std::views::drop(neighbours), add);
+
+  for (Case& value : all) {
+    Scenario& scenario = value.scenario;
     // The seed chooses the limit, and 0 is float16's.
     scenario.seed = scenario.pattern == Pattern::limits ? 0 : seed % 1'000'000;
     overrides.make_room(scenario);
     overrides.apply(scenario);
-    chosen.push_back({std::move(scenario), subject.name()});
   }
-  return chosen;
+  return all;
 }
 
 }  // namespace gradrig

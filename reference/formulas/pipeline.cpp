@@ -66,9 +66,11 @@ class UnitFormula {
     if (!spec_.feedback_is_optional) {
       return spec_.memory;
     }
-    const bool turned_off = !options_.given("error_feedback") && !spec_.unbiased_with.empty() &&
-                            options_.flag(spec_.unbiased_with);
-    return options_.flag("error_feedback") && !turned_off ? Memory::residual : Memory::none;
+    if (options_.given("error_feedback")) {
+      return options_.flag("error_feedback") ? Memory::residual : Memory::none;
+    }
+    const bool unbiased = !spec_.unbiased_with.empty() && options_.flag(spec_.unbiased_with);
+    return unbiased ? Memory::none : spec_.memory;
   }
 
   [[nodiscard]] Chunk chunk(int rank, int stage = 0) const {

@@ -91,6 +91,10 @@ void fill_pattern(const Scenario& scenario, const GradientKey& key, const Tensor
         return is_chosen(2 * i) || is_chosen((2 * i) + 1) ? static_cast<double>(own.bits(i) % 9) - 4
                                                           : 0;
       });
+    case Pattern::heavy_tailed:
+      return fill(gradient, [&](std::int64_t i) {
+        return bell(own, 2 * i) / static_cast<double>(1U << (own.bits((2 * i) + 1) % 20));
+      });
     case Pattern::limits:
       return fill(
           gradient, [&, limit = std::min(kLimits[scenario.seed % kLimits.size()],

@@ -26,7 +26,7 @@ inline constexpr auto kWords<Schedule> = std::to_array<std::string_view>({"order
 template <>
 inline constexpr auto kWords<Pattern> = std::to_array<std::string_view>(
     {"normal", "low-rank", "constant", "tied", "one-hot", "sparse", "small-integers", "tiny",
-     "huge", "rank-offsets", "exact-sums", "limits"});
+     "huge", "rank-offsets", "exact-sums", "limits", "heavy-tailed"});
 
 template <typename Enum>
   requires(!kWords<Enum>.empty())

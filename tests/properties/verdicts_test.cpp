@@ -2,6 +2,7 @@
 #include "properties/diff.hpp"
 #include "properties/search/campaign.hpp"
 #include "properties/search/coverage.hpp"
+#include "properties/search/first_cases.hpp"
 #include "sim/base/vectors.hpp"
 #include "tests/properties/planted.hpp"
 
@@ -156,6 +157,25 @@ TEST(FirstCases, HaveEveryEventWhateverTheSeed) {
           << name;
     }
   }
+}
+
+TEST(FirstCases, HaveEachSampleOfEachOption) {
+  const HookSubject subject = subject_of(reference::backend(), "block-quant:block=8");
+  std::vector<std::string> hooks;
+  for (const Case& value : first_cases(subject, {}, 0)) {
+    hooks.push_back(value.full_hook());
+  }
+  EXPECT_THAT(hooks, testing::IsSupersetOf({"block-quant:block=8,format=fp8",
+                                            "block-quant:block=8,rounding=random"}));
+  EXPECT_THAT(hooks, testing::Each(testing::Not(HasSubstr(",block="))));
+}
+
+TEST(Traffic, RejectsStatisticsThatCountOnlyWhatIsSent) {
+  const Plant miscounts = afterwards([](Bucket& bucket, Group&, State& state) {
+    Statistics{.numel_before = -bucket.layout.size}.add_to(state);
+  });
+  EXPECT_THAT(message_of(examine_planted("topk", miscounts)["traffic"]),
+              HasSubstr("report 0 gradient elements"));
 }
 
 TEST(FirstCases, ReachPastSixteenBits) {

@@ -28,6 +28,13 @@ def test_a_fault_names_the_users_line(hook, broken, message, line, monkeypatch):
     assert line in "\n".join(failure["details"])
 
 
+@pytest.mark.parametrize(("hook", "message"), [("segfaults", "signal 11"), ("exits", "status 0")])
+def test_a_crash_is_a_failure_with_a_shrunk_case(hook, message):
+    row = failures(f"wrong:{hook}", only="shapes", cases=8)["shapes"]
+    assert message in row["failure"]["message"]
+    assert (row["counterexample"]["ranks"], row["counterexample"]["elements"]) == (3, 1)
+
+
 @pytest.mark.parametrize(
     ("hook", "message"),
     [

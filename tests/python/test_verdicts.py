@@ -11,6 +11,7 @@ from conftest import command, failures, rows, target
         ("right:late_topk", "error-feedback", "conservation"),
         ("right:randomk", "error-feedback", "conservation"),
         ("right:threshold", "error-feedback", "conservation"),
+        ("right:scaled_signs", "error-feedback", "conservation"),
         ("right:vote", (), "agreement"),
         ("right:random_rounding", "unbiased", "unbiased"),
         ("right:scaled_at_random", "unbiased", "unbiased"),
@@ -21,12 +22,6 @@ from conftest import command, failures, rows, target
 )
 def test_a_right_hook_passes(hook, expect, judged):
     assert rows(gradrig.check(target(hook), expect, cases=16))[judged]["verdict"] == "pass"
-
-
-def test_a_right_hook_that_drains_slowly_is_inconclusive():
-    with pytest.warns(UserWarning, match="conservation could not be checked"):
-        report = gradrig.check(target("right:scaled_signs"), "error-feedback", cases=16)
-    assert rows(report)["conservation"]["cases"] > 0
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,7 @@ enum class Pattern : std::uint8_t {
   rank_offsets,    ///< Steady, and different on each rank.
   exact_sums,      ///< Small integers on two ranks for each element, and zeros on all others.
   limits,          ///< The same on all ranks, and just below a limit of some dtype.
+  heavy_tailed,    ///< Magnitudes spread evenly over 20 powers of two.
 };
 
 /// In an event's place: every iteration, rank or parameter.

@@ -1,5 +1,7 @@
 """Hooks with one fault each."""
 
+import ctypes
+import os
 import threading
 
 import torch
@@ -170,3 +172,54 @@ loses_indices = with_feedback(_at_the_front, keep=0)
 never_sends_the_tenth = with_feedback(
     lambda values, _: values * (torch.arange(values.numel()) != 9)
 )
+doubles_what_it_sent = with_feedback(largest, clears=-1)
+
+
+def _quantiser(encode, decode=torch.mul, levels=127):
+    def hook(_, bucket):
+        step = bucket.buffer().abs().max() / levels + 1e-30
+        return mean(decode(encode(bucket.buffer(), step), step))
+
+    return registers(hook)
+
+
+floors = _quantiser(lambda values, step: (values / step).floor())
+top_level_wraps = _quantiser(lambda values, step: (values / step).round().char(), levels=128)
+divides_by_the_step = _quantiser(torch.div, torch.div)
+multiplies_by_the_step = _quantiser(torch.mul, levels=4)
+fixed_point_wraps = _quantiser(lambda values, _: values.int().char(), lambda codes, _: codes * 1.0)
+
+
+def _keyed(key, initial=0.0, dtype=None):
+    """Top-k with error feedback. The residual is kept under `key(bucket, parameter, place)`."""
+
+    def hook(residuals, bucket):
+        for place, gradient in enumerate(bucket.gradients()):
+            name = key(bucket, bucket.parameters()[place], place)
+            kept = residuals.get(name)
+            fits = kept is not None and kept.numel() == gradient.numel()
+            owed = gradient.flatten() + (kept if fits else initial)
+            sent = largest(owed, 0) if owed.numel() else owed
+            residuals[name] = (owed - sent) * (owed.dtype != dtype)
+            gradient.copy_(sent.view_as(gradient))
+        return mean(bucket.buffer())
+
+    return lambda ddp: ddp.register_comm_hook({}, hook)
+
+
+keyed_by_place = _keyed(lambda bucket, _, place: (bucket.index(), place))
+starts_at_one = _keyed(lambda _, parameter, _place: parameter, initial=1.0)
+forgets_in_bfloat16 = _keyed(lambda _, parameter, _place: parameter, dtype=torch.bfloat16)
+
+
+def _on_three_ranks(action):
+    def hook(_, bucket):
+        if dist.get_world_size() >= 3:
+            action()
+        return mean(bucket.buffer())
+
+    return registers(hook)
+
+
+segfaults = _on_three_ranks(lambda: ctypes.string_at(0))
+exits = _on_three_ranks(lambda: os._exit(0))
