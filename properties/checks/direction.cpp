@@ -63,12 +63,12 @@ class Alignment {
 
   /// For many elements: nearly all that arrived has the right sign, or the sum is four standard
   /// deviations above what random signs would give.
-  [[nodiscard]] bool along() const {
+  [[nodiscard]] bool along(double sign = 1) const {
     double sum = 0;
     double magnitudes = 0;
     double squares = 0;
     for (const double product : products_) {
-      sum += product;
+      sum += sign * product;
       magnitudes += std::abs(product);
       squares += product * product;
     }
@@ -81,12 +81,12 @@ class Alignment {
     if (silent_) {
       return Symptom{"no-update", "the parameter never gets an update"};
     }
-    if (!ever_along_) {
+    if (!ever_along_ && along(-1)) {
       return Symptom{"wrong-sign", "the results point against the gradient"};
     }
     // Results that diverge could hide even the whole gradient.
     const bool would_show = products_.size() >= kManyElements && signal_ >= 12 * norm(products_);
-    return would_show
+    return would_show || !ever_along_
                ? std::optional(Symptom("unrelated", "the results are unrelated to the gradient"))
                : std::nullopt;
   }

@@ -207,6 +207,7 @@ class Search {
     for (const Outcome& outcome : outcomes) {
       report_.refused += outcome.refused;
       if (outcome.value) {
+        many_ranks_ran_ = many_ranks_ran_ || outcome.value->scenario.ranks > 1;
         report_.add_case(outcome.examination.run, outcome.met);
         report_.inconclusive += record(*outcome.value, outcome.examination) ? 0 : 1;
       }
@@ -344,6 +345,9 @@ class Search {
         should_compress(subject_, campaign_.overrides)) {
       report_.doubt = "no compressed step was checked";
     }
+    if (!many_ranks_ran_ && report_.refused > 0 && !campaign_.overrides.ranks) {
+      report_.doubt = "every case with more than one rank was refused; --ranks 2 says why";
+    }
     for (const Canary canary : {Canary::flipped, Canary::zeros}) {
       if (!campaign_.selective && campaign_.shard.index == 0 && report_.failures().empty() &&
           !report_.rejected(canary)) {
@@ -363,6 +367,7 @@ class Search {
   CampaignReport report_;
   std::vector<std::vector<AcceptedCase>> accepted_;  ///< For each property's canaries.
   bool laws_compressed_ = false;
+  bool many_ranks_ran_ = false;
   bool ended_ = false;  ///< By --fail-fast, a crash or a hang.
   std::atomic<bool> hung_ = false;
 };

@@ -61,8 +61,8 @@ std::vector<Scenario> pairs_of_events(int first, const ScenarioOverrides& overri
       scenario.ddp.bucket_cap_mb = turn % 2 == 1 ? std::optional(0.0) : std::nullopt;
       scenario.schedule = turn % 3 == 1 ? Schedule::overlapped : Schedule::ordered;
       scenario.workers = 8;
-      add_event(scenario, event_at(*types[a], first, kEvery));
-      add_event(scenario, event_at(*types[b], first + 1, 0));
+      add_event(scenario, event_at(*types[a], first, turn % 2 == 0 ? kEvery : 0));
+      add_event(scenario, event_at(*types[b], first + 1, turn % 2 == 0 ? 0 : kEvery));
       scenario.ddp.find_unused_parameters = !is_valid(scenario);
     }
   }

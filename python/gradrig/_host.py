@@ -33,6 +33,7 @@ class PythonHost:
         may_have_gpu_threads = "torch" in sys.modules
         # These import PyTorch, which takes seconds.
         import torch
+        import torch._dynamo  # DDP would import it anew in each worker.
 
         from gradrig._gloo import GlooRun
         from gradrig._simulated import SimulatedRun, simulation

@@ -18,6 +18,7 @@ from rules import ROOT, Mutant, mutants_of
 
 FOLDER = ROOT / "build/mutants"
 PYTHON_HOOKS = "tests/mutants/hooks.py"
+PYTHON_GRADRIG = [sys.executable, "-m", "gradrig"]
 LISTED = tomllib.loads((Path(__file__).parent / "survivors.toml").read_text())
 TARGETS = {"c++": 0.98, "python": 0.9}
 
@@ -28,7 +29,16 @@ def python_trial(mutant: Mutant, folder: Path, thorough: bool) -> Outcome:
     (folder / "hooks.py").write_bytes(mutant.source)
     command = ["check", f"hooks.py:{mutant.name.split(': ')[1]}", "--fail-fast"]
     command += [] if thorough else ["--cases", "8"]
-    return judge([sys.executable, "-m", "gradrig"], [command], folder)
+    return judge(PYTHON_GRADRIG, [command], folder)
+
+
+def require_sound(mutants: list[Mutant], pool: ThreadPoolExecutor) -> None:
+    """A false alarm on an unchanged hook would kill all of its mutants."""
+    functions = {mutant.name.split(": ")[1] for mutant in mutants}
+    commands = [[["check", f"{ROOT / PYTHON_HOOKS}:{function}"]] for function in functions]
+    for status, why in pool.map(lambda each: judge(PYTHON_GRADRIG, each, FOLDER), commands):
+        if status != "survived":
+            raise SystemExit(f"an unchanged hook does not pass: {why}")
 
 
 def run(mutants: list[Mutant], trial: Trial, pool: ThreadPoolExecutor, quick: bool) -> Counter[str]:
@@ -73,6 +83,8 @@ def main() -> int:
         for language, mutants in (("c++", drawn), ("python", mutants_of(PYTHON_HOOKS))):
             if chosen := [mutant for mutant in mutants if re.search(options.only, mutant.name)]:
                 trial = Native(FOLDER, pool).trial if language == "c++" else python_trial
+                if language == "python" and not options.quick:
+                    require_sound(chosen, pool)
                 totals[language] = run(chosen, trial, pool, options.quick)
 
     good = bool(totals)

@@ -106,6 +106,13 @@ def sends(_, bucket):
 
 
 @registers
+def sends_to_others(_, bucket):
+    for other in set(range(dist.get_world_size())) - {dist.get_rank()}:
+        dist.isend(bucket.buffer(), other)
+    return done(bucket.buffer())
+
+
+@registers
 def needs_cuda(_, bucket):
     return mean(bucket.buffer().cuda())
 
