@@ -1,5 +1,6 @@
 #include "properties/law_run.hpp"
 
+#include <cmath>
 #include <gradrig/random.hpp>
 #include <numeric>
 
@@ -60,6 +61,16 @@ double peak(const ModelValues& values) {
     }
   }
   return largest;
+}
+
+bool alike(const std::vector<double>& a, const std::vector<double>& b) {
+  double sum = 0;
+  double squares = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    sum += a[i] * b[i];
+    squares += a[i] * b[i] * a[i] * b[i];
+  }
+  return sum > 7 * std::sqrt(squares);
 }
 
 LawRun::LawRun(const RunContext& context, std::vector<ModelValues> by_rank)

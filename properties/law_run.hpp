@@ -22,6 +22,9 @@ ModelValues scaled(ModelValues values, double factor);
 double dot(const ModelValues& a, const ModelValues& b);
 /// The largest magnitude.
 double peak(const ModelValues& values);
+/// Whether the two go together by seven standard deviations of what random signs would give. A
+/// compressor that mixes parameters, by a shared scale or a rotation, gives no such likeness.
+bool alike(const std::vector<double>& a, const std::vector<double>& b);
 
 /// Thrown where a law's run faults or overflows. Other properties report that.
 struct UnusableRun {};

@@ -151,6 +151,26 @@ void check_direction_of_peak(double value, const RunContext& context) {
                   {fmt::format("it was {} in 32 steps, and all others were below 1/32", value)});
 }
 
+/// What follows a single gradient is its momentum, or the part of it that was not sent.
+void check_direction_of_memory(const RunContext& context) {
+  const Scenario& scenario = context.scenario;
+  const ModelValues gradients = even_gradients(scenario.model, scenario.seed);
+  const std::vector zeros(scenario.ranks, scaled(gradients, 0));
+  LawRun run(context, zeros);
+  std::vector<double> lost = run.next().front();
+  run.gradients.assign(scenario.ranks, gradients);
+  std::vector<double> unsent = gradients.front();
+  add_share(unsent, run.next().front(), -1);
+  run.gradients = zeros;
+  add_share(lost, run.next().front(), -1);
+  if (alike(lost, unsent) && dot({lost}, {gradients.front()}) > 0) {
+    throw Violation({"memory-flipped", "what is kept of a gradient comes out with the wrong sign"},
+                    {.parameter = scenario.model.parameters.front().name}, {},
+                    {"gradrig fed one gradient between zeros, and the next result points against "
+                     "both that gradient and its unsent part"});
+  }
+}
+
 void check_direction(const RunContext& context, Tally& tally) {
   for (std::size_t id = 0; id < context.scenario.model.parameters.size(); ++id) {
     try {
@@ -161,6 +181,11 @@ void check_direction(const RunContext& context, Tally& tally) {
   }
   check_direction_of_peak(2, context);
   check_direction_of_peak(-2, context);
+  try {
+    check_direction_of_memory(context);
+  } catch (const UnusableRun&) {
+    return;  // A NaN from zeros is for `finite` to report.
+  }
 }
 
 }  // namespace

@@ -5,18 +5,6 @@
 namespace gradrig {
 namespace {
 
-/// Whether the two go together by seven standard deviations of what random signs would give. A
-/// compressor that mixes parameters, by a shared scale or a rotation, gives no such likeness.
-bool alike(const std::vector<double>& a, const std::vector<double>& b) {
-  double sum = 0;
-  double squares = 0;
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    sum += a[i] * b[i];
-    squares += a[i] * b[i] * a[i] * b[i];
-  }
-  return sum > 7 * std::sqrt(squares);
-}
-
 /// A method that cannot say zero, or that adds noise, never falls silent.
 void check_initial_state(const RunContext& context, const ModelValues& zeros) {
   LawRun run(context, std::vector(context.scenario.ranks, zeros));
@@ -36,7 +24,6 @@ void check_isolation(const RunContext& context, Tally& tally) {
   const Scenario& scenario = context.scenario;
   const ModelValues even = even_gradients(scenario.model, scenario.seed);
   const ModelValues zeros = scaled(even, 0);
-  check_initial_state(context, zeros);
   ModelValues gradients = zeros;
   gradients.front() = even.front();
   LawRun run(context, std::vector(scenario.ranks, gradients));
@@ -59,6 +46,7 @@ void check_isolation(const RunContext& context, Tally& tally) {
                     {fmt::format("its results follow the gradient of '{}', element by element",
                                  scenario.model.parameters.front().name)});
   }
+  check_initial_state(context, zeros);
   tally.checked += dot(run.delivered, run.delivered) > 0 ? 1 : 0;
 }
 

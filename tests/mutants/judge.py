@@ -13,7 +13,7 @@ TIMEOUT_SECONDS = 120
 
 class Outcome(NamedTuple):
     status: str
-    """killed, survived, timeout, or invalid if it does not compile."""
+    """killed, survived, timeout, or invalid if it does not compile or is refused."""
     by: str = ""
 
 
@@ -45,5 +45,5 @@ def judge(program: list[str], commands: Iterable[list[str]], folder: Path) -> Ou
             names = dict.fromkeys(row["name"] for row in rows if row["verdict"] == "fail")
             return Outcome("killed", f"{said}: {', '.join(names)}")
         if status != 0:
-            return Outcome("killed", f"{said}: exit status {status}")
+            return Outcome("invalid" if status == 2 else "killed", f"{said}: exit status {status}")
     return Outcome("survived")

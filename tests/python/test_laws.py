@@ -15,6 +15,7 @@ LAWS = ["direction", "gain", "scale", "participation", "symmetry", "isolation"]
         ("loses_indices", "direction/unrelated"),
         ("k_is_zero", "direction/no-update"),
         ("top_level_wraps", "direction/peak-flipped"),
+        ("subtracts_the_residual", "direction/memory-flipped"),
         ("sum_not_mean", "gain/depends-on-ranks"),
         ("divides_twice", "gain/depends-on-ranks"),
         ("doubles_what_it_sent", "scale/diverges"),

@@ -179,6 +179,7 @@ loses_indices = with_feedback(_at_the_front, keep=0)
 never_sends_the_tenth = with_feedback(
     lambda values, _: values * (torch.arange(values.numel()) != 9)
 )
+subtracts_the_residual = with_feedback(largest, keep=-1)
 doubles_what_it_sent = with_feedback(largest, clears=-1)
 
 
