@@ -164,6 +164,9 @@ void diagnose(Counterexample& found, const Property& property, const ScenarioOve
 
 bool has_same_cause(const Counterexample& other, const Property& property,
                     const Counterexample& leading, CaseRunner& runner) {
+  if (!other.hint.empty() && other.hint == leading.hint) {
+    return true;
+  }
   Case value = other.smallest;
   value.apparent = value.apparent ? value.apparent : leading.smallest.apparent;
   return runner.hangs() == 0 &&

@@ -54,10 +54,11 @@ class Native:
         self._coverage: dict[str, dict[str, dict[str, int]]] = json.loads(saved.read_text())
 
     def _hooks_at(self, mutant: Mutant) -> list[str]:
-        """Those that run the mutant's line, or else the nearest line, the busiest first."""
-        lines = self._coverage[mutant.file]
-        counts = Counter(lines[min(lines, key=lambda line: abs(int(line) - mutant.line))])
-        return [hook for hook, _ in counts.most_common()]
+        """Those that run its line, or else the nearest lines around it, the busiest first."""
+        counts = {int(line): Counter(each) for line, each in self._coverage[mutant.file].items()}
+        above = max((line for line in counts if line <= mutant.line), default=min(counts))
+        below = min((line for line in counts if line >= mutant.line), default=max(counts))
+        return [hook for hook, _ in (counts[above] | counts[below]).most_common()]
 
     def _build(self, mutant: Mutant, folder: Path, flags: list[str]) -> bool:
         overlay = folder / "overlay"
