@@ -205,7 +205,9 @@ std::string code_of(const Property& property, const Violation& violation) {
 
 std::string hint_of(const Property& property, const Counterexample& found) {
   const std::string usual = found.failure.violation.explained ? "" : property.hint;
-  const std::string& cause = found.hint.empty() ? usual : found.hint;
+  // Only the user knows what a property of their own is about.
+  const bool own = found.failure.violation.code.empty();
+  const std::string& cause = own || found.hint.empty() ? usual : found.hint;
   return found.needs.empty()
              ? cause
              : std::string(trim(fmt::format("It passes without {}. {}",

@@ -137,7 +137,8 @@ class Search {
       report_.apparent = promises_.seen();
     }
     first_cases_ = first_cases(subject_, campaign_.overrides, campaign_.seed);
-    first_cases_.resize(std::min<std::int64_t>(std::ssize(first_cases_), campaign_.cases / 2));
+    first_cases_.resize(
+        std::min<std::int64_t>(std::ssize(first_cases_), divide_up(campaign_.cases, 2)));
 
     // Failed properties drop out between batches, so their size must not follow the threads.
     const std::int64_t batch = runner_.interpreted() ? 8 : 128;
@@ -207,7 +208,6 @@ class Search {
     for (const Outcome& outcome : outcomes) {
       report_.refused += outcome.refused;
       if (outcome.value) {
-        many_ranks_ran_ = many_ranks_ran_ || outcome.value->scenario.ranks > 1;
         report_.add_case(outcome.examination.run, outcome.met);
         report_.inconclusive += record(*outcome.value, outcome.examination) ? 0 : 1;
       }
@@ -221,6 +221,7 @@ class Search {
     const std::optional<Fault>& fault = examination.run.fault;
     const bool crashed =
         fault && fault->excuse.empty() && report_.failures().empty() && !examination.failed();
+    many_ranks_ran_ = many_ranks_ran_ || value.scenario.ranks > 1;
     bool conclusive = true;
     for (Finding finding : examination.findings) {
       const auto row =

@@ -144,7 +144,7 @@ std::string caveat_of(const CampaignReport& found) {
         "the search was interrupted, so it is not complete, and a failing case may not be the "
         "smallest");
   }
-  if (found.compressed == 0 && found.cases > 0) {
+  if (found.compressed == 0 && found.iterations > 0) {
     parts.push_back(
         fmt::format("nothing was compressed in any case: {}", fmt::join(found.idle_reasons, "; ")));
   }

@@ -6,12 +6,12 @@ import os
 import re
 import sys
 import tempfile
-import tomllib
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import tomllib
 from judge import Outcome, judge
 from native import Native, mutated_files
 from rules import ROOT, Mutant, mutants_of

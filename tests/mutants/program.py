@@ -76,7 +76,16 @@ def precompile(folder: Path) -> list[str]:
     """Returns the flags for an unoptimised build. Half of its time would go on library headers."""
     header = folder / "libraries.hpp"
     header.write_text("#include <bits/stdc++.h>\n#include <fmt/format.h>\n")
-    words = [*_compiler("compressors"), "-O0", "-x", "c++-header", "-c", str(header), "-o", f"{header}.gch"]
+    words = [
+        *_compiler("compressors"),
+        "-O0",
+        "-x",
+        "c++-header",
+        "-c",
+        str(header),
+        "-o",
+        f"{header}.gch",
+    ]
     subprocess.run(words, check=True)
     return ["-O0", "-include", str(header)]
 
