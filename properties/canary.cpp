@@ -55,7 +55,7 @@ std::optional<Tensor> corrupted(const Corruption& corruption, const BucketStep& 
       return identical(copy, result) ? std::nullopt : std::optional(copy);
     }
     case Canary::one_bit: {
-      const Tensor copy = result.copy_as(result.dtype());
+      Tensor copy = result.copy_as(result.dtype());
       *static_cast<std::uint8_t*>(copy.data()) ^= rank == 0 ? 1U : 0U;
       return copy;
     }

@@ -4,6 +4,7 @@
 #include <gradrig/random.hpp>
 #include <numeric>
 
+#include "properties/faults.hpp"
 #include "sim/base/vectors.hpp"
 
 namespace gradrig {
@@ -90,6 +91,9 @@ LawRun::LawRun(const RunContext& context, std::vector<ModelValues> by_rank)
 
 ModelValues LawRun::next() {
   const Step step = simulation_.step();
+  if (Tally excused; step.fault) {
+    report_fault(*step.fault, excused, "under the same gradients at every step, ");
+  }
   const std::vector<RankState> no_state;
   const Transition transition(no_state, step);
   if (transition.buckets.size() != step.layout->size()) {

@@ -26,7 +26,7 @@ double peak(const ModelValues& values);
 /// compressor that mixes parameters, by a shared scale or a rotation, gives no such likeness.
 bool alike(const std::vector<double>& a, const std::vector<double>& b);
 
-/// Thrown where a law's run faults or overflows. Other properties report that.
+/// Thrown where a law's run overflows, or faults with an excuse. Any other fault breaks the law.
 struct UnusableRun {};
 
 /// One run in which each rank has the same gradients at every step.

@@ -62,8 +62,10 @@ pid_t fork_child(const Fork& fork) {
 [[noreturn]] void serve_forks(int control, const Fork& fork,
                               const std::function<void(int)>& work) noexcept {
   // Ctrl-C is for the parent to act on, and so are the program's handlers at exit.
-  std::signal(SIGINT, SIG_IGN);
-  std::signal(SIGTERM, SIG_IGN);
+  // SIG_IGN would pass on to any program that the hook starts.
+  for (const int signal : {SIGINT, SIGTERM}) {
+    std::signal(signal, [](int /*signal*/) {});
+  }
   std::signal(SIGCHLD, SIG_DFL);
   on_exit([](int status, void* /*unused*/) { _exit(status); }, nullptr);
   const rlimit no_core{0, 0};

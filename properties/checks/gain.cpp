@@ -25,12 +25,11 @@ struct Gain {
   std::int64_t values = 0;
 };
 
-void check_gain(const RunContext& context, Tally& tally) {
-  // A contract bounds the result for each number of ranks, which says more.
-  if (context.subject.capabilities().has_contract) {
-    return;
-  }
-  const ModelValues gradients = even_gradients(context.scenario.model, context.scenario.seed);
+/// The results on 8 ranks over those on 2. Empty if they are silent or have the wrong sign, which
+/// is for `direction` to judge.
+std::optional<double> gain_ratio(const RunContext& context, double size) {
+  const ModelValues gradients =
+      scaled(even_gradients(context.scenario.model, context.scenario.seed), size);
   LawRun few(context, std::vector(2, gradients));
   LawRun many(context, std::vector(8, gradients));
   Gain of_few;
@@ -38,26 +37,37 @@ void check_gain(const RunContext& context, Tally& tally) {
   for (int step = 1; step <= 256; ++step) {
     of_few.add(few.next(), gradients);
     of_many.add(many.next(), gradients);
-    if (step >= 16 && std::min(of_few.values, of_many.values) == 0) {
-      return;  // Whether silence is right is for `direction` to say.
-    }
-    if (step >= 16 && std::min(of_few.values, of_many.values) >= kFewestSentValues) {
-      const double ratio = of_many.along / of_few.along;
-      if (of_few.along <= 0) {
-        return;  // So is a wrong sign.
-      }
-      if (ratio > kMostGainRatio || ratio < 1 / kMostGainRatio) {
-        throw Violation(
-            {"depends-on-ranks", "the size of the result depends on the number of ranks"}, {}, {},
-            {fmt::format("with the same gradients on every rank, the result is {:.3g} times as "
-                         "large on 8 ranks as on 2",
-                         ratio)});
-      }
-      ++tally.checked;
-      return;
+    const std::int64_t values = std::min(of_few.values, of_many.values);
+    if (step >= 16 && (values == 0 || values >= kFewestSentValues)) {
+      return values > 0 && of_few.along > 0 ? std::optional(of_many.along / of_few.along)
+                                            : std::nullopt;
     }
   }
-  ++tally.inconclusive;
+  throw UnusableRun();
+}
+
+void check_gain(const RunContext& context, Tally& tally) {
+  // A contract bounds the result for each number of ranks, which says more.
+  const std::optional<double> ratio =
+      context.subject.capabilities().has_contract ? std::nullopt : gain_ratio(context, 1);
+  if (!ratio) {
+    return;
+  }
+  const auto fits = [](std::optional<double> value) {
+    return value >= 1 / kMostGainRatio && value <= kMostGainRatio;
+  };
+  // Integers that must not wrap in the sum saturate sooner with more ranks. A wrong divisor shows
+  // at every size.
+  const bool saturates = *ratio < 1 / kMostGainRatio &&
+                         (fits(gain_ratio(context, 0x1p-4)) || fits(gain_ratio(context, 0x1p-8)));
+  if (!fits(ratio) && !saturates) {
+    throw Violation(
+        {"depends-on-ranks", "the size of the result depends on the number of ranks"}, {}, {},
+        {fmt::format("with the same gradients on every rank, the result is {:.3g} times as "
+                     "large on 8 ranks as on 2",
+                     *ratio)});
+  }
+  ++tally.checked;
 }
 
 }  // namespace

@@ -24,8 +24,8 @@ void check_participation(const RunContext& context, Tally& tally) {
     std::vector<ModelValues> changed = gradients;
     changed[rank] = scaled(changed[rank], -4);
     LawRun other(context, changed);
-    // The ranks may take turns.
-    const std::size_t most_steps = 16 + scenario.ranks;
+    // The ranks may take turns. If one is drawn at random, it waits longer with a chance of e^-21.
+    const std::size_t most_steps = 16 + (21 * scenario.ranks);
     std::size_t step = 0;
     for (; step < most_steps; ++step) {
       if (expected.size() == step) {

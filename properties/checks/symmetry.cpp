@@ -39,6 +39,9 @@ void check_drift(const RunContext& context) {
   const ModelValues gradients = even_gradients(scenario.model, scenario.seed);
   LawRun given(context, std::vector(scenario.ranks, gradients));
   LawRun negated(context, std::vector(scenario.ranks, scaled(gradients, -1)));
+  // A scale that is rounded to 16 bits moves all of a min-max quantiser's levels alike.
+  const double rounding =
+      std::max(0.01, 32 * traits(scenario.model.parameters.front().dtype).roundoff);
   bool upwards = true;
   bool downwards = true;
   for (int step = 0; step < 12; ++step) {
@@ -47,8 +50,8 @@ void check_drift(const RunContext& context) {
     const auto in_most = [&](auto holds) {
       return 5 * std::ranges::count_if(sums, holds) > 4 * std::ssize(sums);
     };
-    upwards = upwards && in_most([](double sum) { return sum > 0; });
-    downwards = downwards && in_most([](double sum) { return sum < 0; });
+    upwards = upwards && in_most([=](double sum) { return sum > rounding; });
+    downwards = downwards && in_most([=](double sum) { return sum < -rounding; });
     if (!upwards && !downwards) {
       return;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "properties/examine.hpp"
+#include "properties/faults.hpp"
 #include "properties/probes/profile.hpp"
 #include "properties/search/generators.hpp"
 
@@ -24,10 +25,12 @@ std::optional<double> error_if_kept(const Subject& subject, const Scenario& scen
   double error = 0;
   const Case value{.scenario = scenario, .hook = "", .apparent = promise};
   try {
-    const Examination examination = examine(
-        scenario, *value.subject(subject),
-        {.properties = {&property_named(property)},
-         .on_step = [&](const Step& step) { error = std::max(error, measure_step(step).error); }});
+    const Examination examination =
+        examine(scenario, *value.subject(subject),
+                {.properties = {&property_named(property)}, .on_step = [&](const Step& step) {
+                   require_no_fault(step);
+                   error = std::max(error, measure_step(step).error);
+                 }});
     const bool kept = !examination.run.fault && examination[property].verdict() == Verdict::pass;
     return kept ? std::optional(error) : std::nullopt;
   } catch (const UnsupportedError&) {

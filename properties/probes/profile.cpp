@@ -8,6 +8,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "properties/faults.hpp"
 #include "properties/law_run.hpp"
 #include "properties/search/generators.hpp"
 #include "sim/base/vectors.hpp"
@@ -95,6 +96,7 @@ std::vector<StepMeasures> run(
   std::vector<StepMeasures> all;
   while (!simulation.done()) {
     const Step step = simulation.step();
+    require_no_fault(step);
     if (step.fault) {
       break;
     }
@@ -130,10 +132,9 @@ void measure_steady(const Subject& subject, Scenario scenario, Profile& profile)
 
 /// The gradients double at every step, so that what is kept of earlier ones matters little.
 /// Returns the squared error at size 1.
-double measure_range(const Subject& subject, Scenario scenario, int ranks, int warm_up,
+double measure_range(const Subject& subject, const Parameter& parameter, int ranks, int warm_up,
                      Profile& profile) {
-  scenario.model = Model::sequential({scenario.model.parameters.front()});
-  scenario.ranks = ranks;
+  Scenario scenario{Model::sequential({parameter}), ranks};
   scenario.iterations = warm_up + kMostProbedPower - kLeastProbedPower + 1;
   const auto power = [&](std::int64_t iteration) {
     return kLeastProbedPower + std::max(0, static_cast<int>(iteration) - warm_up);
@@ -163,9 +164,10 @@ double measure_range(const Subject& subject, Scenario scenario, int ranks, int w
 void measure_ranges(const Subject& subject, const Scenario& scenario, bool varies_ranks,
                     Profile& profile) {
   const int first = warm_up(scenario, subject);
-  const double few = measure_range(subject, scenario, scenario.ranks, first, profile);
+  const Parameter& matrix = scenario.model.parameters.front();
+  const double few = measure_range(subject, matrix, scenario.ranks, first, profile);
   if (varies_ranks) {
-    const double many = measure_range(subject, scenario, kManyRanks, first, profile);
+    const double many = measure_range(subject, matrix, kManyRanks, first, profile);
     // With a correlation c, the mean of W errors has the variance (1 + (W - 1) c) / W.
     const double ratio = (many * kManyRanks) / (few * 2);
     if (few > 0 && ratio < kManyRanks - 1) {
@@ -200,10 +202,11 @@ void add_warnings(Profile& profile, const Expectations& expected, bool conserves
   }
   const bool settled = std::abs(late_gain - profile.gain) < 0.1 * profile.gain;
   warn_if(profile.shows_collectives && profile.typical().bytes >= 1, "no bytes are saved");
-  warn_if(profile.gain > 1.25,
-          fmt::format("steady gradients come out {:.3g} times as large, {}", profile.gain,
-                      settled ? fmt::format("which behaves like momentum {:.2g}", 1 - (1 / late_gain))
-                              : "and the factor has not settled"));
+  warn_if(
+      profile.gain > 1.25,
+      fmt::format("steady gradients come out {:.3g} times as large, {}", profile.gain,
+                  settled ? fmt::format("which behaves like momentum {:.2g}", 1 - (1 / late_gain))
+                          : "and the factor has not settled"));
   warn_if(profile.gain < 0.8 && !conserves,
           fmt::format("steady gradients come out at {:.2g} of their size", profile.gain));
   warn_if(profile.zero_entry > 0, "an entry whose gradient is always zero gets updates");
@@ -266,8 +269,8 @@ std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverride
     }
     measure_steady(subject, scenario, profile);
     measure_ranges(subject, scenario, !overrides.ranks, profile);
-  } catch (const UnsupportedError&) {
-    // It may refuse only the many ranks.
+  } catch (
+      const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): it may refuse only many ranks
   }
   if (profile.steady.size() < kSteadySteps) {
     return std::nullopt;

@@ -49,8 +49,8 @@ struct Profile {
   [[nodiscard]] const StepMeasures& typical() const;
 };
 
-/// Empty if the subject refuses the case or fails on it. `conserves` says that what is not sent
-/// is known to be kept.
+/// Empty if the subject refuses the case. Throws FaultError if it fails on it. `conserves` says
+/// that what is not sent is known to be kept.
 std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverrides& overrides,
                                   bool conserves);
 

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 
+#include "properties/faults.hpp"
 #include "properties/law_run.hpp"
 #include "properties/probes/apparent_promises.hpp"
 #include "properties/search/coverage.hpp"
@@ -131,9 +133,19 @@ class Search {
     return properties;
   }
 
+  /// For runs beside the cases. A fault there has no case to save, but must not end in a pass.
+  void noting_faults(const std::function<void()>& run) {
+    try {
+      run();
+    } catch (const FaultError& error) {
+      const std::scoped_lock lock(fault_mutex_);
+      other_faults_.insert(error.what());
+    }
+  }
+
   void search() {
     if (runner_.is_running_black_box()) {
-      promises_ = ApparentPromises(subject_, campaign_.overrides);
+      noting_faults([&] { promises_ = ApparentPromises(subject_, campaign_.overrides); });
       report_.apparent = promises_.seen();
     }
     first_cases_ = first_cases(subject_, campaign_.overrides, campaign_.seed);
@@ -237,7 +249,8 @@ class Search {
       std::vector<AcceptedCase>& accepted = accepted_[row - report_.properties.begin()];
       if (finding.failure) {
         row->counterexample = {value, examination.run, *finding.failure, report_.cases};
-        ended_ = ended_ || campaign_.fail_fast || finding.failure->violation.code == "crash";
+        const std::string& code = finding.failure->violation.code;
+        ended_ = ended_ || campaign_.fail_fast || code == "crash" || code == "hang";
       } else if (finding.tally.checked > 0 && accepted.size() < (runner_.interpreted() ? 12 : 96)) {
         accepted.push_back({value, examination.run.compressed_iterations() > 0});
       }
@@ -259,7 +272,10 @@ class Search {
         Case value = law_case(subject_, campaign_.overrides, random(-2, index), index);
         Model& model = value.scenario.model;
         model = side ? law_model(model.parameters.front().dtype, *side) : model;
-        const Examination examination = runner_(value, {.properties = laws});
+        const Examination examination =
+            runner_(value, {.properties = laws, .on_step = [&](const Step& step) {
+                              noting_faults([&] { require_no_fault(step); });
+                            }});
         laws_compressed_ = laws_compressed_ || examination.run.compressed_iterations() > 0;
         record(value, examination);
         ++done;
@@ -331,7 +347,7 @@ class Search {
       return row.property->name == "conservation" && row.verdict() == Verdict::pass;
     });
     const auto rows = std::ssize(report_.properties);
-    parallel_for(campaign_.threads, rows + 1, [&](std::int64_t job) {
+    const auto weigh = [&](std::int64_t job) {
       if (job == 0 && !campaign_.selective && campaign_.shard.index == 0) {
         // An emulated GPU would take long to give the reference's figures again.
         const std::shared_ptr<const Subject> reference = subject_.reference();
@@ -341,7 +357,9 @@ class Search {
         PropertyReport& row = report_.properties[job - 1];
         row.canaries = try_canaries(*row.property, std::move(accepted_[job - 1]), runner_);
       }
-    });
+    };
+    parallel_for(campaign_.threads, rows + 1,
+                 [&](std::int64_t job) { noting_faults([&] { weigh(job); }); });
     if (report_.compressed == 0 && !laws_compressed_ &&
         should_compress(subject_, campaign_.overrides)) {
       report_.doubt = "no compressed step was checked";
@@ -356,6 +374,9 @@ class Search {
                                     report_.compressed > 0 ? " in a compressed step" : "");
       }
     }
+    if (!other_faults_.empty() && report_.failures().empty()) {
+      report_.doubt = "a run beside the cases did not finish: " + printable(*other_faults_.begin());
+    }
   }
 
   Campaign campaign_;
@@ -367,6 +388,8 @@ class Search {
   std::vector<Case> first_cases_;
   CampaignReport report_;
   std::vector<std::vector<AcceptedCase>> accepted_;  ///< For each property's canaries.
+  std::mutex fault_mutex_;
+  std::set<std::string> other_faults_;  ///< Sorted, so that the threads do not matter.
   bool laws_compressed_ = false;
   bool many_ranks_ran_ = false;
   bool ended_ = false;  ///< By --fail-fast, a crash or a hang.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "properties/faults.hpp"
+
 namespace gradrig {
 namespace {
 
@@ -81,6 +83,9 @@ class Trials {
                 accepted.steps.empty() ? nullptr : &recorded)
             .findings.front()
             .failure;
+    if (failure && is_code_of_fault(failure->violation.code)) {
+      throw FaultError({.message = failure->violation.what()});
+    }
     return failure && corruption.applied ? std::optional(failure->iteration) : std::nullopt;
   }
 

@@ -106,7 +106,8 @@ bool shrink(Counterexample& found, const Property& property, const ScenarioOverr
   const std::int64_t most_work = runner.work() + (kUsualInterpretedWork / 4);
   int runs = 0;
   const auto fails_alike = [&](const Case& value) {
-    if (runner.interrupted() || ++runs > most_runs || runner.work() > most_work ||
+    ++runs;
+    if (runner.interrupted() || runs > most_runs || runner.work() > most_work ||
         (runs > 1 && runner.hangs() >= kMostHangs)) {
       return false;
     }

@@ -102,8 +102,8 @@ void remove_parameter(Scenario& scenario, int removed) {
 
 class Shrinker {
  public:
-  Shrinker(const Case& original, const ScenarioOverrides& overrides)
-      : original_(original), now_(original.scenario), overrides_(overrides) {
+  Shrinker(const Case& original, ScenarioOverrides overrides)
+      : original_(original), now_(original.scenario), overrides_(std::move(overrides)) {
     // A trace brings its model and its ranks, and they shrink with it.
     if (overrides_.trace) {
       overrides_.model.reset();

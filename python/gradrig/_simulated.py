@@ -223,6 +223,7 @@ class SimulatedRun:
             ) from None
 
     def finish(self) -> list[list[BucketRecord]]:
+        sys.stdout.flush()  # A worker process is killed in the end.
         return [rank.records for rank in self._ranks]
 
     def close(self) -> None:

@@ -35,13 +35,12 @@ std::vector<Factored> matrices_of(const BucketLayout& bucket, const Options& opt
   }
   std::vector<Factored> all;
   for (const Slot& slot : bucket.slots) {
-    const std::int64_t rank =
-        std::min(options.integer("rank"), std::min(slot.rows(), slot.columns()));
+    const std::int64_t rank = std::min({options.integer("rank"), slot.rows(), slot.columns()});
     Factored matrix{slot, slot.rows(), slot.columns(), rank, "q/" + slot.name};
     const double limit =
         static_cast<double>(matrix.sent()) * options.number("min_compression_rate");
     matrix.rank = static_cast<double>(slot.size) > limit ? rank : 0;
-    const auto last = std::find_if(all.rbegin(), all.rend(), [&](const Factored& other) {
+    const auto last = std::ranges::find_if(all.rbegin(), all.rend(), [&](const Factored& other) {
       return other.rows == matrix.rows && other.columns == matrix.columns;
     });
     all.insert(last == all.rend() ? all.end() : last.base(), matrix);

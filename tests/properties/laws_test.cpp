@@ -94,6 +94,37 @@ TEST(Participation, RejectsALostRank) {
   EXPECT_THAT(outcome_of_law("participation", "topk", loses_last), HasSubstr("no effect"));
 }
 
+TEST(Participation, WaitsForARankThatIsSeldomChosen) {
+  const Plant samples = [](Hook& sound, Bucket& bucket, Group& group, State& state) {
+    scale(bucket.buffer, group.rank() == 0 && ++state.counter("calls") < 40 ? 0 : 1);
+    return sound.reduce(bucket, group);
+  };
+  EXPECT_EQ(outcome_of_law("participation", "allreduce", samples), "pass");
+}
+
+Plant throws_from(int ranks, int call) {
+  return afterwards([=](Bucket&, Group& group, State& state) {
+    if (++state.counter("calls") >= call && group.size() >= ranks) {
+      throw std::logic_error("late");
+    }
+  });
+}
+
+TEST(LateFaults, BreakTheLawThatMeetsThem) {
+  EXPECT_THAT(outcome_of_law("direction", "allreduce", throws_from(1, 5)), HasSubstr("late"));
+}
+
+TEST(LateFaults, InACanaryOrTheProfileAreNoPass) {
+  for (const Plant& plant : {throws_from(3, 30), throws_from(10, 30)}) {
+    const Backend backend = planted(plant);
+    const CampaignReport report =
+        run_campaign(subject_of(backend, "allreduce"),
+                     {.cases = 1, .properties = {&property_named("direction")}});
+    EXPECT_EQ(report.verdict(), Verdict::inconclusive);
+    EXPECT_THAT(report.doubt, HasSubstr("late"));
+  }
+}
+
 TEST(Symmetry, RejectsAClampOnOneSide) {
   const Plant clamps = beforehand([](const Tensor& gradients, int /*rank*/) {
     std::vector<double> values = gradients.values();

@@ -17,7 +17,7 @@ CampaignReport search_planted(const std::string& hook, const Plant& plant,
 
 /// It accepts whatever is within `bound` of the ranks' first gradient, relatively.
 Property tolerant_property(double bound, std::vector<Canary> canaries) {
-  const Checker check = [bound](const Transition& transition, Tally& tally) {
+  const auto check = [bound](const Transition& transition, Tally& tally) {
     for (const BucketStep& bucket : transition.buckets) {
       const std::vector<double> input = bucket.record(0).input.values();
       const std::vector<double> result = bucket.record(0).result.values();
@@ -30,7 +30,7 @@ Property tolerant_property(double bound, std::vector<Canary> canaries) {
   return {.name = "tolerant",
           .summary = "",
           .hint = "",
-          .begin = [check](const RunContext&) { return check; },
+          .begin = [check](const RunContext&) { return Checker(check); },
           .canaries = std::move(canaries)};
 }
 

@@ -37,7 +37,17 @@ def test_a_law_fails(hook, code):
 
 @pytest.mark.parametrize(
     "hook",
-    ["topk", "late_topk", "randomk", "threshold", "vote", "scaled_at_random", "random_rounding"],
+    [
+        "topk",
+        "late_topk",
+        "randomk",
+        "threshold",
+        "vote",
+        "scaled_at_random",
+        "random_rounding",
+        "min_max",
+        "saturating_integers",
+    ],
 )
 def test_a_right_hook_obeys_them(hook):
     gradrig.check(target(f"right:{hook}"), only=LAWS, cases=1, strict=True)

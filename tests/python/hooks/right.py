@@ -43,6 +43,19 @@ def scaled_at_random(_, bucket):
 
 
 @registers
+def min_max(_, bucket):
+    values = bucket.buffer()
+    low, step = values.min(), values.max() - values.min()
+    return mean(((values - low) / step.clamp_min(1e-30)).round() * step + low)
+
+
+@registers
+def saturating_integers(_, bucket):
+    most = 127 // dist.get_world_size()
+    return mean((bucket.buffer() * 64).round().clamp(-most, most) / 64)
+
+
+@registers
 def globals_and_generators(_, bucket):
     """Right only if each rank has its own globals and its own generators."""
     global calls
