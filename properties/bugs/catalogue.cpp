@@ -15,6 +15,12 @@ Compressor variant(const Bug& bug) {
   Compressor compressor = find_named("hook", bug.base, reference::compressors());
   compressor.name = bug.faulty_hook();
   compressor.summary = bug.summary;
+  // A user's compressor has no formula, and this one would object to mere names in the state.
+  compressor.contract = [contract = compressor.contract](const BucketInfo& info) {
+    Guarantees guarantees = contract(info);
+    guarantees.formula = nullptr;
+    return guarantees;
+  };
   for (Option& option : compressor.options) {
     if (const auto fixed = bug.options.find(option.name); fixed != bug.options.end()) {
       option.fallback = fixed->second;
