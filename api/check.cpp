@@ -7,6 +7,7 @@
 
 #include "api/setup.hpp"
 #include "datasets/files.hpp"
+#include "properties/search/budget.hpp"
 #include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::api {
@@ -116,7 +117,7 @@ Campaign campaign_of(const Loaded& loaded, const CheckOptions& options, Observer
                     .selective = !options.only.empty(),
                     .overrides = overrides_of(options.scenario, observer),
                     .interruption = observer.interruption};
-  campaign.cases = options.cases.value_or(usual_cases(*loaded.subject, campaign));
+  campaign.cases = options.cases.value_or(usual_cases(*loaded.subject, campaign.overrides));
   if (campaign.cases < 1) {
     throw InputError("a search needs at least 1 case");
   }

@@ -325,17 +325,7 @@ class Search {
         failed.emplace_back(row->property, &*found);
       }
     }
-    parallel_for(campaign_.threads, std::ssize(failed), [&](std::int64_t i) {
-      diagnose(*failed[i].second, *failed[i].first, campaign_.overrides, runner_);
-    });
-    for (auto other = failed.begin(); other != failed.end(); ++other) {
-      const auto leading = std::find_if(failed.begin(), other, [&](const auto& earlier) {
-        return earlier.second->same_cause_as == nullptr &&
-               (!earlier.first->is_law || other->first->is_law) &&
-               has_same_cause(*other->second, *earlier.first, *earlier.second, runner_);
-      });
-      other->second->same_cause_as = leading == other ? nullptr : leading->first;
-    }
+    diagnose(failed, campaign_.overrides, runner_, campaign_.threads);
   }
 
   /// The canaries and the profile.
@@ -401,26 +391,6 @@ class Search {
 CampaignReport run_campaign(const Subject& subject, const Campaign& campaign,
                             const std::function<void()>& on_case) {
   return Search(subject, campaign, on_case).run();
-}
-
-std::int64_t usual_cases(const Subject& subject, const Campaign& campaign) {
-  constexpr int kTypicalRanks = 6;
-  constexpr double kTypicalElements = 600;
-  constexpr double kTypicalIterations = 8;
-  const ScenarioOverrides& overrides = campaign.overrides;
-  const double elements = overrides.model ? static_cast<double>(overrides.model->size()) : 0;
-  const int otherwise = overrides.steady.value_or(false) ? 200 : 0;
-  const double iterations =
-      overrides.iterations.value_or(overrides.trace ? passes_in(*overrides.trace) : otherwise);
-  const auto passes = [&](int ranks) {
-    return static_cast<double>(passes_per_element(subject, ranks));
-  };
-  const double weight = std::max(1.0, passes(overrides.ranks.value_or(1)) / passes(kTypicalRanks)) *
-                        std::max(1.0, elements / kTypicalElements) *
-                        std::max(1.0, iterations / kTypicalIterations);
-  constexpr std::array kCasesBySpeed{3000.0, 150.0, 300.0};
-  const double cases = kCasesBySpeed[static_cast<std::size_t>(subject.capabilities().speed)];
-  return std::llround(std::max(2.0, cases / weight));
 }
 
 }  // namespace gradrig

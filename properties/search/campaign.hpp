@@ -42,7 +42,4 @@ struct Campaign {
 CampaignReport run_campaign(
     const Subject& subject, const Campaign& campaign, const std::function<void()>& on_case = [] {});
 
-/// A budget of some seconds: fewer cases on a GPU back end, and fewer for a large --model.
-std::int64_t usual_cases(const Subject& subject, const Campaign& campaign);
-
 }  // namespace gradrig

@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "properties/search/generators.hpp"
+#include "sim/base/parallel.hpp"
 #include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
@@ -136,9 +137,7 @@ bool shrink(Counterexample& found, const Property& property, const ScenarioOverr
   return true;
 }
 
-}  // namespace
-
-void diagnose(Counterexample& found, const Property& property, const ScenarioOverrides& overrides,
+void shrink_and_explain(Counterexample& found, const Property& property, const ScenarioOverrides& overrides,
               CaseRunner& runner) {
   if (property.is_law) {
     return;  // It needs its own model, and feeds its own gradients.
@@ -163,6 +162,7 @@ void diagnose(Counterexample& found, const Property& property, const ScenarioOve
   }
 }
 
+/// Whether the case of `other` also shows the failure `leading` of `property`.
 bool has_same_cause(const Counterexample& other, const Property& property,
                     const Counterexample& leading, CaseRunner& runner) {
   if (!other.hint.empty() && other.hint == leading.hint) {
@@ -172,6 +172,23 @@ bool has_same_cause(const Counterexample& other, const Property& property,
   value.apparent = value.apparent ? value.apparent : leading.smallest.apparent;
   return runner.hangs() == 0 &&
          failure_like(leading.failure, examined(value, property, runner)) != nullptr;
+}
+
+}  // namespace
+
+void diagnose(const std::vector<std::pair<const Property*, Counterexample*>>& failed,
+              const ScenarioOverrides& overrides, CaseRunner& runner, int threads) {
+  parallel_for(threads, std::ssize(failed), [&](std::int64_t i) {
+    shrink_and_explain(*failed[i].second, *failed[i].first, overrides, runner);
+  });
+  for (auto other = failed.begin(); other != failed.end(); ++other) {
+    const auto leading = std::find_if(failed.begin(), other, [&](const auto& earlier) {
+      return earlier.second->same_cause_as == nullptr &&
+             (!earlier.first->is_law || other->first->is_law) &&
+             has_same_cause(*other->second, *earlier.first, *earlier.second, runner);
+    });
+    other->second->same_cause_as = leading == other ? nullptr : leading->first;
+  }
 }
 
 std::string wording(std::string_view message) {

@@ -24,13 +24,10 @@ struct Counterexample {
 /// Some 20 seconds of a Python hook. Each failure may take a quarter as much to shrink.
 inline constexpr std::int64_t kUsualInterpretedWork = 20'000;
 
-/// Shrinks the case, and then tries it without each of its features.
-void diagnose(Counterexample& found, const Property& property, const ScenarioOverrides& overrides,
-              CaseRunner& runner);
-
-/// Whether the case of `other` also shows the failure `leading` of `property`.
-bool has_same_cause(const Counterexample& other, const Property& property,
-                    const Counterexample& leading, CaseRunner& runner);
+/// Shrinks each case, tries it without each of its features, and groups the failures that have one
+/// cause. The most telling failure comes first in `failed`.
+void diagnose(const std::vector<std::pair<const Property*, Counterexample*>>& failed,
+              const ScenarioOverrides& overrides, CaseRunner& runner, int threads);
 
 /// The letters outside quotes: a message without its numbers and names.
 std::string wording(std::string_view message);

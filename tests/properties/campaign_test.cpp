@@ -1,6 +1,7 @@
 #include "properties/search/campaign.hpp"
 
 #include "properties/bugs/catalogue.hpp"
+#include "properties/search/budget.hpp"
 #include "properties/search/coverage.hpp"
 #include "sim/scenario/gradients.hpp"
 #include "sim/subject/installation.hpp"
@@ -16,7 +17,7 @@ CampaignReport search(const std::string& hook, const Campaign& asked) {
   const HookSubject subject{in_reference ? bugs::backend() : load_backend("cuda-emulated"),
                             std::move(hook_spec)};
   Campaign campaign = asked;
-  campaign.cases = campaign.cases == 0 ? usual_cases(subject, campaign) : campaign.cases;
+  campaign.cases = campaign.cases == 0 ? usual_cases(subject, campaign.overrides) : campaign.cases;
   return run_campaign(subject, campaign);
 }
 
