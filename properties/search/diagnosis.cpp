@@ -137,8 +137,8 @@ bool shrink(Counterexample& found, const Property& property, const ScenarioOverr
   return true;
 }
 
-void shrink_and_explain(Counterexample& found, const Property& property, const ScenarioOverrides& overrides,
-              CaseRunner& runner) {
+void shrink_and_explain(Counterexample& found, const Property& property,
+                        const ScenarioOverrides& overrides, CaseRunner& runner) {
   if (property.is_law) {
     return;  // It needs its own model, and feeds its own gradients.
   }

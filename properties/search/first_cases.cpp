@@ -87,15 +87,17 @@ std::vector<Scenario> extremes(const Subject& subject, int first) {
   };
 }
 
-/// Each sample of each open option once, beside the others' defaults.
+/// Each sample of each open option once, beside the others' defaults. The tall matrix gives a
+/// kernel more than one warp.
 std::vector<Case> single_options(const Subject& subject, const Scenario& plain) {
   std::vector<Case> all;
   for (const Option& option : subject.open_options()) {
     for (const std::string& sample : option.samples) {
       if (sample != option.fallback) {
-        Case& value = all.emplace_back(Case{{model_of({{26, 26}, {5}, {26, 26}, {7, 26}}), 3},
-                                            subject.name(),
-                                            {{option.name, sample}}});
+        Case& value =
+            all.emplace_back(Case{{model_of({{26, 26}, {5}, {26, 26}, {7, 26}, {300, 12}}), 3},
+                                  subject.name(),
+                                  {{option.name, sample}}});
         value.scenario.iterations = warm_up(plain, *value.subject(subject)) + 3;
         value.scenario.pattern = Pattern::heavy_tailed;
       }

@@ -94,7 +94,9 @@ class Native:
         self._build(mutant, folder, [])
         whole = [["check", "--hook", hook, "--fail-fast"] for hook in hooks[:3]]
         emulated = [[*command, *EMULATED] for command in whole]
-        return judge(gradrig, emulated if on_gpu else [*whole, emulated[0]], folder)
+        last = judge(gradrig, emulated if on_gpu else [*whole, emulated[0]], folder)
+        # The hook that it makes unusable need not be among these three.
+        return outcome if (outcome.status, last.status) == ("invalid", "survived") else last
 
 
 def _measure_coverage(folder: Path, pool: Executor) -> dict[str, dict[str, dict[str, int]]]:
