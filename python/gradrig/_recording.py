@@ -4,10 +4,11 @@ import csv
 import io
 import json
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from gradrig._files import GrowingFile, replacing
 
 if TYPE_CHECKING:
     import torch
@@ -15,17 +16,8 @@ if TYPE_CHECKING:
 _SAFETENSORS_DTYPES = {"float64": "F64", "float32": "F32", "float16": "F16", "bfloat16": "BF16"}
 
 
-def _write_whole(path: str | os.PathLike[str], parts: list[bytes]) -> None:
-    path = Path(path).resolve()
-    draft = Path(f"{path}.{os.getpid()}.part")
-    try:
-        with draft.open("wb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.writelines(parts)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _bytes_each(dtype: str) -> int:
+    return int(dtype[-2:]) // 8
 
 
 def _as_text(name: str) -> str:
@@ -81,7 +73,8 @@ def layout(
             [_as_text(name), shape, str(parameter.dtype).removeprefix("torch."), places[name]]
         )
     if path is not None:
-        _write_whole(path, [text.getvalue().encode()])
+        with replacing(path) as draft:
+            draft.write_bytes(text.getvalue().encode())
     return text.getvalue()
 
 
@@ -90,7 +83,7 @@ class Recorder:
 
     def __init__(self, ddp: Any, path: str | os.PathLike[str], iterations: int) -> None:
         self._ddp = ddp
-        self._path = path
+        self._file = GrowingFile(path)
         self._iterations = iterations
         self._parameters = _trained(ddp)
         self._gradients: dict[str, tuple[list[int], str, bytes]] = {}
@@ -109,6 +102,7 @@ class Recorder:
         while self._handles:
             self._handles.pop().remove()
         self._recorded = []
+        self._file.close()
 
     def _take(self, name: str) -> None:
         """It runs before DDP's own hook, so the gradient is still the rank's own."""
@@ -152,10 +146,15 @@ class Recorder:
             "__metadata__": {"parameters": json.dumps(names), "ready_order": json.dumps(order)}
         }
         parts, offset = [], 0
-        # The widest dtypes come first, so that every tensor is aligned.
-        for key, (shape, dtype, data) in sorted(
-            entries.items(), key=lambda item: -int(item[1][1][-2:])
-        ):
+        widest = max(_bytes_each(dtype) for _, dtype, _ in entries.values())
+
+        def place(key: str) -> tuple[bool, int]:
+            """Every tensor is aligned, and few move when a step is added."""
+            _, dtype, data = entries[key]
+            return (True, -_bytes_each(dtype)) if len(data) % widest else (False, 0)
+
+        for key in sorted(entries, key=place):
+            shape, dtype, data = entries[key]
             header[key] = {
                 "dtype": _SAFETENSORS_DTYPES[dtype],
                 "shape": shape,
@@ -164,8 +163,8 @@ class Recorder:
             parts.append(data)
             offset += len(data)
         text = json.dumps(header).encode()
-        text += b" " * (-len(text) % 8)
-        _write_whole(self._path, [len(text).to_bytes(8, "little"), text, *parts])
+        text = text.ljust(1 << len(text).bit_length())  # Room to grow.
+        self._file.write([len(text).to_bytes(8, "little"), text, *parts])
 
 
 def record(
@@ -175,8 +174,8 @@ def record(
 ) -> Recorder:
     """Saves every rank's own gradients, in the next `iterations` steps, as a trace for `--trace`.
 
-    Call it on every rank, with or without a communication hook. Rank 0 writes the file anew after
-    each step, so it is whole whenever the job ends.
+    Call it on every rank, with or without a communication hook. Rank 0 adds each step
+    to the file, which is whole whenever the job ends.
     """
     if iterations < 1:
         raise ValueError(f"iterations is {iterations}, but must be at least 1")

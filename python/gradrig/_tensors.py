@@ -13,7 +13,9 @@ def dtype_name(tensor: torch.Tensor) -> str:
 
 def values_of(tensor: torch.Tensor) -> Values:
     dense = tensor.detach().cpu().contiguous()
-    return Values(dtype_name(dense), ctypes.string_at(dense.data_ptr(), dense.nbytes))
+    # string_at would keep only 32 bits of the size.
+    memory = (ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())
+    return Values(dtype_name(dense), bytes(memory))
 
 
 def gradient_of(parameter: Parameter, data: bytearray) -> torch.Tensor:

@@ -1,11 +1,14 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import gradrig
+import pytest
 import torch
 import torch.distributed as dist
 from conftest import ROOT
+from gradrig import _tensors
 from safetensors.torch import load_file, save_file
 
 
@@ -50,6 +53,49 @@ def test_a_real_jobs_trace_holds_each_ranks_own_gradients_and_runs_under_diff(tm
     torch.testing.assert_close(trace["2/1/0.weight"], alone[0].weight.grad)
     report = program("diff", "--trace", "trace.safetensors", "--hook", "powersgd")
     assert (report["verdict"], report["compared"]) == ("pass", 12)
+
+
+def bytes_written():
+    return int(Path("/proc/thread-self/io").read_text().split()[3])
+
+
+@pytest.fixture
+def _one_rank(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    dist.init_process_group("gloo", store=dist.HashStore(), world_size=1, rank=0)
+    yield
+    dist.destroy_process_group()
+
+
+class Sum(torch.nn.Module):
+    def __init__(self, tensors):
+        super().__init__()
+        self.terms = torch.nn.ParameterList(tensors)
+
+    def forward(self, weight):
+        return sum(each.sum() for each in self.terms) * weight
+
+
+@pytest.mark.usefixtures("_one_rank")
+def test_a_trace_is_whole_after_each_step_and_is_not_written_again_and_again():
+    sizes = {torch.float16: 3, torch.float32: 50_000, torch.bfloat16: 20_000}
+    model = Sum(torch.zeros(size, dtype=dtype) for dtype, size in sizes.items())
+    ddp = torch.nn.parallel.DistributedDataParallel(model)
+    before = bytes_written()
+    with gradrig.record(ddp, "trace.safetensors", iterations=1000):
+        for step in range(60):
+            ddp.zero_grad()
+            ddp(step).backward()
+            trace = load_file("trace.safetensors")
+            assert len(trace) == 3 * (step + 1)
+            assert all((values == int(key.split("/")[0])).all() for key, values in trace.items())
+    assert bytes_written() - before < 6 * Path("trace.safetensors").stat().st_size
+    assert os.listdir() == ["trace.safetensors"]
+
+
+def test_a_tensor_past_4_gib_keeps_its_size(monkeypatch):
+    monkeypatch.setattr(_tensors, "bytes", memoryview, raising=False)  # So that no page is touched.
+    assert _tensors.values_of(torch.empty(2**30 + 1)).data.nbytes == 2**32 + 4
 
 
 def test_a_layout_has_the_order_of_the_backward_pass():
