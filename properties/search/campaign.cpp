@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <mutex>
 
 #include "properties/faults.hpp"
@@ -54,6 +55,16 @@ bool should_compress(const Subject& subject, const ScenarioOverrides& overrides)
   }
 }
 
+/// One case may be refused for a reason of its own, such as its dtype.
+std::string commonest(const std::vector<std::string>& refusals) {
+  std::map<std::string, int> counts;
+  for (const std::string& refusal : refusals) {
+    ++counts[wording(refusal)];
+  }
+  return std::ranges::max(refusals, {},
+                          [&](const std::string& refusal) { return counts[wording(refusal)]; });
+}
+
 class Search {
  public:
   Search(const Subject& subject, const Campaign& campaign, const std::function<void()>& on_case)
@@ -89,7 +100,7 @@ class Search {
     std::optional<Case> value;
     Examination examination;
     std::vector<bool> met;
-    int refused = 0;
+    std::vector<std::string> refusals;
   };
 
   [[nodiscard]] rc::Random random(std::int64_t index, int attempt) const {
@@ -98,7 +109,6 @@ class Search {
   }
 
   /// Other values of the open options may escape a refusal, but the user meant the hook as given.
-  /// One case may be refused for a reason of its own, such as its dtype, so the commonest is given.
   [[nodiscard]] std::string refusal_as_given() const {
     std::vector<std::string> refusals;
     std::string invalid;
@@ -115,9 +125,7 @@ class Search {
     if (refusals.empty()) {
       throw InputError(invalid);
     }
-    return std::ranges::max(refusals, {}, [&](const std::string& refusal) {
-      return std::ranges::count(refusals, wording(refusal), wording);
-    });
+    return commonest(refusals);
   }
 
   [[nodiscard]] bool ended() const { return ended_ || runner_.interrupted(); }
@@ -188,8 +196,8 @@ class Search {
       value.apparent = promises_.in(value.scenario);
       try {
         outcome.examination = runner_(value, {.properties = properties, .stops_early = true});
-      } catch (const UnsupportedError&) {
-        ++outcome.refused;
+      } catch (const UnsupportedError& error) {
+        outcome.refusals.emplace_back(error.what());
         continue;
       }
       if (runner_.interrupted() && !outcome.examination.failed()) {
@@ -217,14 +225,19 @@ class Search {
       outcomes[i] =
           run_case(((first + i) * campaign_.shard.count) + campaign_.shard.index, properties);
     });
+    std::vector<std::string> refusals;
     for (const Outcome& outcome : outcomes) {
-      report_.refused += outcome.refused;
+      report_.refused += std::ssize(outcome.refusals);
+      std::ranges::copy(outcome.refusals, std::back_inserter(refusals));
       if (outcome.value) {
         report_.add_case(outcome.examination.run, outcome.met);
         report_.inconclusive += record(*outcome.value, outcome.examination) ? 0 : 1;
       }
     }
-    ended_ = ended_ || hung_;
+    if (report_.cases == 0 && !refusals.empty() && !runner_.interrupted()) {
+      report_.refusal = commonest(refusals);
+    }
+    ended_ = ended_ || hung_ || !report_.refusal.empty();
   }
 
   /// Returns false if something was inconclusive.
