@@ -34,7 +34,10 @@ Call call_of(const py::handle& call) {
       .file = interned(call.attr("file").cast<std::string>()),
       .line = call.attr("line").cast<int>(),
       .description = interned(call.attr("description").cast<std::string>()),
-      .control = !call.attr("in_hook").cast<bool>()};
+      .control = !call.attr("in_hook").cast<bool>(),
+      .group = interned(call.attr("group").cast<std::string>()),
+      .group_size = call.attr("group_size").cast<int>(),
+      .sent_by_others = call.attr("receives").cast<bool>()};
 }
 
 Tensor tensor_of(const py::handle& values) {
@@ -146,8 +149,8 @@ class PythonRun final : public Run, Transport {
   }
 
   [[nodiscard]] std::string_view name() const override { return "host"; }
-  void execute(const Call& /*call*/, std::span<const Operands> /*operands*/) override {
-    guarded([&] { return run_.attr("communicate")(); });
+  void execute(const Call& call, std::span<const Operands> /*operands*/) override {
+    guarded([&] { return run_.attr("communicate")(call.group); });
   }
 
   void observe(Step& step, const py::object& ranks) const {

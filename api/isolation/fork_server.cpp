@@ -45,6 +45,7 @@ struct ForkRequest {
 int reap(pid_t pid) {
   int status = 0;
   kill(pid, SIGKILL);
+  kill(-pid, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
   return status;
 }
@@ -81,6 +82,7 @@ pid_t fork_child(const Fork& fork) {
       std::memcpy(&socket, CMSG_DATA(attached), sizeof socket);
       if (reply = fork_child(fork); reply == 0) {
         close(control);
+        setsid();  // So that what the hook starts is killed with it, and a debugger can still read.
         work(socket);
         _exit(0);
       }

@@ -43,7 +43,9 @@ WorkerLimits limits_for(const WorkerPool& pool, const Scenario& scenario,
   const double bytes = std::min(pool.memory / 2, 0x1p31 + (64 * work));
   if (speed == Capabilities::Speed::interpreted) {
     // Python has a watchdog of its own, which names the line, and must get there first.
-    return {4 * pool.patience, pool.patience * (12 + ranks + (work / 1e6)), bytes};
+    // It waits out an import, however short the patience.
+    const double patience = std::max(pool.patience, 2.0);
+    return {4 * patience, patience * (12 + ranks + (work / 1e6)), bytes};
   }
   return {pool.patience,
           pool.patience * (1 + (work / (speed == Capabilities::Speed::gpu ? 1e4 : 1e6))), bytes};

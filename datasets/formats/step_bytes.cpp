@@ -28,11 +28,13 @@ template <typename Archive>
 void serialize(Archive& archive, Call& x) {
   std::string file(x.file);
   std::string description(x.description);
+  std::string group(x.group);
   archive(x.kind, x.reduction, x.root, x.dtype, x.count, x.bucket, file, x.line, description,
-          x.control, x.group.first, x.group.stride, x.group.size);
+          x.control, group, x.group_size, x.sent_by_others);
   if constexpr (Archive::is_loading::value) {
     x.file = interned(file);
     x.description = interned(description);
+    x.group = interned(group);
   }
 }
 

@@ -240,7 +240,7 @@ StepMeasures measure_step(const Step& step) {
   }
   for (const Call& call : step.collectives) {
     measures.bytes += call.control ? 0 : static_cast<double>(payload_bytes(call)) / dense;
-    ++measures.collectives;
+    measures.collectives += call.sent_by_others ? 0 : 1;
     measures.empty_collectives +=
         call.count == 0 && !call.description.starts_with("barrier") ? 1 : 0;
   }

@@ -1,7 +1,6 @@
 """`check`, and the command line."""
 
 import json
-import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable
@@ -26,8 +25,6 @@ class CheckError(AssertionError):
 
 
 def main(arguments: list[str]) -> int:
-    # DDP would warn of each scenario's settings.
-    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     try:
         with python_host() as host:
             return _core.main(arguments, host)

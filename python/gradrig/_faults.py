@@ -70,15 +70,12 @@ def describe(error: BaseException) -> str:
 
 def fault_of(error: BaseException, rank: int) -> Exception:
     """What the core is told about an exception on one rank."""
-    frames = traceback.walk_tb(error.__traceback__)
     lines = lines_of(error)
     place = "".join(f", at {line}" for line in lines[-1:])
     if isinstance(error, UnsupportedError):
         return UnsupportedError(f"{error}{place}")
     if isinstance(error, HookError | InputError):
         return error
-    if any(frame.f_code.co_name == "batch_isend_irecv" for frame, _ in frames):
-        return UnsupportedError(f"point-to-point communication is not simulated{place}")
     if _NEEDS_CUDA.search(str(error)):
         return UnsupportedError(
             f"the hook needs CUDA{place}; make its tensors on bucket.buffer().device"

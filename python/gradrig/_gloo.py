@@ -17,6 +17,7 @@ import torch.distributed as dist
 from gradrig import _torch_private
 from gradrig._faults import fault_of
 from gradrig._loading import Source
+from gradrig._process import torchrun_variables
 from gradrig._protocol import BucketRecord, Gradients, HookError, Job
 from gradrig._replica import Replica, require_runnable, seed_generators
 
@@ -52,6 +53,7 @@ def _serve(job: Job, rank: int, source: Source, store: str, parent: Connection) 
             replica.step(*parent.recv())
             parent.send(replica.records())
 
+    os.environ.update(torchrun_variables(rank, job.ranks))
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     os.dup2(sys.stderr.fileno(), 1)  # Gloo prints, and stdout is for the report.
     torch.set_num_threads(1)

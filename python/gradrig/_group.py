@@ -1,8 +1,9 @@
 """A process group whose collectives wait for the core's scheduler."""
 
+import itertools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -12,38 +13,9 @@ from gradrig._collectives import Operands, Tensors
 from gradrig._faults import call_site
 from gradrig._protocol import Call, UnsupportedError
 from gradrig._tensors import dtype_name
+from gradrig._work import CoalescedWork, Work
 
-
-class Work(dist.Work):
-    def __init__(
-        self, call: Call, operands: Operands, operation: str | None, value: Callable[[], Tensors]
-    ) -> None:
-        super().__init__()
-        self.call = call
-        self.operands = operands
-        self.operation = operation
-        self.future: torch.futures.Future[Any] = torch.futures.Future()
-        self.may_have_callbacks = False
-        self._value = value
-
-    def complete(self) -> None:
-        self.future.set_result(list(self._value()))
-
-    def wait(self, timeout: object = None) -> bool:
-        self.future.wait()
-        return True
-
-    def is_completed(self) -> bool:
-        """Polling would spin for ever, since nothing else runs meanwhile."""
-        return self.wait()
-
-    def get_future(self) -> torch.futures.Future[Any]:
-        self.may_have_callbacks = True
-        return self.future
-
-    def result(self) -> list[torch.Tensor]:
-        values: list[torch.Tensor] = self.future.wait()
-        return values
+_serials = itertools.count()
 
 
 def _operation(options: Any) -> str:
@@ -58,30 +30,37 @@ def _listed(tensors: torch.Tensor | Tensors) -> Tensors:
     return [tensors] if isinstance(tensors, torch.Tensor) else tensors
 
 
-def _not_simulated(what: str) -> Callable[..., NoReturn]:
-    def refuse(*_arguments: object, **_options: object) -> NoReturn:
-        raise UnsupportedError(f"{what} is not simulated")
-
-    return refuse
-
-
 # Its type stubs lack the constructor for subclasses, and have overloads that only C++ resolves.
 _ProcessGroup: Any = dist.ProcessGroup
 
 
 class Group(_ProcessGroup):  # type: ignore[misc]
+    """Calls pair up among the ranks' groups that have one `label`."""
+
     def __init__(
-        self, rank: int, size: int, like_gloo: bool, issue: Callable[[Work], None]
+        self, rank: int, size: int, label: str, like_gloo: bool, issue: Callable[[Work], None]
     ) -> None:
         super().__init__(rank, size)
         self._rank = rank
         self._size = size
+        self._label = label
+        # PyTorch has one table of names for the whole process.
+        self._name = f"gradrig-{next(_serials)}"
         self._like_gloo = like_gloo
         self._issue = issue
         self._latest_gather: Work | None = None
+        self._coalescing: list[Work] | None = None
 
     def getBackendName(self) -> str:  # noqa: N802
         return "gradrig"
+
+    def getGroupName(self) -> str:  # noqa: N802
+        return self._name
+
+    group_name = property(getGroupName)
+
+    def _get_backend(self, device: object) -> "Group":
+        return self
 
     def allreduce(self, tensors: Any, opts: Any = None, op: Any = None) -> Work:
         own = _listed(tensors)
@@ -158,15 +137,59 @@ class Group(_ProcessGroup):  # type: ignore[misc]
     def barrier(self, opts: Any = None) -> Work:
         return self._submit("barrier", [], [], [], sized=[torch.empty(0)])
 
+    def send(self, tensors: Any, destination: int, tag: int = 0) -> Work:
+        return self._submit("send", tensors, [], tensors, route=(self._rank, destination, tag))
+
+    def recv(self, tensors: Any, source: int, tag: int = 0) -> Work:
+        route = (source, self._rank, tag)
+        return self._submit("send", [], tensors, tensors, sized=tensors, route=route)
+
+    def recv_anysource(self, tensors: Any, tag: int = 0) -> Work:
+        raise UnsupportedError("a recv with no src is not simulated, and NCCL has none")
+
+    def allreduce_coalesced(self, tensors: Any, opts: Any = None) -> CoalescedWork:
+        return CoalescedWork([self.allreduce([each], opts) for each in tensors])
+
+    def allgather_coalesced(self, outputs: Any, inputs: Any, opts: Any = None) -> CoalescedWork:
+        pairs = zip(zip(*outputs, strict=True), inputs, strict=True)
+        return CoalescedWork(
+            [self._submit("all-gather", [own], self._each(each), each) for each, own in pairs]
+        )
+
+    def all_gather_single_coalesced(
+        self, outputs: Any, inputs: Any, opts: Any = None
+    ) -> CoalescedWork:
+        pairs = zip(outputs, inputs, strict=True)
+        return CoalescedWork([self.all_gather_single(*pair) for pair in pairs])
+
+    def reduce_scatter_single_coalesced(
+        self, outputs: Any, inputs: Any, opts: Any = None
+    ) -> CoalescedWork:
+        pairs = zip(outputs, inputs, strict=True)
+        return CoalescedWork([self.reduce_scatter_single(*pair, opts) for pair in pairs])
+
+    def _start_coalescing(self, device: object) -> None:
+        self._coalescing = []
+
+    def _end_coalescing(self, device: object) -> CoalescedWork:
+        parts, self._coalescing = self._coalescing or [], None
+        return CoalescedWork(parts)
+
     # The names before PyTorch 2.13.
     _allgather_base = all_gather_single
     _reduce_scatter_base = reduce_scatter_single
     alltoall_base = all_to_all_single
+    allgather_into_tensor_coalesced = all_gather_single_coalesced
+    reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
 
-    send = recv = recv_anysource = _not_simulated("point-to-point communication (send and recv)")
-    allreduce_coalesced = allgather_coalesced = _start_coalescing = _not_simulated(
-        "a coalesced collective"
-    )
+    def _pair(self, source: int, destination: int, tag: int) -> str:
+        if not all(0 <= rank < self._size for rank in (source, destination)):
+            raise ValueError(f"a send from rank {source} to {destination}, of {self._size} ranks")
+        if source == destination:
+            raise UnsupportedError("a send to the rank itself is not simulated, and gloo has none")
+        tagged = f" with tag {tag}" if tag else ""
+        within = f" of {self._label}" if self._label else ""
+        return f"the pair {source} to {destination}{within}{tagged}"
 
     def _each(self, tensors: Tensors) -> Tensors:
         if len(tensors) != self._size:
@@ -188,7 +211,9 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         operation: str | None = None,
         sized: Sequence[torch.Tensor] = (),
         uneven: bool = False,
+        route: tuple[int, int, int] | None = None,
     ) -> Work:
+        """A `route` is the source, the destination and the tag of a send."""
         thread = _rank_threads.current()
         if thread is None:
             raise UnsupportedError("a collective on a thread of the hook's own is not simulated")
@@ -203,6 +228,7 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         description = f"{kind}{how} of {'' if uneven else f'{count:,} '}{dtype}"
         if not sized[0].is_floating_point() or sized[0].element_size() == 1:
             dtype, count = "uint8", count * sized[0].element_size()
+        label, size = (self._label, self._size) if route is None else (self._pair(*route), 2)
         call = Call(
             description,
             kind == "all-reduce",
@@ -210,10 +236,14 @@ class Group(_ProcessGroup):  # type: ignore[misc]
             0 if uneven else count,
             thread.bucket or 0,
             thread.bucket is not None,
+            label,
+            size,
+            route is not None and not inputs,
             *call_site(sys._getframe()),
         )
-        work = Work(
-            call, Operands(inputs, outputs), operation, value if callable(value) else lambda: value
-        )
+        held = value if callable(value) else lambda: value
+        work = Work(call, self._rank, Operands(inputs, outputs), operation, held)
+        if self._coalescing is not None:
+            self._coalescing.append(work)
         self._issue(work)
         return work

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gradrig._loading import Source, integers_in, name_of, source_in_file
+from gradrig._process import as_under_torchrun, hard_exit_raises
 from gradrig._properties import property_of
 from gradrig._protocol import Hook, InputError, Property
 
@@ -37,8 +38,10 @@ class PythonHost:
 
         from gradrig._gloo import GlooRun
         from gradrig._simulated import SimulatedRun, simulation
+        from gradrig._torch_private import cpp_warnings_hidden
 
         may_have_gpu_threads &= torch.cuda.device_count() > 0
+        self._stack.enter_context(cpp_warnings_hidden())
         source = self._source(name, "the DDP, and call its register_comm_hook")
         if on_gloo:
             return Hook(lambda job: GlooRun(job, source), set(), forks=False)
@@ -61,4 +64,6 @@ class PythonHost:
 def python_host() -> Iterator[PythonHost]:
     # What a hook prints must not get into a report.
     with contextlib.ExitStack() as stack, contextlib.redirect_stdout(sys.stderr):
+        stack.enter_context(as_under_torchrun())
+        stack.enter_context(hard_exit_raises())
         yield PythonHost(stack)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gradrig._faults import describe, lines_of
+from gradrig._process import folder_kept
 from gradrig._protocol import InputError
 
 Register = Callable[[Any], object]
@@ -65,7 +66,8 @@ def source_in_file(target: str, argument: str, by_instance: bool = False) -> Ite
     sys.path.insert(0, folder)
     try:
         try:
-            source()
+            with folder_kept():
+                source()
         except InputError:
             raise
         except (Exception, SystemExit) as error:

@@ -76,12 +76,16 @@ class Call(NamedTuple):
     elements: int
     bucket: int
     in_hook: bool
+    group: str
+    """Empty for the default group. Sends from one rank to another have a group of their own."""
+    group_size: int
+    receives: bool
     file: str
     line: int
 
 
 class Wait(NamedTuple):
-    """A job issues `calls`, and waits for its call of that `number`, or else for its turn."""
+    """A job issues `calls`. It waits until over `number` of its calls are done, or for its turn."""
 
     calls: list[Call]
     number: int | None
@@ -91,7 +95,7 @@ class Wait(NamedTuple):
 class Run(Protocol):
     """A scenario, a step at a time.
 
-    If it also has `job(rank)`, an iterator of Waits, and `communicate()`, the core's scheduler
+    If it also has `job(rank)`, an iterator of Waits, and `communicate(group)`, the core's scheduler
     calls those between `begin` and `finish`.
     """
 

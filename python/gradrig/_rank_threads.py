@@ -6,14 +6,18 @@ import os
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from types import FrameType
+from typing import ClassVar
 
 from gradrig._protocol import InputError
 
 PATIENCE = "GRADRIG_PATIENCE"
 """The variable for the seconds that a thread may be idle, as on a lock. It may be busy 8 times as
 long."""
+
+_IMPORT_SECONDS = 120
 
 _local = threading.local()
 _idle: list["RankThread"] = []
@@ -57,6 +61,7 @@ def on_one_core() -> Iterator[None]:
     pushes in at once, only to find the interpreter still locked.
     """
     patience_seconds()
+    RankThread.has_hung = False
     with contextlib.ExitStack() as stack:
         stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
         os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
@@ -72,6 +77,8 @@ def on_one_core() -> Iterator[None]:
 
 
 class RankThread:
+    has_hung: ClassVar[bool] = False
+
     def __init__(self) -> None:
         self.work: Callable[[], None] | None = None
         """None once it has finished."""
@@ -126,12 +133,24 @@ class RankThread:
     def _watch(self) -> bool:
         clock = time.pthread_getcpuclockid(self._thread.ident or 0)
         patience = patience_seconds()
+        # Once a loop is known, shrinking only has to see it again.
+        most_busy = patience * (0.5 if RankThread.has_hung else 8)
         first = used = time.clock_gettime(clock)
-        while not self._back.acquire(timeout=patience):
-            earlier, used = used, time.clock_gettime(clock)
-            if used - earlier < 0.02 or used - first > 8 * patience:
+        start = last_busy = time.monotonic()
+        while not self._back.acquire(timeout=0.1):
+            now, spent = time.monotonic(), time.clock_gettime(clock)
+            if now - start < _IMPORT_SECONDS and self._is_importing():
+                first, last_busy = spent, now
+            if spent - used >= 0.02:
+                used, last_busy = spent, now
+            if now - last_busy > patience or spent - first > most_busy:
+                RankThread.has_hung = True
                 return False
         return True
+
+    def _is_importing(self) -> bool:
+        frames = traceback.walk_stack(frame) if (frame := self.frame()) else ()
+        return any(each.f_code.co_name == "_find_and_load" for each, _ in frames)
 
     def _serve(self) -> None:
         _local.thread = self

@@ -5,24 +5,28 @@ to the next such point, and then sees that bucket's collectives and callbacks th
 """
 
 import contextlib
+import math
+import os
 import random
 import sys
 import warnings
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import torch
-import torch.distributed as dist
 
 from gradrig import _collectives, _rank_threads, _torch_private
 from gradrig._faults import describe, fault_of, lines_at
-from gradrig._group import Group, Work
 from gradrig._loading import Source
-from gradrig._protocol import BucketRecord, Gradients, HookError, Job, UnsupportedError, Wait
+from gradrig._protocol import BucketRecord, Gradients, HookError, Job, Wait
 from gradrig._rank_threads import RankThread
 from gradrig._replica import Replica, require_runnable, seed_generators
 from gradrig._tensors import overlap
+from gradrig._work import Work
+from gradrig._world import World
+
+_ADVICE = f"if it is only slow, set {_rank_threads.PATIENCE} to more seconds"
 
 
 def _generator_states() -> tuple[Any, Any, Any]:
@@ -37,30 +41,41 @@ def _set_generator_states(states: tuple[Any, Any, Any]) -> None:
         sys.modules["numpy"].random.set_state(states[2])
 
 
+def _most_calls(job: Job) -> float:
+    """Room for a search of float64's exponents, a ring for each parameter, and small chunks."""
+    each = sum(100 * job.ranks + math.prod(parameter.shape) for parameter in job.parameters)
+    return each + 1100 * max(2, _rank_threads.patience_seconds())
+
+
 class _Rank:
     running: ClassVar["_Rank | None"] = None
-    """Whose default group and random generators the process has now."""
+    """Whose process groups and random generators the process has now."""
 
-    def __init__(self, job: Job, number: int, source: Source) -> None:
+    def __init__(self, job: Job, number: int, source: Source, groups: dict[str, list[int]]) -> None:
         self.number = number
-        self.pending: deque[Work] = deque()
-        """Issued, and not yet carried out."""
+        self.pending: dict[str, deque[Work]] = defaultdict(deque)
+        """Issued, and not yet carried out, by group."""
+        self.carried_out: list[Work] = []
+        """Their futures are yet to be completed."""
+        self.world = World(job, number, self._issue, groups)
         self.records: list[BucketRecord] = []
         self.error: Exception | None = None
         """The first. PyTorch hands a callback's on only as text."""
         self._job = job
+        self._most_calls = _most_calls(job)
         self._replica = Replica(job, number, source, self._around_hook)
-        self._group = Group(number, job.ranks, job.like_gloo, self._issue)
         self._generators: tuple[Any, Any, Any] | None = None
         self._main: RankThread | None = None
         self._hooks_done = False
         self._threads: list[RankThread] = []
         self._issued: list[Work] = []
         self._unfinished: list[Work] = []
-        _torch_private.register_group(self._group, "gloo")
+        self._calls: list[Work] = []
+        """Those of this step. Older PyTorch does not keep a Python Work alive."""
 
     def begin(self, gradients: Gradients, resume: bool) -> None:
         self._hooks_done = False
+        self._calls = []
         self._main = self._start(lambda: self._replica.step(gradients, resume))
 
     def job(self) -> Iterator[Wait]:
@@ -75,14 +90,17 @@ class _Rank:
                 )
             self._run(self._start(self._take_records))
         parked = self._run(self._main)
-        works: list[Work] = []
+        unfinished: set[int] = set()
         done = 0
-        while parked or self._issued or done < len(works):
+        while parked or self._issued or unfinished:
             new, self._issued = self._issued, []
-            works += new
-            if done < len(works):
+            unfinished.update(map(id, new))
+            if unfinished:
                 yield Wait([work.call for work in new], done, blocking=bool(parked))
-                parked += self._complete(works[done])
+                work = next(each for each in self.carried_out if id(each) in unfinished)
+                self.carried_out.remove(work)
+                unfinished.remove(id(work))
+                parked += self._complete(work)
                 done += 1
             else:
                 yield Wait([], None, blocking=True)
@@ -99,15 +117,15 @@ class _Rank:
         if self.error is not None:
             return
         self.error = fault_of(error, self.number)
-        if isinstance(self.error, HookError) and self._group.gather_note:
-            self.error.lines.append(self._group.gather_note)
+        if isinstance(self.error, HookError):
+            self.error.lines.extend({group.gather_note for group in self.world.groups} - {""})
 
     def close(self) -> None:
         self._enter()
         for thread in self._threads:
             thread.abandon()
         self._replica.close()
-        _torch_private.forget_group(self._group)
+        self.world.close()
         _Rank.running = None
         vars(self).clear()  # C++ objects hold this rank in cycles that no collector sees.
 
@@ -124,7 +142,16 @@ class _Rank:
         self.records = self._replica.records()
 
     def _issue(self, work: Work) -> None:
-        self.pending.append(work)
+        self._calls.append(work)
+        if len(self._calls) > self._most_calls:
+            message = "the hook loops around a collective, and never returns"
+            lines = [
+                *lines_at(sys._getframe()),
+                f"it made {len(self._calls):,} calls in one step; {_ADVICE}",
+            ]
+            self.fail(HookError(message, self.number, lines, hung=True))
+            raise _rank_threads.Abandoned
+        self.pending[work.call.group].append(work)
         self._issued.append(work)
         self._unfinished.append(work)
 
@@ -167,8 +194,7 @@ class _Rank:
         self._enter()
         if not thread.resume():
             message = "the hook blocks, or loops, outside any collective, as on a lock"
-            advice = f"if it is only slow, set {_rank_threads.PATIENCE} to more seconds"
-            raise HookError(message, self.number, [*lines_at(thread.frame()), advice], hung=True)
+            raise HookError(message, self.number, [*lines_at(thread.frame()), _ADVICE], hung=True)
         if self.error is not None:
             raise self.error
         if thread.work is None:
@@ -186,14 +212,16 @@ class _Rank:
             seed_generators(self._job, self.number)
         else:
             _set_generator_states(self._generators)
-        _torch_private.set_default_group(self._group)
+        self.world.enter()
         _Rank.running = self
 
 
 class SimulatedRun:
     def __init__(self, job: Job, source: Source) -> None:
         self._job = job
-        self._ranks = [_Rank(job, number, source) for number in range(job.ranks)]
+        self._folder = os.getcwd()
+        groups: dict[str, list[int]] = {}
+        self._ranks = [_Rank(job, number, source, groups) for number in range(job.ranks)]
 
     def begin(self, gradients: list[Gradients], resume: bool) -> None:
         require_runnable(self._job, gradients)
@@ -203,8 +231,13 @@ class SimulatedRun:
     def job(self, rank: int) -> Iterator[Wait]:
         return self._ranks[rank].job()
 
-    def communicate(self) -> None:
-        works = [rank.pending.popleft() for rank in self._ranks]
+    def communicate(self, group: str) -> None:
+        works = []
+        for rank in self._ranks:
+            if rank.pending.get(group):
+                works.append(rank.pending[group].popleft())
+                rank.carried_out.append(works[-1])
+        works.sort(key=lambda work: work.rank)
         operands = [work.operands for work in works]
         call, operation = works[0].call, works[0].operation
         try:
@@ -229,6 +262,7 @@ class SimulatedRun:
     def close(self) -> None:
         for rank in self._ranks:
             rank.close()
+        os.chdir(self._folder)
 
 
 def _waiting_on_the_scheduler(wait: Any) -> Any:
@@ -263,10 +297,9 @@ def _in_its_own_bucket(callback: Any) -> Any:
     return wrapped
 
 
-def _whole_world(ranks: Any = None, *_arguments: object, **_options: object) -> Any:
-    if ranks is not None and sorted(ranks) != list(range(dist.get_world_size())):
-        raise UnsupportedError("a process group of only some ranks (new_group) is not simulated")
-    return dist.group.WORLD
+def _new_group(ranks: list[int], backend: str, name: str) -> object:
+    assert _Rank.running is not None
+    return _Rank.running.world.new_group(ranks, backend, name)
 
 
 @contextlib.contextmanager
@@ -275,10 +308,10 @@ def simulation() -> Iterator[None]:
     _torch_private.require_private_names()
     replaced = _torch_private.replaced
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_torch_private.default_group_kept())
+        stack.enter_context(_torch_private.world_kept())
         stack.enter_context(replaced(_torch_private.Future, "wait", _waiting_on_the_scheduler))
         stack.enter_context(_torch_private.callbacks_wrapped(_in_its_own_bucket))
-        stack.enter_context(replaced(dist, "new_group", lambda _: _whole_world))
+        stack.enter_context(_torch_private.groups_made_by(_new_group))
         # The buckets are on the CPU, whatever the machine has.
         stack.enter_context(replaced(torch.cuda, "is_available", lambda _: lambda: False))
         stack.enter_context(warnings.catch_warnings())

@@ -43,7 +43,8 @@ std::string_view difference(const Call& a, const Call& b) {
 }
 
 std::string describe_pending(const Call& call) {
-  return fmt::format("{} for bucket {}, at {}:{}", describe(call), call.bucket, call.file,
+  return fmt::format("{}{}{} for bucket {}, at {}:{}", describe(call),
+                     call.group.empty() ? "" : " in ", call.group, call.bucket, call.file,
                      call.line);
 }
 
@@ -63,7 +64,9 @@ std::vector<Activity> by_runs_of_ranks(const std::vector<std::string>& activitie
   return runs;
 }
 
-std::int64_t payload_bytes(const Call& call) { return call.count * traits(call.dtype).bytes; }
+std::int64_t payload_bytes(const Call& call) {
+  return call.sent_by_others ? 0 : call.count * traits(call.dtype).bytes;
+}
 
 int ring_steps(const Call& call, int ranks) {
   const int rounds = call.kind == Collective::all_reduce ? 2 : 1;

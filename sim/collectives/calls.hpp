@@ -13,7 +13,7 @@ std::string describe(const Call& call);
 /// The first respect in which two calls do not match, such as "count". Empty if they match.
 std::string_view difference(const Call& a, const Call& b);
 
-/// The call, its bucket and its source line.
+/// The call, its group, its bucket and its source line.
 std::string describe_pending(const Call& call);
 
 std::string mismatch_message(std::size_t call_number, std::string_view respect);

@@ -23,7 +23,7 @@ struct CollectiveMatcher::Status {
 
 void CollectiveMatcher::execute(const Call& call, std::span<const Operands> operands) {
   Status own{Status::Doing::calling, call};
-  own.call.file = own.call.description = {};
+  own.call.file = own.call.description = own.call.group = {};
   observe(own, describe_pending(call));
   if (agreed_) {
     throw FaultError(*agreed_);

@@ -1,20 +1,23 @@
 #include "sim/collectives/scheduler.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <deque>
 #include <gradrig/error.hpp>
 #include <gradrig/random.hpp>
+#include <map>
+#include <ranges>
 
 #include "sim/base/parallel.hpp"
 #include "sim/base/text.hpp"
 #include "sim/collectives/calls.hpp"
 
-// Each rank has a main thread, which starts its buckets in order, and a pool of workers, which
-// carry out collectives and continue the hooks that waited for them. No real thread exists: a job
-// only records which one it occupies. Under the ordered schedule a job never gives up the main
-// thread, and that is the whole difference between the schedules.
+// Each rank has a main thread, which starts its buckets in order, and in each process group a pool
+// of workers, which carry out collectives and continue the hooks that waited for them. No real
+// thread exists: a job only records which one it occupies. Under the ordered schedule a job never
+// gives up the main thread, and that is the whole difference between the schedules.
 
 namespace gradrig {
 namespace {
@@ -22,15 +25,25 @@ namespace {
 class Scheduler {
  public:
   Scheduler(const Workload& workload, Transport& transport)
-      : workload_(workload), transport_(transport), draws_(workload.seed), ranks_(workload.ranks) {}
+      : workload_(workload),
+        transport_(transport),
+        draws_(workload.seed),
+        ranks_(workload.ranks),
+        world_(groups_.try_emplace({}, workload.ranks).first->second) {}
 
   ScheduleResult run() {
     for (int rank = 0; rank < workload_.ranks; ++rank) {
       start_next_bucket(rank);
     }
+    std::vector<ProcessGroup*> can_communicate;
     for (std::uint64_t turn = 0; !result_.fault; ++turn) {
-      const bool can_communicate = ranks_calling_ == workload_.ranks && ranks_without_worker_ == 0;
-      const std::size_t choices = ready_.size() + (can_communicate ? 1 : 0);
+      can_communicate.clear();
+      for (auto& [name, group] : groups_) {
+        if (group.all_calling() && group.without_worker == 0) {
+          can_communicate.push_back(&group);
+        }
+      }
+      const std::size_t choices = ready_.size() + can_communicate.size();
       if (choices == 0 && !deferred_.empty()) {
         run_deferred();
         continue;
@@ -40,8 +53,8 @@ class Scheduler {
         break;
       }
       const std::size_t choice = draws_.bits(turn) % choices;
-      if (choice == ready_.size()) {
-        communicate();
+      if (choice >= ready_.size()) {
+        communicate(*can_communicate[choice - ready_.size()]);
       } else {
         Job* job = std::exchange(ready_[choice], ready_.back());
         ready_.pop_back();
@@ -53,6 +66,8 @@ class Scheduler {
 
  private:
   enum class Thread : std::uint8_t { none, main, worker };
+
+  struct ProcessGroup;
 
   /// One rank's hook on one bucket.
   class Job final : public Group {
@@ -73,16 +88,22 @@ class Scheduler {
     Thread thread = Thread::main;
     bool keeps_thread = false;
     bool finished = false;
+    int awaited = 0;
+    ProcessGroup* pool = nullptr;  ///< Whose worker it occupies.
+    std::vector<int> call_tickets;
+    std::size_t calls_done = 0;
 
    private:
     int turn_ticket() override { return own_turn; }
 
     int issue(Call call, Operands operands) override {
       call.bucket = call.description.empty() ? bucket : call.bucket;
-      auto& pending = scheduler_.ranks_[local].pending;
-      scheduler_.ranks_calling_ += pending.empty() ? 1 : 0;
-      pending.push_back({call, std::move(operands), scheduler_.new_ticket()});
-      return pending.back().ticket;
+      ProcessGroup& group =
+          scheduler_.groups_.try_emplace(call.group, call.group_size).first->second;
+      auto& pending = group.members[local].pending;
+      group.calling += pending.empty() ? 1 : 0;
+      pending.push_back({call, std::move(operands), this});
+      return call_tickets.emplace_back(scheduler_.new_ticket());
     }
 
     int defer(std::function<void()> job) override {
@@ -94,8 +115,9 @@ class Scheduler {
     void wait(int ticket, bool blocking, Continuation continuation) override {
       next = std::move(continuation);
       keeps_thread = blocking || scheduler_.workload_.schedule == Schedule::ordered;
-      Ticket& awaited = scheduler_.tickets_[ticket];
-      (awaited.done ? scheduler_.ready_ : awaited.waiters).push_back(this);
+      awaited = ticket;
+      Ticket& state = scheduler_.tickets_[ticket];
+      (state.done ? scheduler_.ready_ : state.waiters).push_back(this);
     }
 
     Scheduler& scheduler_;
@@ -104,12 +126,13 @@ class Scheduler {
   struct Ticket {
     bool done = false;
     std::vector<Job*> waiters;
+    ProcessGroup* group = nullptr;  ///< Of the collective that completed it.
   };
 
   struct PendingCall {
     Call call;
     Operands operands;
-    int ticket;
+    Job* job;
   };
 
   struct Deferred {
@@ -121,10 +144,25 @@ class Scheduler {
 
   struct Rank {
     std::vector<std::unique_ptr<Job>> jobs;
+    int finished_in_order = 0;
+  };
+
+  struct Member {
     std::deque<PendingCall> pending;
     std::vector<Job*> waiting_for_worker;
     int busy_workers = 0;
-    int finished_in_order = 0;
+  };
+
+  struct ProcessGroup {
+    explicit ProcessGroup(int size) : size(size) {}
+
+    [[nodiscard]] bool all_calling() const { return calling == size; }
+
+    int size;
+    std::map<int, Member> members;  ///< By rank, once they have used the group.
+    int calling = 0;
+    int without_worker = 0;
+    std::size_t calls = 0;
   };
 
   int new_ticket() {
@@ -167,25 +205,26 @@ class Scheduler {
   }
 
   bool take_thread(Job& job) {
-    Rank& rank = ranks_[job.local];
     if (job.thread == Thread::none) {
-      if (rank.busy_workers == workload_.workers) {
-        rank.waiting_for_worker.push_back(&job);
+      job.pool = tickets_[job.awaited].group == nullptr ? &world_ : tickets_[job.awaited].group;
+      Member& member = job.pool->members[job.local];
+      if (member.busy_workers == workload_.workers) {
+        member.waiting_for_worker.push_back(&job);
         return false;
       }
       job.thread = Thread::worker;
-      ranks_without_worker_ += ++rank.busy_workers == workload_.workers ? 1 : 0;
+      job.pool->without_worker += ++member.busy_workers == workload_.workers ? 1 : 0;
     }
     return true;
   }
 
   void release_thread(Job& job) {
-    Rank& rank = ranks_[job.local];
     if (std::exchange(job.thread, Thread::none) == Thread::main) {
       start_next_bucket(job.local);
     } else {
-      ranks_without_worker_ -= rank.busy_workers-- == workload_.workers ? 1 : 0;
-      wake(rank.waiting_for_worker);
+      Member& member = job.pool->members[job.local];
+      job.pool->without_worker -= member.busy_workers-- == workload_.workers ? 1 : 0;
+      wake(member.waiting_for_worker);
     }
   }
 
@@ -228,22 +267,27 @@ class Scheduler {
     deferred_.clear();
   }
 
-  void communicate() {
-    const Call call = ranks_.front().pending.front().call;
-    for (const Rank& rank : ranks_) {
-      if (const auto respect = difference(call, rank.pending.front().call); !respect.empty()) {
-        report(Fault::Kind::mismatch, mismatch_message(result_.collectives.size(), respect));
+  void communicate(ProcessGroup& group) {
+    Call call = group.members.begin()->second.pending.front().call;
+    for (const auto& [rank, member] : group.members) {
+      if (const auto respect = difference(call, member.pending.front().call); !respect.empty()) {
+        report(Fault::Kind::mismatch, mismatch_message(group.calls, respect));
         return;
       }
     }
     std::vector<Operands> operands;
-    operands.reserve(ranks_.size());
-    for (Rank& rank : ranks_) {
-      operands.push_back(std::move(rank.pending.front().operands));
-      complete(rank.pending.front().ticket);
-      rank.pending.pop_front();
-      ranks_calling_ -= rank.pending.empty() ? 1 : 0;
+    operands.reserve(group.members.size());
+    for (auto& [rank, member] : group.members) {
+      operands.push_back(std::move(member.pending.front().operands));
+      Job& job = *member.pending.front().job;
+      const int ticket = job.call_tickets[job.calls_done++];
+      tickets_[ticket].group = &group;
+      complete(ticket);
+      member.pending.pop_front();
+      group.calling -= member.pending.empty() ? 1 : 0;
     }
+    ++group.calls;
+    call.sent_by_others = call.sent_by_others || !group.members.contains(0);
     result_.collectives.push_back(call);
     guard(std::nullopt, "a collective", call.bucket, [&] { transport_.execute(call, operands); });
   }
@@ -267,33 +311,42 @@ class Scheduler {
   }
 
   void report_if_stuck() {
-    const auto is_done = [&](const Rank& rank) {
-      return rank.finished_in_order == workload_.buckets && rank.pending.empty();
-    };
-    if (!std::ranges::all_of(ranks_, is_done)) {
-      report(Fault::Kind::deadlock, ranks_calling_ == workload_.ranks
-                                        ? "deadlock: no worker is free to carry out the collective"
-                                        : kAbsentRankMessage);
+    const auto groups = std::views::values(groups_);
+    if (std::ranges::any_of(groups, &ProcessGroup::all_calling)) {
+      report(Fault::Kind::deadlock, "deadlock: no worker is free to carry out the collective");
+    } else if (std::ranges::any_of(groups, &ProcessGroup::calling) ||
+               std::ranges::count(ranks_, workload_.buckets, &Rank::finished_in_order) <
+                   workload_.ranks) {
+      report(Fault::Kind::deadlock, kAbsentRankMessage);
     }
   }
 
-  [[nodiscard]] std::string activity(const Rank& rank) const {
-    if (rank.pending.empty()) {
-      return rank.finished_in_order == workload_.buckets
-                 ? "finished every bucket"
-                 : fmt::format("in bucket {}, with no call pending", rank.finished_in_order);
+  /// The next call in each of its groups.
+  [[nodiscard]] std::string activity(int rank) const {
+    std::vector<std::string> calls;
+    for (const auto& [name, group] : groups_) {
+      if (const auto found = group.members.find(rank);
+          found != group.members.end() && !found->second.pending.empty()) {
+        const Member& member = found->second;
+        calls.push_back(describe_pending(member.pending.front().call));
+        if (member.busy_workers == workload_.workers) {
+          calls.push_back(counted(member.busy_workers, "worker") + " blocked");
+        }
+      }
     }
-    const Call& call = rank.pending.front().call;
-    return describe_pending(call) +
-           (rank.busy_workers == workload_.workers
-                ? fmt::format("; {} blocked", counted(rank.busy_workers, "worker"))
-                : "");
+    if (!calls.empty()) {
+      return fmt::format("{}", fmt::join(calls, "; "));
+    }
+    const int finished = ranks_[rank].finished_in_order;
+    return finished == workload_.buckets
+               ? "finished every bucket"
+               : fmt::format("in bucket {}, with no call pending", finished);
   }
 
   void report(Fault::Kind kind, std::string message) {
     std::vector<std::string> activities;
     activities.reserve(ranks_.size());
-    for (const Rank& rank : ranks_) {
+    for (int rank = 0; rank < workload_.ranks; ++rank) {
       activities.push_back(activity(rank));
     }
     result_.fault = {kind, std::move(message), std::nullopt, by_runs_of_ranks(activities)};
@@ -303,11 +356,11 @@ class Scheduler {
   Transport& transport_;
   CounterRng draws_;
   std::vector<Rank> ranks_;
+  std::map<std::string_view, ProcessGroup> groups_;
+  ProcessGroup& world_;
   std::vector<Ticket> tickets_;
   std::vector<Job*> ready_;
   std::vector<Deferred> deferred_;
-  int ranks_calling_ = 0;
-  int ranks_without_worker_ = 0;
   ScheduleResult result_;
 };
 

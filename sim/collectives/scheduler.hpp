@@ -26,12 +26,13 @@ struct Workload {
 };
 
 struct ScheduleResult {
-  /// Rank 0's side of each collective that was carried out.
+  /// The lowest rank's side of each collective that was carried out.
   std::vector<Call> collectives;
   std::optional<Fault> fault;
 };
 
-/// Issues a call that keeps its own operands, and has a description and a bucket.
+/// Issues a call that keeps its own operands, and has a description and a bucket. Calls of
+/// different groups finish in any order, so a job's k-th such Work is done once any k of them are.
 // NOLINTNEXTLINE(readability-redundant-declaration): a friend is not visible by itself
 Work issue_described(Group& group, const Call& call);
 
@@ -41,7 +42,7 @@ inline std::uint64_t schedule_seed(const Scenario& scenario, int iteration) {
 }
 
 /// Interleaves the hooks in a seeded order, on the calling thread. A collective reaches the
-/// transport only once every rank has issued a matching call, so nothing ever hangs.
+/// transport only once every rank of its group has issued a matching call, so nothing ever hangs.
 ScheduleResult run_hooks(const Workload& workload, Transport& transport);
 
 }  // namespace gradrig

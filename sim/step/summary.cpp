@@ -35,17 +35,18 @@ void add_usage(std::map<int, ParameterStatistics>& parameters, const BucketLayou
 }  // namespace
 
 void RunSummary::add(const Step& step) {
-  IterationSummary summary{.iteration = step.iteration,
-                           .layout = step.layout,
-                           .resumed = step.resumed,
-                           .collectives = std::ssize(step.collectives),
-                           .hook_seconds = step.hook_seconds};
+  IterationSummary summary{
+      .iteration = step.iteration,
+      .layout = step.layout,
+      .resumed = step.resumed,
+      .collectives = std::ranges::count(step.collectives, false, &Call::sent_by_others),
+      .hook_seconds = step.hook_seconds};
   double sent = 0;
   for (const Call& call : step.collectives) {
     (call.control ? summary.control_bytes : summary.payload_bytes) += payload_bytes(call);
     sent += call.control
                 ? 0
-                : bytes_sent(call, call.group.size > 0 ? call.group.size
+                : bytes_sent(call, call.group_size > 0 ? call.group_size
                                                        : static_cast<int>(step.ranks.size()));
   }
   summary.bytes_sent = std::llround(sent);

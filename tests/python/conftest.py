@@ -36,3 +36,9 @@ def command(*words):
     """The exit status, the JSON or text, and stderr."""
     run = subprocess.run([sys.executable, "-m", "gradrig", *words], capture_output=True, text=True)
     return run.returncode, json.loads(run.stdout) if "--json" in words else run.stdout, run.stderr
+
+
+def confirmed(row):
+    """Whether the row's case fails in the same way on real processes."""
+    status, report, _ = command("confirm", row["replay"], "--json")
+    return status == 1 and report["backend"] == "gloo" and report["same_failure"]

@@ -19,6 +19,7 @@ from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
         ("waits_for_nothing", "collectives", "nothing will complete", "Future().wait()"),
         ("blocks", "collectives", "blocks, or loops", "with lock, lock"),
         ("loops", "collectives", "blocks, or loops", "in loops"),
+        ("loops_around_a_collective", "collectives", "around a collective", "dist.barrier()"),
     ],
 )
 def test_a_fault_names_the_users_line(hook, broken, message, line, monkeypatch):
@@ -38,8 +39,7 @@ def test_a_crash_is_a_failure_with_a_shrunk_case(hook, message):
 @pytest.mark.parametrize(
     ("hook", "message"),
     [
-        (target("wrong:sends"), "point-to-point.*wrong.py"),
-        (target("wrong:sends_in_a_batch"), "point-to-point.*wrong.py"),
+        (target("wrong:receives_from_anyone"), "recv with no src.*wrong.py"),
         (target("common:largest"), "must take one argument"),
         (target("wrong:needs_cuda"), "needs CUDA.*wrong.py"),
         (target("wrong:registers_nothing"), "registers no hook"),
@@ -65,7 +65,7 @@ def test_the_command_keeps_stdout_for_its_json_and_has_the_programs_statuses(tmp
     )
     assert (status, report["verdict"]) == (0, "pass")
     assert "noise" in stderr
-    status, report, _ = command("check", target("wrong:sends"), "--json")
+    status, report, _ = command("check", target("wrong:receives_from_anyone"), "--json")
     assert (status, report["verdict"]) == (2, "unsupported")
     status, _, stderr = command("check", "loud.py:register", "--expect", "losless")
     assert status == 2

@@ -107,4 +107,4 @@ def test_the_profile_names_a_built_in_that_does_far_better():
 
 def test_cases_with_one_rank_alone_are_no_pass():
     with pytest.warns(UserWarning, match="more than one rank was refused"):
-        gradrig.check(target("wrong:sends_to_others"), only="dtype", cases=2)
+        gradrig.check(target("wrong:receives_from_any_other"), only="dtype", cases=2)

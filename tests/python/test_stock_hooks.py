@@ -1,11 +1,6 @@
 import gradrig
 import pytest
-from conftest import command, failures, rows, target
-
-
-def confirmed(row):
-    status, report, _ = command("confirm", row["replay"], "--json")
-    return status == 1 and report["backend"] == "gloo" and report["same_failure"]
+from conftest import confirmed, failures, rows, target
 
 
 def test_allreduce_passes_everything():

@@ -15,13 +15,6 @@ enum class Collective : std::uint8_t {
   broadcast
 };
 
-/// The ranks `first`, `first + stride` and so on: a row or a column of a device mesh.
-struct RankRange {
-  int first = 0;
-  int stride = 1;
-  int size = 0;  ///< 0 stands for all ranks.
-};
-
 /// What one rank asked for. The ranks' calls must agree in all but the source line.
 struct Call {
   Collective kind = Collective::all_reduce;
@@ -35,7 +28,11 @@ struct Call {
   /// For a call from outside C++: its whole description, which must match too.
   std::string_view description{};
   bool control = false;  ///< Flags, which are counted apart from the payload.
-  RankRange group{};
+  /// The process group within which the calls pair up. Empty for the default one.
+  std::string_view group{};
+  int group_size = 0;  ///< 0 stands for all ranks.
+  /// Set where rank 0 only receives, or is no member. Traffic is counted on rank 0.
+  bool sent_by_others = false;
 };
 
 /// One rank's tensors in a collective. They are the same tensor in an all-reduce or a broadcast.

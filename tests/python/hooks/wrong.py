@@ -101,14 +101,14 @@ def loops(_, bucket):
 
 
 @registers
-def sends(_, bucket):
-    dist.isend(bucket.buffer(), 1 - dist.get_rank() % 2)
+def receives_from_anyone(_, bucket):
+    dist.irecv(bucket.buffer())
 
 
 @registers
-def sends_to_others(_, bucket):
-    for other in set(range(dist.get_world_size())) - {dist.get_rank()}:
-        dist.isend(bucket.buffer(), other)
+def receives_from_any_other(_, bucket):
+    if dist.get_world_size() > 1:
+        dist.irecv(bucket.buffer())
     return done(bucket.buffer())
 
 
@@ -118,8 +118,9 @@ def needs_cuda(_, bucket):
 
 
 @registers
-def sends_in_a_batch(_, bucket):
-    dist.batch_isend_irecv([dist.P2POp(dist.isend, bucket.buffer(), 1 - dist.get_rank() % 2)])
+def loops_around_a_collective(_, bucket):
+    while True:
+        dist.barrier()
 
 
 @registers

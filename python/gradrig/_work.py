@@ -1,0 +1,67 @@
+"""The handles that a simulated collective returns."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from gradrig._collectives import Operands, Tensors
+from gradrig._protocol import Call
+
+
+class _Handle(dist.Work):
+    def __init__(self) -> None:
+        super().__init__()
+        self.future: torch.futures.Future[Any] = torch.futures.Future()
+        self.may_have_callbacks = False
+
+    def wait(self, timeout: object = None) -> bool:
+        self.future.wait()
+        return True
+
+    def is_completed(self) -> bool:
+        """Polling would spin for ever, since nothing else runs meanwhile."""
+        return self.wait()
+
+    def get_future(self) -> torch.futures.Future[Any]:
+        self.may_have_callbacks = True
+        return self.future
+
+    def result(self) -> list[torch.Tensor]:
+        values: list[torch.Tensor] = self.future.wait()
+        return values
+
+
+class Work(_Handle):
+    """One rank's side of one call. `rank` is its number within the call's group."""
+
+    def __init__(
+        self,
+        call: Call,
+        rank: int,
+        operands: Operands,
+        operation: str | None,
+        value: Callable[[], Tensors],
+    ) -> None:
+        super().__init__()
+        self.call = call
+        self.rank = rank
+        self.operands = operands
+        self.operation = operation
+        self._value = value
+
+    def complete(self) -> None:
+        self.future.set_result(list(self._value()))
+
+
+class CoalescedWork(_Handle):
+    """It is done when all of its parts are, and holds all of their tensors."""
+
+    def __init__(self, parts: Sequence[Work]) -> None:
+        super().__init__()
+
+        def complete(_: object) -> None:
+            self.future.set_result([each for part in parts for each in part.future.value()])
+
+        torch.futures.collect_all([part.get_future() for part in parts]).add_done_callback(complete)

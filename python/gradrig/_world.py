@@ -1,0 +1,59 @@
+"""What `torch.distributed` keeps for one rank: its process groups and torchrun's variables."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch.distributed as dist
+
+from gradrig import _torch_private
+from gradrig._faults import lines_at
+from gradrig._group import Group
+from gradrig._process import torchrun_variables
+from gradrig._protocol import HookError, Job
+from gradrig._work import Work
+
+
+class World:
+    """`created` is shared by the ranks. It holds the members of each group, by PyTorch's name."""
+
+    def __init__(
+        self, job: Job, rank: int, issue: Callable[[Work], None], created: dict[str, list[int]]
+    ) -> None:
+        self._job = job
+        self._rank = rank
+        self._issue = issue
+        self._created = created
+        self._variables = torchrun_variables(rank, job.ranks).items()
+        self._tables = _torch_private.empty_world()
+        self._tables.group_count = 1
+        self._store = dist.HashStore()
+        self.groups: list[Group] = []
+        self._tables.default_pg = self._add(list(range(job.ranks)), "", "gloo")
+
+    def enter(self) -> None:
+        _torch_private.set_world(self._tables)
+        os.environ.update(each for each in self._variables if os.environ.get(each[0]) != each[1])
+
+    def new_group(self, ranks: list[int], backend: str, name: str) -> tuple[Any, dist.Store | None]:
+        if self._created.setdefault(name, ranks) != ranks:
+            raise HookError(
+                "mismatch: the ranks do not all create the same groups in the same order",
+                self._rank,
+                [*lines_at(sys._getframe()), f"ranks {ranks} here, {self._created[name]} there"],
+                deadlock=True,
+            )
+        if self._rank not in ranks:
+            return dist.GroupMember.NON_GROUP_MEMBER, None
+        return self._add(ranks, f"group {name} of ranks {ranks}", backend), self._store
+
+    def close(self) -> None:
+        while self.groups:
+            _torch_private.forget_group(self.groups.pop())
+
+    def _add(self, ranks: list[int], label: str, backend: str) -> Group:
+        group = Group(ranks.index(self._rank), len(ranks), label, self._job.like_gloo, self._issue)
+        _torch_private.register_group(self._tables, group, ranks, backend, self._store)
+        self.groups.append(group)
+        return group
