@@ -72,8 +72,10 @@ TEST(Shrinking, KeepsTheSameFailure) {
   const Backend backend = planted(two_faults);
   std::set<int> ranks;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
-    const Counterexample found = counterexample_of(
-        run_campaign(subject_of(backend, "allreduce"), {.cases = 1, .seed = seed})["shapes"]);
+    // Only the second case, which is drawn at random.
+    const Campaign campaign{.cases = 2, .seed = seed, .shard = {1, 2}};
+    const Counterexample found =
+        counterexample_of(run_campaign(subject_of(backend, "allreduce"), campaign)["shapes"]);
     ranks.insert(found.smallest.scenario.ranks);
     EXPECT_EQ(found.smallest.scenario.iterations, 1);
   }
