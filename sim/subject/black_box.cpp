@@ -47,7 +47,8 @@ bool is_plain_mean(const BucketStep& bucket, const std::vector<Call>& calls) {
     payload += payload_bytes(call);
   }
   const BucketLayout& layout = bucket.layout();
-  if (payload < layout.size * traits(layout.dtype).bytes) {
+  const bool nobody_to_send_to = bucket.ranks() == 1 && calls.empty();
+  if (payload < layout.size * traits(layout.dtype).bytes && !nobody_to_send_to) {
     return false;
   }
   Means means(bucket.ranks(), 0, layout.size);

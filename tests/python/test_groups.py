@@ -56,6 +56,11 @@ def test_each_group_has_workers_of_its_own():
     assert gradrig.check(hook, only="collectives", cases=4, **flags)["verdict"] == "pass"
 
 
+def test_a_ring_of_one_rank_is_not_taken_to_compress():
+    report = gradrig.check(target("groups:ring_in_batches"), only="shapes", cases=2, ranks=1)
+    assert report["compressed"] == 0
+
+
 def test_traffic_is_what_one_rank_sends():
     report = gradrig.check(target("groups:ring_in_batches"), skip=LAWS, cases=1, ranks=2)
     assert set(report["profile"]["fresh"]["bytes_over_dense"]) == {1}
