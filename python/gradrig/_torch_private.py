@@ -84,7 +84,7 @@ def groups_made_by(
 
 
 def register_group(
-    world: Any, group: dist.ProcessGroup, ranks: list[int], backend: str, store: dist.Store
+    world: Any, group: dist.ProcessGroup, ranks: list[int], backend: str, store: object
 ) -> None:
     name, tag = group.group_name, f"ptd:{group.group_name}"
     world.pg_map[group] = (backend, store)

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import torch.distributed as dist
 
@@ -28,7 +27,7 @@ class World:
         self._variables = torchrun_variables(rank, job.ranks).items()
         self._tables = _torch_private.empty_world()
         self._tables.group_count = 1
-        self._store = dist.HashStore()
+        self._store = dist.HashStore()  # type: ignore[attr-defined]
         self.groups: list[Group] = []
         self._tables.default_pg = self._add(list(range(job.ranks)), "", "gloo")
 
@@ -36,7 +35,7 @@ class World:
         _torch_private.set_world(self._tables)
         os.environ.update(each for each in self._variables if os.environ.get(each[0]) != each[1])
 
-    def new_group(self, ranks: list[int], backend: str, name: str) -> tuple[Any, dist.Store | None]:
+    def new_group(self, ranks: list[int], backend: str, name: str) -> tuple[object, object]:
         if self._created.setdefault(name, ranks) != ranks:
             raise HookError(
                 "mismatch: the ranks do not all create the same groups in the same order",
