@@ -269,8 +269,7 @@ std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverride
     }
     measure_steady(subject, scenario, profile);
     measure_ranges(subject, scenario, !overrides.ranks, profile);
-  } catch (
-      const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): it may refuse only many ranks
+  } catch (const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): it may refuse many ranks
   }
   if (profile.steady.size() < kSteadySteps) {
     return std::nullopt;
