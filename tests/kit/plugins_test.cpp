@@ -32,19 +32,31 @@ TEST(Plugins, AFailureIsReplayedWithItsPlugin) {
   EXPECT_THAT(outcome.out, testing::ContainsRegex("gradrig replay .*sum-exactness.* --plugin "));
 }
 
+// A sanitizer would catch the signal itself, and cannot start with little memory.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr const char* kFatalSignals = "ASAN_OPTIONS=handle_segv=0 TSAN_OPTIONS=handle_segv=0";
+constexpr const char* kLittleMemory = "";
+#else
+constexpr const char* kFatalSignals = "";
+constexpr const char* kLittleMemory = "ulimit -d 500000;";
+#endif
+
 TEST(Plugins, ACrashIsAFailureThatShrinksAndReplays) {
   const Scratch scratch;
   const std::string plugin = " --json" + beside_the_modules("whole_hook.so");
   for (const auto& [way, message] : std::map<std::string, std::string>{
            {"segfault", "signal 11"}, {"abort", "signal 6"}, {"exit", "with status 0"}}) {
-    const Outcome outcome = gradrig(fmt::format(
-        "check --only shapes --replay-dir {} --hook dies:by={}{}", scratch.path(), way, plugin));
+    const Outcome outcome =
+        gradrig(fmt::format("check --only shapes --replay-dir {} --hook dies:by={}{}",
+                            scratch.path(), way, plugin),
+                kFatalSignals);
     const auto row = outcome.json()["properties"][0];
     EXPECT_EQ(outcome.status, 1);
     EXPECT_EQ(row["failure"]["code"], "shapes/crash");
     EXPECT_THAT(row["failure"]["message"], HasSubstr(message));
     EXPECT_EQ(row["counterexample"]["ranks"], 3);
-    EXPECT_EQ(gradrig("replay " + row["replay"].get<std::string>() + plugin).json()["same_failure"],
+    EXPECT_EQ(gradrig("replay " + row["replay"].get<std::string>() + plugin, kFatalSignals)
+                  .json()["same_failure"],
               true);
   }
 }
@@ -54,7 +66,7 @@ TEST(Plugins, OneThatNeverReturnsIsAFailure) {
            {"block", "blocks"}, {"loop", "loops"}, {"memory", "ran out of memory"}}) {
     const Outcome outcome =
         gradrig("check --ranks 3 --hook dies:by=" + way + beside_the_modules("whole_hook.so"),
-                "ulimit -d 500000; GRADRIG_PATIENCE=0.2");
+                std::string(kLittleMemory) + " GRADRIG_PATIENCE=0.2");
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr(message), HasSubstr("gradrig replay")));
   }
