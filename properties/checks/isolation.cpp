@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "properties/law_run.hpp"
 
 namespace gradrig {
@@ -18,6 +20,16 @@ void check_initial_state(const RunContext& context, const ModelValues& zeros) {
                                    invented)});
     }
   }
+}
+
+/// A level that the whole bucket shares, as in 1-bit SGD, follows no element.
+std::vector<double> centred(std::vector<double> values) {
+  const double mean =
+      std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  for (double& value : values) {
+    value -= mean;
+  }
+  return values;
 }
 
 void check_isolation(const RunContext& context, Tally& tally) {
@@ -40,7 +52,8 @@ void check_isolation(const RunContext& context, Tally& tally) {
   for (std::size_t i = 0; i < unsent.size(); ++i) {
     unsent[i] -= run.delivered.front()[i];
   }
-  if (alike(run.delivered.back(), given) || alike(run.delivered.back(), unsent)) {
+  const std::vector<double> stray = centred(run.delivered.back());
+  if (alike(stray, centred(given)) || alike(stray, centred(unsent))) {
     throw Violation({"leak", "this parameter never had a gradient, and gets another parameter's"},
                     {.parameter = scenario.model.parameters.back().name}, {},
                     {fmt::format("its results follow the gradient of '{}', element by element",

@@ -102,6 +102,12 @@ TEST(Participation, WaitsForARankThatIsSeldomChosen) {
   EXPECT_EQ(outcome_of_law("participation", "allreduce", samples), "pass");
 }
 
+TEST(Isolation, AcceptsALevelThatTheBucketShares) {
+  EXPECT_EQ(outcome_of_law("isolation", "onebit:error_feedback=false,scope=bucket,start_iter=2",
+                           results_times(1)),
+            "pass");
+}
+
 Plant throws_from(int ranks, int call) {
   return afterwards([=](Bucket&, Group& group, State& state) {
     if (++state.counter("calls") >= call && group.size() >= ranks) {
