@@ -63,6 +63,10 @@ struct DiffResult : Job {
 
 DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& observer);
 
+/// Compares the target with `against`, which need share nothing with it but the results.
+DiffResult diff(const Target& target, const Target& against, const ScenarioOptions& options,
+                Observer& observer);
+
 struct RunCommandOptions {
   ScenarioOptions scenario;
   std::optional<std::string> out;

@@ -8,6 +8,7 @@
 #include "api/setup.hpp"
 #include "datasets/files.hpp"
 #include "properties/search/budget.hpp"
+#include "sim/scenario/event_type.hpp"
 #include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::api {
@@ -97,7 +98,7 @@ std::string save(const Target& target, const Subject& subject, const Property& p
       {found.smallest.full_hook(), subject.backend(), target.transport.value_or(""), property.name,
        found.failure.violation.what(), found.failure.iteration, found.smallest.scenario,
        words_of(found.smallest.subject(subject)->capabilities().expected),
-       found.failure.violation.code});
+       found.failure.violation.code, subject.capabilities().kind});
   std::uint64_t hash = 0;
   for (const char letter : text) {
     hash = mix(hash ^ static_cast<unsigned char>(letter));
@@ -117,6 +118,12 @@ Campaign campaign_of(const Loaded& loaded, const CheckOptions& options, Observer
                     .selective = !options.only.empty(),
                     .overrides = overrides_of(options.scenario, observer),
                     .interruption = observer.interruption};
+  campaign.overrides.supported = SupportedModels::of(options.supports);
+  for (const std::string& list : options.skip_event) {
+    for (const std::string_view kind : split(list, ',')) {
+      campaign.overrides.skipped_events.insert(find_named("event", trim(kind), event_types()).name);
+    }
+  }
   campaign.cases = options.cases.value_or(usual_cases(*loaded.subject, campaign.overrides));
   if (campaign.cases < 1) {
     throw InputError("a search needs at least 1 case");

@@ -1,5 +1,7 @@
 #include "api/backends.hpp"
 #include "api/setup.hpp"
+#include "properties/diff_results.hpp"
+#include "sim/scenario/bucketing.hpp"
 #include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::api {
@@ -24,6 +26,27 @@ DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& 
                                  note_step(observer, step);
                                  observer.advance();
                                }});
+  return result;
+}
+
+DiffResult diff(const Target& target, const Target& against, const ScenarioOptions& options,
+                Observer& observer) {
+  DiffResult result{job_of(load(target), options, observer), {}};
+  const Loaded other = load(against, {"reference"});
+  const Scenario& scenario = result.scenario;
+  require_supported(scenario, *other.subject);
+  if (other.subject->guarantees(scenario, initial_layout(scenario).front(), scenario.iterations - 1)
+          .distribution) {
+    throw InputError(quote(other.subject->name()) +
+                     " draws random numbers of its own, so no other code gives its results; use "
+                     "check with --expect unbiased");
+  }
+  require_memory(4 * estimated_bytes(scenario, *other.subject, Detail::everything));
+  const Progress progress(observer, "iteration", scenario.iterations);
+  result.diff = diff_results(scenario, *result.subject, *other.subject,
+                             {.threads = threads_of(options),
+                              .properties = result.registry->properties(),
+                              .on_step = [&](const Step& /*step*/) { observer.advance(); }});
   return result;
 }
 

@@ -57,8 +57,8 @@ ReplayResult replay(const SavedFailure& saved, const Target& target) {
   // Only a probe shows which overflows a black box is excused.
   std::optional<ProbedSubject> probed;
   if (!capabilities.has_contract && simulated && saved.property == "finite") {
-    probed.emplace(expecting,
-                   ScenarioOverrides{.model = saved.scenario.model, .ranks = saved.scenario.ranks});
+    const ScenarioOverrides overrides{.model = saved.scenario.model, .ranks = saved.scenario.ranks};
+    probed.emplace(expecting, overrides, probe(expecting, overrides), false);
   }
   result.examination = examine(
       saved.scenario, probed ? static_cast<const Subject&>(*probed) : expecting,

@@ -34,8 +34,8 @@ void add_gradient_settings(Settings& settings, ScenarioOptions& to) {
   settings.group("Events (a PLACE is ITERATION[/RANK[/NAME]]; * or nothing means every one)", true);
   for (const EventType& type : event_types()) {
     settings
-        .add("--" + type.flag(), type.scope == EventType::Scope::gradient ? "PLACE" : "N",
-             type.help, [&](const std::string& place) { to.events.push_back({type.name, place}); })
+        .add("--" + type.flag(), type.has_place() ? "PLACE" : "N", type.help,
+             [&](const std::string& place) { to.events.push_back({type.name, place}); })
         .repeats = type.scope != EventType::Scope::run;
   }
 }
@@ -94,6 +94,10 @@ void add_settings(Settings& settings, CheckOptions& to, bool any_ddp) {
       .chooses_cases = true;
   settings.repeated("--only", "NAME", to.only, "Check only these properties");
   settings.repeated("--skip", "NAME", to.skip, "Leave these properties out");
+  settings.repeated("--skip-event", "KIND", to.skip_event,
+                    "Generate no such event, such as join or resume");
+  settings.repeated("--supports", "WORD", to.supports,
+                    "Generate only these models: some dtypes, matrices, or multiple-of-N");
   settings.toggle("--fail-fast", to.fail_fast, "Stop soon after the first failure");
   settings.text("--replay-dir", "FOLDER", to.replay_dir,
                 "Where counterexamples go; default gradrig-failures");

@@ -70,7 +70,7 @@ Event event_of(const EventOption& option, const std::optional<Model>& model) {
   if (option.place.empty()) {
     throw InputError(flag + " needs a value");
   }
-  if (type.scope == EventType::Scope::gradient) {
+  if (type.has_place()) {
     return {type.name, parse_place(flag, option.place, model)};
   }
   const int number = parse_index(flag, option.place);

@@ -1,9 +1,9 @@
 # It links no compressor, so no property can come to know one.
-gradrig_sources(sources . checks probes search)
+gradrig_sources(sources . checks probes search state)
 add_library(gradrig_properties STATIC ${sources})
 gradrig_share_headers(gradrig_properties properties)
 gradrig_register_folder(gradrig_properties checks Property properties/property.hpp)
-target_link_libraries(gradrig_properties PUBLIC gradrig_sim rapidcheck)
+target_link_libraries(gradrig_properties PUBLIC gradrig_sim rapidcheck PRIVATE Eigen3::Eigen)
 
 gradrig_sources(sources bugs)
 add_library(gradrig_bugs STATIC ${sources})

@@ -19,6 +19,12 @@ Tensor times(const Tensor& tensor, double factor) {
   return Tensor::of(tensor.dtype(), values);
 }
 
+Tensor with_one_bit_changed(const Tensor& tensor) {
+  Tensor copy = tensor.copy_as(tensor.dtype());
+  *static_cast<std::uint8_t*>(copy.data()) ^= 1U;
+  return copy;
+}
+
 /// What stands in for a rank's result. Empty if the canary does not apply to the bucket.
 std::optional<Tensor> corrupted(const Corruption& corruption, const BucketStep& bucket, int rank) {
   const Tensor& result = bucket.record(rank).result;
@@ -54,11 +60,8 @@ std::optional<Tensor> corrupted(const Corruption& corruption, const BucketStep& 
       }
       return identical(copy, result) ? std::nullopt : std::optional(copy);
     }
-    case Canary::one_bit: {
-      Tensor copy = result.copy_as(result.dtype());
-      *static_cast<std::uint8_t*>(copy.data()) ^= rank == 0 ? 1U : 0U;
-      return copy;
-    }
+    case Canary::one_bit:
+      return rank == 0 ? with_one_bit_changed(result) : result;
     default:
       return std::nullopt;
   }
@@ -102,7 +105,11 @@ void Corruption::operator()(Step& step) {
     }
     for (int rank = 0; rank < bucket.ranks(); ++rank) {
       if (std::optional<Tensor> result = corrupted(*this, bucket, rank)) {
-        step.ranks[rank].buckets[bucket.layout().index].result = std::move(*result);
+        BucketRecord& record = step.ranks[rank].buckets[bucket.layout().index];
+        record.result = std::move(*result);
+        if (record.weights && canary == Canary::one_bit && rank == 0) {
+          record.weights = with_one_bit_changed(*record.weights);
+        }
         applied = true;
       }
     }

@@ -15,6 +15,9 @@ struct Diff {
   /// it would have accepted zeros, a wrong sign or half the size.
   std::optional<double> sensitivity{};
 
+  /// The name of a reference that ran on by itself. Empty if it was restarted at each step.
+  std::string against{};
+
   [[nodiscard]] Verdict verdict() const;
 };
 

@@ -57,13 +57,17 @@ const Finding& Examination::operator[](std::string_view property) const {
 
 Examination examine(const Scenario& scenario, const Subject& subject,
                     const ExamineOptions& options) {
-  Simulation simulation(scenario, subject, {.threads = options.threads});
+  Simulation simulation(
+      scenario, subject,
+      {.threads = options.threads,
+       .reloads = options.reloads,
+       .finds_state = std::ranges::count(options.properties, true, &Property::reads_state) > 0});
   if (options.corruption != nullptr) {
     simulation.observe_through(std::ref(*options.corruption));
   }
-  CheckerSet checkers(
-      {scenario, subject, options.threads, &simulation, options.corruption, options.stops_early},
-      options.properties, simulation);
+  CheckerSet checkers({scenario, subject, options.threads, &simulation, options.corruption,
+                       options.stops_early, options.brief},
+                      options.properties, simulation);
   std::vector<RankState> before(scenario.ranks);
   while (!simulation.done() && !checkers.all_failed() &&
          (options.interruption == nullptr || !*options.interruption)) {

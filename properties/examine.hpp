@@ -26,6 +26,8 @@ struct ExamineOptions {
   Selection properties = without_laws(all_properties());
   Corruption* corruption = nullptr;  ///< What the properties see each step through.
   bool stops_early = false;          ///< As in RunContext.
+  bool brief = false;                ///< Likewise.
+  bool reloads = true;               ///< As in RunOptions.
   bool keeps_residual_norms = false;
   /// Once it is raised, examine() takes no further step.
   const std::atomic<bool>* interruption = nullptr;

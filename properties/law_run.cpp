@@ -84,13 +84,30 @@ LawRun::LawRun(const RunContext& context, std::vector<ModelValues> by_rank)
   if (context.corruption != nullptr) {
     simulation_.observe_through(std::ref(*context.corruption));
   }
-  while (!simulation_.done()) {
-    next();
+  for (bool local = false; !simulation_.done();) {
+    step(local);
   }
 }
 
 ModelValues LawRun::next() {
+  bool local = false;
+  ModelValues sum = step(local);
+  int period = 1;
+  for (; local; ++period) {
+    if (period == longest_period) {
+      throw UnsupportedError("the optimiser syncs too seldom for this law");
+    }
+    const ModelValues results = step(local);
+    for (std::size_t id = 0; id < sum.size(); ++id) {
+      add_share(sum[id], results[id], 1);
+    }
+  }
+  return scaled(std::move(sum), 1.0 / period);
+}
+
+ModelValues LawRun::step(bool& local) {
   const Step step = simulation_.step();
+  local = has_weights(step) && step.collectives.empty() && step.ranks.size() > 1;
   if (Tally excused; step.fault) {
     report_fault(*step.fault, excused, "under the same gradients at every step, ");
   }

@@ -8,6 +8,9 @@
 
 namespace gradrig {
 
+/// gradrig waits this many steps for a sync, or for a change that comes only now and then.
+inline constexpr int kLongestPeriod = 1100;
+
 /// By parameter id.
 using ModelValues = std::vector<std::vector<double>>;
 
@@ -36,14 +39,19 @@ class LawRun {
   /// the warm-up and the rebuild.
   LawRun(const RunContext& context, std::vector<ModelValues> by_rank);
 
-  /// Rank 0's results in the next step.
+  /// Rank 0's results in the next step. For an optimiser that takes local steps: their mean, up to
+  /// and with the next step that communicates. Throws UnsupportedError if that takes too long.
   ModelValues next();
 
   std::vector<ModelValues> gradients;  ///< By rank. They may be changed between steps.
   ModelValues delivered;               ///< The sum of all results so far.
   int steps = 0;
+  int longest_period = 8;
 
  private:
+  /// Sets `local` if it was a local step.
+  ModelValues step(bool& local);
+
   Simulation simulation_;
 };
 

@@ -1,9 +1,11 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
-  OUTPUT_VARIABLE pybind11_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-find_package(pybind11 REQUIRED CONFIG HINTS ${pybind11_hint})
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind REQUIRED CONFIG HINTS ${nanobind_hint})
 
-pybind11_add_module(gradrig_python NO_EXTRAS commands.cpp core.cpp python_host.cpp python_subject.cpp)
+# A wheel for Python 3.12 or later has the stable ABI. The domain keeps our exceptions to ourselves.
+gradrig_sources(sources .)
+nanobind_add_module(gradrig_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN gradrig ${sources})
 gradrig_share_headers(gradrig_python python)
 target_link_libraries(gradrig_python PRIVATE gradrig_cli)
 target_link_options(gradrig_python PRIVATE LINKER:--exclude-libs,ALL)
@@ -11,9 +13,10 @@ target_link_options(gradrig_python PRIVATE LINKER:--exclude-libs,ALL)
 # build/python holds the whole package, for PYTHONPATH.
 set(package ${PROJECT_BINARY_DIR}/python/gradrig)
 set_target_properties(gradrig_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
-file(GLOB modules RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/gradrig CONFIGURE_DEPENDS gradrig/*.py)
-file(MAKE_DIRECTORY ${package})
+file(GLOB_RECURSE modules RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/gradrig CONFIGURE_DEPENDS gradrig/*.py)
 foreach(module IN LISTS modules)
+  cmake_path(GET module PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/gradrig/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 if(NOT EXISTS ${package}/share)

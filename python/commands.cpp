@@ -19,6 +19,65 @@ void add_property_setting(api::Settings& settings, std::vector<std::string>& pro
                     "Also check a property of your own");
 }
 
+void add_kind_setting(api::Settings& settings, std::string& kind) {
+  settings.text("--kind", "KIND", kind, "hook, codec, reducer, optimizer or fsdp; default hook");
+}
+
+/// Code for CUDA is code for NCCL.
+ScenarioOptions as_on_nccl(ScenarioOptions options, bool names_cuda) {
+  if (names_cuda && !options.schedule) {
+    options.schedule = Schedule::ordered;
+  }
+  return options;
+}
+
+constexpr const char* kFunctionHelp =
+    "FILE.py:FUNCTION. For a hook, it registers that on the DDP that it is given";
+
+class Diff final : public cli::Command {
+ public:
+  explicit Diff(const PythonHost& host)
+      : Command("diff", "Compare your code with a built-in reference, or with another function",
+                " hooks.py:register --against topk:density=0.25"),
+        host_(host) {
+    operand.emplace(Operand{"hook", kFunctionHelp, hook_});
+    settings.group("What to test");
+    add_kind_setting(settings, kind_);
+    settings.text("--against", "HOOK", against_,
+                  "A built-in, such as topk:k=8, or FILE.py:FUNCTION of the same kind");
+    api::add_settings(settings, options_, false);
+    outputs.add_settings(settings, {.html = true, .junit = true});
+    add_strict_setting();
+  }
+
+  cli::ExitStatus run() override {
+    if (!against_) {
+      throw InputError("diff needs --against, with a built-in such as fp16 or FILE.py:FUNCTION");
+    }
+    const std::string function = hook_.value_or("");
+    const std::string other = *against_;
+    outputs.open(inputs_of(function, {other}, {options_.trace, options_.model}));
+    outputs.style.variant = settings.choices();
+    const api::DiffResult result = host_.with_cuda_if_needed([&](bool /*names_cuda*/) {
+      target.subject = host_.subject({function, kind_});
+      const Target reference = other.find(".py:") == std::string::npos
+                                   ? Target{.hook = other}
+                                   : Target{.subject = host_.subject({other, kind_})};
+      cli::TerminalObserver observer(outputs.has_html());
+      return api::diff(target, reference, options_, observer);
+    });
+    deliver(result);
+    return status_for(result.diff.verdict());
+  }
+
+ private:
+  const PythonHost& host_;
+  std::optional<std::string> hook_;
+  std::optional<std::string> against_;
+  std::string kind_ = "hook";
+  ScenarioOptions options_;
+};
+
 class Replay final : public cli::Command {
  public:
   Replay(const PythonHost& host, bool on_gloo)
@@ -44,9 +103,12 @@ class Replay final : public cli::Command {
     }
     const std::string hook = target.hook.value_or(saved.hook);
     outputs.open(inputs_of(hook, properties_, {file}));
-    target.subject = host_.subject(hook, saved.expect, on_gloo_);
     target.properties = host_.properties(properties_);
-    return replay(file, saved);
+    return host_.with_cuda_if_needed([&](bool /*names_cuda*/) {
+      target.subject =
+          host_.subject({hook, saved.kind.empty() ? "hook" : saved.kind, saved.expect, on_gloo_});
+      return replay(file, saved);
+    });
   }
 
  private:
@@ -59,12 +121,12 @@ class Replay final : public cli::Command {
 }  // namespace
 
 Check::Check(const PythonHost& host)
-    : Command("check", "Search for a broken property in a PyTorch hook, under real DDP",
+    : Command("check", "Search for a broken property in your PyTorch code",
               " hooks.py:register --expect error-feedback"),
       host_(host) {
-  operand.emplace(Operand{
-      "hook", "FILE.py:FUNCTION, which registers the hook on the DDP that it is given", hook});
+  operand.emplace(Operand{"hook", kFunctionHelp, hook});
   settings.group("What to test", true);
+  add_kind_setting(settings, kind_);
   settings.repeated("--expect", "WORD", expect_,
                     "error-feedback, lossless, unbiased or overflow-safe");
   settings.group("What to test");
@@ -80,14 +142,19 @@ api::CheckResult Check::search() {
       inputs_of(function, properties_, {options_.scenario.trace, options_.scenario.model}));
   outputs.style.program = kProgram;
   outputs.style.add_replay_flags("--property", properties_);
-  target.subject = host_.subject(function, expect_, false);
   target.properties = host_.properties(properties_);
-  return cli::search(target, options_, settings, outputs);
+  return host_.with_cuda_if_needed([&](bool names_cuda) {
+    target.subject = host_.subject({function, kind_, expect_, false, !properties_.empty()});
+    CheckOptions options = options_;
+    options.scenario = as_on_nccl(options.scenario, names_cuda);
+    return cli::search(target, options, settings, outputs);
+  });
 }
 
 cli::Commands commands(const PythonHost& host) {
   cli::Commands all;
   all.push_back(std::make_unique<Check>(host));
+  all.push_back(std::make_unique<Diff>(host));
   all.push_back(std::make_unique<Replay>(host, false));
   all.push_back(std::make_unique<Replay>(host, true));
   return all;

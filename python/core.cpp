@@ -1,4 +1,6 @@
-#include <pybind11/stl.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "cli/program.hpp"
 #include "python/commands.hpp"
@@ -7,19 +9,28 @@
 namespace gradrig::python {
 namespace {
 
-int run_main(const std::vector<std::string>& arguments, const py::object& finder) {
+/// The arguments are bytes, since a file's name need not be text.
+int run(const std::vector<nb::bytes>& arguments, const char* program, const cli::Commands& all) {
   std::vector<const char*> words{"gradrig"};
-  for (const std::string& argument : arguments) {
+  for (const nb::bytes& argument : arguments) {
     words.push_back(argument.c_str());
   }
+  return cli::run_program(words, program, all);
+}
+
+int run_main(const std::vector<nb::bytes>& arguments, const nb::object& finder) {
   const PythonHost host(finder);
-  return cli::run_program(words, kProgram, commands(host));
+  return run(arguments, kProgram, commands(host));
+}
+
+int run_program(const std::vector<nb::bytes>& arguments) {
+  return run(arguments, "gradrig", cli::program_commands());
 }
 
 /// Returns the report as text, which may hold any bytes of the user's, and as JSON.
-py::tuple check(const std::string& hook,
+nb::tuple check(const std::string& hook,
                 const std::vector<std::pair<std::string, std::string>>& options,
-                const py::object& finder) {
+                const nb::object& finder) {
   const PythonHost host(finder);
   Check command(host);
   command.hook = hook;
@@ -31,16 +42,18 @@ py::tuple check(const std::string& hook,
     throw UnsupportedError(result.found.refusal);
   }
   command.outputs.write_files(result);
-  return py::make_tuple(py::bytes(command.outputs.render(result)),
+  const std::string text = command.outputs.render(result);
+  return nb::make_tuple(nb::bytes(text.data(), text.size()),
                         report::json(result, command.outputs.style));
 }
 
-void raise_in_python(std::exception_ptr thrown) {  // NOLINT(performance-*): pybind11's signature
+void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   const auto raise_value_error = [](const std::exception& error) {
-    py::set_error(PyExc_ValueError, py::bytes(error.what()).attr("decode")("utf-8", "replace"));
+    const nb::object text = nb::bytes(error.what()).attr("decode")("utf-8", "replace");
+    PyErr_SetObject(PyExc_ValueError, text.ptr());
   };
   try {
-    std::rethrow_exception(std::move(thrown));
+    std::rethrow_exception(thrown);
   } catch (Escaped& escaped) {
     escaped.error.restore();
   } catch (const InputError& error) {
@@ -53,9 +66,10 @@ void raise_in_python(std::exception_ptr thrown) {  // NOLINT(performance-*): pyb
 }  // namespace
 }  // namespace gradrig::python
 
-PYBIND11_MODULE(_core, module) {
-  pybind11::register_local_exception_translator(gradrig::python::raise_in_python);
+NB_MODULE(_core, module) {  // NOLINT: nanobind's code
+  nanobind::register_exception_translator(gradrig::python::raise_in_python);
   module.def("set_root", [](const std::string& root) { gradrig::installation_root() = root; });
   module.def("main", &gradrig::python::run_main);
+  module.def("program", &gradrig::python::run_program);
   module.def("check", &gradrig::python::check);
-}  // NOLINT: pybind11's code
+}

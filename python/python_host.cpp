@@ -1,6 +1,8 @@
 #include "python/python_host.hpp"
 
-#include <pybind11/stl.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include "api/isolation/isolated_subject.hpp"
 #include "sim/subject/black_box.hpp"
@@ -9,17 +11,18 @@ namespace gradrig::python {
 namespace {
 
 /// The ranks' tensors, end to end.
-py::object stacked(const std::vector<Tensor>& tensors) {
+nb::object stacked(const std::vector<Tensor>& tensors) {
   std::string bytes;
   for (const Tensor& tensor : tensors) {
     const Tensor same = tensor.copy_as(tensors.front().dtype());
     bytes.append(static_cast<const char*>(same.data()), same.bytes());
   }
-  return protocol("Values")(name_of(tensors.front().dtype()), py::bytes(bytes));
+  return protocol("Values")(name_of(tensors.front().dtype()),
+                            nb::bytes(bytes.data(), bytes.size()));
 }
 
-py::list records_of(const Step& step) {
-  py::list records;
+nb::list records_of(const Step& step) {
+  nb::list records;
   for (const ParameterStep& parameter : step.parameters) {
     if (parameter.size() > 0) {
       records.append(protocol("ParameterRecord")(parameter.name, parameter.shape,
@@ -31,17 +34,17 @@ py::list records_of(const Step& step) {
 }
 
 /// Each run has a copy of the check, which starts its own checker in Python.
-CustomProperty property_of(const py::object& loaded) {
-  const auto check = [start = py::object(loaded.attr("start")),
-                      checker = py::object()](const Step& step) mutable {
-    checker = checker ? checker : guarded(start);
-    const py::object lines = guarded([&] { return checker(step.iteration, records_of(step)); });
-    if (const auto all = lines.cast<std::vector<std::string>>(); !all.empty()) {
+CustomProperty property_of(const nb::object& loaded) {
+  const auto check = [start = nb::object(loaded.attr("start")),
+                      checker = nb::object()](const Step& step) mutable {
+    checker = checker.is_valid() ? checker : guarded(start);
+    const nb::object lines = guarded([&] { return checker(step.iteration, records_of(step)); });
+    if (const auto all = nb::cast<std::vector<std::string>>(lines); !all.empty()) {
       throw Violation(all.front(), {}, std::nullopt, {all.begin() + 1, all.end()});
     }
   };
-  const auto summary = loaded.attr("summary").cast<std::string>();
-  return {loaded.attr("name").cast<std::string>(), check, summary, summary};
+  const auto summary = nb::cast<std::string>(loaded.attr("summary"));
+  return {nb::cast<std::string>(loaded.attr("name")), check, summary, summary};
 }
 
 pid_t fork_interpreter() {
@@ -53,15 +56,14 @@ pid_t fork_interpreter() {
 
 }  // namespace
 
-std::shared_ptr<const Subject> PythonHost::subject(const std::string& name,
-                                                   const std::vector<std::string>& expect,
-                                                   bool on_gloo) const {
-  const Expectations expected = expectations_of(expect);
-  const py::object hook = guarded([&] { return host_.attr("hook")(name, on_gloo); });
+std::shared_ptr<const Subject> PythonHost::subject(const SubjectRequest& request) const {
+  const Expectations expected = expectations_of(request.expect);
+  const nb::object loaded =
+      guarded([&] { return host_.attr("subject")(request.name, request.kind, request.on_gloo); });
+  const bool forks = nb::cast<bool>(loaded.attr("forks"));
   const auto subject = std::make_shared<PythonSubject>(
-      name, expected, hook.attr("start"), hook.attr("constants").cast<std::set<std::int64_t>>(),
-      on_gloo);
-  return hook.attr("forks").cast<bool>() ? api::isolated(subject, fork_interpreter) : subject;
+      request.name, expected, loaded, request.on_gloo, forks && !request.beside_properties);
+  return forks ? api::isolated(subject, fork_interpreter) : subject;
 }
 
 std::vector<CustomProperty> PythonHost::properties(const std::vector<std::string>& names) const {

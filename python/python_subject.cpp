@@ -1,61 +1,30 @@
 #include "python/python_subject.hpp"
 
-#include <pybind11/stl.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
-#include <algorithm>
-#include <cstring>
-
-#include "sim/base/dtypes.hpp"
+#include "python/records.hpp"
 #include "sim/collectives/scheduler.hpp"
 #include "sim/scenario/bucketing.hpp"
 
 namespace gradrig::python {
 namespace {
 
-py::object job_of(const Scenario& scenario) {
-  py::list parameters;
-  for (const auto& [name, shape, dtype] : scenario.model.parameters) {
-    parameters.append(protocol("Parameter")(name, shape, name_of(dtype)));
-  }
-  return protocol("Job")(parameters, scenario.model.ready_order, scenario.ranks,
-                         scenario.ddp.bucket_cap_mb, scenario.ddp.static_graph,
-                         scenario.ddp.find_unused_parameters, scenario.no_sync(),
-                         scenario.schedule == Schedule::overlapped,
-                         scenario.bucket_order() == Schedule::ordered, scenario.seed);
-}
-
-/// What is not floating-point counts as bytes.
-Call call_of(const py::handle& call) {
-  return {
-      .kind = call.attr("reduces").cast<bool>() ? Collective::all_reduce : Collective::all_gather,
-      .dtype = parse_dtype(call.attr("dtype").cast<std::string>()).value_or(DType::uint8),
-      .count = call.attr("elements").cast<std::int64_t>(),
-      .bucket = call.attr("bucket").cast<int>(),
-      .file = interned(call.attr("file").cast<std::string>()),
-      .line = call.attr("line").cast<int>(),
-      .description = interned(call.attr("description").cast<std::string>()),
-      .control = !call.attr("in_hook").cast<bool>(),
-      .group = interned(call.attr("group").cast<std::string>()),
-      .group_size = call.attr("group_size").cast<int>(),
-      .sent_by_others = call.attr("receives").cast<bool>()};
-}
-
-Tensor tensor_of(const py::handle& values) {
-  const auto bytes = values.attr("data").cast<std::string_view>();
-  const Tensor tensor = Tensor::uninitialized(DType::uint8, std::ssize(bytes));
-  std::memcpy(tensor.data(), bytes.data(), bytes.size());
-  return tensor.view_as(
-      parse_dtype(values.attr("dtype").cast<std::string>()).value_or(DType::uint8));
-}
-
 class PythonRun final : public Run, Transport {
  public:
-  PythonRun(const py::object& start, const Scenario& scenario)
-      : scenario_(scenario), run_(guarded([&] { return start(job_of(scenario)); })) {}
+  PythonRun(const nb::object& start, const Scenario& scenario, const RunOptions& options,
+            bool has_buckets)
+      : scenario_(scenario),
+        has_buckets_(has_buckets),
+        stand_in_(options.stand_in && has_buckets),
+        run_(guarded([&] { return start(job_of(scenario, options)); })) {}
   PythonRun(const PythonRun&) = delete;
   PythonRun& operator=(const PythonRun&) = delete;
   ~PythonRun() override {
-    const py::error_scope kept;
+    const nb::error_scope kept;
     Py_XDECREF(PyObject_CallMethod(run_.ptr(), "close", nullptr));
     PyErr_Clear();
   }
@@ -63,16 +32,16 @@ class PythonRun final : public Run, Transport {
   Step next(const StepInput& input) override {
     Step step;
     step.ranks.resize(scenario_.ranks);
+    if (stand_in_) {
+      follow_ddp(input.iteration);
+    }
     try {
-      guarded([&] {
-        return run_.attr("begin")(gradients_of(input.iteration, input.write_gradient),
-                                  scenario_.resumes_at(input.iteration));
-      });
-      if (py::hasattr(run_, "job")) {
+      guarded([&] { return run_.attr("begin")(feeds_of(input, stand_in_ ? &layout_ : nullptr)); });
+      if (nb::hasattr(run_, "job")) {
         schedule(step, schedule_seed(scenario_, input.iteration));
       }
       if (!step.fault) {
-        observe(step, guarded([&] { return run_.attr("finish")(); }));
+        observe(step, scenario_.model, guarded([&] { return run_.attr("finish")(); }));
       }
     } catch (const FaultError& error) {
       step.fault = error.fault;
@@ -84,35 +53,33 @@ class PythonRun final : public Run, Transport {
   }
 
  private:
-  [[nodiscard]] py::list gradients_of(int iteration, const GradientSource& gradients) const {
-    py::list ranks;
-    for (int rank = 0; rank < scenario_.ranks; ++rank) {
-      py::dict used;
-      for (int id = 0; const Parameter& parameter : scenario_.model.parameters) {
-        if (const GradientKey key{iteration, rank, id++}; scenario_.uses(key)) {
-          const Tensor values = Tensor::uninitialized(parameter.dtype, parameter.size());
-          gradients(key, values);
-          used[py::int_(key.parameter)] =
-              py::bytearray(static_cast<const char*>(values.data()), values.bytes());
-        }
-      }
-      ranks.append(used);
+  void follow_ddp(int iteration) {
+    if (iteration == 0 || scenario_.resumes_at(iteration)) {
+      ddp_start_ = iteration;
+      layout_ = initial_layout(scenario_);
+    } else if (iteration - ddp_start_ == iterations_before_rebuild(scenario_.ddp)) {
+      layout_ = rebuilt_layout(scenario_);
     }
-    return ranks;
   }
 
-  /// A bucket for each parameter at most, and one more job for the end of the backward pass.
+  /// One for each bucket, of which real DDP may have one for each parameter, and one more for the
+  /// end of the backward pass.
+  [[nodiscard]] int jobs() const {
+    const std::size_t buckets = stand_in_ ? layout_.size() : scenario_.model.parameters.size();
+    return has_buckets_ ? static_cast<int>(buckets) + 1 : 1;
+  }
+
   void schedule(Step& step, std::uint64_t seed) {
     ScheduleResult result =
         run_hooks({.ranks = scenario_.ranks,
-                   .buckets = static_cast<int>(scenario_.model.parameters.size()) + 1,
+                   .buckets = jobs(),
                    .schedule = scenario_.bucket_order(),
                    .workers = scenario_.workers,
                    .seed = seed,
                    .hook = [this](int /*bucket*/, Group& group) { return job(group); }},
                   *this);
-    if (!refusal_.empty()) {
-      throw UnsupportedError(refusal_);
+    if (input_error_) {
+      std::rethrow_exception(input_error_);
     }
     step.fault = std::move(result.fault);
     step.collectives = std::move(result.collectives);
@@ -121,31 +88,30 @@ class PythonRun final : public Run, Transport {
 
   Task job(Group& group) {
     std::vector<Work> issued;
-    const py::object waits = run_.attr("job")(group.rank());
+    const nb::object waits = run_.attr("job")(group.rank());
     while (const std::optional<Work> work = next_wait(waits, group, issued)) {
       Work awaited = *work;
       co_await awaited;
     }
   }
 
-  std::optional<Work> next_wait(const py::object& waits, Group& group, std::vector<Work>& issued) {
-    py::object wait;
+  std::optional<Work> next_wait(const nb::object& waits, Group& group, std::vector<Work>& issued) {
+    nb::object wait;
     try {
-      wait =
-          guarded([&] { return py::module_::import("builtins").attr("next")(waits, py::none()); });
-    } catch (const InputError& refusal) {
-      refusal_ = refusal.what();  // The scheduler would take it for a fault.
+      wait = guarded([&] { return next_(waits, nb::none()); });
+    } catch (const InputError&) {
+      input_error_ = std::current_exception();  // The scheduler would take it for a fault.
       throw;
     }
     if (wait.is_none()) {
       return std::nullopt;
     }
-    for (const py::handle call : wait.attr("calls")) {
+    for (const nb::handle call : wait.attr("calls")) {
       issued.push_back(issue_described(group, call_of(call)));
     }
-    const py::object number = wait.attr("number");
-    const Work work = number.is_none() ? group.turn() : issued.at(number.cast<std::size_t>());
-    return wait.attr("blocking").cast<bool>() ? blocking(work) : work;
+    const nb::object number = wait.attr("number");
+    const Work work = number.is_none() ? group.turn() : issued.at(nb::cast<std::size_t>(number));
+    return nb::cast<bool>(wait.attr("blocking")) ? blocking(work) : work;
   }
 
   [[nodiscard]] std::string_view name() const override { return "host"; }
@@ -153,36 +119,29 @@ class PythonRun final : public Run, Transport {
     guarded([&] { return run_.attr("communicate")(call.group); });
   }
 
-  void observe(Step& step, const py::object& ranks) const {
-    for (std::size_t rank = 0; rank < step.ranks.size(); ++rank) {
-      for (const py::handle bucket : ranks[py::int_(rank)]) {
-        step.ranks[rank].buckets.push_back(
-            {tensor_of(bucket.attr("input")), tensor_of(bucket.attr("result")), {}, {}});
-      }
-    }
-    Layout layout;
-    for (const py::handle seen : ranks[py::int_(0)]) {
-      layout.push_back(bucket_of(scenario_.model, seen.attr("parameters").cast<std::vector<int>>(),
-                                 static_cast<int>(layout.size()), false));
-    }
-    layout.back().is_last = true;
-    step.layout = std::make_shared<const Layout>(std::move(layout));
-  }
-
   const Scenario& scenario_;
-  py::object run_;
-  std::string refusal_;
+  bool has_buckets_;
+  bool stand_in_;
+  nb::object run_;
+  nb::object next_ = nb::builtins()["next"];
+  Layout layout_;
+  int ddp_start_ = 0;
+  std::exception_ptr input_error_;
 };
 
 }  // namespace
 
-py::object protocol(const char* name) {
-  return py::module_::import("gradrig._protocol").attr(name);
+nb::object protocol(const char* name) {
+  return nb::module_::import_("gradrig._protocol").attr(name);
 }
 
-void translate(py::error_already_set& error) {
-  const py::object value = error.value();
-  const auto message = py::str(value).cast<std::string>();
+void translate(nb::python_error& error) {
+  const nb::handle value = error.value();
+  const auto text = nb::cast<nb::bytes>(nb::str(value).attr("encode")("utf-8", "replace"));
+  const std::string message(text.c_str(), text.size());
+  if (error.matches(protocol("NeedsCudaError"))) {
+    throw MachineError(std::string(kNeedsCuda));
+  }
   if (error.matches(protocol("UnsupportedError"))) {
     throw UnsupportedError(message);
   }
@@ -193,25 +152,37 @@ void translate(py::error_already_set& error) {
     throw Escaped{error};
   }
   throw FaultError(
-      {.kind = value.attr("deadlock").cast<bool>() ? Fault::Kind::deadlock : Fault::Kind::exception,
+      {.kind =
+           nb::cast<bool>(value.attr("deadlock")) ? Fault::Kind::deadlock : Fault::Kind::exception,
        .message = message,
-       .rank = value.attr("rank").cast<std::optional<int>>(),
-       .source_lines = value.attr("lines").cast<std::vector<std::string>>(),
+       .rank = nb::cast<std::optional<int>>(value.attr("rank")),
+       .source_lines = nb::cast<std::vector<std::string>>(value.attr("lines")),
        .explained = true,
-       .hung = value.attr("hung").cast<bool>()});
+       .hung = nb::cast<bool>(value.attr("hung")),
+       .cause = static_cast<Fault::Cause>(nb::cast<int>(nb::int_(value.attr("cause"))))});
 }
 
-Capabilities PythonSubject::capabilities() const {
-  Capabilities all = BlackBoxSubject::capabilities();
-  all.shows = {.buckets = true, .collectives = true};
-  all.simulated = !on_gloo_;
-  all.speed = Capabilities::Speed::interpreted;
-  return all;
+PythonSubject::PythonSubject(std::string name, const Expectations& expected,
+                             const nb::object& loaded, bool on_gloo, bool thread_safe)
+    : BlackBoxSubject(std::move(name), expected),
+      start_(loaded.attr("start")),
+      constants_(nb::cast<std::set<std::int64_t>>(loaded.attr("constants"))),
+      capabilities_{
+          .shows = {.collectives = true},
+          .expected = expected,
+          .skipped_events = nb::cast<std::set<std::string>>(loaded.attr("skipped_events")),
+          .thread_safe = thread_safe,
+          .simulated = !on_gloo,
+          .speed = Capabilities::Speed::interpreted},
+      on_gloo_(on_gloo) {
+  const auto kind = nb::cast<std::string>(loaded.attr("kind"));
+  capabilities_.shows.buckets = kind == "hook";
+  capabilities_.kind = kind == "hook" ? "" : kind;
 }
 
 std::unique_ptr<Run> PythonSubject::start(const Scenario& scenario,
-                                          const RunOptions& /*options*/) const {
-  return std::make_unique<PythonRun>(start_, scenario);
+                                          const RunOptions& options) const {
+  return std::make_unique<PythonRun>(start_, scenario, options, capabilities_.shows.buckets);
 }
 
 }  // namespace gradrig::python

@@ -72,6 +72,10 @@ Series series_of(std::string name, const std::vector<StepMeasures>& steps,
 
 Facts profile_facts(const Profile& profile) {
   Facts facts;
+  if (profile.first_step > 0) {
+    facts.emplace_back("warm-up", fmt::format("{}; step 0 below is the first after it",
+                                              counted(profile.first_step, "step")));
+  }
   if (profile.shows_collectives) {
     facts.emplace_back("bytes", fmt::format("{}; {} a step", course_of_bytes(profile.steady),
                                             counted(profile.typical().collectives, "collective")));
@@ -84,18 +88,22 @@ Facts profile_facts(const Profile& profile) {
   }
   if (!profile.residuals.empty()) {
     const auto& [iteration, norms] = *profile.residuals.rbegin();
-    facts.emplace_back("residual",
-                       fmt::format("at step {}, a rank's has the norm {:.3g}, and the mean {:.3g}",
-                                   iteration, norms.largest_of_a_rank, norms.mean));
+    facts.emplace_back(
+        "residual",
+        fmt::format(
+            "at step {}, a rank's has the norm {:.3g}, and the mean {:.3g}{}",
+            iteration - profile.first_step, norms.largest_of_a_rank, norms.mean,
+            profile.residual_name.empty() ? "" : "; found in " + printable(profile.residual_name)));
   }
   for (const std::string& warning : profile.warnings) {
-    facts.emplace_back("warning", warning);
+    facts.emplace_back("warning", printable(warning));
   }
   return facts;
 }
 
 Json profile_json(const Profile& profile) {
   Json object{{"ranks", profile.ranks},
+              {"first_step", profile.first_step},
               {"steady", steps_json(profile.steady, profile.shows_collectives)},
               {"fresh", steps_json(profile.fresh, profile.shows_collectives)},
               {"gain", number(profile.gain)},

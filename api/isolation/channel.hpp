@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <gradrig/subject.hpp>
 #include <optional>
 #include <string>
 
@@ -25,8 +26,7 @@ struct Message {
     std::int64_t run = 0;
     int iteration = 0;
     // For `start`.
-    std::uint8_t detail = 0;
-    bool reloads = true;
+    RunOptions options{};
     bool of_reference = false;
   };
 

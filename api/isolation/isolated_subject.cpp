@@ -117,10 +117,9 @@ class IsolatedSubject final : public ForwardingSubject {
 
   [[nodiscard]] std::unique_ptr<Run> start(const Scenario& scenario,
                                            const RunOptions& options) const override {
-    const Message::Header header{.kind = Message::Kind::start,
-                                 .detail = static_cast<std::uint8_t>(options.detail),
-                                 .reloads = options.reloads,
-                                 .of_reference = is_reference_};
+    Message::Header header{
+        .kind = Message::Kind::start, .options = options, .of_reference = is_reference_};
+    header.options.threads = 1;
     return std::make_unique<IsolatedRun>(*pool_, limits_for(*pool_, scenario, capabilities().speed),
                                          Message{header, name(), scenario_to_bytes(scenario)});
   }

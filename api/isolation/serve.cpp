@@ -20,9 +20,7 @@ struct ServedRun {
     varied = request.text == base.name() ? nullptr : base.with_options(request.text);
     const Subject& chosen = varied ? *varied : base;
     reference = request.header.of_reference ? chosen.reference() : nullptr;
-    run = (reference ? *reference : chosen)
-              .start(scenario,
-                     {static_cast<Detail>(request.header.detail), 1, request.header.reloads});
+    run = (reference ? *reference : chosen).start(scenario, request.header.options);
     return run->transport();
   }
 

@@ -227,6 +227,9 @@ std::string counterexample_text(const SavedFailure& failure) {
   if (!failure.code.empty()) {
     object["code"] = failure.code;
   }
+  if (!failure.kind.empty()) {
+    object["kind"] = failure.kind;
+  }
   if (!failure.expect.empty()) {
     object["expect"] = failure.expect;
   }
@@ -257,7 +260,8 @@ SavedFailure parse_counterexample(std::string_view text) {
           file["iteration"].count(),
           read_scenario(file["scenario"]),
           expect,
-          file.has("code") ? file["code"].text() : ""};
+          file.has("code") ? file["code"].text() : "",
+          file.has("kind") ? file["kind"].text() : ""};
 }
 
 SavedFailure load_counterexample(const std::filesystem::path& path) {

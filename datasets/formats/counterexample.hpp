@@ -18,6 +18,7 @@ struct SavedFailure {
   Scenario scenario;
   std::vector<std::string> expect{};  ///< For a subject without a contract.
   std::string code{};                 ///< Empty in a file of the first release.
+  std::string kind{};                 ///< As in Capabilities.
 };
 
 std::string counterexample_text(const SavedFailure& failure);

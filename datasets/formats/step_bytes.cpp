@@ -50,7 +50,8 @@ void serialize(Archive& archive, Activity& x) {
 
 template <typename Archive>
 void serialize(Archive& archive, Fault& x) {
-  archive(x.kind, x.message, x.rank, x.activities, x.source_lines, x.explained, x.excuse, x.hung);
+  archive(x.kind, x.message, x.rank, x.activities, x.source_lines, x.explained, x.excuse, x.hung,
+          x.cause);
 }
 
 template <typename Archive>
@@ -70,7 +71,7 @@ void serialize(Archive& archive, Usage& x) {
 
 template <typename Archive>
 void serialize(Archive& archive, BucketRecord& x) {
-  archive(x.input, x.result, x.evidence, x.usage);
+  archive(x.input, x.result, x.evidence, x.usage, x.weights, x.resolution);
 }
 
 template <typename Archive>
@@ -81,7 +82,7 @@ void serialize(Archive& archive, StateRecord& x) {
 template <typename Archive>
 void serialize(Archive& archive, RankRecord& x) {
   archive(x.buckets, x.stored, x.loaded.tensors, x.loaded.counters, x.state.tensors,
-          x.state.counters);
+          x.state.counters, x.found.tensors, x.found.counters);
 }
 
 template <typename Archive>
@@ -89,7 +90,7 @@ void serialize(Archive& archive, Step& x) {
   std::optional<Layout> layout = x.layout ? std::optional(*x.layout) : std::nullopt;
   archive(x.iteration, x.resumed, x.parameters, x.fault, layout, x.rebuilt, x.ranks, x.collectives,
           x.statistics.numel_before, x.statistics.numel_after, x.statistics.payload_bytes, x.log,
-          x.hook_seconds);
+          x.notes, x.hook_seconds);
   if (Archive::is_loading::value && layout) {
     x.layout = std::make_shared<const Layout>(*layout);
   }

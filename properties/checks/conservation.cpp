@@ -1,5 +1,6 @@
-#include "properties/drain.hpp"
+#include "properties/state/drain.hpp"
 #include "sim/base/tiles.hpp"
+#include "sim/scenario/event_type.hpp"
 #include "sim/step/comparison.hpp"
 #include "sim/step/rounding.hpp"
 
@@ -163,7 +164,17 @@ void check_conservation(const Transition& transition, Tally& tally) {
 }
 
 Checker begin_conservation(const RunContext& context) {
-  return context.subject.capabilities().has_contract ? check_conservation : begin_drain(context);
+  if (!context.subject.capabilities().has_contract) {
+    return begin_drain(context);
+  }
+  return [&scenario = context.scenario](const Transition& transition, Tally& tally) {
+    check_conservation(transition, tally);
+    const auto holds_some = [](const auto& entry) { return entry.second.peak() > 0; };
+    if (rescales_at(scenario, transition.step.iteration) &&
+        std::ranges::any_of(transition.before.front().residuals, holds_some)) {
+      tally.warning = kOldLossScale;
+    }
+  };
 }
 
 }  // namespace
@@ -177,6 +188,7 @@ void register_conservation(std::vector<Property>& all) {
                "by parameter, not by bucket index: DDP rebuilds its buckets after the first "
                "iteration and after a resume.",
        .begin = begin_conservation,
+       .reads_state = true,
        .canaries = {Canary::zeros, Canary::flipped, Canary::scaled},
        .contract_canaries = {Canary::lost_rank, Canary::last_element, Canary::lost_residual},
        .position = 10});

@@ -109,6 +109,7 @@ void check_direction_of(std::size_t id, int raises, const RunContext& context, T
   ModelValues gradients = scaled(even, 1.0 / 64);
   gradients[id] = even[id];
   LawRun run(context, std::vector(scenario.ranks, gradients));
+  run.longest_period = kLongestPeriod;
   Alignment alignment(even[id]);
   Arrivals arrivals;
   for (int step = 1; step <= kMostSteps; ++step) {

@@ -48,11 +48,29 @@ void check_results(const Step& step, Tally& tally) {
   }
 }
 
+/// No dtype is declared for these, but one that changes was first made in another than was meant.
+void warn_of_changes(const Snapshot& found, ByName<DType>& earlier, Tally& tally) {
+  for (const auto& [name, tensor] : found.tensors) {
+    const DType before =
+        std::exchange(earlier.try_emplace(name, tensor.dtype()).first->second, tensor.dtype());
+    if (before != tensor.dtype()) {
+      tally.warning = fmt::format("{} was {}, and has become {}", name, name_of(before),
+                                  name_of(tensor.dtype()));
+    }
+  }
+}
+
 Checker begin_dtype(const RunContext& context) {
-  return [declared = context.subject.capabilities().has_contract](const Transition& transition,
-                                                                  Tally& tally) {
+  const std::vector<Parameter>& all = context.scenario.model.parameters;
+  // With several dtypes, a bucket's place may pass from one to another.
+  const bool uniform =
+      std::ranges::count(all, all.front().dtype, &Parameter::dtype) == std::ssize(all);
+  return [declared = context.subject.capabilities().has_contract, uniform,
+          earlier = ByName<DType>()](const Transition& transition, Tally& tally) mutable {
     if (declared) {
       check_state_and_wire(transition.step, tally);
+    } else if (uniform) {
+      warn_of_changes(transition.step.ranks.front().found, earlier, tally);
     }
     check_results(transition.step, tally);
   };
@@ -66,6 +84,7 @@ void register_dtype(std::vector<Property>& all) {
                  .hint = "A tensor was probably created in the default dtype. Create it in the "
                          "bucket's dtype, and cast the result back to it.",
                  .begin = begin_dtype,
+                 .reads_state = true,
                  .canaries = {Canary::result_dtype},
                  .contract_canaries = {Canary::state_dtype},
                  .position = 20});

@@ -22,16 +22,39 @@ void require_visible_overflow(const BucketStep& bucket) {
   }
 }
 
+/// The first tensor that a black box keeps, and that is not finite. A lone number may be meant so.
+std::optional<std::string> spoiled_state(const Step& step) {
+  for (const RankRecord& rank : step.ranks) {
+    for (const auto& [name, tensor] : rank.found.tensors) {
+      if (tensor.size() > 1 && std::isinf(tensor.peak())) {
+        return name + " holds an inf or NaN";
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void require_recovery(const BucketStep& bucket, const Step& step) {
+  try {
+    require_finite_results(
+        {"no-recovery",
+         "the gradients are in range again after an overflow, but the result is not finite"},
+        bucket);
+  } catch (Violation& violation) {
+    if (const std::optional<std::string> line = spoiled_state(step)) {
+      violation.details.push_back(*line);
+    }
+    throw;
+  }
+}
+
 Checker begin_overflow(const RunContext& context) {
   Checker checker = [overflowed = false](const Transition& transition, Tally& tally) mutable {
     const bool overflowed_earlier = overflowed;
     for (const BucketStep& bucket : transition.buckets) {
       if (!bucket.may_overflow_if_healthy()) {
         if (overflowed_earlier) {
-          require_finite_results(
-              {"no-recovery",
-               "the gradients are in range again after an overflow, but the result is not finite"},
-              bucket);
+          require_recovery(bucket, transition.step);
           ++tally.checked;
         }
       } else if (std::isinf(largest_input(bucket))) {
@@ -54,6 +77,9 @@ Checker begin_overflow(const RunContext& context) {
       checker(transition, unpromised);
     } catch (const Violation& violation) {
       tally.warning = violation.what();
+      for (const std::string& line : violation.details) {
+        tally.warning += "; " + line;
+      }
     }
   };
 }
@@ -68,6 +94,7 @@ void register_overflow(std::vector<Property>& all) {
        .hint = "A loss scaler must see the overflow, and then skips the step. Check that no "
                "comparison or cast drops a NaN, and that the step leaves the state unchanged.",
        .begin = begin_overflow,
+       .reads_state = true,
        .canaries = {Canary::hidden_overflow},
        .position = 90});
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "properties/law_run.hpp"
+#include "properties/state/feedback_form.hpp"
 
 namespace gradrig {
 namespace {
@@ -34,6 +35,9 @@ void check_starvation(const RunContext& context, Tally& tally) {
       return;
     }
     if (step >= 64 && largest > 0 && step > 8 * scenario.ranks * largest) {
+      if (feedback_form(context.subject, scenario).estimates) {
+        return;  // Its results do not grow as they wait.
+      }
       throw Violation({"never-sent", "this element is never sent, though others are"}, *waiting, {},
                       {fmt::format("after {0} steps of the same gradients it is owed at least {0}, "
                                    "and no result has been larger than {1:.3g}",

@@ -14,7 +14,10 @@ namespace {
 Scenario plain_scenario(const std::vector<Parameter>& parameters,
                         const ScenarioOverrides& overrides) {
   Scenario plain{.model = Model::sequential(parameters), .ddp = {.find_unused_parameters = true}};
-  ScenarioOverrides{.model = overrides.model, .dtype = overrides.dtype, .ranks = overrides.ranks}
+  ScenarioOverrides{.model = overrides.model,
+                    .dtype = overrides.dtype,
+                    .ranks = overrides.ranks,
+                    .supported = overrides.supported}
       .apply(plain);
   return plain;
 }
@@ -25,12 +28,13 @@ std::optional<double> error_if_kept(const Subject& subject, const Scenario& scen
   double error = 0;
   const Case value{.scenario = scenario, .hook = "", .apparent = promise};
   try {
-    const Examination examination =
-        examine(scenario, *value.subject(subject),
-                {.properties = {&property_named(property)}, .on_step = [&](const Step& step) {
-                   require_no_fault(step);
-                   error = std::max(error, measure_step(step).error);
-                 }});
+    const Examination examination = examine(scenario, *value.subject(subject),
+                                            {.properties = {&property_named(property)},
+                                             .brief = true,
+                                             .on_step = [&](const Step& step) {
+                                               require_no_fault(step);
+                                               error = std::max(error, measure_step(step).error);
+                                             }});
     const bool kept = !examination.run.fault && examination[property].verdict() == Verdict::pass;
     return kept ? std::optional(error) : std::nullopt;
   } catch (const UnsupportedError&) {
@@ -46,21 +50,23 @@ std::int64_t largest_size(const Model& model) {
 
 ApparentPromises::ApparentPromises(const Subject& subject, const ScenarioOverrides& overrides) {
   const Expectations declared = subject.capabilities().expected;
-  if (declared.lossless || declared.error_feedback || declared.unbiased) {
+  if (declared.lossless || declared.error_feedback || declared.unbiased ||
+      subject.capabilities().kind == "optimizer") {
     return;
   }
   // Many hooks compress only large tensors, or only between many ranks.
   plain_ =
       plain_scenario({{"large", {280, 256}}, {"matrix", {16, 16}}, {"vector", {20}}}, overrides);
-  plain_.iterations = kLongestWarmUp + 1;
-  if (error_if_kept(subject, plain_, {.lossless = true}, "exactness")) {
+  plain_.iterations = kLongestShortWarmUp + 1;
+  if (whole_warm_up(plain_, subject) < plain_.iterations &&
+      error_if_kept(subject, plain_, {.lossless = true}, "exactness")) {
     plain_.ranks = overrides.ranks.value_or(8);
     seen_.lossless = error_if_kept(subject, plain_, {.lossless = true}, "exactness").has_value();
     return;
   }
   plain_ = plain_scenario({{"wide", {4, 96}}, {"matrix", {16, 16}}, {"vector", {20}}}, overrides);
   plain_.ranks = overrides.ranks.value_or(4);
-  plain_.iterations = warm_up(plain_, subject) + 5;
+  plain_.iterations = whole_warm_up(plain_, subject) + 5;
   // A cast passes too, by losing no more than its rounding.
   seen_.error_feedback =
       error_if_kept(subject, plain_, {.error_feedback = true}, "conservation") > 0.05;

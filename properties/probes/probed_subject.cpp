@@ -1,121 +1,77 @@
 #include "properties/probes/probed_subject.hpp"
 
-#include <algorithm>
+#include <fmt/format.h>
+
 #include <cmath>
 
-#include "properties/search/generators.hpp"
-#include "sim/subject/simulation.hpp"
+#include "sim/subject/black_box.hpp"
 
 namespace gradrig {
 namespace {
 
-struct FirstRun {
-  Scenario scenario;  ///< It ends with the first compressed iteration, if there is one.
-  bool compressed = false;
-  bool faulted = false;
-};
+/// A step under the real DDP takes about this many times as long as on stand-ins.
+constexpr int kRealDdpWork = 3;
 
-FirstRun until_compressed(const Subject& subject, const Scenario& probe) {
-  FirstRun run{probe};
-  for (Simulation simulation(probe, subject); !simulation.done() && !run.compressed;) {
-    const Step step = simulation.step();
-    run.scenario.iterations = step.iteration + 1;
-    run.compressed = std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) > 0;
-    run.faulted = step.fault.has_value();
-  }
-  return run;
-}
-
-/// A subject may refuse some ranks or dtypes. If it refuses them all, this throws the first
-/// refusal.
-FirstRun first_run(const Subject& subject, const ScenarioOverrides& overrides) {
-  std::exception_ptr refusal;
-  for (const DType dtype : overrides.dtype ? std::vector{*overrides.dtype}
-                                           : std::vector{DType::float32, DType::bfloat16,
-                                                         DType::float16, DType::float64}) {
-    for (const int ranks :
-         overrides.ranks ? std::vector{std::min(*overrides.ranks, 16)} : std::vector{2, 4, 8, 1}) {
-      Scenario probe{.model = overrides.model.value_or(
-                         Model::sequential({{"weight", {48, 48}, dtype}, {"bias", {48}, dtype}})),
-                     .ranks = ranks,
-                     .iterations = kLongestWarmUp + 1};
-      for (Parameter& parameter : probe.model.parameters) {
-        parameter.dtype = overrides.dtype.value_or(parameter.dtype);
-      }
-      try {
-        return until_compressed(subject, probe);
-      } catch (const UnsupportedError&) {
-        refusal = refusal ? refusal : std::current_exception();
-      }
-    }
-  }
-  std::rethrow_exception(refusal);
-}
-
-/// FSDP divides by the root of the ranks before a float16 sum, and again after it. Such a hook
-/// needs that much room, and one that divides only afterwards overflows here.
-bool has_room_for_root_of_ranks(const Subject& subject, Scenario probe, int ranks) {
-  probe.ranks = ranks;
-  try {
-    Simulation simulation(probe, subject);
-    simulation.take_gradients_from([&](const GradientKey& /*key*/, const Tensor& gradient) {
-      gradient.fill(0.9 * traits(DType::float16).largest / std::sqrt(ranks));
-    });
-    Step step;
-    while (!simulation.done()) {
-      step = simulation.step();
-    }
-    return !step.fault && std::isfinite(step.ranks.front().buckets.front().result.peak());
-  } catch (const UnsupportedError&) {
-    return false;
-  }
-}
-
-}  // namespace
-
-class ProbedSubject::CountedRun final : public Run {
+class ProbedRun final : public Run {
  public:
-  CountedRun(const ProbedSubject& subject, std::unique_ptr<Run> inner)
-      : subject_(subject), inner_(std::move(inner)) {}
+  ProbedRun(std::unique_ptr<Run> inner, const ScenarioOverrides& overrides, int weight)
+      : inner_(std::move(inner)), overrides_(overrides), weight_(weight) {}
 
   Step next(const StepInput& input) override {
-    subject_.work_ += input.scenario.ranks * (std::ssize(input.scenario.model.parameters) + 1);
-    return inner_->next(input);
+    const Scenario& scenario = input.scenario;
+    ProbedSubject::work() += weight_ * scenario.ranks * (std::ssize(scenario.model.parameters) + 1);
+    Step step = inner_->next(input);
+    if (const std::optional<Fault>& fault = step.fault; fault && gives_up(*fault)) {
+      const std::vector<std::string>& lines = fault->source_lines;
+      throw UnsupportedError(
+          fmt::format("{}{}", fault->message, lines.empty() ? "" : ", at " + lines.back()));
+    }
+    return step;
   }
 
  private:
-  const ProbedSubject& subject_;
+  /// The subject may not refuse what the user has said that it supports.
+  [[nodiscard]] bool gives_up(const Fault& fault) const {
+    return fault.cause == Fault::Cause::refused &&
+           (fault.kind == Fault::Kind::exception ? overrides_.supported == SupportedModels()
+                                                 : !overrides_.asks_for("sub-group"));
+  }
+
   std::unique_ptr<Run> inner_;
+  const ScenarioOverrides& overrides_;
+  std::int64_t weight_;
 };
 
-ProbedSubject::ProbedSubject(const Subject& inner, const ScenarioOverrides& overrides)
-    : ForwardingSubject(inner) {
-  try {
-    const FirstRun run = first_run(inner, overrides);
-    warm_up_ = run.compressed ? run.scenario.iterations - 1 : 0;
-    runs_ = !run.faulted;
-    splits_divisor_ =
-        run.compressed &&
-        has_room_for_root_of_ranks(inner, run.scenario, std::min(overrides.ranks.value_or(8), 16));
-  } catch (const UnsupportedError& error) {
-    refusal_ = error.what();
-  }
-}
+}  // namespace
 
 std::unique_ptr<Run> ProbedSubject::start(const Scenario& scenario,
                                           const RunOptions& options) const {
-  return std::make_unique<CountedRun>(*this, ForwardingSubject::start(scenario, options));
+  RunOptions chosen = options;
+  chosen.stand_in = stands_in_;
+  return std::make_unique<ProbedRun>(ForwardingSubject::start(scenario, chosen), overrides_,
+                                     stands_in_ ? 1 : kRealDdpWork);
 }
 
 Guarantees ProbedSubject::guarantees(const Scenario& scenario, const BucketLayout& bucket,
                                      int iteration) const {
-  if (!refusal_.empty()) {
-    throw UnsupportedError(refusal_);
+  if (!probe_.refusal.empty()) {
+    throw UnsupportedError(probe_.refusal);
   }
   Guarantees guarantees = ForwardingSubject::guarantees(scenario, bucket, iteration);
-  guarantees.idle_reason = iteration < warm_up_ ? kPlainMean : "";
-  guarantees.headroom = splits_divisor_ ? std::sqrt(scenario.ranks) : 1;
+  guarantees.idle_reason = iteration < probe_.warm_up ? kPlainMean : "";
+  guarantees.headroom = probe_.splits_divisor ? std::sqrt(scenario.ranks) : 1;
   return guarantees;
+}
+
+std::set<std::int64_t> ProbedSubject::constants() const {
+  std::set<std::int64_t> all = ForwardingSubject::constants();
+  all.insert(probe_.constants.begin(), probe_.constants.end());
+  return all;
+}
+
+std::int64_t& ProbedSubject::work() {
+  thread_local std::int64_t done = 0;
+  return done;
 }
 
 }  // namespace gradrig

@@ -1,36 +1,33 @@
 #pragma once
 
-#include <atomic>
-
-#include "properties/search/overrides.hpp"
+#include "properties/probes/probe.hpp"
 #include "sim/subject/forwarding_subject.hpp"
 
 namespace gradrig {
 
-/// A black box as a search needs it. Short runs first show whether it can run at all, how long
-/// its warm-up is, and how much room its sums need. From then on its work is counted.
+/// A black box as a search needs it: with a known warm-up, and with its refusals thrown.
 class ProbedSubject final : public ForwardingSubject {
  public:
-  ProbedSubject(const Subject& inner, const ScenarioOverrides& overrides);
+  /// With `stands_in`, its runs are the faster ones, if the probe has allowed those.
+  ProbedSubject(const Subject& inner, ScenarioOverrides overrides, Probe probe, bool stands_in)
+      : ForwardingSubject(inner),
+        overrides_(std::move(overrides)),
+        probe_(std::move(probe)),
+        stands_in_(stands_in && probe_.stands_in) {}
 
   [[nodiscard]] std::unique_ptr<Run> start(const Scenario& scenario,
                                            const RunOptions& options) const override;
   [[nodiscard]] Guarantees guarantees(const Scenario& scenario, const BucketLayout& bucket,
                                       int iteration) const override;
+  [[nodiscard]] std::set<std::int64_t> constants() const override;
 
-  /// Gradients handed over so far, plus one for each rank's step. An interpreter's time goes by it.
-  [[nodiscard]] std::int64_t work() const { return work_; }
-  /// Whether those runs gave a result at every step.
-  [[nodiscard]] bool runs() const { return runs_; }
+  /// What the calling thread's runs have cost so far. An interpreter's time goes by it.
+  static std::int64_t& work();
 
  private:
-  class CountedRun;
-
-  int warm_up_ = 0;
-  bool runs_ = false;
-  bool splits_divisor_ = false;
-  std::string refusal_;
-  mutable std::atomic<std::int64_t> work_ = 0;
+  ScenarioOverrides overrides_;
+  Probe probe_;
+  bool stands_in_;
 };
 
 }  // namespace gradrig

@@ -11,6 +11,7 @@
 #include "properties/faults.hpp"
 #include "properties/law_run.hpp"
 #include "properties/search/generators.hpp"
+#include "properties/state/residual_tracker.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/collectives/calls.hpp"
 
@@ -83,27 +84,73 @@ struct Feed {
   double scale = 1;
 };
 
-/// `feed` chooses each gradient.
-std::vector<StepMeasures> run(
-    const Subject& subject, const Scenario& scenario,
-    const std::function<Feed(const GradientKey&)>& feed,
-    const std::function<void(const Step&)>& look = [](const Step& /*step*/) {}) {
-  Simulation simulation(scenario, subject);
+/// `feed` chooses each gradient. `first` more steps come before the scenario's, and are not
+/// measured.
+std::vector<StepMeasures> run(const Subject& subject, Scenario scenario, int first,
+                              const std::function<Feed(const GradientKey&)>& feed,
+                              const std::function<void(Step&)>& look = {}) {
+  scenario.iterations += first;
+  Simulation simulation(scenario, subject, {.finds_state = static_cast<bool>(look)});
   simulation.take_gradients_from([&](const GradientKey& key, const Tensor& gradient) {
-    const auto [draw, rank, scale] = feed(key);
+    const auto [draw, rank, scale] = feed({key.iteration - first, key.rank, key.parameter});
     write_typical(gradient, scenario.model.parameters[key.parameter], draw, rank, scale);
   });
   std::vector<StepMeasures> all;
   while (!simulation.done()) {
-    const Step step = simulation.step();
+    Step step = simulation.step();
     require_no_fault(step);
     if (step.fault) {
       break;
     }
-    all.push_back(measure_step(step));
-    look(step);
+    if (step.iteration >= first) {
+      all.push_back(measure_step(step));
+      if (look) {
+        look(step);
+      }
+    }
   }
   return all;
+}
+
+/// Gives a black box's step the residuals that are in sight, and returns the name of one.
+std::optional<std::string> show_residuals(ResidualTracker& tracker, Step& step) {
+  const std::vector<RankState> no_state;
+  tracker.add({no_state, step});
+  std::optional<std::string> name;
+  for (int id = 0; id < std::ssize(step.parameters) && !tracker.loss(); ++id) {
+    const FoundView* view = tracker.form().estimates ? nullptr : tracker.residual(id);
+    for (std::size_t rank = 0; view != nullptr && rank < step.ranks.size(); ++rank) {
+      if (const Tensor& own = view->tensor->by_rank[rank]; !own.empty()) {
+        step.ranks[rank].state.residuals[id] = own.slice(view->offset, std::ssize(view->values));
+        name = name.value_or(view->tensor->name);
+      }
+    }
+  }
+  return name;
+}
+
+/// Of a black box's state, from the middle of the steady steps to their end.
+void warn_of_found_growth(const Snapshot& middle, const Snapshot& last, Profile& profile) {
+  std::string newest;
+  std::string larger;
+  for (const auto& [name, tensor] : last.tensors) {
+    const auto found = middle.tensors.find(name);
+    const Tensor before = found == middle.tensors.end() ? Tensor() : found->second;
+    // A message whose length varies does not come near to doubling.
+    const bool adds = before.empty()
+                          ? last.tensors.size() > middle.tensors.size() + 16
+                          : 10 * tensor.size() > 19 * before.size() && tensor.size() > 60;
+    newest = adds ? name : newest;
+    const bool grows = before.peak() > 0 && tensor.size() > 1 && tensor.peak() > 8 * before.peak();
+    larger = grows ? name : larger;
+  }
+  if (!newest.empty()) {
+    profile.warnings.push_back(
+        fmt::format("the state keeps taking more memory under steady gradients, as in {}", newest));
+  }
+  if (!larger.empty()) {
+    profile.warnings.push_back(fmt::format("{} keeps growing under steady gradients", larger));
+  }
 }
 
 Feed fresh_feed(const GradientKey& key) { return {key.iteration, key.rank}; }
@@ -111,9 +158,22 @@ Feed fresh_feed(const GradientKey& key) { return {key.iteration, key.rank}; }
 void measure_steady(const Subject& subject, Scenario scenario, Profile& profile) {
   scenario.iterations = kSteadySteps;
   std::vector<double> previous;
+  Scenario whole = scenario;
+  whole.iterations += profile.first_step;
+  ResidualTracker tracker(subject, whole);
+  Snapshot middle;
   profile.steady = run(
-      subject, scenario, [](const GradientKey& key) { return Feed{0, key.rank}; },
-      [&](const Step& step) {
+      subject, scenario, profile.first_step,
+      [](const GradientKey& key) { return Feed{0, key.rank}; },
+      [&](Step& step) {
+        const Snapshot& found = step.ranks.front().found;
+        if (!found.tensors.empty()) {
+          profile.residual_name = show_residuals(tracker, step).value_or(profile.residual_name);
+        }
+        middle = step.iteration == profile.first_step + (kSteadySteps / 2) - 1 ? found : middle;
+        if (step.iteration + 1 == whole.iterations) {
+          warn_of_found_growth(middle, found, profile);
+        }
         add_residual_norms(profile.residuals, step);
         const std::vector<double> error = error_in(step.parameters.front());
         for (std::size_t i = kZeroEvery - 1; i < error.size(); i += kZeroEvery) {
@@ -139,9 +199,9 @@ double measure_range(const Subject& subject, const Parameter& parameter, int ran
   const auto power = [&](std::int64_t iteration) {
     return kLeastProbedPower + std::max(0, static_cast<int>(iteration) - warm_up);
   };
-  const std::vector<StepMeasures> steps = run(subject, scenario, [&](const GradientKey& key) {
-    return Feed{0, 0, std::ldexp(1.0, power(key.iteration))};
-  });
+  const std::vector<StepMeasures> steps = run(
+      subject, scenario, profile.first_step,
+      [&](const GradientKey& key) { return Feed{0, 0, std::ldexp(1.0, power(key.iteration))}; });
   double best = 0;
   for (const StepMeasures& step : steps | std::views::drop(warm_up)) {
     best = std::max(best, step.cosine);
@@ -166,7 +226,7 @@ void measure_ranges(const Subject& subject, const Scenario& scenario, bool varie
   const int first = warm_up(scenario, subject);
   const Parameter& matrix = scenario.model.parameters.front();
   const double few = measure_range(subject, matrix, scenario.ranks, first, profile);
-  if (varies_ranks) {
+  if (varies_ranks && profile.first_step == 0) {
     const double many = measure_range(subject, matrix, kManyRanks, first, profile);
     // With a correlation c, the mean of W errors has the variance (1 + (W - 1) c) / W.
     const double ratio = (many * kManyRanks) / (few * 2);
@@ -177,10 +237,11 @@ void measure_ranges(const Subject& subject, const Scenario& scenario, bool varie
 }
 
 void warn_of_growth(Profile& profile) {
-  if (!profile.residuals.contains(kSteadySteps / 2)) {
+  const int halfway = profile.first_step + (kSteadySteps / 2);
+  if (!profile.residuals.contains(halfway)) {
     return;
   }
-  const ResidualNorms& middle = profile.residuals.at(kSteadySteps / 2);
+  const ResidualNorms& middle = profile.residuals.at(halfway);
   const ResidualNorms& last = profile.residuals.rbegin()->second;
   // While a slow compressor catches up, the mean residual grows as well, and no faster than this.
   const double growth = last.largest_of_a_rank / middle.largest_of_a_rank;
@@ -260,10 +321,13 @@ std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverride
   Profile profile;
   profile.ranks = std::min(overrides.ranks.value_or(2), kManyRanks);
   profile.shows_collectives = subject.capabilities().shows.collectives;
-  Scenario scenario{law_model(overrides.dtype.value_or(DType::float32)), profile.ranks};
+  Scenario scenario{
+      overrides.supported.narrowed(law_model(overrides.dtype.value_or(DType::float32))),
+      profile.ranks};
   try {
+    profile.first_step = whole_warm_up(scenario, subject) - warm_up(scenario, subject);
     scenario.iterations = warm_up(scenario, subject) + kFreshSteps;
-    profile.fresh = run(subject, scenario, fresh_feed);
+    profile.fresh = run(subject, scenario, profile.first_step, fresh_feed);
     if (std::ssize(profile.fresh) < scenario.iterations) {
       return std::nullopt;
     }
@@ -279,7 +343,7 @@ std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverride
 }
 
 StepMeasures first_fresh_step(const Subject& subject, int ranks) {
-  return run(subject, {law_model(DType::float32), ranks, 1}, fresh_feed).at(0);
+  return run(subject, {law_model(DType::float32), ranks, 1}, 0, fresh_feed).at(0);
 }
 
 }  // namespace gradrig

@@ -32,6 +32,7 @@ inline constexpr int kMostProbedPower = 18;
 
 struct Profile {
   int ranks = 2;
+  int first_step = 0;  ///< After a long warm-up, the steps are counted on from here.
   bool shows_collectives = false;
   std::vector<StepMeasures> steady;  ///< With the same gradients at every step.
   std::vector<StepMeasures> fresh;   ///< With new ones.
@@ -40,6 +41,7 @@ struct Profile {
       0;  ///< The largest result of an entry that is always zero, where others are about 1.
   std::vector<SurvivingRange> ranges;
   ResidualHistory residuals;  ///< In the steady steps. Empty if the subject shows none.
+  std::string residual_name;  ///< Where a black box was found to keep it.
   /// Of the errors under equal gradients: between "ranks", "steps" and "parameters".
   std::map<std::string, double> correlations;
   bool has_empty_collective = false;

@@ -22,7 +22,7 @@ std::int64_t usual_cases(const Subject& subject, const ScenarioOverrides& overri
   const double weight = std::max(1.0, passes(overrides.ranks.value_or(1)) / passes(kTypicalRanks)) *
                         std::max(1.0, elements / kTypicalElements) *
                         std::max(1.0, iterations / kTypicalIterations);
-  constexpr std::array kCasesBySpeed{3000.0, 150.0, 300.0};
+  constexpr std::array kCasesBySpeed{3000.0, 150.0, 1000.0};
   const double cases = kCasesBySpeed[static_cast<std::size_t>(subject.capabilities().speed)];
   return std::llround(std::max(2.0, cases / weight));
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gradrig/subject.hpp>
+
 #include "properties/search/overrides.hpp"
 
 namespace gradrig {

@@ -11,6 +11,7 @@
 #include "properties/faults.hpp"
 #include "properties/law_run.hpp"
 #include "properties/probes/apparent_promises.hpp"
+#include "properties/probes/confirmation.hpp"
 #include "properties/search/coverage.hpp"
 #include "properties/search/first_cases.hpp"
 #include "properties/search/generators.hpp"
@@ -34,7 +35,8 @@ constexpr std::int64_t kMostDraws = 100'000;
 Campaign restricted(Campaign campaign, const Capabilities& capabilities) {
   campaign.threads = capabilities.thread_safe ? campaign.threads : 1;
   campaign.overrides.any_ddp = capabilities.any_ddp;
-  campaign.overrides.skipped_events = capabilities.skipped_events;
+  campaign.overrides.skipped_events.insert(capabilities.skipped_events.begin(),
+                                           capabilities.skipped_events.end());
   return campaign;
 }
 
@@ -72,8 +74,12 @@ class Search {
         runner_(subject, campaign.overrides, campaign.interruption),
         subject_(runner_.subject()),
         on_case_(on_case),
-        generator_(cases(subject_, campaign_.overrides)),
+        generator_(cases(subject_, narrowed_overrides())),
         accepted_(campaign.properties.size()) {
+    campaign_.overrides = narrowed_overrides();
+    if (const std::string& refusal = runner_.found.narrowed_by; !refusal.empty()) {
+      report_.refusals[wording(refusal)] = refusal;
+    }
     for (const Property* property : campaign.properties) {
       report_.properties.push_back({property});
     }
@@ -101,7 +107,14 @@ class Search {
     Examination examination;
     std::vector<bool> met;
     std::vector<std::string> refusals;
+    std::int64_t work = 0;
   };
+
+  [[nodiscard]] ScenarioOverrides narrowed_overrides() const {
+    ScenarioOverrides overrides = campaign_.overrides;
+    overrides.supported = runner_.found.supported;
+    return overrides;
+  }
 
   [[nodiscard]] rc::Random random(std::int64_t index, int attempt) const {
     return rc::Random::Key{campaign_.seed, static_cast<std::uint64_t>(index),
@@ -152,7 +165,7 @@ class Search {
   }
 
   void search() {
-    if (runner_.is_running_black_box()) {
+    if (runner_.found.runs) {
       noting_faults([&] { promises_ = ApparentPromises(subject_, campaign_.overrides); });
       report_.apparent = promises_.seen();
     }
@@ -160,20 +173,22 @@ class Search {
     first_cases_.resize(
         std::min<std::int64_t>(std::ssize(first_cases_), divide_up(campaign_.cases, 2)));
 
-    // Failed properties drop out between batches, so their size must not follow the threads.
-    const std::int64_t batch = runner_.interpreted() ? 8 : 128;
     const std::int64_t cases = campaign_.shard.share_of(campaign_.cases);
     std::int64_t work = 0;
     for (std::int64_t first = 0;
          first < cases && !open().empty() &&
-         (work < campaign_.most_work.value_or(work + 1) || first < std::ssize(first_cases_));
-         first += batch) {
-      const std::int64_t before = runner_.work();
-      run_batch(first, std::min(batch, cases - first));
-      work += runner_.work() - before;
+         (work < campaign_.most_work.value_or(work + 1) || first < std::ssize(first_cases_));) {
+      // Failed properties drop out between batches, so their size must not follow the threads.
+      const std::int64_t batch =
+          !runner_.interpreted() ? 128 : std::min<std::int64_t>((7 * first) + 1, 48);
+      work += run_batch(first, std::min(batch, cases - first));
       if (first == 0) {
         test_laws(0, 1);
+        // What fails in the plainest case is worth knowing at once, and would hide much else.
+        ended_ = ended_ || (runner_.interpreted() && campaign_.most_work && !campaign_.selective &&
+                            !report_.failures().empty());
       }
+      first += batch;
     }
     if (!runner_.interpreted()) {
       test_laws(kAttempts, std::min(campaign_.cases / kCasesPerLawCase, kMostLawCases));
@@ -184,8 +199,30 @@ class Search {
     test_bias();
   }
 
+  /// Of an interpreter's cases, one in eight runs under the real DDP, and one in four is checked in
+  /// full. The others are run again only for a resume, or where their buckets may race.
+  Examination examine_case(Case& value, std::int64_t index, Selection properties) {
+    if (runner_.capabilities.has_contract) {
+      return runner_(value, {.properties = properties, .stops_early = true});
+    }
+    value.stand_in = index != 0 && index % 8 != 7;
+    value.brief = runner_.interpreted() && !campaign_.selective && index % 4 != 0;
+    std::erase_if(properties, [&](const Property* property) {
+      const bool may_race = value.scenario.schedule == Schedule::overlapped && index % 2 == 0;
+      return value.brief &&
+             (property->name == "determinism" || (property->name == "schedule" && !may_race));
+    });
+    const ExamineOptions options{.properties = properties, .stops_early = true};
+    Examination examination = examine_and_confirm(value, options, runner_);
+    if (!campaign_.overrides.asks_for("resume")) {
+      excuse_resumes(value, examination, options, runner_);
+    }
+    return examination;
+  }
+
   [[nodiscard]] Outcome run_case(std::int64_t index, const Selection& properties) {
     Outcome outcome;
+    const std::int64_t work_before = runner_.work();
     for (int attempt = 0; attempt < kAttempts && !hung_ && !runner_.interrupted(); ++attempt) {
       Case value = attempt == 0 && index < std::ssize(first_cases_)
                        ? first_cases_[index]
@@ -195,7 +232,7 @@ class Search {
       }
       value.apparent = promises_.in(value.scenario);
       try {
-        outcome.examination = runner_(value, {.properties = properties, .stops_early = true});
+        outcome.examination = examine_case(value, index, properties);
       } catch (const UnsupportedError& error) {
         outcome.refusals.emplace_back(error.what());
         continue;
@@ -215,10 +252,12 @@ class Search {
       break;
     }
     on_case_();
+    outcome.work = runner_.work() - work_before;
     return outcome;
   }
 
-  void run_batch(std::int64_t first, std::int64_t count) {
+  /// Returns its work.
+  std::int64_t run_batch(std::int64_t first, std::int64_t count) {
     const Selection properties = without_laws(open());
     std::vector<Outcome> outcomes(count);
     parallel_for(campaign_.threads, count, [&](std::int64_t i) {
@@ -226,7 +265,9 @@ class Search {
           run_case(((first + i) * campaign_.shard.count) + campaign_.shard.index, properties);
     });
     std::vector<std::string> refusals;
+    std::int64_t work = 0;
     for (const Outcome& outcome : outcomes) {
+      work += outcome.work;
       report_.refused += std::ssize(outcome.refusals);
       std::ranges::copy(outcome.refusals, std::back_inserter(refusals));
       if (outcome.value) {
@@ -237,7 +278,11 @@ class Search {
     if (report_.cases == 0 && !refusals.empty() && !runner_.interrupted()) {
       report_.refusal = commonest(refusals);
     }
+    for (const std::string& refusal : refusals) {
+      report_.refusals.try_emplace(wording(refusal), refusal);
+    }
     ended_ = ended_ || hung_ || !report_.refusal.empty();
+    return work;
   }
 
   /// Returns false if something was inconclusive.
@@ -271,6 +316,29 @@ class Search {
     return conclusive;
   }
 
+  /// An interpreter's laws each have a run of their own, so that they can go on side by side.
+  void test_laws_on(const Case& value, const Selection& laws) {
+    std::vector<Outcome> outcomes(runner_.interpreted() ? laws.size() : 1);
+    parallel_for(campaign_.threads, std::ssize(outcomes), [&](std::int64_t i) {
+      if (runner_.hangs() > 0 && i > 0) {
+        return;  // Each would wait for the same hang.
+      }
+      Case& own = outcomes[i].value.emplace(value);
+      own.stand_in = true;
+      outcomes[i].examination = examine_and_confirm(
+          own,
+          {.properties = runner_.interpreted() ? Selection{laws[i]} : laws,
+           .on_step = [&](const Step& step) { noting_faults([&] { require_no_fault(step); }); }},
+          runner_);
+    });
+    for (const Outcome& outcome : outcomes) {
+      if (outcome.value && !ended_) {
+        laws_compressed_ = laws_compressed_ || outcome.examination.run.compressed_iterations() > 0;
+        record(*outcome.value, outcome.examination);
+      }
+    }
+  }
+
   /// `count` cases from number `first` on. With a `side`, the model's matrices have that many rows.
   void test_laws(int first, std::int64_t count, std::optional<int> side = {}) {
     for (int index = first, done = 0; done < count && index < first + count + kAttempts; ++index) {
@@ -284,13 +352,11 @@ class Search {
       try {
         Case value = law_case(subject_, campaign_.overrides, random(-2, index), index);
         Model& model = value.scenario.model;
-        model = side ? law_model(model.parameters.front().dtype, *side) : model;
-        const Examination examination =
-            runner_(value, {.properties = laws, .on_step = [&](const Step& step) {
-                              noting_faults([&] { require_no_fault(step); });
-                            }});
-        laws_compressed_ = laws_compressed_ || examination.run.compressed_iterations() > 0;
-        record(value, examination);
+        if (side) {
+          model = campaign_.overrides.supported.narrowed(
+              law_model(model.parameters.front().dtype, *side));
+        }
+        test_laws_on(value, laws);
         ++done;
       } catch (const UnsupportedError&) {
         continue;  // Another dtype or number of ranks may do.
@@ -307,19 +373,24 @@ class Search {
     const auto draws = static_cast<int>(
         std::clamp(kDrawsPerCase * campaign_.cases,
                    runner_.capabilities.has_contract ? 1 : kFewestBlackBoxDraws, kMostDraws));
-    const std::optional<Case> value =
-        bias_case(subject_, campaign_.overrides, random(-1, 0), draws);
+    std::optional<Case> value = bias_case(subject_, campaign_.overrides, random(-1, 0), draws);
     if (!value || !is_valid(value->scenario)) {
       return;
     }
+    value->stand_in = true;
     AcceptedCase start{*value};
-    const Examination examination = runner_(
+    const Examination examination = examine_and_confirm(
         *value,
-        {.properties = {unbiased}, .stops_early = true, .on_step = [&](const Step& step) {
-           if (std::ssize(start.steps) < kFewestBlackBoxDraws && !campaign_.overrides.model) {
-             start.steps.push_back(step);
-           }
-         }});
+        {.properties = {unbiased},
+         .stops_early = true,
+         .on_step =
+             [&](const Step& step) {
+               if (step.iteration == std::ssize(start.steps) && !campaign_.overrides.model &&
+                   step.iteration < runner_.found.warm_up + kFewestBlackBoxDraws) {
+                 start.steps.push_back(step);
+               }
+             }},
+        runner_);
     record(*value, examination);
     if (examination["unbiased"].verdict() == Verdict::pass) {
       start.value.scenario.iterations =

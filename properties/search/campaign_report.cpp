@@ -15,6 +15,7 @@ void PropertyReport::add(const Finding& finding) {
 void CampaignReport::add_case(const RunSummary& run, const std::vector<bool>& points) {
   ++cases;
   compressed += run.compressed_iterations() > 0 ? 1 : 0;
+  notes.insert(run.notes.begin(), run.notes.end());
   iterations += std::ssize(run.iterations);
   compressed_iterations += run.compressed_iterations();
   if (idle_reasons.empty()) {

@@ -28,8 +28,11 @@ struct CampaignReport {
   std::int64_t compressed = 0;
   std::int64_t iterations = 0;
   std::int64_t compressed_iterations = 0;
-  std::int64_t inconclusive = 0;    ///< Cases that were so for some property.
-  std::int64_t refused = 0;         ///< Not among the cases: each was replaced by another.
+  std::int64_t inconclusive = 0;  ///< Cases that were so for some property.
+  std::int64_t refused = 0;       ///< Not among the cases: each was replaced by another.
+  /// Their reasons, by wording(), with the first of each.
+  std::map<std::string, std::string> refusals{};
+  std::set<std::string> notes{};
   std::vector<std::int64_t> met{};  ///< Cases for each of coverage_points().
   std::set<std::string> idle_reasons{};
   bool interrupted = false;

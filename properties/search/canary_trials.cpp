@@ -129,6 +129,9 @@ CanaryReport try_canaries(const Property& property, std::vector<AcceptedCase> ca
     const Scenario& scenario = accepted.value.scenario;
     return scenario.model.size() * scenario.ranks <= 4096 && scenario.ranks <= 8;
   });
+  for (AcceptedCase& accepted : cases) {
+    accepted.value.stand_in = true;
+  }
   std::vector<Canary> canaries = property.canaries;
   if (runner.capabilities.has_contract) {
     canaries.insert(canaries.end(), property.contract_canaries.begin(),

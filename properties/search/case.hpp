@@ -14,6 +14,9 @@ struct Case {
   ByName<std::string> options{};
   /// What nobody declared of a black box, but it was seen to keep in a plainer case.
   std::optional<Expectations> apparent{};
+  /// An interpreter is slow, so most of its cases run on stand-ins, and without the slower checks.
+  bool stand_in = false;
+  bool brief = false;
 
   /// The hook with those options, as `--hook` takes it.
   [[nodiscard]] std::string full_hook() const {

@@ -8,26 +8,31 @@
 
 namespace gradrig {
 
-/// Examines the cases of one search, and keeps count of what they cost.
+/// Examines the cases of one search.
 class CaseRunner {
  public:
   CaseRunner(const Subject& subject, const ScenarioOverrides& overrides,
              const std::atomic<bool>* interruption)
       : capabilities(subject.capabilities()),
-        probed_(capabilities.has_contract ? nullptr
-                                          : std::make_unique<ProbedSubject>(subject, overrides)),
-        subject_(probed_ ? *probed_ : subject),
+        found(capabilities.has_contract ? Probe{.supported = overrides.supported}
+                                        : probe(subject, overrides)),
+        given_(subject),
+        real_(subject, overrides, found, false),
+        fast_(subject, overrides, found, true),
         interruption_(interruption) {}
 
-  [[nodiscard]] const Subject& subject() const { return subject_; }
-  /// Whether it is a black box that gave results when it was probed.
-  [[nodiscard]] bool is_running_black_box() const { return probed_ && probed_->runs(); }
+  [[nodiscard]] const Subject& subject(bool stand_in = true) const {
+    if (capabilities.has_contract) {
+      return given_;
+    }
+    return stand_in ? fast_ : real_;
+  }
   [[nodiscard]] bool interpreted() const {
     return capabilities.speed == Capabilities::Speed::interpreted;
   }
   [[nodiscard]] bool interrupted() const { return interruption_ != nullptr && *interruption_; }
-  /// Counted only for an interpreter.
-  [[nodiscard]] std::int64_t work() const { return probed_ && interpreted() ? probed_->work() : 0; }
+  /// Of the calling thread. It is counted only for an interpreter.
+  [[nodiscard]] std::int64_t work() const { return interpreted() ? ProbedSubject::work() : 0; }
   /// Each has cost seconds.
   [[nodiscard]] int hangs() const { return hangs_; }
 
@@ -35,7 +40,8 @@ class CaseRunner {
   Examination operator()(const Case& value, ExamineOptions options,
                          const Subject* in_place = nullptr) {
     options.interruption = interruption_;
-    const std::shared_ptr<const Subject> own = value.subject(subject_);
+    options.brief = value.brief;
+    const std::shared_ptr<const Subject> own = value.subject(subject(value.stand_in));
     Examination examination =
         examine(value.scenario, in_place == nullptr ? *own : *in_place, options);
     const auto hung = [](const Finding& finding) {
@@ -47,10 +53,12 @@ class CaseRunner {
   }
 
   const Capabilities capabilities;
+  const Probe found;  ///< Of a black box.
 
  private:
-  std::unique_ptr<ProbedSubject> probed_;
-  const Subject& subject_;
+  const Subject& given_;
+  ProbedSubject real_;
+  ProbedSubject fast_;
   const std::atomic<bool>* interruption_;
   std::atomic<int> hangs_ = 0;
 };

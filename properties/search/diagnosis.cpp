@@ -137,12 +137,32 @@ bool shrink(Counterexample& found, const Property& property, const ScenarioOverr
   return true;
 }
 
+/// On stand-ins if the smallest case then fails under the real DDP too, and else under that.
+bool shrink_and_confirm(Counterexample& found, const Property& property,
+                        const ScenarioOverrides& overrides, CaseRunner& runner) {
+  if (runner.found.stands_in && runner.hangs() == 0) {
+    Counterexample fast = found;
+    fast.smallest.stand_in = true;
+    if (shrink(fast, property, overrides, runner)) {
+      Case real = fast.smallest;
+      real.stand_in = false;
+      const std::optional<Examination> examination = examined(real, property, runner);
+      if (const Failure* failure = failure_like(found.failure, examination)) {
+        fast.failure = *failure;
+        found = std::move(fast);
+        return true;
+      }
+    }
+  }
+  return shrink(found, property, overrides, runner);
+}
+
 void shrink_and_explain(Counterexample& found, const Property& property,
                         const ScenarioOverrides& overrides, CaseRunner& runner) {
   if (property.is_law) {
     return;  // It needs its own model, and feeds its own gradients.
   }
-  if (!shrink(found, property, overrides, runner)) {
+  if (!shrink_and_confirm(found, property, overrides, runner)) {
     if (!runner.interrupted()) {
       found.failure.violation.details.emplace_back(
           "the same case did not fail this way when it ran again: something in the hook is not "

@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "properties/law_run.hpp"
 #include "properties/search/generators.hpp"
 #include "properties/search/layouts.hpp"
 #include "sim/scenario/event_type.hpp"
@@ -25,8 +26,10 @@ Model small_model(DType dtype = DType::float32) { return model_of({{6, 8}, {5}, 
 
 /// Past a power of two, and past any count of steps that the subject names.
 int long_run(const Subject& subject) {
-  const int most = subject.capabilities().speed == Capabilities::Speed::native ? 256 : 64;
-  std::int64_t steps = most / 4;
+  const Capabilities capabilities = subject.capabilities();
+  const int usual = capabilities.speed == Capabilities::Speed::native ? 64 : 16;
+  const int most = capabilities.has_contract ? 4 * usual : kLongestPeriod;
+  std::int64_t steps = usual;
   for (const std::int64_t constant : subject.constants()) {
     steps = constant <= most ? std::max(steps, constant) : steps;
   }
@@ -36,6 +39,9 @@ int long_run(const Subject& subject) {
 Event event_at(const EventType& type, int iteration, int rank) {
   if (type.scope == EventType::Scope::run) {
     return {.kind = type.name, .value = 1};
+  }
+  if (type.scope == EventType::Scope::rank) {
+    return {type.name, {std::max(iteration, 1), 0, kEvery}};
   }
   return {type.name, type.scope == EventType::Scope::iteration
                          ? GradientKey{std::max(iteration, 1), kEvery, kEvery}
@@ -83,8 +89,21 @@ std::vector<Scenario> extremes(const Subject& subject, int first) {
       {model_of({{250, kLongTensor / 250}}, DType::float16), 2, first + 2},
       {model_of({{kLongTensor}}, DType::bfloat16), 2, first + 2},
       {model_of({{4500, 3}, {3, 4500}}), 2, first + 2},
-      {model_of({{4, 6}}), 2, first + long_run(subject)},
+      {model_of({subject.capabilities().has_contract ? Shape{4, 6} : Shape{12, 16}}), 2,
+       first + long_run(subject)},
   };
+}
+
+/// What goes wrong most often in the first compressed steps.
+std::vector<Scenario> past_long_warm_up(int first) {
+  std::vector<Scenario> all(5, {model_of({{12, 16}, {5}, {12, 16}}), 2, first + 3});
+  add_event(all[1], {"zeros", {first, kEvery, kEvery}});
+  add_event(all[2], {"inf", {first, 0, 0}});
+  all[3].schedule = Schedule::overlapped;
+  all[3].workers = 8;
+  all[3].ddp.bucket_cap_mb = 0;
+  all[4].model = model_of({{12, 16}, {5}}, DType::bfloat16);
+  return all;
 }
 
 /// Each sample of each open option once, beside the others' defaults. The tall matrix gives a
@@ -121,6 +140,9 @@ std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& o
 
   const std::vector<Scenario> pairs = pairs_of_events(first, overrides);
   const auto neighbours = std::ssize(event_types()) - 1;
+  if (const int whole = whole_warm_up(plain, subject); whole > kLongestShortWarmUp) {
+    std::ranges::for_each(past_long_warm_up(whole), add);
+  }
   std::ranges::for_each(extremes(subject, first), add);
   std::ranges::for_each(pairs | std::views::take(neighbours), add);
   for (const std::int64_t size : boundary_sizes(subject) | std::views::take(6)) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "properties/law_run.hpp"
 #include "properties/search/layouts.hpp"
@@ -58,7 +59,7 @@ void for_each_guarantee(const Scenario& scenario, const Subject& subject, int it
 /// The longest horizon that the contract gives. 0 if it guarantees no delivery.
 double horizon(const Scenario& scenario, const Subject& subject) {
   double longest = 0;
-  for_each_guarantee(scenario, subject, kLongestWarmUp,
+  for_each_guarantee(scenario, subject, kLongestShortWarmUp,
                      [&](const BucketLayout& bucket, const Guarantees& guarantees) {
                        for (const Slot& unit : guarantees.backlog ? units_of(bucket, guarantees)
                                                                   : std::vector<Slot>()) {
@@ -142,7 +143,7 @@ int warm_up(const Scenario& scenario, const Subject& subject) {
     return std::tuple(guarantees.idle_reason, guarantees.lossless, guarantees.depends_on_layout);
   };
   try {
-    const auto eventual = treatment(kLongestWarmUp);
+    const auto eventual = treatment(kLongestShortWarmUp);
     int iteration = 0;
     while (treatment(iteration) != eventual) {
       ++iteration;
@@ -153,6 +154,22 @@ int warm_up(const Scenario& scenario, const Subject& subject) {
   }
 }
 
+int whole_warm_up(const Scenario& scenario, const Subject& subject) {
+  const BucketLayout bucket = initial_layout(scenario).front();
+  const auto is_idle = [&](int iteration) {
+    return !subject.guarantees(scenario, bucket, iteration).idle_reason.empty();
+  };
+  try {
+    if (is_idle(kLongestShortWarmUp) && !is_idle(kLongestWarmUp + 1)) {
+      const auto iterations = std::views::iota(kLongestShortWarmUp, kLongestWarmUp + 2);
+      return *std::ranges::partition_point(iterations, is_idle);
+    }
+  } catch (const UnsupportedError&) {
+    return 0;
+  }
+  return warm_up(scenario, subject);
+}
+
 rc::Shrinkable<Case> shrinkable(Case value, const ScenarioOverrides& overrides) {
   return rc::shrinkable::shrinkRecur(std::move(value), [overrides](const Case& original) {
     return rc::seq::fromContainer(simpler_cases(original, overrides));
@@ -161,7 +178,7 @@ rc::Shrinkable<Case> shrinkable(Case value, const ScenarioOverrides& overrides) 
 
 std::int64_t passes_per_element(const Subject& subject, int ranks) {
   bool packs = false;
-  for_each_guarantee({Model::sequential({{"typical", {256, 256}}})}, subject, kLongestWarmUp,
+  for_each_guarantee({Model::sequential({{"typical", {256, 256}}})}, subject, kLongestShortWarmUp,
                      [&](const BucketLayout& /*bucket*/, const Guarantees& guarantees) {
                        packs = guarantees.packs;
                      });
@@ -187,6 +204,9 @@ std::optional<Case> bias_case(const Subject& subject, const ScenarioOverrides& o
   overrides.apply(scenario);
   scenario.iterations = static_cast<int>(
       std::clamp<std::int64_t>(2 * kMostElementsInLongRun / elements(scenario, subject), 1, draws));
+  if (const int first = whole_warm_up(scenario, subject); first > kLongestShortWarmUp) {
+    scenario.iterations += first;
+  }
   overrides.make_room(scenario);
   overrides.apply(scenario);
 
@@ -226,7 +246,7 @@ Case law_case(const Subject& subject, ScenarioOverrides overrides, const rc::Ran
   overrides.apply(scenario);
   // The laws begin after the warm-up, and after the latest rebuild.
   const std::shared_ptr<const Subject> chosen = value.subject(subject);
-  scenario.iterations = std::max(2, warm_up(scenario, *chosen) + 1);
+  scenario.iterations = std::max(2, (index == 0 ? whole_warm_up : warm_up)(scenario, *chosen) + 1);
 
   // A sample such as k=0 tests an edge, and is not meant to deliver anything.
   const BucketLayout bucket = initial_layout(scenario).front();

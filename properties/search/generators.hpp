@@ -9,8 +9,9 @@
 
 namespace gradrig {
 
-/// Cases wait this many iterations, at most, for a warm-up to end.
-inline constexpr int kLongestWarmUp = 32;
+/// Every case waits for a warm-up this long. Only a few, on a tiny model, wait for a longer one.
+inline constexpr int kLongestShortWarmUp = 32;
+inline constexpr int kLongestWarmUp = 100'000;
 
 /// Scenarios of every kind that DDP and the overrides allow, with the hook's open options varied
 /// too. The compressor may refuse one, and odd overrides may make one invalid. They shrink by
@@ -19,8 +20,10 @@ rc::Gen<Case> cases(const Subject& subject, const ScenarioOverrides& overrides =
 
 rc::Shrinkable<Case> shrinkable(Case value, const ScenarioOverrides& overrides);
 
-/// The iterations of the hook's warm-up. 0 if it has none, or too long a one.
+/// The iterations of the hook's warm-up. 0 if it has none, or a long one.
 int warm_up(const Scenario& scenario, const Subject& subject);
+/// The same for a warm-up of any length.
+int whole_warm_up(const Scenario& scenario, const Subject& subject);
 
 /// For budgets of time. Where messages are packed, every rank decodes every rank's.
 std::int64_t passes_per_element(const Subject& subject, int ranks);

@@ -12,10 +12,7 @@ void ScenarioOverrides::apply(Scenario& scenario) const {
       part = *value;
     }
   };
-  replace(scenario.model, model);
-  for (Parameter& parameter : scenario.model.parameters) {
-    replace(parameter.dtype, dtype);
-  }
+  scenario.model = model_for(std::move(scenario.model));
   scenario.trace = trace;
   replace(scenario.ranks, ranks);
   replace(scenario.iterations, iterations);
@@ -57,6 +54,18 @@ void ScenarioOverrides::make_room(Scenario& scenario) const {
 }
 
 int ScenarioOverrides::no_sync() const { return Scenario{.model = {}, .events = events}.no_sync(); }
+
+bool ScenarioOverrides::asks_for(std::string_view event_kind) const {
+  return std::ranges::count(events, event_kind, &Event::kind) > 0;
+}
+
+Model ScenarioOverrides::model_for(Model usual) const {
+  Model chosen = model ? *model : supported.narrowed(std::move(usual));
+  for (Parameter& parameter : chosen.parameters) {
+    parameter.dtype = dtype.value_or(parameter.dtype);
+  }
+  return chosen;
+}
 
 bool ScenarioOverrides::hold_in(const Scenario& scenario) const {
   Scenario overridden = scenario;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "properties/probes/supported_models.hpp"
 #include "sim/scenario/scenario.hpp"
 
 namespace gradrig {
@@ -26,8 +27,9 @@ struct ScenarioOverrides {
   std::optional<Schedule> schedule{};
   std::optional<int> workers{};
 
-  /// From the subject's Capabilities.
-  bool any_ddp = true;
+  SupportedModels supported{};  ///< It leaves the user's own model and dtype as they are.
+
+  bool any_ddp = true;  ///< From the subject's Capabilities.
   std::set<std::string> skipped_events{};
 
   /// Events are added to the scenario's own. All else replaces.
@@ -36,6 +38,9 @@ struct ScenarioOverrides {
   void make_room(Scenario& scenario) const;
   /// What the overrides alone say of no_sync.
   [[nodiscard]] int no_sync() const;
+  [[nodiscard]] bool asks_for(std::string_view event_kind) const;
+  /// Only what they say of the model.
+  [[nodiscard]] Model model_for(Model usual) const;
   [[nodiscard]] bool hold_in(const Scenario& scenario) const;
 };
 

@@ -1,6 +1,7 @@
 """`check`, and the command line."""
 
 import json
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable
@@ -27,7 +28,7 @@ class CheckError(AssertionError):
 def main(arguments: list[str]) -> int:
     try:
         with python_host() as host:
-            return _core.main(arguments, host)
+            return _core.main(list(map(os.fsencode, arguments)), host)
     except KeyboardInterrupt:
         return _INTERRUPTED
 
@@ -51,9 +52,10 @@ def check(
 ) -> dict[str, Any]:
     """Searches for a broken property, and returns what `--json` prints.
 
-    `register` puts the hook on the DDP that it is given. As "FILE.py:FUNCTION" its file is loaded
-    once for each rank; as a function, the ranks share its module. `properties` are your own, each
-    a function of a `Step`. `flags` are the command line's, such as `cases=50`.
+    `register` puts the hook on the DDP that it is given, or is what another `kind` asks for. As
+    "FILE.py:FUNCTION" its file is loaded once for each rank; as a function, the ranks share its
+    module. `properties` are your own, each a function of a `Step`. `flags` are the command line's,
+    such as `cases=50` or `kind="codec"`.
 
     Raises CheckError if a property fails, and ValueError if the hook or a flag cannot be used. Any
     other verdict than "pass" gives a warning, or with `strict` a CheckError.

@@ -1,28 +1,21 @@
-"""Turns what goes wrong in a hook into a report with the user's own source lines."""
+"""The user's own source lines, for a report."""
 
 import functools
 import linecache
 import os
-import re
 import sysconfig
 import traceback
 from collections.abc import Iterable
 from types import FrameType
 
-from gradrig._protocol import HookError, InputError, UnsupportedError
-
-_NEEDS_CUDA = re.compile(
-    "compiled with CUDA|no NVIDIA driver|No CUDA GPUs|CUDA driver|'CUDA' backend"
-)
-
 
 @functools.cache
-def _is_users(file: str) -> bool:
+def is_users(file: str) -> bool:
     """PyTorch's own hooks count as the user's, and the rest of PyTorch does not."""
-    if "ddp_comm_hooks" in file:
+    if "_comm_hooks" in file:
         return True
     in_library = file.startswith(sysconfig.get_path("stdlib")) and "site-packages" not in file
-    ours = os.path.dirname(file) == os.path.dirname(__file__)
+    ours = file.startswith(os.path.dirname(__file__) + os.sep)
     return not (in_library or ours or "/torch/" in file or file.startswith("<frozen"))
 
 
@@ -36,7 +29,7 @@ def _lines(frames: Iterable[tuple[FrameType, int]]) -> list[str]:
     lines = []
     for frame, number in frames:
         file = frame.f_code.co_filename
-        if _is_users(file):
+        if is_users(file):
             text = linecache.getline(file, number).strip()
             lines.append(f"{_short(file)}:{number}, in {frame.f_code.co_name}: {text}")
     return lines[-8:]
@@ -51,7 +44,7 @@ def lines_at(frame: FrameType | None) -> list[str]:
 
 
 def call_site(frame: FrameType | None) -> tuple[str, int]:
-    while frame is not None and not _is_users(frame.f_code.co_filename):
+    while frame is not None and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return ("DDP", 0) if frame is None else (_short(frame.f_code.co_filename), frame.f_lineno)
 
@@ -68,16 +61,5 @@ def describe(error: BaseException) -> str:
     return type(error).__name__ + (f": {text}" if text else "")
 
 
-def fault_of(error: BaseException, rank: int) -> Exception:
-    """What the core is told about an exception on one rank."""
-    lines = lines_of(error)
-    place = "".join(f", at {line}" for line in lines[-1:])
-    if isinstance(error, UnsupportedError):
-        return UnsupportedError(f"{error}{place}")
-    if isinstance(error, HookError | InputError):
-        return error
-    if _NEEDS_CUDA.search(str(error)):
-        return UnsupportedError(
-            f"the hook needs CUDA{place}; make its tensors on bucket.buffer().device"
-        )
-    return HookError(f"{'the hook' if lines else 'DDP'} raised {describe(error)}", rank, lines)
+def place_of(error: BaseException) -> str:
+    return "".join(f", at {line}" for line in lines_of(error)[-1:])

@@ -14,28 +14,27 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from gradrig import _torch_private
-from gradrig._faults import fault_of
-from gradrig._loading import Source
-from gradrig._process import torchrun_variables
-from gradrig._protocol import BucketRecord, Gradients, HookError, Job
-from gradrig._replica import Replica, require_runnable, seed_generators
+from gradrig import _cuda, _torch_private
+from gradrig._generators import seed_generators
+from gradrig._kinds.replica import MakeReplica, Runtime
+from gradrig._process import replaced, torchrun_variables
+from gradrig._protocol import Feed, HookError, Job, RankRecord
 
 PATIENCE_SECONDS = 20
 
 
-def _serve(job: Job, rank: int, source: Source, store: str, parent: Connection) -> None:
-    def report(error: BaseException) -> None:
-        fault = fault_of(error, rank)
-        parent.send((type(fault), str(fault), vars(fault)))
-        os._exit(1)
+def _serve(job: Job, rank: int, make: MakeReplica, store: str, parent: Connection) -> None:
+    """`rank` is its place in DDP's group, and is negative outside that."""
 
     def reporting(call: Callable[..., Any]) -> Callable[..., Any]:
         def wrapped(*arguments: object) -> Any:
             try:
-                return call(*arguments)
+                with _cuda.devices_followed():
+                    return call(*arguments)
             except BaseException as error:
-                report(error)
+                fault = replica.fault_of(error)
+                parent.send((type(fault), str(fault), vars(fault)))
+                os._exit(1)
 
         return wrapped
 
@@ -45,53 +44,58 @@ def _serve(job: Job, rank: int, source: Source, store: str, parent: Connection) 
             future.wait()
         return future
 
-    def steps() -> None:
-        timeout = datetime.timedelta(seconds=2 * PATIENCE_SECONDS)
-        dist.init_process_group("gloo", f"file://{store}", timeout, job.ranks, rank)
-        replica = Replica(job, rank, source, around_hook)
-        while True:
-            replica.step(*parent.recv())
-            parent.send(replica.records())
+    def step(feed: Feed) -> RankRecord:
+        replica.step(feed)
+        replica.take_results()
+        return replica.finish()
 
-    os.environ.update(torchrun_variables(rank, job.ranks))
+    size = job.outside_ranks + job.ranks
+    os.environ.update(torchrun_variables(job.outside_ranks + rank, size))
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     os.dup2(sys.stderr.fileno(), 1)  # Gloo prints, and stdout is for the report.
     torch.set_num_threads(1)
     seed_generators(job, rank)
+    timeout = datetime.timedelta(seconds=2 * PATIENCE_SECONDS)
+    dist.init_process_group("gloo", f"file://{store}", timeout, size, job.outside_ranks + rank)
+    own = list(range(job.outside_ranks, size))
+    group = dist.new_group(own) if job.outside_ranks else dist.group.WORLD
+    replica = make(job, rank, Runtime(around_hook, group))
+    future = _torch_private.Future
     with (
         _torch_private.callbacks_wrapped(reporting),
-        _torch_private.replaced(torch.cuda, "is_available", lambda _: lambda: False),
+        replaced(future, "value", lambda value: value if job.like_gloo else future.wait),
     ):
-        reporting(steps)()
+        while True:
+            parent.send(reporting(step)(parent.recv()))
 
 
 class GlooRun:
-    def __init__(self, job: Job, source: Source) -> None:
+    def __init__(self, job: Job, make: MakeReplica) -> None:
         self._job = job
         self._cleanup = contextlib.ExitStack()
         store = os.path.join(self._cleanup.enter_context(tempfile.TemporaryDirectory()), "store")
         self._ranks: list[Connection] = []
         # A fork saves importing PyTorch again, and no thread has been started yet.
         context = multiprocessing.get_context("fork")
-        for rank in range(job.ranks):
+        for rank in range(-job.outside_ranks, job.ranks):
             ours, theirs = context.Pipe()
             process = context.Process(
-                target=_serve, args=(job, rank, source, store, theirs), daemon=True
+                target=_serve, args=(job, rank, make, store, theirs), daemon=True
             )
             process.start()
             theirs.close()
-            self._ranks.append(ours)
+            self._ranks += [ours] if rank >= 0 else []
+            self._cleanup.callback(ours.close)
             self._cleanup.callback(process.join)
             self._cleanup.callback(process.kill)
 
-    def begin(self, gradients: list[Gradients], resume: bool) -> None:
-        require_runnable(self._job, gradients)
-        for connection, own in zip(self._ranks, gradients, strict=True):
+    def begin(self, feeds: list[Feed]) -> None:
+        for connection, feed in zip(self._ranks, feeds, strict=True):
             with contextlib.suppress(BrokenPipeError):  # finish() says why.
-                connection.send((own, resume))
+                connection.send(feed)
 
-    def finish(self) -> list[list[BucketRecord]]:
-        records: dict[int, list[BucketRecord]] = {}
+    def finish(self) -> list[RankRecord]:
+        records: dict[int, RankRecord] = {}
         deadline = time.monotonic() + PATIENCE_SECONDS
         while waiting := [each for rank, each in enumerate(self._ranks) if rank not in records]:
             if not wait(waiting, deadline - time.monotonic()):
@@ -106,14 +110,14 @@ class GlooRun:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _receive(self, rank: int) -> list[BucketRecord]:
+    def _receive(self, rank: int) -> RankRecord:
         try:
             answer = self._ranks[rank].recv()
         except (EOFError, ConnectionError):
             raise HookError(
                 "the process died, as gloo makes it when calls do not match", rank, deadlock=True
             ) from None
-        if isinstance(answer, list):
+        if isinstance(answer, RankRecord):
             return answer
         kind, message, fields = answer
         error = kind(message)

@@ -1,22 +1,27 @@
-"""Gives the C++ core the hooks and properties that the user names."""
+"""Gives the C++ core the subjects and properties that the user names."""
 
 import contextlib
+import functools
 import importlib.util
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gradrig._loading import Source, integers_in, name_of, source_in_file
-from gradrig._process import as_under_torchrun, hard_exit_raises
+from gradrig._blame import NO_CUDA
+from gradrig._loading import CudaAtImportError, Source, integers_in, name_of, source_in_file
+from gradrig._process import hard_exit_raises, replaced, torchrun_variables, variables_set
 from gradrig._properties import property_of
-from gradrig._protocol import Hook, InputError, Property
+from gradrig._protocol import InputError, Job, NeedsCudaError, Property, Run, Subject
 
 
 class PythonHost:
+    """It imports PyTorch, which takes seconds, only once a subject is asked for."""
+
     def __init__(self, stack: contextlib.ExitStack) -> None:
         self._stack = stack
         self._functions: dict[str, Callable[..., Any]] = {}
+        self._had_torch = "torch" in sys.modules
 
     def name(self, function: Callable[..., Any] | str) -> str:
         """FILE.py:FUNCTION. That name then stands for the function itself, and not for its file."""
@@ -27,34 +32,61 @@ class PythonHost:
             name += "_"  # Two lambdas in one file.
         return name
 
-    def hook(self, name: str, on_gloo: bool) -> Hook:
+    def subject(self, name: str, kind: str, on_gloo: bool) -> Subject:
         if importlib.util.find_spec("torch") is None:
-            raise InputError("PyTorch is not installed; any recent build will do")
-        # Autograd refuses to run after a fork, once it has started a thread for a GPU.
-        may_have_gpu_threads = "torch" in sys.modules
-        # These import PyTorch, which takes seconds.
+            raise InputError("PyTorch is not installed; any build from 2.4 on will do")
+        from gradrig import _cuda
+        from gradrig._gloo import GlooRun
+        from gradrig._kinds import kind_named
+
+        replica = kind_named(kind)
+        may_fork = self._may_fork
+        self._stack.enter_context(replica.prepared())
+        start: Callable[[Job, Any], Run] = GlooRun if on_gloo else self._simulation
+        try:
+            with _cuda.devices_followed():
+                source = self._source(name, replica.argument)
+        except CudaAtImportError:
+            if _cuda.is_stood_in_for():
+                raise
+            raise NeedsCudaError from None
+        make = functools.partial(replica.make, source)
+        # A function's caller may look at what it has changed in this process.
+        forks = may_fork and not on_gloo and name not in self._functions
+        constants = integers_in(Path(name.rpartition(":")[0]))
+        return Subject(kind, replica.skipped_events, lambda job: start(job, make), constants, forks)
+
+    def stand_in_for_cuda(self) -> None:
+        from gradrig import _cuda
+
+        self._stack.enter_context(_cuda.stood_in_for())
+
+    @functools.cached_property
+    def _may_fork(self) -> bool:
+        """Also prepares PyTorch, for which the tensors are on the CPU whatever the machine has."""
         import torch
         import torch._dynamo  # DDP would import it anew in each worker.
 
-        from gradrig._gloo import GlooRun
-        from gradrig._simulated import SimulatedRun, simulation
-        from gradrig._torch_private import cpp_warnings_hidden
+        from gradrig import _torch_private
 
-        may_have_gpu_threads &= torch.cuda.device_count() > 0
-        self._stack.enter_context(cpp_warnings_hidden())
-        source = self._source(name, "the DDP, and call its register_comm_hook")
-        if on_gloo:
-            return Hook(lambda job: GlooRun(job, source), set(), forks=False)
-        self._stack.enter_context(simulation())
-        # A function's caller may look at what it has changed in this process.
-        forks = name not in self._functions and not may_have_gpu_threads
-        constants = integers_in(Path(name.rpartition(":")[0]))
-        return Hook(lambda job: SimulatedRun(job, source), constants, forks)
+        # Autograd refuses to run after a fork, once it has started a thread for a GPU.
+        may_have_gpu_threads = self._had_torch and torch.cuda.device_count() > 0
+        self._stack.enter_context(_torch_private.cpp_warnings_hidden())
+        self._stack.enter_context(_torch_private.compiler_off())
+        self._stack.enter_context(_torch_private.cuda_refused(NO_CUDA))
+        self._stack.enter_context(replaced(torch.cuda, "is_available", lambda _: lambda: False))
+        return not may_have_gpu_threads
+
+    @functools.cached_property
+    def _simulation(self) -> Callable[[Job, Any], Run]:
+        from gradrig._simulated import simulation
+
+        return self._stack.enter_context(simulation())
 
     def property(self, name: str) -> Property:
         return property_of(name, self._source(name, "a gradrig.Step", by_instance=True)())
 
-    def _source(self, name: str, argument: str, by_instance: bool = False) -> Source:
+    def _source(self, name: str, argument: str | None, by_instance: bool = False) -> Source:
         if name in self._functions:
             return lambda: self._functions[name]
         return self._stack.enter_context(source_in_file(name, argument, by_instance))
@@ -64,6 +96,7 @@ class PythonHost:
 def python_host() -> Iterator[PythonHost]:
     # What a hook prints must not get into a report.
     with contextlib.ExitStack() as stack, contextlib.redirect_stdout(sys.stderr):
-        stack.enter_context(as_under_torchrun())
+        # As the only rank, until a run says otherwise.
+        stack.enter_context(variables_set(torchrun_variables(0, 1) | {"TRITON_INTERPRET": "1"}))
         stack.enter_context(hard_exit_raises())
         yield PythonHost(stack)

@@ -9,13 +9,26 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from gradrig._blame import needs_cuda
 from gradrig._faults import describe, lines_of
 from gradrig._process import folder_kept
 from gradrig._protocol import InputError
 
-Register = Callable[[Any], object]
+Register = Callable[..., Any]
 Source = Callable[[], Register]
 """Gives one rank's `register`."""
+
+
+class CudaAtImportError(InputError):
+    """The file cannot be loaded without CUDA."""
+
+
+def _require_arguments(function: Register, name: str, argument: str | None) -> None:
+    try:
+        inspect.signature(function).bind(*([] if argument is None else [argument]))
+    except TypeError:
+        wanted = "no argument" if argument is None else f"one argument, {argument}"
+        raise InputError(f"{name!r} must take {wanted}; or choose another --kind") from None
 
 
 def name_of(function: Register) -> str:
@@ -30,10 +43,12 @@ def name_of(function: Register) -> str:
 
 
 @contextlib.contextmanager
-def source_in_file(target: str, argument: str, by_instance: bool = False) -> Iterator[Source]:
+def source_in_file(
+    target: str, argument: str | None, by_instance: bool = False
+) -> Iterator[Source]:
     """Runs the file anew for each rank of each run, so that none share its globals.
 
-    `argument` says what the function must take. With `by_instance`, a class's instances take it.
+    `argument` says what the function takes, if anything; with `by_instance`, its instances.
     """
     file, _, name = target.rpartition(":")
     if not file or not name:
@@ -43,6 +58,8 @@ def source_in_file(target: str, argument: str, by_instance: bool = False) -> Ite
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"cannot load {file!r}: {error}") from None
     module_name = f"gradrig_hooks_{Path(file).stem}"
+
+    checked = False
 
     def source() -> Register:
         module = sys.modules[module_name] = types.ModuleType(module_name)
@@ -54,12 +71,9 @@ def source_in_file(target: str, argument: str, by_instance: bool = False) -> Ite
             raise InputError(
                 f"{file!r} has no function {name!r}; it has {', '.join(known) or 'none'}"
             )
-        try:
-            inspect.signature(function).bind(
-                *([] if by_instance and inspect.isclass(function) else [argument])
-            )
-        except TypeError:
-            raise InputError(f"{name!r} must take one argument, {argument}") from None
+        if not checked:
+            by_class = by_instance and inspect.isclass(function)
+            _require_arguments(function, name, None if by_class else argument)
         return function
 
     folder = os.path.dirname(code.co_filename)
@@ -71,8 +85,10 @@ def source_in_file(target: str, argument: str, by_instance: bool = False) -> Ite
         except InputError:
             raise
         except (Exception, SystemExit) as error:
-            place = "".join(f", at {line}" for line in lines_of(error)[-1:])
-            raise InputError(f"cannot load {file!r}: {describe(error)}{place}") from None
+            lines = "".join(f"\n  {line}" for line in lines_of(error))
+            kind = CudaAtImportError if needs_cuda(error) else InputError
+            raise kind(f"cannot load {file!r}: {describe(error)}{lines}") from None
+        checked = True
         yield source
     finally:
         sys.path.remove(folder)

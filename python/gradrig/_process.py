@@ -3,7 +3,20 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+
+@contextlib.contextmanager
+def replaced(owner: object, name: str, make: Callable[[Any], object]) -> Iterator[None]:
+    """Replaces an attribute by what `make` makes of it."""
+    original = getattr(owner, name)
+    stored = vars(owner).get(name, original)  # A class holds a method in another form.
+    setattr(owner, name, make(original))
+    try:
+        yield
+    finally:
+        setattr(owner, name, stored)
 
 
 def torchrun_variables(rank: int, ranks: int) -> dict[str, str]:
@@ -14,11 +27,17 @@ def torchrun_variables(rank: int, ranks: int) -> dict[str, str]:
     return {name: str(value) for name, value in values.items()}
 
 
+def variable_setter(variables: Mapping[str, str]) -> Callable[[], None]:
+    """Ranks take turns too often for `putenv`, so only Python sees these."""
+    encoded = {name.encode(): value.encode() for name, value in variables.items()}
+    table = vars(os.environ)["_data"]
+    return lambda: table.update(encoded)
+
+
 @contextlib.contextmanager
-def as_under_torchrun() -> Iterator[None]:
-    """As the only rank, until a run says otherwise."""
+def variables_set(variables: Mapping[str, str]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
-        for name, value in torchrun_variables(0, 1).items():
+        for name, value in variables.items():
             if name in os.environ:
                 stack.callback(os.environ.__setitem__, name, os.environ[name])
             else:
@@ -37,12 +56,9 @@ def folder_kept() -> Iterator[None]:
         os.chdir(folder)
 
 
-@contextlib.contextmanager
-def hard_exit_raises() -> Iterator[None]:
+def hard_exit_raises() -> contextlib.AbstractContextManager[None]:
     """`os._exit(0)` would end gradrig with the status of a pass. Forked children may still exit."""
-    original, own = os._exit, os.getpid()
-    vars(os)["_exit"] = lambda status: (sys.exit if os.getpid() == own else original)(status)
-    try:
-        yield
-    finally:
-        os._exit = original
+    own = os.getpid()
+    return replaced(
+        os, "_exit", lambda end: lambda status: (sys.exit if os.getpid() == own else end)(status)
+    )

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from gradrig._faults import describe, lines_of
+from gradrig._faults import describe, lines_of, place_of
 from gradrig._protocol import InputError, ParameterRecord, Property, Values
 
 if TYPE_CHECKING:
@@ -46,8 +46,7 @@ def _is_truth(outcome: object) -> bool:
 
 
 def _mistake(name: str, error: BaseException) -> InputError:
-    place = "".join(f", at {line}" for line in lines_of(error)[-1:])
-    return InputError(f"the property {name} raised {describe(error)}{place}")
+    return InputError(f"the property {name} raised {describe(error)}{place_of(error)}")
 
 
 def _failure_of(name: str, check: Callable[[Step], object], step: Step) -> list[str]:

@@ -1,5 +1,6 @@
 """What the C++ core and the Python side say to each other."""
 
+import enum
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -10,6 +11,16 @@ class InputError(Exception):
 
 class UnsupportedError(Exception):
     """The hook, or this scenario, needs something that cannot be run here."""
+
+
+class NeedsCudaError(Exception):
+    """The command starts again, with stand-ins for CUDA."""
+
+
+class Cause(enum.IntEnum):
+    STEP = 0
+    SETUP = 1
+    REFUSED = 2
 
 
 class HookError(Exception):
@@ -23,12 +34,14 @@ class HookError(Exception):
         *,
         deadlock: bool = False,
         hung: bool = False,
+        cause: Cause = Cause.STEP,
     ) -> None:
         super().__init__(message)
         self.rank = rank
         self.lines = list(lines)
         self.deadlock = deadlock or hung
         self.hung = hung
+        self.cause = cause
 
 
 class Parameter(NamedTuple):
@@ -43,17 +56,31 @@ class Job(NamedTuple):
     parameters: list[Parameter]
     ready_order: list[int]
     ranks: int
+    outside_ranks: int
+    """They come before DDP's own, and take no part."""
     bucket_cap_mb: float | None
     static_graph: bool
     find_unused_parameters: bool
     no_sync: int
+    has_join: bool
     like_gloo: bool
     one_bucket_at_a_time: bool
     seed: int
+    reloads: bool
+    """Whether a resume saves and loads the state, besides making a fresh DDP."""
+    stand_in: bool
+    finds_state: bool
 
 
-Gradients = dict[int, bytearray]
-"""One rank's, by parameter. An unused parameter has none."""
+class Feed(NamedTuple):
+    """What one rank is given in one step."""
+
+    gradients: dict[int, bytearray]
+    """By parameter. An unused parameter has none."""
+    resumes: bool
+    joined: bool
+    layout: list[list[int]]
+    """For stand-ins: the parameters of each bucket."""
 
 
 class Values(NamedTuple):
@@ -65,6 +92,9 @@ class BucketRecord(NamedTuple):
     parameters: list[int]
     input: Values
     result: Values
+    weights: Values | None = None
+    resolution: float = 0
+    """How far rounding against the weights may have moved the result."""
 
 
 class Call(NamedTuple):
@@ -84,6 +114,18 @@ class Call(NamedTuple):
     line: int
 
 
+class RankRecord(NamedTuple):
+    buckets: list[BucketRecord]
+    tensors: dict[str, Values]
+    """These and `integers` are the state that was found."""
+    integers: dict[str, int]
+    is_own_share: bool
+    """Whether the step's result is the mean of the ranks' results."""
+    messages: list[Call]
+    """What a codec would send."""
+    notes: list[str]
+
+
 class Wait(NamedTuple):
     """A job issues `calls`. It waits until over `number` of its calls are done, or for its turn."""
 
@@ -99,9 +141,9 @@ class Run(Protocol):
     calls those between `begin` and `finish`.
     """
 
-    def begin(self, gradients: list[Gradients], resume: bool) -> None: ...
+    def begin(self, feeds: list[Feed]) -> None: ...
 
-    def finish(self) -> list[list[BucketRecord]]: ...
+    def finish(self) -> list[RankRecord]: ...
 
     def close(self) -> None: ...
 
@@ -123,7 +165,9 @@ class Property(NamedTuple):
     start: Callable[[], Callable[[int, list[ParameterRecord]], list[str]]]
 
 
-class Hook(NamedTuple):
+class Subject(NamedTuple):
+    kind: str
+    skipped_events: set[str]
     start: Callable[[Job], Run]
     constants: set[int]
     """The integers in its source file."""
@@ -134,6 +178,8 @@ class Hook(NamedTuple):
 class Host(Protocol):
     """Finds what the user names as FILE.py:FUNCTION."""
 
-    def hook(self, name: str, on_gloo: bool) -> Hook: ...
+    def subject(self, name: str, kind: str, on_gloo: bool) -> Subject: ...
+
+    def stand_in_for_cuda(self) -> None: ...
 
     def property(self, name: str) -> Property: ...

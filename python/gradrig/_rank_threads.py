@@ -1,5 +1,6 @@
 """Threads of which exactly one runs at a time. The scheduler decides which."""
 
+import _thread
 import contextlib
 import ctypes
 import os
@@ -39,12 +40,18 @@ def current() -> "RankThread | None":
     return getattr(_local, "thread", None)
 
 
+def is_importing(frame: FrameType | None) -> bool:
+    frames = traceback.walk_stack(frame) if frame else ()
+    return any(each.f_code.co_name == "_find_and_load" for each, _ in frames)
+
+
 def start(work: Callable[[], None]) -> "RankThread":
     """Nothing runs until `resume`. `work` must not raise."""
     thread = _idle.pop() if _idle else RankThread()
     thread.work = work
     thread.abandoned = False
     thread.bucket = None
+    thread.is_synchronous = False
     return thread
 
 
@@ -54,26 +61,25 @@ def release(thread: "RankThread") -> None:
 
 
 @contextlib.contextmanager
-def on_one_core() -> Iterator[None]:
-    """Threads that start within this inherit its settings, and end with it.
+def in_users_step(is_synchronous: bool = False) -> Iterator[None]:
+    """For code that has no buckets. Its collectives count as the compressor's traffic."""
+    thread = current()
+    if thread is not None:
+        thread.bucket, thread.is_synchronous = 0, is_synchronous
+    yield
+    if thread is not None:
+        thread.bucket, thread.is_synchronous = None, False
 
-    Switching to a thread on another core takes many times as long. So does waking a thread that
-    pushes in at once, only to find the interpreter still locked.
-    """
+
+@contextlib.contextmanager
+def threads_ended() -> Iterator[None]:
     patience_seconds()
     RankThread.has_hung = False
-    with contextlib.ExitStack() as stack:
-        stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
-        os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
-        with contextlib.suppress(OSError):
-            if os.sched_getscheduler(0) == os.SCHED_OTHER:
-                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
-        try:
-            yield
-        finally:
-            while _idle:
-                _idle.pop().end()
+    try:
+        yield
+    finally:
+        while _idle:
+            _idle.pop().end()
 
 
 class RankThread:
@@ -87,9 +93,15 @@ class RankThread:
         self.abandoned = False
         self.bucket: int | None = None
         """Whose hook or callback it is in."""
+        self.is_synchronous = False
+        """Whether a collective returns only once it is done, since C++ would wait for it unseen."""
+        self.on_lock = False
+        """Whether it is parked for another thread, and not for a future."""
+        self.timeout: float | None = None
+        """The seconds after which it stops waiting. They pass only when nothing else can run."""
         self._hung = False
-        self._go = threading.Lock()
-        self._back = threading.Lock()
+        self._go = _thread.allocate_lock()
+        self._back = _thread.allocate_lock()
         self._go.acquire()
         self._back.acquire()
         self._thread = threading.Thread(target=self._serve, name="gradrig", daemon=True)
@@ -111,6 +123,15 @@ class RankThread:
             self.ready = None
         if self.abandoned:
             raise Abandoned
+
+    def wait(self, ready: Callable[[], bool], timeout: float | None) -> bool:
+        """Parks it for another thread. False if the time runs out."""
+        self.on_lock, self.timeout = True, timeout
+        try:
+            self.park(lambda: ready() or self.timeout == 0)
+        finally:
+            self.on_lock, self.timeout = False, None
+        return ready()
 
     def frame(self) -> FrameType | None:
         return sys._current_frames().get(self._thread.ident or 0)
@@ -139,7 +160,7 @@ class RankThread:
         start = last_busy = time.monotonic()
         while not self._back.acquire(timeout=0.1):
             now, spent = time.monotonic(), time.clock_gettime(clock)
-            if now - start < _IMPORT_SECONDS and self._is_importing():
+            if now - start < _IMPORT_SECONDS and is_importing(self.frame()):
                 first, last_busy = spent, now
             if spent - used >= 0.02:
                 used, last_busy = spent, now
@@ -147,10 +168,6 @@ class RankThread:
                 RankThread.has_hung = True
                 return False
         return True
-
-    def _is_importing(self) -> bool:
-        frames = traceback.walk_stack(frame) if (frame := self.frame()) else ()
-        return any(each.f_code.co_name == "_find_and_load" for each, _ in frames)
 
     def _serve(self) -> None:
         _local.thread = self

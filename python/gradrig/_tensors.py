@@ -1,10 +1,18 @@
 """Tensors as bytes, without NumPy, which has no bfloat16."""
 
 import ctypes
+import math
 
 import torch
 
 from gradrig._protocol import Parameter, Values
+
+FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
+
+# ctypes.string_at would keep only 32 bits of the size.
+_bytes_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
+    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
+)
 
 
 def dtype_name(tensor: torch.Tensor) -> str:
@@ -12,10 +20,10 @@ def dtype_name(tensor: torch.Tensor) -> str:
 
 
 def values_of(tensor: torch.Tensor) -> Values:
-    dense = tensor.detach().cpu().contiguous()
-    # string_at would keep only 32 bits of the size.
-    memory = (ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())
-    return Values(dtype_name(dense), bytes(memory))
+    dense = (
+        tensor if tensor.is_cpu and tensor.is_contiguous() else tensor.detach().cpu().contiguous()
+    )
+    return Values(dtype_name(dense), _bytes_at(dense.data_ptr(), dense.nbytes))
 
 
 def gradient_of(parameter: Parameter, data: bytearray) -> torch.Tensor:
@@ -24,8 +32,18 @@ def gradient_of(parameter: Parameter, data: bytearray) -> torch.Tensor:
     return flat.view(parameter.shape)
 
 
+def zero_bytes(parameter: Parameter) -> bytearray:
+    return bytearray(math.prod(parameter.shape) * getattr(torch, parameter.dtype).itemsize)
+
+
+def whole(tensor: torch.Tensor) -> torch.Tensor:
+    """Gathers a DTensor."""
+    gather = getattr(tensor, "full_tensor", None)
+    return tensor if gather is None else gather()
+
+
 def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Whether two contiguous tensors share memory."""
-    if not all(each.layout == torch.strided and each.is_contiguous() for each in (a, b)):
+    if a.is_sparse or b.is_sparse or not (a.is_contiguous() and b.is_contiguous()):
         return False
     return max(a.data_ptr(), b.data_ptr()) < min(a.data_ptr() + a.nbytes, b.data_ptr() + b.nbytes)

@@ -4,12 +4,13 @@ import contextlib
 import ctypes
 import os
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 import torch.distributed as dist
 
+from gradrig._process import replaced
 from gradrig._protocol import InputError
 
 Future: Any = torch._C.Future
@@ -28,20 +29,8 @@ def require_private_names() -> None:
     if missing:
         raise InputError(
             f"PyTorch {torch.__version__} lacks the private names {', '.join(missing)}, "
-            "which the simulation needs; it is tested with PyTorch 2.14"
+            "which the simulation needs; it is tested with PyTorch 2.4 and 2.14"
         )
-
-
-@contextlib.contextmanager
-def replaced(owner: object, name: str, make: Callable[[Any], object]) -> Iterator[None]:
-    """Replaces an attribute by what `make` makes of it."""
-    original = getattr(owner, name)
-    stored = vars(owner).get(name, original)  # A class holds a method in another form.
-    setattr(owner, name, make(original))
-    try:
-        yield
-    finally:
-        setattr(owner, name, stored)
 
 
 @contextlib.contextmanager
@@ -127,3 +116,68 @@ def after_backward(callback: Callable[[], None]) -> None:
     """Queues it twice, so that it follows DDP's own callback, which is queued later than this."""
     queue = torch.autograd.Variable._execution_engine.queue_callback
     queue(lambda: queue(callback))
+
+
+def backward(outputs: Sequence[torch.Tensor], gradients: Sequence[torch.Tensor]) -> None:
+    """Unlike `torch.autograd.backward`, it leaves a TorchFunctionMode on for the hooks."""
+    torch.autograd.Variable._execution_engine.run_backward(
+        tuple(outputs), tuple(gradients), False, False, (), True, True
+    )
+
+
+def shadow_step(join: Any) -> None:
+    """One turn of the loop in which a rank waits at the end of a Join."""
+    join._get_num_nonjoined_procs()
+    for hook in join._join_hooks:
+        hook.main_hook()
+
+
+def has_function_mode(kind: type) -> bool:
+    modes = torch.overrides._get_current_function_mode_stack()
+    return any(isinstance(mode, kind) for mode in modes)
+
+
+def compiler_off() -> contextlib.AbstractContextManager[None]:
+    """`torch.compile` would take seconds for each new shape."""
+    return replaced(torch._dynamo.config, "disable", lambda _: True)
+
+
+def cuda_refused(message: str) -> contextlib.AbstractContextManager[None]:
+    """So a machine with a GPU gives the verdicts of one without."""
+
+    def refuse() -> None:
+        raise RuntimeError(message)
+
+    return replaced(torch.cuda, "_lazy_init", lambda _: refuse)
+
+
+def flat_gradients(unit: Any) -> Iterator[tuple[torch.nn.Module, str, torch.Tensor | None]]:
+    """The whole gradient of each parameter of one FSDP1 unit, by its module and name."""
+    if unit._handle is None:
+        return
+    flat = unit._handle.flat_param
+    whole = flat.grad
+    if whole is not None and unit._handle.uses_sharded_strategy:
+        shards = [torch.empty_like(whole) for _ in range(unit.process_group.size())]
+        dist.all_gather(shards, whole, unit.process_group)
+        whole = torch.cat(shards)
+    infos, offset = iter(flat._param_infos), 0
+    for size, is_padding in zip(flat._numels_with_padding, flat._is_padding_mask, strict=True):
+        if not is_padding:
+            info = next(infos)
+            part = None if whole is None else whole[offset : offset + size]
+            yield info.module, info.param_name, part
+        offset += size
+
+
+def fsdp_hooks(units: list[Any], newer_units: list[Any]) -> dict[str, object]:
+    """What the user has given to the units of FSDP1, and to those of FSDP2."""
+    states = [unit._get_fsdp_state() for unit in newer_units]
+    groups = [each for state in states for each in vars(state).get("_fsdp_param_groups", [])]
+    groups += [vars(state).get("_fsdp_param_group") for state in states]
+    return {
+        "state": units and units[0]._comm_hook_state,
+        "hook": units and units[0]._comm_hook,
+        "comm": [getattr(each, "_reduce_scatter_comm", None) for each in groups],
+        "hooks": [getattr(each, "_all_reduce_hook", None) for each in groups],
+    }

@@ -76,6 +76,18 @@ void print_failures(TextWriter& out, const api::CheckResult& result, const Style
   }
 }
 
+/// A contract's refusals are of options that the search made up, and so are no news.
+std::vector<std::string> refusals_of(const api::CheckResult& result) {
+  constexpr std::size_t kMostRefusals = 8;
+  std::vector<std::string> all;
+  for (const auto& [words, refusal] : result.found.refusals) {
+    if (!result.subject->capabilities().has_contract && all.size() < kMostRefusals) {
+      all.push_back(refusal);
+    }
+  }
+  return all;
+}
+
 Json counterexample_json(const Counterexample& found) {
   const Scenario& scenario = found.smallest.scenario;
   return {{"hook", found.smallest.full_hook()},
@@ -205,6 +217,12 @@ std::string text(const api::CheckResult& result, const Style& style) {
                   fmt::format("in plain cases it keeps the promise {}, so it was held to that",
                               fmt::join(words, ", ")));
   }
+  for (const std::string& note : found.notes) {
+    out.paragraph("  ", printable(note));
+  }
+  for (const std::string& refusal : refusals_of(result)) {
+    out.paragraph("  refused: ", printable(refusal));
+  }
   if (found.profile) {
     out.heading("Profile, on one fixed case");
     Table table;
@@ -279,6 +297,12 @@ std::string json(const api::CheckResult& result, const Style& style) {
   }
   if (const std::string note = found.refusal + caveat_of(found); !note.empty()) {
     object["note"] = note;
+  }
+  if (!found.notes.empty()) {
+    object["remarks"] = found.notes;
+  }
+  if (const std::vector<std::string> refusals = refusals_of(result); !refusals.empty()) {
+    object["refusals"] = refusals;
   }
   if (style.timing) {
     object["seconds"] = result.seconds;

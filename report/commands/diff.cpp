@@ -15,7 +15,9 @@ constexpr std::size_t kMostSteps = 12;
 std::string share_of_bound(const Tally& tally) { return fmt::format("{:.2f}", tally.worst); }
 
 void print_steps(TextWriter& out, const Diff& result, bool timing) {
-  out.heading("Each step, against the reference restarted from the same state");
+  out.heading("Each step, against " + (result.against.empty()
+                                           ? "the reference restarted from the same state"
+                                           : printable(result.against)));
   Table table({">iteration", "compressed", ">bytes sent", ">parameters", ">weakly", ">inconclusive",
                ">worst error/bound", timing ? ">hook seconds" : ""});
   for (std::size_t i = 0; i < std::min(result.steps.size(), kMostSteps); ++i) {
@@ -89,10 +91,17 @@ void print_conclusion(TextWriter& out, const Diff& result, const std::string& ba
     out.paragraph(paint("note: ", Tone::doubtful),
                   "the comparison would also have accepted zeros, a wrong sign or half the size");
   }
-  if (tally.weak > 0) {
+  if (tally.weak > 0 && !result.against.empty()) {
+    out.paragraph("note: ",
+                  "a result is compared weakly, in norm, where a few roundings in the gradients "
+                  "would move the reference's own");
+  } else if (tally.weak > 0) {
     out.paragraph("note: ",
                   "a 16-bit or nearly rank-deficient step is compared weakly: each stage is "
                   "held to its own inputs, since right results may differ");
+  }
+  for (const std::string& note : result.checked.run.notes) {
+    out.paragraph("note: ", printable(note));
   }
   if (const std::string note = idle_note(result.checked.run); !note.empty()) {
     out.paragraph(paint("note: ", Tone::doubtful), note);
@@ -108,6 +117,9 @@ Json diff_json(const Diff& result, const Subject& subject, Schedule schedule, bo
               {"worst_error_to_bound", tally.worst}};
   if (result.sensitivity) {
     object["sensitivity"] = *result.sensitivity;
+  }
+  if (!result.against.empty()) {
+    object["against"] = result.against;
   }
   object.update(run_json(subject, result.checked.run, timing));
   object["properties"] = findings_json(result.checked, schedule);

@@ -23,7 +23,7 @@ void add_event(Scenario& scenario, const Event& event) {
   const Scope scope = type_of(event).scope;
   std::erase_if(scenario.events, [&](const Event& other) {
     return scope == Scope::run ? other.kind == event.kind
-                               : scope == Scope::iteration && other == event;
+                               : scope != Scope::gradient && other == event;
   });
   if (scope == Scope::run && event.value == 0) {
     return;
@@ -35,6 +35,11 @@ void add_event(Scenario& scenario, const Event& event) {
                : std::tuple(type.scope, type.position, one.where.iteration);
   };
   scenario.events.insert(std::ranges::upper_bound(scenario.events, order(event), {}, order), event);
+}
+
+double value_of(const Scenario& scenario, std::string_view kind) {
+  const auto found = std::ranges::find(scenario.events, kind, &Event::kind);
+  return found == scenario.events.end() ? 0 : found->value;
 }
 
 std::string describe(const Event& event, const Model& model) {

@@ -13,6 +13,7 @@ struct EventType {
   /// What one event names. A scenario's events are in this order.
   enum class Scope : std::uint8_t {
     gradient,   ///< `--NAME-at ITERATION/RANK/PARAMETER`
+    rank,       ///< `--NAME-at ITERATION/RANK`
     iteration,  ///< `--NAME-at ITERATION`
     run,        ///< `--NAME VALUE`. There is at most one, and a value of 0 is none.
   };
@@ -35,9 +36,11 @@ struct EventType {
   /// By default, the name and the place.
   std::string (*describe)(const Event& event) = nullptr;
   std::string hint{};  ///< What to look for when a failure needs such an event.
+  bool lasts = false;  ///< Whether `apply` also changes the gradients of all later iterations.
 
   /// Without its dashes.
   [[nodiscard]] std::string flag() const { return scope == Scope::run ? name : name + "-at"; }
+  [[nodiscard]] bool has_place() const { return scope == Scope::gradient || scope == Scope::rank; }
 };
 
 void register_all(std::vector<EventType>& all);
@@ -49,6 +52,9 @@ const EventType& type_of(const Event& event);
 /// Adds the event in its place. It replaces another of its kind that covers the whole run.
 void add_event(Scenario& scenario, const Event& event);
 
+/// Of an event that covers the whole run. 0 if there is none.
+double value_of(const Scenario& scenario, std::string_view kind);
+
 std::string describe(const Event& event, const Model& model);
 
 /// A shrinker: the same event one iteration earlier, but not before `First`.
@@ -59,6 +65,9 @@ std::vector<Event> one_iteration_earlier(const Event& event) {
 }
 
 inline Event resume_event(int iteration) { return {"resume", {iteration, kEvery, kEvery}}; }
+inline bool rescales_at(const Scenario& scenario, int iteration) {
+  return std::ranges::count(scenario.events, Event{"loss-scale", {iteration, kEvery, kEvery}}) > 0;
+}
 inline Event no_sync_event(int passes) { return {.kind = "no-sync", .value = 1.0 * passes}; }
 
 }  // namespace gradrig

@@ -140,8 +140,13 @@ void fill_gradient(const Scenario& scenario, const GradientKey& key, const Tenso
     accumulate(gradient, part);
   }
   for (const Event& event : scenario.events) {
-    if (const auto apply = event.covers(key) ? type_of(event).apply : nullptr) {
-      apply(scenario, gradient);
+    const GradientKey at_its_time{event.where.iteration, key.rank, key.parameter};
+    if (key.iteration < event.where.iteration || !event.covers(at_its_time)) {
+      continue;
+    }
+    if (const EventType& type = type_of(event);
+        type.apply != nullptr && (type.lasts || event.covers(key))) {
+      type.apply(scenario, gradient);
     }
   }
 }

@@ -49,10 +49,7 @@ bool Scenario::resumes_at(int iteration) const {
   return std::ranges::count(events, resume_event(iteration)) > 0;
 }
 
-int Scenario::no_sync() const {
-  const auto found = std::ranges::find(events, std::string_view("no-sync"), &Event::kind);
-  return found == events.end() ? 0 : static_cast<int>(found->value);
-}
+int Scenario::no_sync() const { return static_cast<int>(value_of(*this, "no-sync")); }
 
 GradientKey source_of(const Scenario& scenario, GradientKey key, int pass) {
   key.iteration = (scenario.steady ? 0 : key.iteration * (scenario.no_sync() + 1)) + pass;

@@ -9,6 +9,12 @@ namespace gradrig {
 /// What a contract compresses as one piece: each slot, or one slot that covers the bucket.
 std::vector<Slot> units_of(const BucketLayout& bucket, const Guarantees& guarantees);
 
+/// Whether it is an optimiser's step, and finished.
+inline bool has_weights(const Step& step) {
+  return !step.fault && !step.ranks.front().buckets.empty() &&
+         step.ranks.front().buckets.front().weights;
+}
+
 /// One bucket's part of a step that finished, with the ranks' memory from before that step.
 class BucketStep {
  public:

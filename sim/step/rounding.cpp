@@ -42,7 +42,9 @@ Rounding casts_in(const BucketStep& bucket) {
   return total;
 }
 
-Rounding casts_out(const BucketStep& bucket) { return along_casts(bucket, false); }
+Rounding casts_out(const BucketStep& bucket) {
+  return along_casts(bucket, false) + Rounding{0, bucket.record(0).resolution};
+}
 
 // A value meets one division and at most ranks - 1 additions.
 Rounding averaging(const BucketStep& bucket) {
@@ -56,6 +58,18 @@ Rounding norm_rounding(const BucketStep& bucket, const Slot& unit) {
                    casts_out(bucket) + Rounding::of(DType::float64, (2 * bucket.ranks()) + size);
   total.absolute *= std::sqrt(size);
   return total;
+}
+
+Rounding black_box_rounding(const BucketStep& bucket, const std::vector<Call>& calls) {
+  const DType dtype = bucket.layout().dtype;
+  Rounding total =
+      Rounding::of(dtype == DType::float64 ? DType::float32 : dtype, bucket.ranks() + 4);
+  for (const DType narrow : {DType::float16, DType::bfloat16}) {
+    if (narrow != dtype && std::ranges::count(calls, narrow, &Call::dtype) > 0) {
+      total = total + Rounding::of(narrow, bucket.ranks() + 1);
+    }
+  }
+  return total + Rounding{0, bucket.record(0).resolution};
 }
 
 // Three for the momentum's sums and product; and the norm, the limit, their ratio and its product.
@@ -120,7 +134,8 @@ MeanBound::MeanBound(const BucketStep& bucket, std::size_t slot)
     coarsest = std::max(coarsest, traits(dtype).roundoff);
   }
   // Integers up to 1 / roundoff are exact, and the magnitudes sum to ranks times their mean.
-  if (std::has_single_bit(static_cast<unsigned>(ranks)) && !guarantees.ledger) {
+  if (std::has_single_bit(static_cast<unsigned>(ranks)) && !guarantees.ledger &&
+      !bucket.record(0).weights) {
     exact_up_to_ = 1 / coarsest / ranks;
   }
 }

@@ -38,6 +38,10 @@ Rounding averaging(const BucketStep& bucket);
 /// Of a compressed unit's result, in norm: the mean's, and four more for encoding and decoding.
 Rounding norm_rounding(const BucketStep& bucket, const Slot& unit);
 
+/// Of one step of a subject with no contract. It may work in float32, and its sums may travel in
+/// the dtype of any of its `calls`.
+Rounding black_box_rounding(const BucketStep& bucket, const std::vector<Call>& calls);
+
 /// Of the sums and the clipping of a momentum rule, if the contract has one.
 Rounding momentum_rounding(const Guarantees& guarantees);
 /// The declared dtype of the residual of slot number `slot`.

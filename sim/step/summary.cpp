@@ -56,6 +56,7 @@ void RunSummary::add(const Step& step) {
     idle_reasons.insert(guarantees.idle_reason);
   }
   iterations.push_back(std::move(summary));
+  notes.insert(step.notes.begin(), step.notes.end());
   fault = step.fault;
   if (fault) {
     collectives_before_fault = step.collectives;

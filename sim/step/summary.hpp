@@ -39,6 +39,7 @@ struct RunSummary {
   std::shared_ptr<const Layout> typical_layout{};
   /// Why the latest iteration's buckets travelled uncompressed.
   std::set<std::string> idle_reasons{};
+  std::set<std::string> notes{};
   std::optional<Fault> fault{};
   std::vector<Call> collectives_before_fault{};  ///< In its iteration.
 

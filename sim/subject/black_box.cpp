@@ -41,14 +41,15 @@ bool beyond_unknown_hook(const BucketStep& bucket, const std::vector<Call>& call
   return false;
 }
 
-bool is_plain_mean(const BucketStep& bucket, const std::vector<Call>& calls) {
+/// `dense` is the size of all that the calls are for.
+bool is_plain_mean(const BucketStep& bucket, const std::vector<Call>& calls, std::int64_t dense) {
   std::int64_t payload = 0;
   for (const Call& call : calls) {
     payload += payload_bytes(call);
   }
   const BucketLayout& layout = bucket.layout();
   const bool nobody_to_send_to = bucket.ranks() == 1 && calls.empty();
-  if (payload < layout.size * traits(layout.dtype).bytes && !nobody_to_send_to) {
+  if ((payload < dense && !nobody_to_send_to) || bucket.record(0).weights) {
     return false;
   }
   Means means(bucket.ranks(), 0, layout.size);
@@ -134,7 +135,11 @@ void BlackBoxContract::complete(Step& step, const Model& model, double cast_head
     }
     std::vector<Call> calls = step.collectives;
     std::erase_if(calls, [&](const Call& call) { return call.bucket != layout.index; });
-    guarantees.idle_reason = is_plain_mean(bucket, calls) ? kPlainMean : "";
+    // A bucket with no call of its own travels with the others.
+    const std::int64_t dense =
+        calls.empty() ? model.bytes() : layout.size * traits(layout.dtype).bytes;
+    calls = calls.empty() ? step.collectives : calls;
+    guarantees.idle_reason = is_plain_mean(bucket, calls, dense) ? kPlainMean : "";
     if (spoiled_ || beyond_unknown_hook(bucket, calls, step.iteration, expected_.error_feedback,
                                         cast_headroom)) {
       guarantees.headroom = HUGE_VAL;
@@ -146,12 +151,11 @@ void BlackBoxContract::complete(Step& step, const Model& model, double cast_head
   if (!step.fault || step.fault->kind == Fault::Kind::crash) {
     return;
   }
-  const bool has_empty = std::ranges::count(model.parameters, 0, &Parameter::size) > 0;
-  if (spoiled_ || (overflowed_ && !expected_.overflow_safe)) {
-    step.fault->excuse =
-        has_empty ? "with an empty parameter and after an overflow" : "after an overflow";
-  } else if (has_empty) {
+  // An empty parameter is the likelier cause: it alone makes a reduction such as max() raise.
+  if (std::ranges::count(model.parameters, 0, &Parameter::size) > 0) {
     step.fault->excuse = "with an empty parameter";
+  } else if (spoiled_ || (overflowed_ && !expected_.overflow_safe)) {
+    step.fault->excuse = "after an overflow";
   }
 }
 

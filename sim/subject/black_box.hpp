@@ -16,8 +16,8 @@ std::vector<std::string> words_of(const Expectations& expected);
 Guarantees expected_guarantees(const Expectations& expected, const BucketLayout& bucket);
 
 inline constexpr const char* kPlainMean =
-    "the hook saved no bytes and returned the plain mean, as it may on a tiny case. If it has a "
-    "warm-up, shorten that to 32 iterations or fewer";
+    "the hook saved no bytes and returned the plain mean, as it may on a tiny case or in a "
+    "warm-up";
 
 /// Gives each step of one run its guarantees.
 class BlackBoxContract {

@@ -78,8 +78,9 @@ Simulation::Simulation(Scenario scenario, const Subject& subject, const RunOptio
     black_box_.emplace(capabilities.expected);
   }
   // A black box's guarantees follow from all its ranks' gradients and results.
-  run_ = subject.start(
-      scenario_, {black_box_ ? Detail::everything : detail_, options.threads, options.reloads});
+  RunOptions asked = options;
+  asked.detail = black_box_ ? Detail::everything : detail_;
+  run_ = subject.start(scenario_, asked);
 }
 
 Step Simulation::step(const Step* twin) {

@@ -22,6 +22,7 @@ class Simulation {
   Simulation& operator=(const Simulation&) = delete;
 
   [[nodiscard]] bool done() const { return failed_ || iteration_ >= scenario_.iterations; }
+  [[nodiscard]] bool failed() const { return failed_; }
   [[nodiscard]] std::string transport() const { return run_->transport(); }
 
   /// `twin` is the same iteration of a run with the same gradients. It saves making them again.

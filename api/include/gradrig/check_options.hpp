@@ -58,6 +58,8 @@ struct CheckOptions {
   std::optional<std::string> shard{};  ///< Such as "1/4".
   std::optional<std::filesystem::path> replay_dir{};
   ScenarioOptions scenario{};
+  std::vector<std::string> supports{};
+  std::vector<std::string> skip_event{};
 };
 
 }  // namespace gradrig

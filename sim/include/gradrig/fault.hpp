@@ -25,6 +25,8 @@ struct Activity {
 /// Why an iteration could not finish.
 struct Fault {
   enum class Kind : std::uint8_t { exception, mismatch, deadlock, crash };
+  /// A search gives up a case that is `refused`, and a subject whose `setup` always fails.
+  enum class Cause : std::uint8_t { step, setup, refused };
 
   Kind kind = Kind::exception;
   std::string message;
@@ -39,6 +41,7 @@ struct Fault {
   std::string excuse{};
   /// Whether the run was given up after a wait of seconds, which a search must not repeat freely.
   bool hung = false;
+  Cause cause = Cause::step;
 
   [[nodiscard]] std::vector<std::string> details() const {
     std::vector<std::string> lines = source_lines;

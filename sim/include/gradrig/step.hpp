@@ -23,6 +23,9 @@ struct BucketRecord {
   Tensor result;
   ByName<Tensor> evidence{};
   std::vector<Usage> usage{};
+  /// An optimiser's, after the step. Its result is their change, in the mean over the ranks.
+  std::optional<Tensor> weights{};
+  double resolution = 0;  ///< How far rounding against the weights may have moved the result.
 };
 
 /// A tensor entering a rank's state.
@@ -46,6 +49,7 @@ struct RankRecord {
   std::vector<StateRecord> stored;
   Snapshot loaded;  ///< After a resume: the state once the new hook is built.
   RankState state;
+  Snapshot found;  ///< What a black box was seen to keep. Nothing is known of its purpose.
 };
 
 /// A subject fills in either `parameters`, or `layout` and the ranks' buckets. gradrig derives the
@@ -64,6 +68,7 @@ struct Step {
   std::vector<Call> collectives;
   Statistics statistics;  ///< Rank 0's totals so far.
   std::vector<std::string> log;
+  std::vector<std::string> notes;  ///< For the report of a search, which gives each once.
   double hook_seconds = 0;
 
   // gradrig adds these.

@@ -48,6 +48,7 @@ struct Capabilities {
   /// False for real processes, whose timing and rounding gradrig does not control.
   bool simulated = true;
   Speed speed = Speed::native;  ///< It sets how many cases a search has by default.
+  std::string kind{};           ///< A Python subject's `--kind`, unless it is a hook.
 };
 
 /// How much of a step is wanted. A run may always give more.
@@ -62,6 +63,9 @@ struct RunOptions {
   int threads = 1;
   /// If false, a resume starts a fresh DDP but keeps the hooks alive, and does not reload them.
   bool reloads = true;
+  /// Whether the run may replace DDP by something faster. A failure is then checked without that.
+  bool stand_in = false;
+  bool finds_state = false;  ///< Whether RankRecord::found is wanted.
 };
 
 /// Writes one rank's gradient of one parameter into a host tensor.

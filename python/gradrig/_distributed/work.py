@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from gradrig._collectives import Operands, Tensors
+from gradrig._distributed.collectives import Operands, Tensors
 from gradrig._protocol import Call
 
 
@@ -53,6 +53,14 @@ class Work(_Handle):
 
     def complete(self) -> None:
         self.future.set_result(list(self._value()))
+
+    def complete_alone(self) -> None:
+        """As if every other rank had sent the same."""
+        inputs, outputs = self.operands
+        for output in outputs if inputs else []:
+            if (output.numel(), output.dtype) == (inputs[0].numel(), inputs[0].dtype):
+                output.copy_(inputs[0].reshape(output.shape))
+        self.complete()
 
 
 class CoalescedWork(_Handle):

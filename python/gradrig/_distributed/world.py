@@ -1,17 +1,19 @@
 """What `torch.distributed` keeps for one rank: its process groups and torchrun's variables."""
 
-import os
 import sys
 from collections.abc import Callable
 
 import torch.distributed as dist
 
 from gradrig import _torch_private
+from gradrig._distributed.group import Group
+from gradrig._distributed.work import Work
 from gradrig._faults import lines_at
-from gradrig._group import Group
-from gradrig._process import torchrun_variables
-from gradrig._protocol import HookError, Job
-from gradrig._work import Work
+from gradrig._process import torchrun_variables, variable_setter
+from gradrig._protocol import HookError, Job, UnsupportedError
+
+WHOLE_JOB = "the default group"
+"""Its label, where DDP has only some of the ranks."""
 
 
 class World:
@@ -21,21 +23,28 @@ class World:
         self, job: Job, rank: int, issue: Callable[[Work], None], created: dict[str, list[int]]
     ) -> None:
         self._job = job
-        self._rank = rank
+        self._rank = job.outside_ranks + rank
         self._issue = issue
         self._created = created
-        self._variables = torchrun_variables(rank, job.ranks).items()
+        size = job.outside_ranks + job.ranks
+        self._set_variables = variable_setter(torchrun_variables(self._rank, size))
         self._tables = _torch_private.empty_world()
         self._tables.group_count = 1
         self._store = dist.HashStore()  # type: ignore[attr-defined]
         self.groups: list[Group] = []
-        self._tables.default_pg = self._add(list(range(job.ranks)), "", "gloo")
+        self.ddp_group = self._tables.default_pg = self._add(
+            list(range(size)), WHOLE_JOB if job.outside_ranks else "", "gloo"
+        )
+        if job.outside_ranks:
+            self.ddp_group = self._add(list(range(job.outside_ranks, size)), "", "gloo")
 
     def enter(self) -> None:
         _torch_private.set_world(self._tables)
-        os.environ.update(each for each in self._variables if os.environ.get(each[0]) != each[1])
+        self._set_variables()
 
     def new_group(self, ranks: list[int], backend: str, name: str) -> tuple[object, object]:
+        if self._job.outside_ranks:
+            raise UnsupportedError("new_group is not simulated where DDP runs on a sub-group")
         if self._created.setdefault(name, ranks) != ranks:
             raise HookError(
                 "mismatch: the ranks do not all create the same groups in the same order",

@@ -8,22 +8,23 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from gradrig import _collectives, _rank_threads
-from gradrig._collectives import Operands, Tensors
+from gradrig import _rank_threads
+from gradrig._distributed.collectives import COMBINE, PREMULTIPLIED, Operands, Tensors
+from gradrig._distributed.work import CoalescedWork, Work
 from gradrig._faults import call_site
 from gradrig._protocol import Call, UnsupportedError
 from gradrig._tensors import dtype_name
-from gradrig._work import CoalescedWork, Work
 
 _serials = itertools.count()
+_OPERATIONS = {getattr(dist.ReduceOp, name.upper()): name for name in COMBINE}
 
 
 def _operation(options: Any) -> str:
     asked = getattr(options, "reduceOp", options)
-    for name in _collectives.COMBINE:
-        if (dist.ReduceOp.SUM if asked is None else asked) == getattr(dist.ReduceOp, name.upper()):
-            return name
-    raise UnsupportedError("the reduction PREMUL_SUM is not simulated")
+    kind = dist.ReduceOp.SUM if asked is None else getattr(asked, "op", asked)
+    if kind == dist.ReduceOp.PREMUL_SUM:
+        return f"{PREMULTIPLIED} {float(asked.__getstate__()[1])!r}"
+    return _OPERATIONS[kind]
 
 
 def _listed(tensors: torch.Tensor | Tensors) -> Tensors:
@@ -216,7 +217,7 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         """A `route` is the source, the destination and the tag of a send."""
         thread = _rank_threads.current()
         if thread is None:
-            raise UnsupportedError("a collective on a thread of the hook's own is not simulated")
+            raise UnsupportedError("a collective on a thread from an import is not simulated")
         if thread.abandoned:
             raise _rank_threads.Abandoned
         sized = sized or inputs
@@ -229,21 +230,27 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         if not sized[0].is_floating_point() or sized[0].element_size() == 1:
             dtype, count = "uint8", count * sized[0].element_size()
         label, size = (self._label, self._size) if route is None else (self._pair(*route), 2)
+        file, line = call_site(sys._getframe())
+        # FSDP's own gathers of the weights are not the compressor's.
+        is_compressors = line > 0 or operation is not None or not thread.is_synchronous
         call = Call(
             description,
             kind == "all-reduce",
             dtype,
             0 if uneven else count,
             thread.bucket or 0,
-            thread.bucket is not None,
+            thread.bucket is not None and is_compressors,
             label,
             size,
             route is not None and not inputs,
-            *call_site(sys._getframe()),
+            file,
+            line,
         )
         held = value if callable(value) else lambda: value
         work = Work(call, self._rank, Operands(inputs, outputs), operation, held)
         if self._coalescing is not None:
             self._coalescing.append(work)
         self._issue(work)
+        if thread.is_synchronous and route is None and self._coalescing is None:
+            work.wait()
         return work

@@ -19,6 +19,9 @@ COMBINE: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
     "bxor": torch.bitwise_xor,
 }
 
+PREMULTIPLIED = "sum of products with"
+"""Its factor follows, after a space."""
+
 
 class Operands(NamedTuple):
     """One rank's side. A list has one tensor for all ranks, one for each, or none."""
@@ -37,19 +40,22 @@ def _deliver(output: torch.Tensor, values: torch.Tensor) -> None:
             f"{values.numel()} {values.dtype} values are sent to an output of "
             f"{output.numel()} {output.dtype}"
         )
-    output.copy_(values.reshape(output.shape))
+    output.copy_(values if values.shape == output.shape else values.reshape(output.shape))
 
 
 def reduce(ranks: Sequence[Operands], operation: str) -> None:
     """Like a ring, it rounds after every addition."""
 
-    @functools.cache
     def total(part: int) -> torch.Tensor:
         inputs = [_part(rank.inputs, part).reshape(-1) for rank in ranks]
-        combined = functools.reduce(COMBINE[operation], inputs[1:], inputs[0].clone())
+        if operation.startswith(PREMULTIPLIED):
+            inputs = [each * float(operation.split()[-1]) for each in inputs]
+        combine = COMBINE.get(operation, torch.add)
+        combined = functools.reduce(combine, inputs) if len(inputs) > 1 else inputs[0].clone()
         return combined.div_(len(ranks)) if operation == "avg" else combined
 
-    totals = [total(number if len(rank.inputs) > 1 else 0) for number, rank in enumerate(ranks)]
+    scatters = len(ranks[0].inputs) > 1
+    totals = list(map(total, range(len(ranks)))) if scatters else [total(0)] * len(ranks)
     for rank, values in zip(ranks, totals, strict=True):
         for output in rank.outputs:
             _deliver(output, values)

@@ -1,0 +1,156 @@
+#include "properties/diff_results.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <gradrig/random.hpp>
+
+#include "sim/base/vectors.hpp"
+#include "sim/scenario/gradients.hpp"
+#include "sim/step/rounding.hpp"
+
+namespace gradrig {
+namespace {
+
+constexpr double kPerturbingRoundings = 4;
+/// How many times further than a perturbed reference a right subject may be.
+constexpr double kWeakMargin = 4;
+
+/// Moves each element to a side of its own, which `sign` exchanges.
+GradientSource perturbed(const Scenario& scenario, double sign) {
+  return [&scenario, sign](const GradientKey& key, const Tensor& gradient) {
+    fill_gradient(scenario, key, gradient);
+    const CounterRng rng(key.iteration, key.rank, key.parameter);
+    const double step = sign * kPerturbingRoundings * traits(gradient.dtype()).roundoff;
+    std::vector<double> values = gradient.values();
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      values[i] *= rng.uniform(i) < 0.5 ? 1 - step : 1 + step;
+    }
+    gradient.write(0, values);
+  };
+}
+
+/// Rank 0's. Empty if the step has none of the right size.
+std::vector<double> result_of(const Step& step, int id) {
+  return step.fault || step.parameters[id].results.empty()
+             ? std::vector<double>()
+             : step.parameters[id].results.front().values();
+}
+
+class ResultComparison {
+ public:
+  /// Throws a Violation. The subject's results are first multiplied by `factor`.
+  void check(const Transition& reference, const std::vector<Step>& neighbours, const Step& checked,
+             double factor, Tally& tally) const {
+    if (reference.step.fault.has_value() != checked.fault.has_value()) {
+      throw Violation({"one-side-failed", "only one of the two sides finished the step"}, {});
+    }
+    for (const BucketStep& bucket : reference.buckets) {
+      // A residual carries each step's rounding on to the next.
+      const double bound = black_box_rounding(bucket, reference.step.collectives).at(peaks_);
+      for (const Slot& slot : bucket.layout().slots) {
+        const std::vector<double> expected = result_of(reference.step, slot.id);
+        std::vector<double> actual = result_of(checked, slot.id);
+        std::ranges::transform(actual, actual.begin(), [=](double x) { return factor * x; });
+        double spread = 0;
+        for (const Step& neighbour : neighbours) {
+          const std::vector<double> other = result_of(neighbour, slot.id);
+          spread =
+              std::max(spread, other.size() == expected.size() ? distance(other, expected) : 0);
+        }
+        if (actual.size() != expected.size() || !std::isfinite(bound + spread + norm(expected))) {
+          ++tally.inconclusive;
+        } else {
+          compare(slot, expected, actual, bound, spread, tally);
+        }
+      }
+    }
+  }
+
+  void add_peak(const Transition& reference) {
+    double peak = 0;
+    for (const BucketStep& bucket : reference.buckets) {
+      for (int rank = 0; rank < bucket.ranks(); ++rank) {
+        peak =
+            std::max({peak, bucket.record(rank).input.peak(), bucket.record(rank).result.peak()});
+      }
+    }
+    peaks_ += std::isfinite(peak) ? peak : 0;
+  }
+
+ private:
+  static void compare(const Slot& slot, const std::vector<double>& expected,
+                      const std::vector<double>& actual, double bound, double spread,
+                      Tally& tally) {
+    const bool near = std::ranges::equal(
+        expected, actual, [=](double a, double b) { return std::abs(a - b) <= bound; });
+    const bool weakly = !near && distance(expected, actual) <= kWeakMargin * spread;
+    for (std::size_t i = 0; i < expected.size() && !weakly; ++i) {
+      tally.require_near({"result-differs", "the result differs from the reference's"},
+                         {0, slot.name, i}, expected[i], actual[i], bound);
+    }
+    ++tally.checked;
+    tally.weak += weakly ? 1 : 0;
+  }
+
+  double peaks_ = 0;
+};
+
+}  // namespace
+
+Diff diff_results(const Scenario& scenario, const Subject& subject, const Subject& reference,
+                  const ExamineOptions& options) {
+  Simulation checked(scenario, subject);
+  Simulation expected(scenario, reference, {.threads = options.threads});
+  std::deque<Simulation> neighbours;
+  for (const double sign : {1.0, -1.0}) {
+    neighbours.emplace_back(scenario, reference).take_gradients_from(perturbed(scenario, sign));
+  }
+  Selection one_run = options.properties;
+  std::erase_if(one_run, [](const Property* property) { return property->runs_again; });
+  CheckerSet of_reference({scenario, reference}, one_run, expected);
+  CheckerSet of_checked({scenario, subject}, one_run, checked);
+  Diff result{{}, {}, {&property_named("backend")}, {}, {}, {}, reference.name()};
+
+  ResultComparison comparison;
+  const std::vector<RankState> no_state(scenario.ranks);
+  std::vector<RankState> before = no_state;
+  while (!checked.done() && !expected.done()) {
+    const Step step = checked.step();
+    Step reference_step = expected.step();
+    std::vector<Step> nearby;
+    for (Simulation& neighbour : neighbours) {
+      if (!neighbour.done()) {
+        nearby.push_back(neighbour.step());
+      }
+    }
+    const Transition transition(before, reference_step);
+    of_reference.observe(transition);
+    of_checked.observe({no_state, step});
+    comparison.add_peak(transition);
+    const auto rejects = [&](double epsilon) {
+      Finding finding{nullptr};
+      finding.check(
+          0, [&](Tally& tally) { comparison.check(transition, nearby, step, 1 - epsilon, tally); });
+      return finding.failure.has_value();
+    };
+    result.backend.check(step.iteration, [&](Tally& total) {
+      comparison.check(transition, nearby, step, 1, result.steps.emplace_back());
+      total += result.steps.back();
+      const bool compressed = of_reference.examination.run.iterations.back().compressed;
+      if (compressed && of_reference.examination.run.compressed_iterations() == 1) {
+        result.sensitivity.reset();  // A warm-up's says nothing of these steps.
+      }
+      if (!result.sensitivity && (compressed || step.iteration == 0) && rejects(0.5)) {
+        result.sensitivity = smallest_rejected(0.5, rejects);
+      }
+    });
+    options.on_step(step);
+    before = take_states(reference_step);
+  }
+  result.reference = std::move(of_reference.examination);
+  result.checked = std::move(of_checked.examination);
+  return result;
+}
+
+}  // namespace gradrig

@@ -1,0 +1,173 @@
+#include "properties/probes/probe.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "properties/law_run.hpp"
+#include "properties/probes/probed_subject.hpp"
+#include "properties/search/generators.hpp"
+#include "properties/search/layouts.hpp"
+#include "sim/subject/simulation.hpp"
+
+namespace gradrig {
+namespace {
+
+struct FirstRun {
+  Scenario scenario;  ///< It ends with the first compressed iteration, if there is one.
+  bool compressed = false;
+  std::optional<Fault> fault{};
+};
+
+/// An optimiser's local steps count as its warm-up, so that cases reach a sync.
+FirstRun until_compressed(const Subject& subject, const Scenario& scenario) {
+  FirstRun run{scenario};
+  for (Simulation simulation(scenario, subject); !simulation.done() && !run.compressed;) {
+    const Step step = simulation.step();
+    run.scenario.iterations = step.iteration + 1;
+    run.compressed = std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) > 0 &&
+                     !(has_weights(step) && step.collectives.empty() && scenario.ranks > 1);
+    run.fault = step.fault;
+  }
+  return run;
+}
+
+/// A subject may refuse some ranks or dtypes. If it refuses them all, this throws the first
+/// refusal.
+FirstRun first_run(const Subject& subject, const ScenarioOverrides& overrides) {
+  std::exception_ptr refusal;
+  for (const DType dtype : {DType::float32, DType::bfloat16, DType::float16, DType::float64}) {
+    const Model model = overrides.model_for(
+        Model::sequential({{"weight", {48, 48}, dtype}, {"bias", {47}, dtype}}));
+    for (const int ranks :
+         overrides.ranks ? std::vector{std::min(*overrides.ranks, 16)} : std::vector{2, 4, 8, 1}) {
+      try {
+        FirstRun run = until_compressed(subject, {model, ranks, kLongestShortWarmUp + 1});
+        if (const std::optional<Fault>& fault = run.fault;
+            fault && fault->cause == Fault::Cause::setup) {
+          throw InputError(fmt::format("{}{}{}", fault->message,
+                                       fault->source_lines.empty() ? "" : "\n  ",
+                                       fmt::join(fault->source_lines, "\n  ")));
+        }
+        return run;
+      } catch (const UnsupportedError&) {
+        refusal = refusal ? refusal : std::current_exception();
+      }
+    }
+  }
+  std::rethrow_exception(refusal);
+}
+
+/// As declared, and then ever plainer shapes. Throws the first refusal if none will do.
+FirstRun first_supported_run(const Subject& subject, ScenarioOverrides overrides, Probe& found) {
+  std::vector<SupportedModels> candidates{overrides.supported};
+  if (overrides.supported == SupportedModels() && !overrides.model) {
+    candidates.insert(candidates.end(), {{.only_matrices = true},
+                                         {.multiple = 8},
+                                         {.multiple = 256},
+                                         {.only_matrices = true, .multiple = 256}});
+  }
+  for (const SupportedModels& candidate : candidates) {
+    try {
+      overrides.supported = found.supported = candidate;
+      return first_run(subject, overrides);
+    } catch (const UnsupportedError& error) {
+      found.narrowed_by = found.narrowed_by.empty() ? error.what() : found.narrowed_by;
+    }
+  }
+  throw UnsupportedError(found.narrowed_by);
+}
+
+/// FSDP divides by the root of the ranks before a float16 sum, and again after it. Such a hook
+/// needs that much room, and one that divides only afterwards overflows here.
+bool has_room_for_root_of_ranks(const Subject& subject, Scenario probe, int ranks) {
+  probe.ranks = ranks;
+  try {
+    Simulation simulation(probe, subject);
+    simulation.take_gradients_from([&](const GradientKey& /*key*/, const Tensor& gradient) {
+      gradient.fill(0.9 * traits(DType::float16).largest / std::sqrt(ranks));
+    });
+    Step step;
+    while (!simulation.done()) {
+      step = simulation.step();
+    }
+    return !step.fault && std::isfinite(step.ranks.front().buckets.front().result.peak());
+  } catch (const UnsupportedError&) {
+    return false;
+  }
+}
+
+/// Runs with and without stand-ins side by side, through a rebuild into a bucket for each
+/// parameter. Returns whether some integer in the state changes, as a count of steps does.
+bool compare_with_stand_ins(const Subject& subject, Scenario scenario, Probe& found) {
+  scenario.iterations += 3;
+  scenario.ddp.bucket_cap_mb = 0;
+  std::vector<ByName<std::int64_t>> counters;
+  try {
+    Simulation real(scenario, subject, {.finds_state = true});
+    Simulation fast(scenario, subject, {.stand_in = true});
+    found.stands_in = subject.capabilities().speed == Capabilities::Speed::interpreted;
+    while (!real.done()) {
+      const Step step = real.step();
+      counters.push_back(step.ranks.front().found.counters);
+      const Step other = found.stands_in ? fast.step() : Step();
+      found.stands_in = found.stands_in && step.fault.has_value() == other.fault.has_value() &&
+                        std::ranges::equal(step.ranks.front().buckets, other.ranks.front().buckets,
+                                           identical, &BucketRecord::result, &BucketRecord::result);
+    }
+  } catch (const UnsupportedError&) {
+    found.stands_in = false;
+    return false;
+  }
+  bool counts = false;
+  for (const auto& [name, value] : counters.front()) {
+    const auto last = counters.back().find(name);
+    if (last != counters.back().end() && last->second == value) {
+      found.constants.insert(value);
+    } else {
+      counts = true;
+    }
+  }
+  return counts;
+}
+
+/// A subject that counts its steps may wait for any of its constants.
+int longest_wait(const Subject& subject, bool counts_steps) {
+  std::int64_t longest = kLongestPeriod;
+  for (const std::int64_t constant : subject.constants()) {
+    longest = counts_steps && constant <= kLongestWarmUp ? std::max(longest, constant) : longest;
+  }
+  return static_cast<int>(longest) + 2;
+}
+
+}  // namespace
+
+Probe probe(const Subject& subject, const ScenarioOverrides& overrides) {
+  Probe found;
+  try {
+    const ProbedSubject refusing(subject, overrides, {}, false);
+    FirstRun run = first_supported_run(refusing, overrides, found);
+    found.runs = !run.fault;
+    if (run.fault && (run.fault->hung || run.fault->kind == Fault::Kind::crash)) {
+      return found;
+    }
+    const bool counts_steps = compare_with_stand_ins(subject, run.scenario, found);
+    const ProbedSubject fast(subject, overrides, found, true);
+    if (!run.compressed && !run.fault && run.scenario.model.size() <= kLongTensor) {
+      run.scenario.iterations = longest_wait(fast, counts_steps);
+      run = until_compressed(fast, run.scenario);
+    }
+    // The step at which a warm-up ends may be the very one that fails.
+    found.warm_up = run.compressed || run.fault ? run.scenario.iterations - 1 : 0;
+    found.splits_divisor =
+        run.compressed &&
+        has_room_for_root_of_ranks(fast, run.scenario, std::min(overrides.ranks.value_or(8), 16));
+  } catch (const UnsupportedError& error) {
+    found.refusal = error.what();
+  }
+  return found;
+}
+
+}  // namespace gradrig

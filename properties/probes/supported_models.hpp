@@ -1,0 +1,21 @@
+#pragma once
+
+#include <gradrig/scenario.hpp>
+
+namespace gradrig {
+
+/// The models that a subject is meant for. These are the words of `--supports`.
+struct SupportedModels {
+  std::vector<DType> dtypes{};  ///< Empty for all.
+  bool only_matrices = false;
+  std::int64_t multiple = 1;  ///< Of which each last dimension must be one.
+
+  /// Each of `words` may be a list with commas. Throws InputError for an unknown one.
+  static SupportedModels of(const std::vector<std::string>& words);
+
+  /// The nearest such model.
+  [[nodiscard]] Model narrowed(Model model) const;
+  bool operator==(const SupportedModels&) const = default;
+};
+
+}  // namespace gradrig

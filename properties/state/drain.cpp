@@ -1,0 +1,328 @@
+// Conservation from outside: after the scenario's gradients come zeros, until the results die away.
+// By then every element's results must add up to its mean gradients, but for what is seen to be in
+// the state.
+#include "properties/state/drain.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "properties/faults.hpp"
+#include "properties/state/residual_tracker.hpp"
+#include "sim/base/vectors.hpp"
+#include "sim/scenario/event_type.hpp"
+#include "sim/scenario/layout_text.hpp"
+#include "sim/step/rounding.hpp"
+
+namespace gradrig {
+namespace {
+
+/// What a hook has been given and has not delivered.
+class Balance {
+ public:
+  struct Entry {
+    std::string name;
+    std::vector<double> given;
+    std::vector<double> delivered;
+    double bound = 0;
+  };
+  enum class Flow : std::uint8_t { unknown, running, dying, silent };
+
+  /// Unknown if the step's values are not fit to be summed.
+  Flow add(const Transition& transition) {
+    Flow flow = transition.buckets.empty() ? Flow::unknown : Flow::silent;
+    // The ranks' residuals are unseen, but are of the order of all that was ever given.
+    std::map<DType, double> peaks;
+    for (const BucketStep& bucket : transition.buckets) {
+      for (int rank = 0; rank < bucket.ranks(); ++rank) {
+        double& peak = peaks[bucket.layout().dtype];
+        peak = std::max(peak, bucket.record(rank).input.peak());
+      }
+    }
+    for (const auto& [dtype, peak] : peaks) {
+      scales_[dtype] += peak;
+    }
+    for (const BucketStep& bucket : transition.buckets) {
+      flow = std::min(flow, add(bucket, transition.step.collectives));
+    }
+    return flow;
+  }
+
+  void add_momenta(const ResidualTracker& tracker) {
+    for (auto& [id, entry] : entries_) {
+      if (const std::span<const double> added = tracker.from_momentum(id); !added.empty()) {
+        add_share(entry.given, added, 1);
+        given_norms_ += norm(added);
+      }
+    }
+  }
+
+  [[nodiscard]] double scale() const {
+    double largest = 0;
+    for (const auto& [dtype, scale] : scales_) {
+      largest = std::max(largest, scale);
+    }
+    return largest;
+  }
+
+  /// The share of the elements that are owed more than their bound plus `margin`.
+  [[nodiscard]] double share_owed(double margin) const {
+    double owed = 0;
+    double all = 0;
+    for (const auto& [id, entry] : entries_) {
+      for (std::size_t i = 0; i < entry.given.size(); ++i, ++all) {
+        owed += std::abs(entry.given[i] - entry.delivered[i]) > entry.bound + margin ? 1 : 0;
+      }
+    }
+    return owed / std::max(all, 1.0);
+  }
+
+  [[nodiscard]] double norm_owed() const {
+    double owed = 0;
+    for (const auto& [id, entry] : entries_) {
+      owed = std::hypot(owed, distance(entry.given, entry.delivered));
+    }
+    return owed;
+  }
+
+  /// No residual of a contraction is longer than all the gradients together.
+  void require_bounded(Tally& tally) const {
+    tally.require_near({"never-drains",
+                        "the results do not die away: under zeros, their sum has moved further "
+                        "from the gradients' "
+                        "than any residual could"},
+                       {}, 0, norm_owed(), (4 * given_norms_) + rounding_norm_);
+  }
+
+  void check(Tally& tally) const {
+    for (const auto& [id, entry] : entries_) {
+      for (std::size_t i = 0; i < entry.given.size(); ++i) {
+        tally.require_near(
+            {"residual-lost",
+             "the results have died away, and their sum is not the sum of the mean gradients"},
+            {.parameter = entry.name, .element = i}, entry.given[i], entry.delivered[i],
+            entry.bound);
+      }
+      ++tally.checked;
+    }
+  }
+
+ private:
+  Flow add(const BucketStep& bucket, const std::vector<Call>& calls) {
+    const DType dtype = bucket.layout().dtype;
+    const double peak = bucket.record(0).result.peak();
+    if (std::isinf(peak + scales_[dtype]) ||
+        scales_[dtype] > traits(DType::float32).largest / bucket.ranks()) {
+      return Flow::unknown;
+    }
+    const double of_step = black_box_rounding(bucket, calls).at(std::max(scales_[dtype], peak));
+    for (const Slot& slot : bucket.layout().slots) {
+      Entry& entry = entries_[slot.id];
+      entry.name = slot.name;
+      entry.given.resize(slot.size);
+      entry.delivered.resize(slot.size);
+      for (int rank = 0; rank < bucket.ranks(); ++rank) {
+        const std::vector<double> values = bucket.input(rank, slot).values();
+        add_share(entry.given, values, bucket.ranks());
+        given_norms_ += norm(values) / bucket.ranks();
+      }
+      add_share(entry.delivered, bucket.result(0, slot).values(), 1);
+      entry.bound = peak > 0 || entry.bound == 0 ? entry.bound + of_step : entry.bound;
+    }
+    rounding_norm_ += of_step * std::sqrt(bucket.layout().size);
+    // One scale for a whole bucket sends only that share of what one element holds.
+    if (peak * static_cast<double>(bucket.layout().size) <= of_step) {
+      return Flow::silent;
+    }
+    return peak <= of_step ? Flow::dying : Flow::running;
+  }
+
+  std::map<int, Entry> entries_;
+  std::map<DType, double> scales_;
+  double given_norms_ = 0;
+  double rounding_norm_ = 0;
+};
+
+/// A longer warm-up would make the bounds too wide, so the sums start again while nothing is owed.
+constexpr int kLongestSummedWarmUp = 32;
+
+class Drain {
+ public:
+  explicit Drain(const RunContext& context)
+      : context_(context), tracker_(context.subject, context.scenario) {}
+
+  void operator()(const Transition& transition, Tally& tally) {
+    const Step& step = transition.step;
+    if (healthy_ && rescales_at(context_.scenario, step.iteration) && !residual_name().empty()) {
+      tally.warning = fmt::format("{}; it is in {}", kOldLossScale, residual_name());
+    }
+    healthy_ = healthy_ && add(transition) != Balance::Flow::unknown;
+    idle_ = idle_ && std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) == 0;
+    if (step.iteration + 1 == context_.scenario.iterations && healthy_) {
+      conclude(step, tally);
+    } else if (idle_ && step.iteration >= kLongestSummedWarmUp && balance_.share_owed(0) == 0) {
+      balance_ = {};
+    }
+  }
+
+ private:
+  Balance::Flow add(const Transition& transition) {
+    const Balance::Flow flow = balance_.add(transition);
+    if (flow == Balance::Flow::unknown) {
+      return flow;
+    }
+    tracker_.add(transition);
+    // The sums say nothing of these forms, so the state has the last word.
+    if (const std::optional<Violation>& loss = tracker_.loss();
+        loss && !tracker_.form().is_plain()) {
+      throw Violation(*loss);
+    }
+    balance_.add_momenta(tracker_);
+    return flow;
+  }
+
+  /// Empty if none is in sight.
+  [[nodiscard]] std::string residual_name() const {
+    for (int id = 0; !tracker_.loss() && id < std::ssize(context_.scenario.model.parameters);
+         ++id) {
+      if (const FoundView* view = tracker_.residual(id);
+          view != nullptr && !tracker_.form().estimates) {
+        return view->tensor->name;
+      }
+    }
+    return {};
+  }
+
+  void conclude(const Step& last, Tally& tally) {
+    const Scenario& scenario = context_.scenario;
+    const std::optional<Violation>& loss = tracker_.loss();
+    // Many ranks cost the most and show little more, so only some such scenarios are drained.
+    const bool drains = (loss || !context_.brief) && !tracker_.form().estimates &&
+                        (scenario.ranks <= 4 || scenario.seed % 8 == 0);
+    Tally drained;
+    try {
+      if (drains) {
+        drain(last, drained);
+      }
+    } catch (Violation& violation) {
+      const std::vector<std::string> seen = loss ? loss->details : std::vector<std::string>();
+      violation.details.insert(violation.details.begin(), seen.begin(), seen.end());
+      violation.details.insert(violation.details.end(), details_.begin(), details_.end());
+      throw;
+    }
+    if (drained.checked == 0 && loss && tracker_.loss_is_plain_to_see()) {
+      throw Violation(*loss);
+    }
+    if (drained.checked == 0 && !loss) {
+      drained.checked = std::ssize(scenario.model.parameters);
+      drained.inconclusive = stalled_ ? drained.inconclusive : 0;
+    }
+    tally += drained;
+  }
+
+  /// The results have died away. A remainder that is in the state, and is less than the pulse, is
+  /// only too small to be sent.
+  void check_sums(bool pulse_is_owed, Tally& tally) {
+    try {
+      if (tracker_.loss() || pulse_is_owed) {
+        balance_.check(tally);
+      }
+    } catch (Violation& violation) {
+      if (!tracker_.loss()) {
+        violation.code = "stalls";
+        details_.insert(details_.begin(),
+                        fmt::format("nothing is lost: {} holds the rest, and it is never sent",
+                                    residual_name()));
+      }
+      throw;
+    }
+  }
+
+  // Threshold compressors can output zeros while they still hold a residual, so one large gradient
+  // is fed to flush it before a leak is reported. A random choice may also output zeros, but then
+  // part of that gradient is visibly missing, and this waits until the chance of that is below
+  // e^-20.
+  void drain(const Step& last, Tally& tally) {
+    const auto ranks = static_cast<int>(last.ranks.size());
+    std::shared_ptr<const Layout> layout = last.layout;
+    details_.push_back(fmt::format(
+        "to drain the residual, gradrig fed zero gradients from iteration {}", last.iteration + 1));
+    const double pulse =
+        std::exp2(std::ceil(std::log2(8 * ranks * std::max(1.0, balance_.scale()))));
+    const std::vector<RankState> nothing(ranks);
+    feed(0);
+    bool pulsed = false;
+    int silent = 0;
+    std::vector<double> owed;
+    for (int left = std::clamp(240 / ranks, 16, 200); left > 0; --left) {
+      const Step step = context_.simulation->step();
+      if (step.fault) {
+        report_fault(*step.fault, tally, "while its residual is drained, ");
+      }
+      if (std::exchange(layout, step.layout) != step.layout) {
+        details_.push_back(fmt::format("DDP rebuilt its buckets before iteration {}, as {}",
+                                       step.iteration, outline(*layout)));
+      }
+      const Balance::Flow flow = add(Transition(nothing, step));
+      if (flow == Balance::Flow::unknown) {
+        ++tally.inconclusive;
+        return;
+      }
+      balance_.require_bounded(tally);
+      owed.push_back(balance_.norm_owed());
+      silent = flow == Balance::Flow::silent ? silent + 1 : 0;
+      const double pulse_owed = balance_.share_owed(pulse / (2 * ranks));
+      if (flow >= Balance::Flow::dying && balance_.share_owed(0) == 0) {
+        return balance_.check(tally);
+      }
+      if (pulsed && (pulse_owed == 0 ? silent >= 4 : silent * pulse_owed >= 20)) {
+        return check_sums(pulse_owed > 0, tally);
+      }
+      const bool pulses = !pulsed && silent >= 2;
+      feed(pulses ? pulse : 0);
+      if (pulses) {
+        details_.push_back(fmt::format(
+            "to flush any threshold, it also fed gradients of ±{} in iteration {}, which both sums "
+            "include",
+            pulse, step.iteration + 1));
+        pulsed = true;
+        silent = 0;
+      }
+    }
+    // What is still shrinking is only slow, as a scaled sign is. Smaller cases judge such a hook.
+    stalled_ = owed.back() >= 0.999 * owed[3 * owed.size() / 4] && tracker_.form().is_plain();
+    tally.inconclusive += stalled_ ? 1 : 0;
+  }
+
+  /// With both signs, since a hook may send only one.
+  void feed(double magnitude) const {
+    context_.simulation->take_gradients_from(
+        [magnitude](const GradientKey& /*key*/, const Tensor& gradient) {
+          std::vector<double> values(gradient.size(), magnitude);
+          for (std::size_t i = 1; magnitude != 0 && i < values.size(); i += 2) {
+            values[i] = -magnitude;
+          }
+          gradient.write(0, values);
+        });
+  }
+
+  RunContext context_;
+  Balance balance_;
+  ResidualTracker tracker_;
+  std::vector<std::string> details_;
+  bool healthy_ = true;
+  bool idle_ = true;
+  bool stalled_ = false;
+};
+
+}  // namespace
+
+Checker begin_drain(const RunContext& context) {
+  return context.subject.capabilities().expected.error_feedback ? Checker(Drain(context))
+                                                                : Checker();
+}
+
+}  // namespace gradrig

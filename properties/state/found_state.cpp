@@ -1,0 +1,85 @@
+#include "properties/state/found_state.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "sim/base/vectors.hpp"
+
+namespace gradrig {
+namespace {
+
+constexpr std::int64_t kMostRows = 8;
+
+FoundTensor over_the_ranks(const Step& step, const std::string& name, std::int64_t size) {
+  FoundTensor all{name, {}, std::vector<double>(size), {}};
+  for (const RankRecord& rank : step.ranks) {
+    const auto found = rank.found.tensors.find(name);
+    const bool fits = found != rank.found.tensors.end() && found->second.size() == size;
+    const Tensor& own = all.by_rank.emplace_back(fits ? found->second : Tensor());
+    const std::vector<double> values = fits ? own.values() : std::vector<double>(size);
+    add_share(all.mean, values, static_cast<double>(step.ranks.size()));
+    all.joined.insert(all.joined.end(), values.begin(), values.end());
+    all.peak = std::max(all.peak, own.peak());
+    all.same_on_all_ranks = all.same_on_all_ranks && identical(own, all.by_rank.front());
+  }
+  return all;
+}
+
+}  // namespace
+
+FoundState::FoundState(const Step& step) {
+  ByName<std::int64_t> sizes;
+  for (const RankRecord& rank : step.ranks) {
+    for (const auto& [name, tensor] : rank.found.tensors) {
+      sizes.try_emplace(name, tensor.size());
+    }
+  }
+  for (const auto& [name, size] : sizes) {
+    if (FoundTensor all = over_the_ranks(step, name, size); std::isfinite(all.peak)) {
+      tensors_.push_back(std::make_shared<const FoundTensor>(std::move(all)));
+    }
+  }
+  for (const BucketLayout& bucket : *step.layout) {
+    for (const Slot& slot : bucket.slots) {
+      places_[slot.id] = {slot.size, slot.offset, bucket.size, 0};
+    }
+  }
+  for (std::int64_t offset = 0; auto& [id, place] : places_) {
+    place.in_model = std::exchange(offset, offset + place.size);
+  }
+}
+
+std::vector<FoundView> FoundState::views(int id, std::vector<double> FoundTensor::* of) const {
+  std::vector<FoundView> all;
+  for (const std::shared_ptr<const FoundTensor>& tensor : tensors_) {
+    const Place& place = places_.at(id);
+    const std::span values((*tensor).*of);
+    const auto size = std::ssize(values);
+    std::set<std::int64_t> offsets{0, place.in_bucket, place.in_model};
+    for (const auto& [row, start] :
+         {std::pair(place.size, std::int64_t{0}), {place.bucket_size, place.in_bucket}}) {
+      if (row > 0 && size % row == 0 && size <= kMostRows * row) {
+        for (std::int64_t offset = start; offset < size; offset += row) {
+          offsets.insert(offset);
+        }
+      }
+    }
+    for (const std::int64_t offset : offsets) {
+      if (offset + place.size <= size) {
+        all.push_back({tensor, offset, values.subspan(offset, place.size)});
+      }
+    }
+  }
+  return all;
+}
+
+std::vector<double> mean_input(const BucketStep& bucket, const Slot& slot) {
+  std::vector<double> mean(slot.size);
+  for (int rank = 0; rank < bucket.ranks(); ++rank) {
+    add_share(mean, bucket.input(rank, slot).values(), bucket.ranks());
+  }
+  return mean;
+}
+
+}  // namespace gradrig

@@ -1,0 +1,56 @@
+// The tensors that a black box was found to keep, and where a parameter's values may lie in them.
+#pragma once
+
+#include "properties/property.hpp"
+
+namespace gradrig {
+
+/// One name's tensors, over the ranks.
+struct FoundTensor {
+  std::string name;
+  std::vector<Tensor> by_rank;  ///< Empty for a rank that has none of the others' size.
+  std::vector<double> mean;
+  /// The ranks' values end to end, for a tensor of which each rank keeps one segment.
+  std::vector<double> joined;
+  double peak = 0;
+  bool same_on_all_ranks = true;
+};
+
+/// A parameter's worth of a found tensor.
+struct FoundView {
+  std::shared_ptr<const FoundTensor> tensor;
+  std::int64_t offset = 0;
+  std::span<const double> values;
+};
+
+class FoundState {
+ public:
+  FoundState() = default;
+  /// It leaves out a tensor that is not finite.
+  explicit FoundState(const Step& step);
+
+  /// A tensor may hold the parameter alone, a few rows of its size, its bucket, or the whole model,
+  /// and may be padded at its end.
+  [[nodiscard]] std::vector<FoundView> means(int id) const { return views(id, &FoundTensor::mean); }
+  [[nodiscard]] std::vector<FoundView> segments(int id) const {
+    return views(id, &FoundTensor::joined);
+  }
+
+ private:
+  struct Place {
+    std::int64_t size;
+    std::int64_t in_bucket;
+    std::int64_t bucket_size;
+    std::int64_t in_model;
+  };
+
+  [[nodiscard]] std::vector<FoundView> views(int id, std::vector<double> FoundTensor::* of) const;
+
+  std::vector<std::shared_ptr<const FoundTensor>> tensors_;
+  std::map<int, Place> places_;
+};
+
+/// In the mean over the ranks.
+std::vector<double> mean_input(const BucketStep& bucket, const Slot& slot);
+
+}  // namespace gradrig

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "properties/state/feedback_form.hpp"
+#include "properties/state/found_state.hpp"
+
+namespace gradrig {
+
+/// Follows a black box's residual through its state. After each step it looks for a tensor that
+/// holds just what each parameter is still owed.
+class ResidualTracker {
+ public:
+  /// Both must outlive this.
+  ResidualTracker(const Subject& subject, const Scenario& scenario)
+      : subject_(subject), scenario_(scenario) {}
+
+  /// For a step whose gradients and results are finite.
+  void add(const Transition& transition);
+
+  /// Set from the first step in which something that was owed was not found.
+  [[nodiscard]] const std::optional<Violation>& loss() const { return loss_; }
+  /// Whether the tensor that held the residual is there still, and is far from what is owed.
+  [[nodiscard]] bool loss_is_plain_to_see() const { return plain_to_see_; }
+  [[nodiscard]] FeedbackForm form() const { return form_.value_or(FeedbackForm()); }
+  /// What the momentum added to the parameter's gradient in the latest step. Empty if nothing.
+  [[nodiscard]] std::span<const double> from_momentum(int id) const;
+  /// Where the latest step left the parameter's residual. Null if it was owed nothing.
+  [[nodiscard]] const FoundView* residual(int id) const;
+
+ private:
+  struct Account {
+    std::vector<double> owed{};
+    std::optional<FoundView> view{};
+    std::vector<double> from_momentum{};
+    double peak = 0;  ///< Of the ranks' residuals.
+  };
+  struct Entry;
+
+  [[nodiscard]] std::optional<Account> holding(const Entry& entry, std::vector<double> owed) const;
+  [[nodiscard]] std::optional<Account> with_momentum(const Entry& entry) const;
+  [[nodiscard]] std::optional<Account> as_estimate(const Entry& entry) const;
+  void settle(const Entry& entry);
+  void record_loss(const Entry& entry);
+
+  const Subject& subject_;
+  const Scenario& scenario_;
+  std::optional<FeedbackForm> form_;  ///< It is fitted only once the plain one has failed.
+  FoundState before_;
+  FoundState now_;
+  std::map<int, Account> accounts_;
+  std::optional<Violation> loss_;
+  bool plain_to_see_ = false;
+};
+
+}  // namespace gradrig

@@ -1,0 +1,81 @@
+"""Decides whose fault an exception is: the code's, the case's, or gradrig's."""
+
+import dis
+import linecache
+import re
+import traceback
+
+from gradrig._faults import describe, is_users, lines_of, place_of
+from gradrig._protocol import Cause, HookError, InputError, Job, NeedsCudaError, UnsupportedError
+
+NO_CUDA = "No CUDA GPUs are available"
+
+_NEEDS_CUDA = re.compile(
+    f"{NO_CUDA}|compiled with CUDA|no NVIDIA driver|CUDA driver|'CUDA' backend|record_stream"
+    r"|dummy base class|torch\.cuda\.\w+Tensor|_cuda_|ATen_cuda|CUDAHooks|for CUDA|with support for"
+    "|access accelerator|NCCL built in"
+)
+_ASKS_FOR_CUDA = re.compile("cuda|nccl|gpu", re.IGNORECASE)
+_DTYPE = re.compile(r"float(16|32|64)|[bf][fp](16|32)|torch\.(half|float|double)\b", re.IGNORECASE)
+_SHAPE = re.compile(r"divisible|multiple of|matri[xc]|\b\d-?d\b|dimension|scalar", re.IGNORECASE)
+_DEMAND = re.compile("only|must|support|expect|require|need", re.IGNORECASE)
+
+
+def _guard_of(error: BaseException) -> str | None:
+    """The `assert`, or the `raise` with its `if`, by which the user's code raised on purpose."""
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    if last is None or not is_users((code := last.tb_frame.f_code).co_filename):
+        return None
+    if dis.opname[code.co_code[last.tb_lasti]] != "RAISE_VARARGS":
+        return None
+    lines = [linecache.getline(code.co_filename, last.tb_lineno - i).strip() for i in range(4)]
+    return next((line for line in lines if line.startswith(("assert", "if ", "elif "))), "")
+
+
+def needs_cuda(error: BaseException) -> bool:
+    guard = _guard_of(error)
+    asks = guard is not None and _ASKS_FOR_CUDA.search(f"{guard} {error}")
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    in_cuda = frames and "/torch/cuda/" in frames[-1].f_code.co_filename
+    return bool(asks or in_cuda or _NEEDS_CUDA.search(str(error)))
+
+
+def _refuses(error: BaseException, job: Job, is_first_step: bool) -> bool:
+    """A failed invariant is no refusal, so a later step may refuse only an unusual dtype."""
+    guard = _guard_of(error)
+    if guard is None:
+        return False
+    is_plain = all(parameter.dtype == "float32" for parameter in job.parameters)
+    is_check = isinstance(error, AssertionError) and guard.count(".dtype") == 1
+    demands = isinstance(error, NotImplementedError) or _DEMAND.search(str(error))
+    if _DTYPE.search(f"{guard} {error}") and guard.count(".dtype") < 2 and (is_check or demands):
+        return is_first_step or not is_plain
+    return is_first_step and bool(demands and _SHAPE.search(str(error)))
+
+
+def fault_of(
+    error: BaseException, job: Job, rank: int, *, in_setup: bool, is_first_step: bool
+) -> Exception:
+    """What the core is told about an exception on one rank."""
+    from gradrig import _cuda
+
+    if isinstance(error, UnsupportedError):
+        return UnsupportedError(f"{error}{place_of(error)}")
+    if isinstance(error, HookError | InputError):
+        return error
+    if needs_cuda(error) and not _cuda.is_stood_in_for():
+        return NeedsCudaError()
+    if _NEEDS_CUDA.search(str(error)):
+        return UnsupportedError(f"gradrig has no stand-in for this use of CUDA{place_of(error)}")
+    if isinstance(error, ModuleNotFoundError):
+        return UnsupportedError(f"the code needs the module {error.name}{place_of(error)}")
+    if in_setup and isinstance(error, ValueError | NotImplementedError):
+        return UnsupportedError(f"the hook is refused: {describe(error)}{place_of(error)}")
+    cause = Cause.SETUP if in_setup else Cause.STEP
+    if _refuses(error, job, is_first_step) or (in_setup and _guard_of(error) is not None):
+        cause = Cause.REFUSED
+    lines = lines_of(error)
+    message = f"{'the hook' if lines else 'DDP'} raised {describe(error)}"
+    return HookError(message, rank, lines, cause=cause)

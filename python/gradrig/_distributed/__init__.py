@@ -1,0 +1,1 @@
+"""`torch.distributed`, with its calls matched by the core's scheduler."""

@@ -1,0 +1,60 @@
+"""Gives each rank its own global random generators, in `torch`, `random` and `numpy`."""
+
+import contextlib
+import random
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from gradrig._protocol import Job
+
+# Copying NumPy's state takes longer than a small step, so its whole generator is exchanged.
+_spare: list[Any] = []
+
+
+def seed_generators(job: Job, rank: int) -> None:
+    """Each rank differently, as in a script that sets no seed."""
+    seed = (job.seed * 16_385 + rank + 1) % 2**32
+    torch.default_generator.manual_seed(seed)
+    random.seed(seed)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(seed)
+
+
+@contextlib.contextmanager
+def generators_kept() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        stack.callback(torch.set_rng_state, torch.get_rng_state())
+        stack.callback(random.setstate, random.getstate())
+        if numpy := sys.modules.get("numpy"):
+            stack.callback(numpy.random.set_state, numpy.random.get_state(legacy=False))
+            stack.callback(numpy.random.set_bit_generator, numpy.random.get_bit_generator())
+        yield
+
+
+class Generators:
+    def __init__(self, job: Job, rank: int) -> None:
+        self._job = job
+        self._rank = rank
+        self._states: tuple[torch.Tensor, Any] | None = None
+        self._of_numpy: Any = None
+
+    def enter(self) -> None:
+        if numpy := sys.modules.get("numpy"):
+            if self._of_numpy is None:
+                self._of_numpy = _spare.pop() if _spare else numpy.random.MT19937(0)
+            numpy.random.set_bit_generator(self._of_numpy)
+        if self._states is None:
+            seed_generators(self._job, self._rank)
+        else:
+            torch.default_generator.set_state(self._states[0])
+            random.setstate(self._states[1])
+
+    def leave(self) -> None:
+        self._states = torch.default_generator.get_state(), random.getstate()
+
+    def close(self) -> None:
+        if self._of_numpy is not None:
+            _spare.append(self._of_numpy)

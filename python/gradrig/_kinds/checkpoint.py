@@ -1,0 +1,51 @@
+"""Takes the user's state through its own saving and loading."""
+
+import copy
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from gradrig._faults import describe, is_users
+from gradrig._generators import generators_kept
+from gradrig._kinds.state import StateFinder, slots_of
+
+
+def defines(value: object, *methods: str) -> bool:
+    """Whether the user wrote any of them, and did not inherit it from PyTorch."""
+    functions = (inspect.unwrap(getattr(type(value), name, defines)) for name in methods)
+    codes = (getattr(function, "__code__", None) for function in functions)
+    return any(code is not None and is_users(code.co_filename) for code in codes)
+
+
+def has_own_state_dict(value: object) -> bool:
+    names = ("state_dict", "load_state_dict")
+    return all(hasattr(value, name) for name in names) and defines(value, *names)
+
+
+def through_state_dict(state: Any, finder: StateFinder, make_anew: Callable[[], Any]) -> None:
+    saved = copy.deepcopy(state.state_dict(), finder.memo())
+    with generators_kept():  # A checkpoint holds those too.
+        fresh = make_anew()
+    fresh.load_state_dict(saved)
+
+
+def through_pickle(state: object, finder: StateFinder) -> list[str]:
+    """Returns a note if that is not possible. The hook may know its state by other names too, so
+    what comes back is moved into the same object."""
+    silenced = logging.root.manager.disable
+    logging.disable(logging.WARNING)  # PyTorch's PowerSGDState warns each time.
+    try:
+        loaded = copy.deepcopy(state, finder.memo())  # It goes by the same protocol.
+    except Exception as error:
+        return [f"the state cannot be pickled, so a resume kept it alive ({describe(error)})"]
+    finally:
+        logging.disable(silenced)
+    if defines(state, "__getstate__", "__setstate__", "__reduce__", "__reduce_ex__"):
+        for name in slots_of(state):
+            delattr(state, name)
+        for name in slots_of(loaded):
+            setattr(state, name, getattr(loaded, name))
+        if hasattr(state, "__dict__"):
+            state.__dict__ = vars(loaded)
+    return []

@@ -1,0 +1,84 @@
+"""`make()` returns `(compress, decompress)`. Each rank makes a pair for each parameter."""
+
+import inspect
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from gradrig._kinds.replica import Replica
+from gradrig._protocol import BucketRecord, Call, Feed, InputError
+from gradrig._rank_threads import in_users_step
+from gradrig._tensors import FLOATS, dtype_name
+
+Codec = tuple[Callable[[torch.Tensor], Any], Callable[[Any], object]]
+
+
+def _parts(message: Any) -> Iterator[tuple[str, int]]:
+    """The dtype and count of each. Shapes, dtypes and the like are known to the receiver."""
+    if isinstance(message, torch.Tensor) and message.is_sparse:
+        dense = message.coalesce()
+        yield from _parts([dense.indices(), dense.values()])
+    elif isinstance(message, torch.Tensor) and message.dtype in FLOATS:
+        yield dtype_name(message), message.numel()
+    elif hasattr(message, "nbytes"):
+        yield "uint8", message.nbytes
+    elif isinstance(message, bytes | bytearray):
+        yield "uint8", len(message)
+    elif isinstance(message, float):
+        yield "float32", 1
+    elif isinstance(message, dict | list | tuple):
+        for each in message.values() if isinstance(message, dict) else message:
+            yield from _parts(each)
+    elif hasattr(message, "__dict__") and not isinstance(message, type):
+        yield from _parts(vars(message))
+    elif not isinstance(message, int | str | torch.dtype | torch.device | type | None):
+        yield "uint8", len(pickle.dumps(message))
+
+
+def _taking_the_message(decompress: Callable[..., object]) -> Callable[[Any], object]:
+    """One that needs several arguments gets the message's items."""
+    try:
+        inspect.signature(decompress).bind("message")
+    except TypeError:
+        return lambda message: decompress(*message)
+    except ValueError:  # A built-in has no signature.
+        pass
+    return decompress
+
+
+class CodecReplica(Replica):
+    argument = None
+    is_own_share = True
+    _codecs: list[Codec]
+
+    def _step(self, feed: Feed) -> None:
+        if self._steps == 1:
+            with self._setting_up():
+                make = self._source()
+                self._codecs = [self._checked(make()) for _ in self._job.parameters]
+        for number, (given, gradient) in enumerate(self._given(feed)):
+            compress, decompress = self._codecs[number]
+            with in_users_step():
+                message = compress(gradient.clone())
+                self._messages += [
+                    Call("a message", False, dtype, count, number, True, "", 0, False, "", 0)
+                    for dtype, count in _parts(message)
+                    if count > 0
+                ]
+                result = self._result(decompress(message), "decompress returns")
+            self._buckets.append(BucketRecord([number], given, result))
+
+    def _roots(self) -> dict[str, object]:
+        pairs = zip(self._job.parameters, self._codecs, strict=True)
+        return {f"codec[{parameter.name}]": codec for parameter, codec in pairs}
+
+    @staticmethod
+    def _checked(pair: object) -> Codec:
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or not all(map(callable, pair)):
+            raise InputError("with --kind codec, the function must return (compress, decompress)")
+        return pair[0], _taking_the_message(pair[1])
+
+
+KIND = CodecReplica

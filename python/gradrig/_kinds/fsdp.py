@@ -1,0 +1,71 @@
+"""`shard(model)` returns the model under either FSDP. Its result is the shards, joined."""
+
+import contextlib
+import functools
+from typing import Any
+
+import torch
+from torch.distributed.fsdp import FullyShardedDataParallel
+
+from gradrig import _torch_private
+from gradrig._kinds.layered import LayeredReplica
+from gradrig._process import replaced
+from gradrig._protocol import BucketRecord, Feed, InputError, UnsupportedError
+from gradrig._tensors import whole
+
+
+def _on_the_cpu(construct: Any) -> Any:
+    @functools.wraps(construct)
+    def patched(*arguments: Any, **options: Any) -> None:
+        construct(*arguments, **options | {"device_id": torch.device("cpu")})
+
+    return patched
+
+
+class FsdpReplica(LayeredReplica):
+    _sharded: torch.nn.Module
+
+    @classmethod
+    def prepared(cls) -> contextlib.AbstractContextManager[None]:
+        return replaced(FullyShardedDataParallel, "__init__", _on_the_cpu)
+
+    def _step(self, feed: Feed) -> None:
+        if self._steps == 1:
+            self._set_up()
+        self._sharded.zero_grad()
+        given = self._backward(self._sharded, feed)
+        results = self._gradients()
+        for number, values in enumerate(given):
+            result = self._result(results.get(number), "the gradient is")
+            self._buckets.append(BucketRecord([number], values, result))
+
+    def _set_up(self) -> None:
+        parameters = self._job.parameters
+        if len({each.dtype for each in parameters}) > 1:
+            raise UnsupportedError("FSDP needs one dtype for all parameters of a unit")
+        if any(not each.shape or 0 in each.shape for each in parameters):
+            raise UnsupportedError("FSDP is not given scalar or empty parameters")
+        with self._setting_up():
+            self._sharded = self._source()(self._model)
+        is_module = isinstance(self._sharded, torch.nn.Module)
+        if not is_module or not (self._units() or self._newer_units()):
+            raise InputError("with --kind fsdp, the function must return the model under FSDP")
+
+    def _units(self) -> list[Any]:
+        return list(FullyShardedDataParallel.fsdp_modules(self._sharded))
+
+    def _newer_units(self) -> list[Any]:
+        return [each for each in self._sharded.modules() if hasattr(each, "_get_fsdp_state")]
+
+    def _gradients(self) -> dict[int, torch.Tensor | None]:
+        if units := self._units():
+            parts = (part for unit in units for part in _torch_private.flat_gradients(unit))
+            return {vars(layer)["ids"][name]: gradient for layer, name, gradient in parts}
+        gradients = {number: each.grad for number, each in self._parameters().items()}
+        return {i: None if each is None else whole(each) for i, each in gradients.items()}
+
+    def _roots(self) -> dict[str, object]:
+        return _torch_private.fsdp_hooks(self._units(), self._newer_units())
+
+
+KIND = FsdpReplica

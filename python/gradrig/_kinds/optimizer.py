@@ -1,0 +1,94 @@
+"""`make(model)` returns an optimiser. Its result is the weights' change, over the learning rate."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch.nn.parallel import DistributedDataParallel
+
+from gradrig import _torch_private
+from gradrig._kinds import checkpoint
+from gradrig._kinds.layered import LayeredReplica
+from gradrig._loading import Register
+from gradrig._protocol import BucketRecord, Feed, InputError, Values
+from gradrig._rank_threads import in_users_step
+from gradrig._tensors import values_of, whole
+
+
+class OptimizerReplica(LayeredReplica):
+    skipped_events: ClassVar[set[str]] = LayeredReplica.skipped_events - {"resume"}
+    is_own_share = True
+    _make: Register
+    _optimizer: Any
+    _ddp: DistributedDataParallel | None = None
+
+    def _step(self, feed: Feed) -> None:
+        if self._steps == 1:
+            with self._setting_up():
+                self._make = self._source()
+                self._set_up()
+        elif feed.resumes and self._job.reloads:
+            self._resume()
+        before, rates = self._weights(), self._learning_rates()
+        getattr(self._optimizer, "zero_grad", self._model.zero_grad)()
+        given = self._backward(self._ddp or self._model, feed)
+        with in_users_step():
+            self._optimizer.step()
+        for number, after in sorted(self._weights().items()):
+            self._record(number, given[number], before[number], after, rates[number])
+
+    def close(self) -> None:
+        if self._ddp is not None:
+            _torch_private.detach(self._ddp)
+        self._ddp = None
+
+    def _set_up(self) -> Any:
+        """The function may wrap the model in a DDP, through which the passes must then go."""
+
+        def notice(parent: torch.nn.Module, _: str, child: torch.nn.Module | None) -> None:
+            if child is self._model and isinstance(parent, DistributedDataParallel):
+                self._ddp = parent
+
+        self.close()
+        with torch.nn.modules.module.register_module_module_registration_hook(notice):
+            self._optimizer = self._make(self._model)
+        if not callable(getattr(self._optimizer, "step", None)):
+            raise InputError("with --kind optimizer, the function must return an optimiser")
+        return self._optimizer
+
+    def _resume(self) -> None:
+        if checkpoint.has_own_state_dict(self._optimizer):
+            checkpoint.through_state_dict(self._optimizer, self._finder, self._set_up)
+        elif isinstance(self._optimizer, torch.optim.Optimizer):
+            saved, _ = self._finder.find({"saved": self._optimizer.state_dict()})
+            kept, _ = self._finder.find({"optimizer": self._optimizer})
+            ids = set(map(id, saved.values()))
+            lost = {name.partition("[")[0] for name, each in kept.items() if id(each) not in ids}
+            self._notes += [f"state_dict() leaves out {name}" for name in sorted(lost)]
+
+    def _weights(self) -> dict[int, torch.Tensor]:
+        return {number: whole(each.detach()).clone() for number, each in self._parameters().items()}
+
+    def _learning_rates(self) -> dict[int, float]:
+        """1 where none can be read."""
+        groups = getattr(self._optimizer, "param_groups", [])
+        rates = {id(each): group.get("lr") for group in groups for each in group["params"]}
+        return {i: float(rates.get(id(each)) or 1) for i, each in self._parameters().items()}
+
+    def _record(
+        self, number: int, given: Values, before: torch.Tensor, after: torch.Tensor, rate: float
+    ) -> None:
+        result = ((before.double() - after) / rate).to(after.dtype)
+        peak = max(float(each.abs().max()) if each.numel() else 0 for each in (before, after))
+        limits = torch.finfo(after.dtype)
+        # The ranks' weights may also be averaged.
+        roundings = (self._job.ranks + 3) * limits.eps / 2
+        resolution = roundings * (peak + limits.smallest_normal) / rate
+        self._buckets.append(
+            BucketRecord([number], given, values_of(result), values_of(after), resolution)
+        )
+
+    def _roots(self) -> dict[str, object]:
+        return {"optimizer": self._optimizer, **super()._roots()}
+
+
+KIND = OptimizerReplica

@@ -1,0 +1,85 @@
+"""`make(model)` returns a function that reduces the gradients."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from gradrig._kinds.layered import LayeredReplica
+from gradrig._protocol import BucketRecord, Feed, InputError
+from gradrig._rank_threads import in_users_step
+from gradrig._tensors import overlap, values_of
+
+
+def _needs_an_argument(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        return True
+    return False
+
+
+class ReducerReplica(LayeredReplica):
+    _reduce: Callable[..., Any]
+    _takes_gradients: bool
+    _writes_gradients = False
+
+    def _step(self, feed: Feed) -> None:
+        if self._steps == 1:
+            with self._setting_up():
+                self._reduce = self._source()(self._model)
+            if not callable(self._reduce):
+                raise InputError("with --kind reducer, the function must return a function")
+            self._takes_gradients = _needs_an_argument(self._reduce)
+        given = self._backward(self._model, feed)
+        parameters = self._parameters()
+        gradients: list[Any] = [each.grad for each in parameters.values()]
+        before = list(map(values_of, gradients))
+        with in_users_step(), torch.no_grad():
+            returned = self._reduce(gradients) if self._takes_gradients else self._reduce()
+            results = self._results(returned)
+        for number, result in sorted(zip(parameters, results, strict=True)):
+            values = self._result(result, "the reducer gives")
+            self._buckets.append(BucketRecord([number], given[number], values))
+
+        # What the reducer leaves in `.grad`, beside a result elsewhere, is its residual.
+        after = [each.grad for each in parameters.values()]
+        kept = [
+            each is not None and each is not result and not overlap(each, result)
+            for each, result in zip(after, results, strict=True)
+        ]
+        if any(kept) and not self._writes_gradients:
+            written = [each if each is None else values_of(each) for each in after] != before
+            kept = kept if self._may_hold_residuals(written, results) else [False] * len(kept)
+        for parameter, is_kept in zip(parameters.values(), kept, strict=True):
+            parameter.grad = parameter.grad if is_kept else None
+
+    def _may_hold_residuals(self, written: bool, results: list[Any]) -> bool:
+        """Not if something was delivered, and no rank's `.grad` has ever been changed."""
+        flags = torch.tensor([int(written), any(each.any() for each in results)])
+        dist.all_reduce(flags)
+        self._writes_gradients = bool(flags[0])
+        return self._writes_gradients or not flags[1]
+
+    def _results(self, returned: Any) -> list[Any]:
+        """In the order of `model.parameters()`."""
+        parameters = list(self._model.named_parameters())
+        sizes = [each.numel() for _, each in parameters]
+        if isinstance(returned, torch.Tensor) and returned.numel() == sum(sizes):
+            return list(returned.reshape(-1).split(sizes))
+        if isinstance(returned, dict):
+            return [returned.get(name, returned.get(each)) for name, each in parameters]
+        if not isinstance(returned, list | tuple):
+            return [each.grad for _, each in parameters]
+        if len(returned) != len(sizes):
+            raise self.fault(f"the reducer gives {len(returned)} tensors, not {len(sizes)}")
+        return list(returned)
+
+    def _roots(self) -> dict[str, object]:
+        gradients = {f"{name}.grad": each.grad for name, each in self._named_parameters()}
+        return {"reduce": self._reduce, **gradients, **super()._roots()}
+
+
+KIND = ReducerReplica

@@ -1,0 +1,116 @@
+"""What all kinds of subject have in common."""
+
+import abc
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+
+from gradrig import _blame, _cuda
+from gradrig._kinds.state import StateFinder
+from gradrig._loading import Source
+from gradrig._protocol import BucketRecord, Call, Feed, HookError, Job, RankRecord, Values
+from gradrig._tensors import FLOATS, gradient_of, values_of, zero_bytes
+
+
+class Runtime(NamedTuple):
+    """Where a replica runs: in the simulation, or on gloo."""
+
+    around_hook: Callable[[Callable[[], Any]], Any]
+    """It is given a function that calls the user's hook, and returns that one's future."""
+    group: Any
+    """DDP's."""
+
+
+class Replica(abc.ABC):
+    """One rank's model, with prescribed gradients and the user's code."""
+
+    argument: ClassVar[str | None] = "the model"
+    """What the user's function takes."""
+    skipped_events: ClassVar[set[str]] = {"unused", "no-sync", "join", "sub-group", "resume"}
+    is_own_share: ClassVar[bool] = False
+    """As in RankRecord."""
+
+    def __init__(self, source: Source, job: Job, rank: int, runtime: Runtime) -> None:
+        self.futures: list[Any] = []
+        """Those of a hook's buckets."""
+        self._source = source
+        self._job = job
+        self._rank = rank
+        self._runtime = runtime
+        self._steps = 0
+        self._in_setup = False
+        self._buckets: list[BucketRecord] = []
+        self._messages: list[Call] = []
+        self._notes: list[str] = []
+        self._finder = StateFinder(len(job.parameters))
+
+    @classmethod
+    def make(cls, source: Source, job: Job, rank: int, runtime: Runtime) -> "Replica":
+        return cls(source, job, rank, runtime)
+
+    @classmethod
+    def prepared(cls) -> contextlib.AbstractContextManager[None]:
+        """What the whole process needs for this kind."""
+        return contextlib.nullcontext()
+
+    def step(self, feed: Feed) -> None:
+        self._steps += 1
+        self._buckets, self._messages, self._notes = [], [], []
+        self._step(feed)
+
+    def all_buckets_seen(self) -> bool:
+        return True
+
+    def take_results(self) -> None:  # noqa: B027
+        """Once the futures are done, and before DDP sees their values."""
+
+    def finish(self) -> RankRecord:
+        tensors, integers = self._finder.find(self._roots() if self._job.finds_state else {})
+        found = {name: values_of(tensor) for name, tensor in tensors.items()}
+        notes = self._notes + ([_cuda.NOTE] if _cuda.is_stood_in_for() else [])
+        return RankRecord(self._buckets, found, integers, self.is_own_share, self._messages, notes)
+
+    def fault(self, message: str, *, deadlock: bool = False) -> HookError:
+        return HookError(message, self._rank, deadlock=deadlock)
+
+    def fault_of(self, error: BaseException) -> Exception:
+        is_first = self._steps == 1
+        return _blame.fault_of(
+            error, self._job, self._rank, in_setup=self._in_setup, is_first_step=is_first
+        )
+
+    def close(self) -> None:  # noqa: B027
+        """Breaks the cycles that no collector sees."""
+
+    @abc.abstractmethod
+    def _step(self, feed: Feed) -> None: ...
+
+    @abc.abstractmethod
+    def _roots(self) -> dict[str, object]:
+        """From which the user's state can be reached, by name."""
+
+    @contextlib.contextmanager
+    def _setting_up(self) -> Iterator[None]:
+        self._in_setup = self._steps == 1
+        yield
+        self._in_setup = False
+
+    def _given(self, feed: Feed) -> list[tuple[Values, torch.Tensor]]:
+        """Each parameter's gradient, for the record and as a tensor. An unused one's is zero."""
+        given = []
+        for number, parameter in enumerate(self._job.parameters):
+            data = feed.gradients.get(number) or zero_bytes(parameter)
+            given.append((Values(parameter.dtype, bytes(data)), gradient_of(parameter, data)))
+        return given
+
+    def _result(self, result: object, what: str) -> Values:
+        if not isinstance(result, torch.Tensor):
+            raise self.fault(f"{what} a {type(result).__name__}, not a tensor")
+        if result.dtype not in FLOATS or result.layout != torch.strided:
+            raise self.fault(f"{what} a {result.type()}, not dense floats")
+        return values_of(result)
+
+
+MakeReplica = Callable[[Job, int, Runtime], Replica]

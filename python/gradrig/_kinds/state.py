@@ -1,0 +1,132 @@
+"""Finds the tensors and integers that the user's code keeps."""
+
+import contextlib
+import copyreg
+import functools
+import sys
+import types
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+
+from gradrig._faults import is_users
+from gradrig._tensors import FLOATS
+
+_LEAVES = (type(None), bool, float, str, bytes, torch.dtype, torch.Size, torch.device)
+_OF_ANY_MODULE = set(vars(torch.nn.Module())) - {"_buffers", "_modules", "_parameters"}
+
+Children = Iterable[tuple[str, object]]
+
+
+@functools.lru_cache(1024)
+def _global_names(code: types.CodeType) -> tuple[str, ...]:
+    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
+    return code.co_names + tuple(name for each in inner for name in _global_names(each))
+
+
+def slots_of(value: object) -> list[str]:
+    names: list[str] = vars(copyreg)["_slotnames"](type(value))
+    return [name for name in names if hasattr(value, name)]
+
+
+def _of_function(function: types.FunctionType, name: str) -> Iterator[tuple[str, object]]:
+    code = function.__code__
+    for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # It is not set yet.
+            yield variable, cell.cell_contents
+    if not is_users(code.co_filename):
+        return
+    defaults = function.__defaults__ or ()
+    yield from zip(code.co_varnames[: code.co_argcount][::-1], defaults[::-1], strict=False)
+    yield from ((f"{name}.{key}", value) for key, value in vars(function).items())
+    for key in _global_names(code):
+        if key in function.__globals__:
+            yield key, function.__globals__[key]
+
+
+def _is_worth_entering(kind: type) -> bool:
+    """Not a logger, a process group or the like."""
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    containers = (torch.nn.Module, torch.optim.Optimizer, types.SimpleNamespace)
+    return issubclass(kind, containers) or (file is not None and is_users(file))
+
+
+class StateFinder:
+    def __init__(self, parameters: int) -> None:
+        self._most_objects = 2000 + 30 * parameters
+        self._names: dict[int, str] = {}
+        self._left_out: list[object] = []
+
+    def leave_out(self, own: object, name: str = "") -> None:
+        """For gradrig's own objects. As a key, each is called by its `name`."""
+        self._names[id(own)] = name
+        self._left_out.append(own)
+
+    def memo(self) -> dict[int, object]:
+        """For `deepcopy`, which then does not copy those."""
+        return {id(own): own for own in self._left_out}
+
+    def find(self, roots: dict[str, object]) -> tuple[dict[str, torch.Tensor], dict[str, int]]:
+        """Breadth first, so that each gets its shortest name."""
+        tensors: dict[str, torch.Tensor] = {}
+        integers: dict[str, int] = {}
+        seen = set(self._names)
+        queue = deque(roots.items())
+        for _ in range(self._most_objects):
+            if not queue:
+                break
+            name, value = queue.popleft()
+            if isinstance(value, _LEAVES) or id(value) in seen:
+                continue
+            if isinstance(value, int):
+                if abs(value) < 2**62:
+                    integers[name] = int(value)
+                continue
+            seen.add(id(value))
+            if type(value).__name__ == "ndarray" and getattr(value, "dtype").char in "efd":  # noqa: B009
+                value = torch.tensor(getattr(value, "copy")())  # noqa: B009
+            if not isinstance(value, torch.Tensor):
+                queue.extend(self._children(name, value))
+            elif value.dtype in FLOATS and value.layout == torch.strided and value.is_cpu:
+                while name in tensors:
+                    name += "'"  # Two functions have a variable of this name.
+                # FSDP frees what it has gathered, and a subclass need have no memory of its own.
+                if type(value) is torch.Tensor and value.untyped_storage().nbytes() > 0:
+                    tensors[name] = value
+        return tensors, integers
+
+    def _key(self, key: object, position: int) -> str:
+        """The same on every rank, as an address is not."""
+        if name := self._names.get(key if isinstance(key, int) else id(key)):
+            return name
+        if isinstance(key, tuple):
+            return ", ".join(self._key(each, position) for each in key)
+        is_plain = isinstance(key, str | torch.dtype) or (isinstance(key, int) and key < 2**32)
+        return repr(key) if is_plain else f"#{position}"
+
+    def _children(self, name: str, value: Any) -> Children:
+        if isinstance(value, dict):
+            items = enumerate(value.items())
+            return [(f"{name}[{self._key(key, place)}]", each) for place, (key, each) in items]
+        if isinstance(value, list | tuple | deque):
+            return [(f"{name}[{place}]", each) for place, each in enumerate(value)]
+        if isinstance(value, types.FunctionType):
+            return _of_function(value, name)
+        if isinstance(value, types.MethodType):
+            return [(type(value.__self__).__name__, value.__self__), (name, value.__func__)]
+        if isinstance(value, functools.partial):
+            return [(name, value.func), (f"{name}.args", value.args), *value.keywords.items()]
+        if isinstance(value, type | types.ModuleType) or not _is_worth_entering(type(value)):
+            return []
+        fields = getattr(value, "__dict__", {}) | {k: getattr(value, k) for k in slots_of(value)}
+        skipped = _OF_ANY_MODULE if isinstance(value, torch.nn.Module) else ()
+        return [(f"{name}.{key}", each) for key, each in fields.items() if key not in skipped]
+
+
+def attributes_on(parameters: Iterable[tuple[str, torch.Tensor]]) -> dict[str, object]:
+    """Such as `parameter.residual`."""
+    return {
+        f"{name}.{key}": value for name, each in parameters for key, value in vars(each).items()
+    }

@@ -1,0 +1,155 @@
+#include "python/records.hpp"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "sim/base/dtypes.hpp"
+#include "sim/base/vectors.hpp"
+#include "sim/scenario/bucketing.hpp"
+#include "sim/scenario/event_type.hpp"
+
+namespace gradrig::python {
+namespace {
+
+bool has_joined(const Scenario& scenario, int iteration, int rank) {
+  return std::ranges::any_of(scenario.events, [&](const Event& event) {
+    return event.kind == "join" && event.where.rank == rank && event.where.iteration <= iteration;
+  });
+}
+
+DType dtype_of(std::string_view name) { return parse_dtype(name).value_or(DType::uint8); }
+
+Tensor tensor_of(const nb::handle& values) {
+  const auto [dtype, bytes] = nb::cast<std::tuple<std::string_view, nb::bytes>>(values);
+  const Tensor tensor =
+      Tensor::uninitialized(DType::uint8, static_cast<std::int64_t>(bytes.size()));
+  std::memcpy(tensor.data(), bytes.data(), bytes.size());
+  return tensor.view_as(dtype_of(dtype));
+}
+
+/// Gives every rank the mean of their results, unless one has a wrong size or dtype to show.
+void average_results(Step& step, int index) {
+  const Tensor first = step.ranks.front().buckets[index].result;
+  std::vector<double> mean(first.size());
+  double resolution = 0;
+  for (const RankRecord& rank : step.ranks) {
+    const BucketRecord& record = rank.buckets[index];
+    if (record.result.size() != first.size() || record.result.dtype() != first.dtype()) {
+      return;
+    }
+    add_share(mean, record.result.values(), static_cast<double>(step.ranks.size()));
+    resolution = std::max(resolution, record.resolution);
+  }
+  const Tensor result = Tensor::of(first.dtype(), mean);
+  for (RankRecord& rank : step.ranks) {
+    rank.buckets[index].result = result;
+    rank.buckets[index].resolution = resolution;
+  }
+}
+
+void observe_rank(RankRecord& rank, const nb::handle& record) {
+  for (const nb::handle bucket : record.attr("buckets")) {
+    BucketRecord& own = rank.buckets.emplace_back(
+        BucketRecord{tensor_of(bucket.attr("input")), tensor_of(bucket.attr("result"))});
+    if (const nb::object weights = bucket.attr("weights"); !weights.is_none()) {
+      own.weights = tensor_of(weights);
+      own.resolution = nb::cast<double>(bucket.attr("resolution"));
+    }
+  }
+  for (const auto& [name, values] : nb::cast<nb::dict>(record.attr("tensors"))) {
+    rank.found.tensors[nb::cast<std::string>(name)] = tensor_of(values);
+  }
+  rank.found.counters = nb::cast<ByName<std::int64_t>>(record.attr("integers"));
+}
+
+}  // namespace
+
+nb::object job_of(const Scenario& scenario, const RunOptions& options) {
+  nb::list parameters;
+  const nb::object parameter = protocol("Parameter");
+  for (const auto& [name, shape, dtype] : scenario.model.parameters) {
+    parameters.append(parameter(name, shape, name_of(dtype)));
+  }
+  return protocol("Job")(parameters, scenario.model.ready_order, scenario.ranks,
+                         static_cast<int>(value_of(scenario, "sub-group")),
+                         scenario.ddp.bucket_cap_mb, scenario.ddp.static_graph,
+                         scenario.ddp.find_unused_parameters, scenario.no_sync(),
+                         scenario.has("join"), scenario.schedule == Schedule::overlapped,
+                         scenario.bucket_order() == Schedule::ordered, scenario.seed,
+                         options.reloads, options.stand_in, options.finds_state);
+}
+
+nb::list feeds_of(const StepInput& input, const Layout* layout) {
+  const Scenario& scenario = input.scenario;
+  std::vector<std::vector<int>> ids;
+  for (const BucketLayout& bucket : layout == nullptr ? std::span<const BucketLayout>() : *layout) {
+    std::ranges::transform(bucket.slots, std::back_inserter(ids.emplace_back()), &Slot::id);
+  }
+  const nb::object buckets = nb::cast(ids);
+  const nb::object feed = protocol("Feed");
+  nb::list feeds;
+  for (int rank = 0; rank < scenario.ranks; ++rank) {
+    nb::dict used;
+    for (int id = 0; const Parameter& parameter : scenario.model.parameters) {
+      if (const GradientKey key{input.iteration, rank, id++}; scenario.uses(key)) {
+        const Tensor values = Tensor::uninitialized(parameter.dtype, parameter.size());
+        input.write_gradient(key, values);
+        used[nb::int_(key.parameter)] = nb::bytearray(values.data(), values.bytes());
+      }
+    }
+    feeds.append(feed(used, scenario.resumes_at(input.iteration),
+                      has_joined(scenario, input.iteration, rank), buckets));
+  }
+  return feeds;
+}
+
+/// What is not floating-point counts as bytes.
+Call call_of(const nb::handle& call) {
+  using Text = std::string_view;
+  const auto [description, reduces, dtype, elements, bucket, in_hook, group, group_size, receives,
+              file, line] =
+      nb::cast<std::tuple<Text, bool, Text, std::int64_t, int, bool, Text, int, bool, Text, int>>(
+          call);
+  return {.kind = reduces ? Collective::all_reduce : Collective::all_gather,
+          .dtype = dtype_of(dtype),
+          .count = elements,
+          .bucket = bucket,
+          .file = interned(std::string(file)),
+          .line = line,
+          .description = interned(std::string(description)),
+          .control = !in_hook,
+          .group = interned(std::string(group)),
+          .group_size = group_size,
+          .sent_by_others = receives};
+}
+
+void observe(Step& step, const Model& model, const nb::handle& ranks) {
+  for (std::size_t rank = 0; rank < step.ranks.size(); ++rank) {
+    observe_rank(step.ranks[rank], ranks[rank]);
+  }
+  const nb::object first = ranks[0];
+  Layout layout;
+  for (const nb::handle seen : first.attr("buckets")) {
+    const auto index = static_cast<int>(layout.size());
+    layout.push_back(
+        bucket_of(model, nb::cast<std::vector<int>>(seen.attr("parameters")), index, false));
+    if (nb::cast<bool>(first.attr("is_own_share"))) {
+      average_results(step, index);
+    }
+  }
+  layout.back().is_last = true;
+  step.layout = std::make_shared<const Layout>(std::move(layout));
+  for (const nb::handle message : first.attr("messages")) {
+    step.collectives.push_back(call_of(message));
+  }
+  step.notes = nb::cast<std::vector<std::string>>(first.attr("notes"));
+}
+
+}  // namespace gradrig::python
