@@ -10,7 +10,7 @@ namespace gradrig {
 namespace {
 
 /// A step under the real DDP takes about this many times as long as on stand-ins.
-constexpr int kRealDdpWork = 3;
+constexpr int kRealDdpWork = 2;
 
 class ProbedRun final : public Run {
  public:

@@ -199,18 +199,23 @@ class Search {
     test_bias();
   }
 
-  /// Of an interpreter's cases, one in eight runs under the real DDP, and one in four is checked in
-  /// full. The others are run again only for a resume, or where their buckets may race.
+  /// An interpreter is slow, so only a sample of its cases runs under the real DDP, and another is
+  /// run again. Some others run again where buckets may race.
   Examination examine_case(Case& value, std::int64_t index, Selection properties) {
     if (runner_.capabilities.has_contract) {
       return runner_(value, {.properties = properties, .stops_early = true});
     }
-    value.stand_in = index != 0 && index % 8 != 7;
-    value.brief = runner_.interpreted() && !campaign_.selective && index % 4 != 0;
+    const bool is_first = index < std::ssize(first_cases_);
+    const std::int64_t period = is_first ? 8 : 16;
+    const bool samples = runner_.interpreted() && !campaign_.selective;
+    const bool runs_again = !samples || index % period == 0;
+    const bool may_race = value.scenario.schedule == Schedule::overlapped &&
+                          rebuilt_layout(value.scenario).size() > 1 && (is_first || index % 3 == 0);
+    value.stand_in = index != 0 && (index + 1) % period != 0;
+    value.brief = samples && index % (4 * period) != 0;
     std::erase_if(properties, [&](const Property* property) {
-      const bool may_race = value.scenario.schedule == Schedule::overlapped && index % 2 == 0;
-      return value.brief &&
-             (property->name == "determinism" || (property->name == "schedule" && !may_race));
+      return property->runs_again && !runs_again && !(property->name == "schedule" && may_race) &&
+             !(property->name == "resume" && is_first);
     });
     const ExamineOptions options{.properties = properties, .stops_early = true};
     Examination examination = examine_and_confirm(value, options, runner_);

@@ -104,7 +104,7 @@ bool shrink(Counterexample& found, const Property& property, const ScenarioOverr
             CaseRunner& runner) {
   // A Python hook takes a hundred times as long.
   const int most_runs = runner.interpreted() ? 150 : 3000;
-  const std::int64_t most_work = runner.work() + (kUsualInterpretedWork / 4);
+  const std::int64_t most_work = runner.work() + (kUsualInterpretedWork / 2);
   int runs = 0;
   const auto fails_alike = [&](const Case& value) {
     ++runs;

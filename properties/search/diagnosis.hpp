@@ -21,8 +21,8 @@ struct Counterexample {
   const Property* same_cause_as = nullptr;
 };
 
-/// Some 12 seconds of a Python hook on one core. Each failure may take a quarter as much to shrink.
-inline constexpr std::int64_t kUsualInterpretedWork = 100'000;
+/// Some 10 seconds of a Python hook on one core. Each failure may take half as much to shrink.
+inline constexpr std::int64_t kUsualInterpretedWork = 40'000;
 
 /// Shrinks each case, tries it without each of its features, and groups the failures that have one
 /// cause. The most telling failure comes first in `failed`.

@@ -1,6 +1,8 @@
 """Gives each rank its own global random generators, in `torch`, `random` and `numpy`."""
 
+import _random
 import contextlib
+import ctypes
 import random
 import sys
 from collections.abc import Iterator
@@ -10,8 +12,14 @@ import torch
 
 from gradrig._protocol import Job
 
-# Copying NumPy's state takes longer than a small step, so its whole generator is exchanged.
+# Reading a state as numbers would take much of a small step. So NumPy's whole generator is
+# exchanged, and that of `random` is copied as the bytes that follow its object's header.
 _spare: list[Any] = []
+_RANDOM: Any = vars(random)["_inst"]
+_HEADER = object.__basicsize__
+_RANDOM_STATE = (ctypes.c_char * (_random.Random.__basicsize__ - _HEADER)).from_address(
+    id(_RANDOM) + _HEADER
+)
 
 
 def seed_generators(job: Job, rank: int) -> None:
@@ -38,7 +46,7 @@ class Generators:
     def __init__(self, job: Job, rank: int) -> None:
         self._job = job
         self._rank = rank
-        self._states: tuple[torch.Tensor, Any] | None = None
+        self._states: tuple[torch.Tensor, bytes, float | None] | None = None
         self._of_numpy: Any = None
 
     def enter(self) -> None:
@@ -50,10 +58,10 @@ class Generators:
             seed_generators(self._job, self._rank)
         else:
             torch.default_generator.set_state(self._states[0])
-            random.setstate(self._states[1])
+            _RANDOM_STATE.raw, _RANDOM.gauss_next = self._states[1:]
 
     def leave(self) -> None:
-        self._states = torch.default_generator.get_state(), random.getstate()
+        self._states = torch.default_generator.get_state(), _RANDOM_STATE.raw, _RANDOM.gauss_next
 
     def close(self) -> None:
         if self._of_numpy is not None:

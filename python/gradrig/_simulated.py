@@ -1,6 +1,7 @@
 """All ranks in this process, under the core's scheduler."""
 
 import contextlib
+import gc
 import os
 import sys
 import warnings
@@ -134,6 +135,11 @@ def simulation() -> Iterator[Callable[[Job, MakeReplica], Run]]:
         stack.enter_context(generators_kept())
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
+        # PyTorch's own objects take the collector long to go through, and a fork would copy them.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(20_000)
         pin = stack.enter_context(cores_shared_out())
         stack.enter_context(_rank_threads.threads_ended())
 

@@ -10,6 +10,7 @@ from gradrig._cuda.stand_ins import names_replaced
 NOTE = "the CPU stood in for CUDA, so races between streams were not looked for"
 
 _active: list[bool] = []
+_NOTHING = contextlib.nullcontext()
 
 
 def is_stood_in_for() -> bool:
@@ -30,4 +31,4 @@ def devices_followed() -> contextlib.AbstractContextManager[object]:
     """Each thread that runs the user's code needs this."""
     if _active and not _torch_private.has_function_mode(DeviceMode):
         return DeviceMode()
-    return contextlib.nullcontext()
+    return _NOTHING

@@ -64,7 +64,11 @@ def reduce(ranks: Sequence[Operands], operation: str) -> None:
 def copy(ranks: Sequence[Operands]) -> None:
     """Each rank with outputs gets its part from each rank with inputs."""
     sent = [[tensor.clone() for tensor in rank.inputs] for rank in ranks if rank.inputs]
+    gathered = [inputs[0] for inputs in sent] if all(len(each) == 1 for each in sent) else []
+    forms = [(each.shape, each.dtype) for each in gathered]
     for number, rank in enumerate(ranks):
-        if rank.outputs:
+        if forms and [(each.shape, each.dtype) for each in rank.outputs] == forms:
+            torch._foreach_copy_(list(rank.outputs), gathered)  # A gather has ranks² copies.
+        elif rank.outputs:
             for output, inputs in zip(rank.outputs, sent, strict=True):
                 _deliver(output, _part(inputs, number))
