@@ -100,11 +100,12 @@ bool has_room_for_root_of_ranks(const Subject& subject, Scenario probe, int rank
 }
 
 /// Runs with and without stand-ins side by side, through a rebuild into a bucket for each
-/// parameter. Returns whether some integer in the state changes, as a count of steps does.
+/// parameter. Returns whether the state may count the steps.
 bool compare_with_stand_ins(const Subject& subject, Scenario scenario, Probe& found) {
   scenario.iterations += 3;
   scenario.ddp.bucket_cap_mb = 0;
   std::vector<ByName<std::int64_t>> counters;
+  bool counts = false;
   try {
     Simulation real(scenario, subject, {.finds_state = true});
     Simulation fast(scenario, subject, {.stand_in = true});
@@ -112,6 +113,7 @@ bool compare_with_stand_ins(const Subject& subject, Scenario scenario, Probe& fo
     while (!real.done()) {
       const Step step = real.step();
       counters.push_back(step.ranks.front().found.counters);
+      counts = counts || !step.ranks.front().found.tensors.empty();
       const Step other = found.stands_in ? fast.step() : Step();
       found.stands_in = found.stands_in && step.fault.has_value() == other.fault.has_value() &&
                         std::ranges::equal(step.ranks.front().buckets, other.ranks.front().buckets,
@@ -121,23 +123,20 @@ bool compare_with_stand_ins(const Subject& subject, Scenario scenario, Probe& fo
     found.stands_in = false;
     return false;
   }
-  bool counts = false;
   for (const auto& [name, value] : counters.front()) {
-    const auto last = counters.back().find(name);
-    if (last != counters.back().end() && last->second == value) {
+    if (const auto last = counters.back().find(name);
+        last != counters.back().end() && last->second == value) {
       found.constants.insert(value);
-    } else {
-      counts = true;
     }
   }
-  return counts;
+  return counts || counters.front() != counters.back();
 }
 
-/// A subject that counts its steps may wait for any of its constants.
-int longest_wait(const Subject& subject, bool counts_steps) {
+/// A subject may wait for any of its constants.
+int longest_wait(const Subject& subject) {
   std::int64_t longest = kLongestPeriod;
   for (const std::int64_t constant : subject.constants()) {
-    longest = counts_steps && constant <= kLongestWarmUp ? std::max(longest, constant) : longest;
+    longest = constant <= kLongestWarmUp ? std::max(longest, constant) : longest;
   }
   return static_cast<int>(longest) + 2;
 }
@@ -155,8 +154,11 @@ Probe probe(const Subject& subject, const ScenarioOverrides& overrides) {
     }
     const bool counts_steps = compare_with_stand_ins(subject, run.scenario, found);
     const ProbedSubject fast(subject, overrides, found, true);
-    if (!run.compressed && !run.fault && run.scenario.model.size() <= kLongTensor) {
-      run.scenario.iterations = longest_wait(fast, counts_steps);
+    const Capabilities capabilities = subject.capabilities();
+    const bool may_wait = counts_steps || capabilities.expected.error_feedback ||
+                          capabilities.expected.unbiased || capabilities.kind == "optimizer";
+    if (may_wait && !run.compressed && !run.fault && run.scenario.model.size() <= kLongTensor) {
+      run.scenario.iterations = longest_wait(fast);
       run = until_compressed(fast, run.scenario);
     }
     // The step at which a warm-up ends may be the very one that fails.

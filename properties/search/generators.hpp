@@ -11,7 +11,7 @@ namespace gradrig {
 
 /// Every case waits for a warm-up this long. Only a few, on a tiny model, wait for a longer one.
 inline constexpr int kLongestShortWarmUp = 32;
-inline constexpr int kLongestWarmUp = 100'000;
+inline constexpr int kLongestWarmUp = 20'000;
 
 /// Scenarios of every kind that DDP and the overrides allow, with the hook's open options varied
 /// too. The compressor may refuse one, and odd overrides may make one invalid. They shrink by

@@ -169,11 +169,11 @@ class Rank:
 
     def _call_outside(self) -> HookError | None:
         """A hook that uses only the default group was not written for a sub-group."""
-        outside = [work.call for work in self._calls if work.call.group == WHOLE_JOB]
+        outside = [work.call for work in self._calls if WHOLE_JOB in work.call.group]
         if not outside:
             return None
         uses_both = any(each.in_hook for each in outside) and any(
-            work.call.in_hook and not work.call.group for work in self._calls
+            work.call.in_hook and WHOLE_JOB not in work.call.group for work in self._calls
         )
         return HookError(
             "deadlock: DDP is on a sub-group, and the hook waits for the ranks outside it"
@@ -208,7 +208,7 @@ class Rank:
             ]
             self.fail(HookError(message, self._number, lines, hung=True))
             raise _rank_threads.Abandoned
-        if work.call.group == WHOLE_JOB:
+        if WHOLE_JOB in work.call.group:
             # It would wait for ever. Going on shows whether the hook also uses DDP's own group.
             work.complete_alone()
             return

@@ -25,6 +25,10 @@ def rows(report):
     return {row["name"]: row for row in report["properties"]}
 
 
+def passes(name, expect=(), **flags):
+    return gradrig.check(target(name), expect, strict=True, **flags)["verdict"] == "pass"
+
+
 def failures(name, expect=(), **flags):
     """The failed properties' rows, by name."""
     with pytest.raises(gradrig.CheckError) as caught:

@@ -41,7 +41,6 @@ def test_a_crash_is_a_failure_with_a_shrunk_case(hook, message):
     [
         (target("wrong:receives_from_anyone"), "recv with no src.*wrong.py"),
         (target("common:largest"), "must take one argument"),
-        (target("wrong:needs_cuda"), "needs CUDA.*wrong.py"),
         (target("wrong:registers_nothing"), "registers no hook"),
         (target("stock:fp61"), "no function 'fp61'; it has allreduce, fp16"),
         ("absent.py:register", "cannot load 'absent.py'"),

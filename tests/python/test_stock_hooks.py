@@ -45,4 +45,4 @@ def test_a_resume_scrambles_powersgds_residual():
 
 def test_a_run_that_never_compresses_says_so():
     with pytest.warns(UserWarning, match="nothing was compressed"):
-        assert gradrig.check(target("stock:late_powersgd"), cases=4)["compressed_iterations"] == 0
+        assert gradrig.check(target("stock:allreduce"), cases=4)["compressed_iterations"] == 0

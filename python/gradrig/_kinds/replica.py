@@ -10,7 +10,7 @@ import torch
 from gradrig import _blame, _cuda
 from gradrig._kinds.state import StateFinder
 from gradrig._loading import Source
-from gradrig._protocol import BucketRecord, Call, Feed, HookError, Job, RankRecord, Values
+from gradrig._protocol import BucketRecord, Call, Feed, HookError, Job, RankRecord, UnsupportedError, Values
 from gradrig._tensors import FLOATS, gradient_of, values_of, zero_bytes
 
 
@@ -56,6 +56,8 @@ class Replica(abc.ABC):
         return contextlib.nullcontext()
 
     def step(self, feed: Feed) -> None:
+        if self._job.outside_ranks and "sub-group" in self.skipped_events:
+            raise UnsupportedError("only a hook is told of a sub-group")
         self._steps += 1
         self._buckets, self._messages, self._notes = [], [], []
         self._step(feed)

@@ -3,10 +3,13 @@
 import contextlib
 import copyreg
 import functools
+import itertools
+import re
 import sys
 import types
 from collections import deque
 from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -42,15 +45,20 @@ def _of_function(function: types.FunctionType, name: str) -> Iterator[tuple[str,
     yield from zip(code.co_varnames[: code.co_argcount][::-1], defaults[::-1], strict=False)
     yield from ((f"{name}.{key}", value) for key, value in vars(function).items())
     for key in _global_names(code):
-        if key in function.__globals__:
-            yield key, function.__globals__[key]
+        value = function.__globals__.get(key)
+        if isinstance(value, type | types.ModuleType) and _is_of_the_user(value):
+            named = (each for each in _global_names(code) if each in vars(value))
+            yield from ((f"{key}.{each}", vars(value)[each]) for each in named)
+        else:
+            yield key, value
 
 
-def _is_worth_entering(kind: type) -> bool:
+@functools.lru_cache(256)
+def _is_of_the_user(owner: type | types.ModuleType) -> bool:
     """Not a logger, a process group or the like."""
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    containers = (torch.nn.Module, torch.optim.Optimizer, types.SimpleNamespace)
-    return issubclass(kind, containers) or (file is not None and is_users(file))
+    module = sys.modules.get(owner.__module__) if isinstance(owner, type) else owner
+    file = getattr(module, "__file__", None)
+    return file is not None and is_users(file) and "/numpy/" not in file
 
 
 class StateFinder:
@@ -89,6 +97,8 @@ class StateFinder:
                 value = torch.tensor(getattr(value, "copy")())  # noqa: B009
             if not isinstance(value, torch.Tensor):
                 queue.extend(self._children(name, value))
+            elif value.dtype in (torch.int64, torch.int32) and value.shape in ((), (1,)):
+                queue.append((name, int(value)))
             elif value.dtype in FLOATS and value.layout == torch.strided and value.is_cpu:
                 while name in tensors:
                     name += "'"  # Two functions have a variable of this name.
@@ -111,14 +121,19 @@ class StateFinder:
             items = enumerate(value.items())
             return [(f"{name}[{self._key(key, place)}]", each) for place, (key, each) in items]
         if isinstance(value, list | tuple | deque):
-            return [(f"{name}[{place}]", each) for place, each in enumerate(value)]
+            places = enumerate(itertools.islice(value, self._most_objects))
+            length = [] if isinstance(value, tuple) else [(f"len({name})", len(value))]
+            return length + [(f"{name}[{place}]", each) for place, each in places]
         if isinstance(value, types.FunctionType):
             return _of_function(value, name)
         if isinstance(value, types.MethodType):
             return [(type(value.__self__).__name__, value.__self__), (name, value.__func__)]
         if isinstance(value, functools.partial):
             return [(name, value.func), (f"{name}.args", value.args), *value.keywords.items()]
-        if isinstance(value, type | types.ModuleType) or not _is_worth_entering(type(value)):
+        if isinstance(value, itertools.count):
+            return [(name, int(re.split(r"\W", repr(value))[1] or 0))]
+        is_container = isinstance(value, torch.nn.Module | torch.optim.Optimizer | SimpleNamespace)
+        if isinstance(value, type) or not (is_container or _is_of_the_user(type(value))):
             return []
         fields = getattr(value, "__dict__", {}) | {k: getattr(value, k) for k in slots_of(value)}
         skipped = _OF_ANY_MODULE if isinstance(value, torch.nn.Module) else ()

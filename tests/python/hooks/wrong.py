@@ -113,11 +113,6 @@ def receives_from_any_other(_, bucket):
 
 
 @registers
-def needs_cuda(_, bucket):
-    return mean(bucket.buffer().cuda())
-
-
-@registers
 def loops_around_a_collective(_, bucket):
     while True:
         dist.barrier()

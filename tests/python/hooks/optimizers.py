@@ -1,0 +1,92 @@
+"""For --kind optimizer."""
+
+import torch
+import torch.distributed as dist
+from torch.distributed.algorithms.model_averaging.averagers import PeriodicModelAverager
+from torch.distributed.optim import PostLocalSGDOptimizer
+from torch.nn.parallel import DistributedDataParallel
+
+
+def _mean(values):
+    share = values / dist.get_world_size()
+    dist.all_reduce(share)
+    return share
+
+
+class OuterSteps(torch.optim.SGD):
+    """Local steps, and then one with Nesterov's momentum along their mean."""
+
+    def __init__(self, model, period, outer_rate=0.7, shared=None):
+        self.weights = list(model.parameters())
+        super().__init__(self.weights, lr=0.125)
+        self.period, self.outer_rate, self.shared, self.steps = period, outer_rate, shared, 0
+        self.anchors = [weight.detach().clone() for weight in self.weights]
+        self.momenta = [torch.zeros_like(weight) for weight in self.weights]
+
+    @torch.no_grad()
+    def step(self):
+        super().step()
+        self.steps += 1
+        if self.steps % self.period:
+            return
+        parts = zip(self.weights, self.anchors, self.momenta, strict=True)
+        for number, (weight, anchor, momentum) in enumerate(parts):
+            moved = anchor - weight
+            moved = _mean(moved) if self.shared is None or number < self.shared else moved
+            anchor -= self.outer_rate * (moved + 0.9 * momentum.mul_(0.9).add_(moved))
+            weight.copy_(anchor)
+
+
+def outer_steps(model):
+    return OuterSteps(model, 3)
+
+
+def seldom(model):
+    return OuterSteps(model, 40)
+
+
+def seldom_and_backwards(model):
+    return OuterSteps(model, 40, outer_rate=-0.7)
+
+
+def shares_only_one_parameter(model):
+    return OuterSteps(model, 3, shared=1)
+
+
+def never_communicates(model):
+    return torch.optim.SGD(model.parameters(), lr=0.1)
+
+
+def averaged_now_and_then(model):
+    inner = torch.optim.SGD(model.parameters(), lr=0.1)
+    return PostLocalSGDOptimizer(inner, PeriodicModelAverager(period=4))
+
+
+def under_its_own_ddp(model):
+    model.ddp = [DistributedDataParallel(model)]
+    return torch.optim.SGD(model.parameters(), lr=0.1)
+
+
+class Momentum:
+    def __init__(self, model, saves):
+        self.weights, self.saves = list(model.parameters()), saves
+        self.momenta = [torch.zeros_like(weight) for weight in self.weights]
+
+    @torch.no_grad()
+    def step(self):
+        for weight, momentum in zip(self.weights, self.momenta, strict=True):
+            weight -= momentum.mul_(0.5).add_(_mean(weight.grad))
+
+    def state_dict(self):
+        return {"momenta": self.momenta} if self.saves else {}
+
+    def load_state_dict(self, saved):
+        vars(self).update(saved)
+
+
+def saves_its_momentum(model):
+    return Momentum(model, saves=True)
+
+
+def forgets_its_momentum(model):
+    return Momentum(model, saves=False)

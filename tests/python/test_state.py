@@ -1,0 +1,52 @@
+"""What gradrig makes of the tensors that a hook keeps."""
+
+import gradrig
+import pytest
+from conftest import failures, passes, rows, target
+
+FEEDBACK = {"expect": "error-feedback", "only": "conservation,starvation", "cases": 10}
+
+
+@pytest.mark.parametrize(
+    "hook", ["momentum_correction", "nesterov_correction", "ef21", "fixed_grid"]
+)
+def test_other_forms_of_feedback_pass(hook):
+    assert passes(f"feedback:{hook}", **FEEDBACK)
+
+
+@pytest.mark.parametrize(
+    ("hook", "code", "detail"),
+    [
+        ("feedback:momentum_correction_that_leaks", "residual-lost", ""),
+        ("feedback:keeps_only_its_message", "residual-lost", ""),
+        ("feedback:never_uses_its_residual", "stalls", "['residual'] holds the rest"),
+        ("feedback:residual_in_bfloat16", "residual-lost", ""),
+        ("hooks:by_bucket", "residual-lost", "state[0] held the residual"),
+    ],
+)
+def test_what_only_looks_like_them_fails(hook, code, detail):
+    failure = failures(hook, **FEEDBACK)["conservation"]["failure"]
+    assert failure["code"] == f"conservation/{code}"
+    assert detail in "\n".join(failure["details"])
+
+
+@pytest.mark.parametrize(
+    ("hook", "warning"),
+    [("own_residuals_drift", "residual of a rank keeps"), ("keeps_every_gradient", "more memory")],
+)
+def test_state_that_grows_gets_a_warning(hook, warning):
+    def warnings(name):
+        return " ".join(gradrig.check(target(name), cases=1)["profile"]["warnings"])
+
+    assert warning in warnings(f"feedback:{hook}")
+    assert warning not in warnings("right:topk")
+
+
+def test_state_that_changes_its_dtype_is_named():
+    report = gradrig.check(target("feedback:widens_its_state"), only="dtype", cases=1)
+    assert "['total'] was float32, and has become float64" in rows(report)["dtype"]["warning"]
+
+
+def test_state_that_an_overflow_spoils_is_named():
+    row = failures("right:topk", "overflow-safe", only="overflow", nan_at="0/0", cases=4)["overflow"]
+    assert "residuals[p" in row["failure"]["details"][0]
