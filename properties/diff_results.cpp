@@ -148,6 +148,9 @@ Diff diff_results(const Scenario& scenario, const Subject& subject, const Subjec
     options.on_step(step);
     before = take_states(reference_step);
   }
+  if (result.backend.failure) {
+    result.backend.failure->violation.explained = true;  // The usual hint is of kernels.
+  }
   result.reference = std::move(of_reference.examination);
   result.checked = std::move(of_checked.examination);
   return result;

@@ -109,7 +109,9 @@ bool compare_with_stand_ins(const Subject& subject, Scenario scenario, Probe& fo
   try {
     Simulation real(scenario, subject, {.finds_state = true});
     Simulation fast(scenario, subject, {.stand_in = true});
-    found.stands_in = subject.capabilities().speed == Capabilities::Speed::interpreted;
+    const Capabilities capabilities = subject.capabilities();
+    found.stands_in =
+        capabilities.speed == Capabilities::Speed::interpreted && capabilities.kind.empty();
     while (!real.done()) {
       const Step step = real.step();
       counters.push_back(step.ranks.front().found.counters);

@@ -302,8 +302,10 @@ StepMeasures measure_step(const Step& step) {
   for (const Call& call : step.collectives) {
     measures.bytes += call.control ? 0 : static_cast<double>(payload_bytes(call)) / dense;
     measures.collectives += call.sent_by_others ? 0 : 1;
-    measures.empty_collectives +=
-        call.count == 0 && !call.description.starts_with("barrier") ? 1 : 0;
+    // An uneven all-to-all has no one count.
+    const bool has_count =
+        !call.description.starts_with("barrier") && !call.description.starts_with("all-to-all");
+    measures.empty_collectives += call.count == 0 && has_count ? 1 : 0;
   }
   measures.error = distance(results, means) / norm(means);
   measures.cosine = cosine_of(results, means).value_or(0);

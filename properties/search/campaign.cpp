@@ -211,7 +211,8 @@ class Search {
     const bool runs_again = !samples || index % period == 0;
     const bool may_race = value.scenario.schedule == Schedule::overlapped &&
                           rebuilt_layout(value.scenario).size() > 1 && (is_first || index % 3 == 0);
-    value.stand_in = index != 0 && (index + 1) % period != 0;
+    // What a joined rank leaves out, stand-ins always do.
+    value.stand_in = index != 0 && (index + 1) % period != 0 && !value.scenario.has("join");
     value.brief = samples && index % (4 * period) != 0;
     std::erase_if(properties, [&](const Property* property) {
       return property->runs_again && !runs_again && !(property->name == "schedule" && may_race) &&

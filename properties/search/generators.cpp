@@ -160,7 +160,8 @@ int whole_warm_up(const Scenario& scenario, const Subject& subject) {
     return !subject.guarantees(scenario, bucket, iteration).idle_reason.empty();
   };
   try {
-    if (is_idle(kLongestShortWarmUp) && !is_idle(kLongestWarmUp + 1)) {
+    if (!subject.capabilities().has_contract && is_idle(kLongestShortWarmUp) &&
+        !is_idle(kLongestWarmUp + 1)) {
       const auto iterations = std::views::iota(kLongestShortWarmUp, kLongestWarmUp + 2);
       return *std::ranges::partition_point(iterations, is_idle);
     }

@@ -22,7 +22,7 @@ rc::Shrinkable<Case> shrinkable(Case value, const ScenarioOverrides& overrides);
 
 /// The iterations of the hook's warm-up. 0 if it has none, or a long one.
 int warm_up(const Scenario& scenario, const Subject& subject);
-/// The same for a warm-up of any length.
+/// The same, but for a black box of any length. A search can vary a contract's own option for it.
 int whole_warm_up(const Scenario& scenario, const Subject& subject);
 
 /// For budgets of time. Where messages are packed, every rank decodes every rank's.

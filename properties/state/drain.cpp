@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "properties/faults.hpp"
+#include "properties/non_finite.hpp"
 #include "properties/state/residual_tracker.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/scenario/event_type.hpp"
@@ -162,7 +163,7 @@ class Drain {
     healthy_ = healthy_ && add(transition) != Balance::Flow::unknown;
     idle_ = idle_ && std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) == 0;
     if (step.iteration + 1 == context_.scenario.iterations && healthy_) {
-      conclude(step, tally);
+      conclude(transition, tally);
     } else if (idle_ && step.iteration >= kLongestSummedWarmUp && balance_.share_owed(0) == 0) {
       balance_ = {};
     }
@@ -196,20 +197,24 @@ class Drain {
     return {};
   }
 
-  void conclude(const Step& last, Tally& tally) {
+  void conclude(const Transition& last, Tally& tally) {
+    const bool may_stall = std::ranges::any_of(last.buckets, [](const BucketStep& bucket) {
+      return bucket.record(0).result.peak() == 0 && largest_input(bucket) > 0;
+    });
     const Scenario& scenario = context_.scenario;
     const std::optional<Violation>& loss = tracker_.loss();
     // Many ranks cost the most and show little more, so only some such scenarios are drained.
-    const bool drains = (loss || !context_.brief) && !tracker_.form().estimates &&
+    const bool drains = (loss || may_stall || !context_.brief) && !tracker_.form().estimates &&
                         (scenario.ranks <= 4 || scenario.seed % 8 == 0);
     Tally drained;
     try {
       if (drains) {
-        drain(last, drained);
+        drain(last.step, drained);
       }
     } catch (Violation& violation) {
-      const std::vector<std::string> seen = loss ? loss->details : std::vector<std::string>();
-      violation.details.insert(violation.details.begin(), seen.begin(), seen.end());
+      if (loss && violation.details != loss->details) {
+        details_.insert(details_.begin(), loss->details.begin(), loss->details.end());
+      }
       violation.details.insert(violation.details.end(), details_.begin(), details_.end());
       throw;
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "properties/non_finite.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/step/rounding.hpp"
 
@@ -180,14 +181,17 @@ void ResidualTracker::add(const Transition& transition) {
     return;
   }
   before_ = std::exchange(now_, FoundState(transition.step));
+  // Parameters may share a scale, also across buckets.
+  std::map<DType, double> peaks;
   for (const BucketStep& bucket : transition.buckets) {
-    double peak = bucket.record(0).result.peak();
-    for (int rank = 0; rank < bucket.ranks(); ++rank) {
-      peak = std::max(peak, bucket.record(rank).input.peak());
-    }
+    double& peak = peaks[bucket.layout().dtype];
+    peak = std::max({peak, largest_input(bucket), bucket.record(0).result.peak()});
     for (const Slot& slot : bucket.layout().slots) {
       peak = std::max(peak, accounts_[slot.id].peak);
     }
+  }
+  for (const BucketStep& bucket : transition.buckets) {
+    const double peak = peaks[bucket.layout().dtype];
     for (const Slot& slot : bucket.layout().slots) {
       Entry entry{slot,
                   bucket.layout().dtype,

@@ -11,7 +11,7 @@ from gradrig._protocol import Cause, HookError, InputError, Job, NeedsCudaError,
 NO_CUDA = "No CUDA GPUs are available"
 
 _NEEDS_CUDA = re.compile(
-    f"{NO_CUDA}|compiled with CUDA|no NVIDIA driver|CUDA driver|'CUDA' backend|record_stream"
+    f"{NO_CUDA}|compiled with CUDA|no NVIDIA driver|CUDA driver|'CUDA' backend"
     r"|dummy base class|torch\.cuda\.\w+Tensor|_cuda_|ATen_cuda|CUDAHooks|for CUDA|with support for"
     "|access accelerator|NCCL built in"
 )
@@ -39,7 +39,8 @@ def needs_cuda(error: BaseException) -> bool:
     asks = guard is not None and _ASKS_FOR_CUDA.search(f"{guard} {error}")
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     in_cuda = frames and "/torch/cuda/" in frames[-1].f_code.co_filename
-    return bool(asks or in_cuda or _NEEDS_CUDA.search(str(error)))
+    records_stream = ".record_stream(" in place_of(error)
+    return bool(asks or in_cuda or records_stream or _NEEDS_CUDA.search(str(error)))
 
 
 def _refuses(error: BaseException, job: Job, is_first_step: bool) -> bool:

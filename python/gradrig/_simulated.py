@@ -129,6 +129,7 @@ def simulation() -> Iterator[Callable[[Job, MakeReplica], Run]]:
         stack.enter_context(
             _torch_private.groups_made_by(lambda *group: _running().world.new_group(*group))
         )
+        stack.enter_context(_torch_private.meshes_kept_apart())
         stack.enter_context(own_threads_scheduled(_running))
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module=r"torch\.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import types
 from collections.abc import Callable, Iterator, Sequence
@@ -72,6 +73,20 @@ def groups_made_by(
     return replaced(dist.distributed_c10d, "_new_process_group_helper", lambda _: helper)
 
 
+def meshes_kept_apart() -> contextlib.AbstractContextManager[None]:
+    """DTensor caches by mesh, and would hand one rank an equal mesh with another's groups."""
+
+    def marking(construct: Any) -> Any:
+        @functools.wraps(construct)
+        def patched(mesh: Any, *arguments: object, **options: object) -> None:
+            construct(mesh, *arguments, **options)
+            mesh._thread_id, mesh._hash = hash(getattr(dist.group.WORLD, "group_name", "")), None
+
+        return patched
+
+    return replaced(dist.device_mesh.DeviceMesh, "__init__", marking)
+
+
 def register_group(
     world: Any, group: dist.ProcessGroup, ranks: list[int], backend: str, store: object
 ) -> None:
@@ -137,9 +152,17 @@ def has_function_mode(kind: type) -> bool:
     return any(isinstance(mode, kind) for mode in modes)
 
 
-def compiler_off() -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def compiler_off() -> Iterator[None]:
     """`torch.compile` would take seconds for each new shape."""
-    return replaced(torch._dynamo.config, "disable", lambda _: True)
+
+    def unchanged(function: object = None, **_: object) -> object:
+        return unchanged if function is None else function
+
+    # The stance covers what was decorated earlier, from PyTorch 2.6 on.
+    stance = getattr(torch.compiler, "set_stance", contextlib.nullcontext)
+    with replaced(torch, "compile", lambda _: unchanged), stance("force_eager"):
+        yield
 
 
 def cuda_refused(message: str) -> contextlib.AbstractContextManager[None]:

@@ -72,6 +72,19 @@ bool any_input_not_finite(const Step& step) {
   });
 }
 
+/// What is out of range, or is not zero, in one bucket may reach any other.
+void share_excuses(Step& step) {
+  const double headroom = std::ranges::max(step.guarantees, {}, &Guarantees::headroom).headroom;
+  const bool all_zero = std::ranges::all_of(step.ranks, [](const RankRecord& rank) {
+    return std::ranges::all_of(rank.buckets,
+                               [](const BucketRecord& bucket) { return bucket.input.peak() == 0; });
+  });
+  for (Guarantees& guarantees : step.guarantees) {
+    guarantees.headroom = headroom;
+    guarantees.direction_only = guarantees.direction_only || !all_zero;
+  }
+}
+
 struct ExpectationWord {
   std::string_view name;
   bool Expectations::* meaning;
@@ -145,6 +158,14 @@ void BlackBoxContract::complete(Step& step, const Model& model, double cast_head
       guarantees.headroom = HUGE_VAL;
       spoiled_ = spoiled_ || (!overflowed_ && std::isinf(bucket.record(0).result.peak()));
     }
+  }
+  if (mixes_buckets_ && !step.fault) {
+    share_excuses(step);
+    const auto is_not_finite = [](const BucketRecord& bucket) {
+      return std::isinf(bucket.result.peak());
+    };
+    spoiled_ = spoiled_ || (!overflowed_ && std::isinf(step.guarantees.front().headroom) &&
+                            std::ranges::any_of(step.ranks.front().buckets, is_not_finite));
   }
   step.hidden_state = overflowed_ || spoiled_ ? HUGE_VAL : 1;
 

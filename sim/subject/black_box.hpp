@@ -22,12 +22,14 @@ inline constexpr const char* kPlainMean =
 /// Gives each step of one run its guarantees.
 class BlackBoxContract {
  public:
-  explicit BlackBoxContract(const Expectations& expected) : expected_(expected) {}
+  explicit BlackBoxContract(const Capabilities& subject)
+      : expected_(subject.expected), mixes_buckets_(!subject.kind.empty()) {}
   /// A plain cast to float16 must stay finite where its gradients, times `cast_headroom`, fit.
   void complete(Step& step, const Model& model, double cast_headroom);
 
  private:
   Expectations expected_;
+  bool mixes_buckets_;       ///< Code that is given the whole model may work on it as one tensor.
   bool overflowed_ = false;  ///< A gradient has been inf or NaN.
   /// Gradients that were out of range have given a result that is not finite.
   bool spoiled_ = false;

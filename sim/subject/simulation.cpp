@@ -75,7 +75,7 @@ Simulation::Simulation(Scenario scenario, const Subject& subject, const RunOptio
     require_supported(scenario_, subject_);
   }
   if (const Capabilities capabilities = subject.capabilities(); !capabilities.has_contract) {
-    black_box_.emplace(capabilities.expected);
+    black_box_.emplace(capabilities);
   }
   // A black box's guarantees follow from all its ranks' gradients and results.
   RunOptions asked = options;

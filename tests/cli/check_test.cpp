@@ -34,6 +34,23 @@ TEST(Check, PassesASoundHookAndSaysWhatItTried) {
             "pass");
 }
 
+TEST(Check, MeetsTheEventsOfRealJobsUnlessTheyAreSkipped) {
+  const json report = gradrig("check --hook topk --cases 100 --skip-event join --json").json();
+  EXPECT_EQ(report["verdict"], "pass");
+  EXPECT_EQ(report["events"]["join"], 0);
+  EXPECT_GT(report["events"]["sub-group"], 0);
+  EXPECT_THAT(row_of(report, "conservation")["warning"].get<std::string>(), HasSubstr("old scale"));
+  EXPECT_GT(gradrig("check --hook topk --cases 100 --json").json()["events"]["join"], 0);
+  EXPECT_EQ(gradrig("check --skip-event jion").status, 2);
+}
+
+TEST(Check, MakesOnlyTheModelsThatAreSupported) {
+  const json events =
+      gradrig("check --hook fp16 --cases 100 --supports bfloat16,matrices --json").json()["events"];
+  EXPECT_EQ(events["bfloat16"], 100);
+  EXPECT_EQ(events["scalar"], 0);
+}
+
 TEST(Strict, FailsWhatIsNoPass) {
   for (const std::string command :
        {"check --cases 5 --only agreement --ranks 1", "diff --backend reference"}) {

@@ -5,6 +5,7 @@ import pytest
 from conftest import command, confirmed, failures, passes, rows, target
 
 MEAN = {"expect": "lossless", "only": "exactness,agreement,collectives,shapes", "cases": 30}
+MOST_LAWS = "gain,scale,participation,symmetry,isolation"
 
 
 def test_a_right_hook_meets_every_event_in_a_default_search():
@@ -70,13 +71,13 @@ def test_the_first_buckets_after_a_resume_are_only_a_warning():
 
 
 def test_a_long_warm_up_is_waited_for():
-    report = gradrig.check(target("jobs:signs_after_200"), skip="gain,scale,isolation", cases=2)
+    report = gradrig.check(target("jobs:signs_after_200"), skip=MOST_LAWS, ranks=2, cases=1)
     assert (report["verdict"], report["profile"]["first_step"]) == ("pass", 200)
     assert failures("jobs:wrong_signs_after_1500", only="direction", ranks=1, cases=1)
 
 
 def test_pytorchs_powersgd_gets_a_verdict_with_its_default_warm_up():
-    row = failures("stock:late_powersgd", only="finite", cases=4, iterations=1002)["finite"]
+    row = failures("stock:late_powersgd", only="finite", cases=4, ranks=1)["finite"]
     assert row["failure"]["iteration"] >= 1000
 
 

@@ -16,6 +16,7 @@ VALUES = "conservation,exactness,agreement,collectives,shapes,dtype"
         ("codec", "codecs_of_tensors:int8", ()),
         ("codec", "codecs_of_tensors:topk_with_feedback", "error-feedback"),
         ("reducer", "reducers:residual_in_grad", "error-feedback"),
+        ("reducer", "reducers:threshold_with_its_own_residual", "error-feedback"),
         ("optimizer", "optimizers:outer_steps", ()),
     ],
 )
@@ -56,6 +57,11 @@ def test_a_plain_mean_is_seen_as_one(kind, name):
 def test_a_wrong_subject_fails_as_it_does_on_gloo(kind, name, expect, broken):
     row = failures(name, expect, kind=kind, only=broken, cases=24, fail_fast=True)[broken]
     assert confirmed(row)
+
+
+def test_parameters_may_share_a_scale():
+    flags = {"kind": "reducer", "only": "conservation,finite", "cases": 26, "ranks": 2}
+    assert passes("reducers:two_stage_signs", "error-feedback", **flags)
 
 
 def test_a_codecs_traffic_is_its_message():
@@ -103,7 +109,9 @@ def test_what_is_declared_as_supported_cannot_be_refused():
 
 
 def test_a_failed_assert_on_sizes_is_no_refusal():
-    assert failures("codecs_of_tensors:with_a_broken_invariant", kind="codec", only="shapes", cases=4)
+    assert failures(
+        "codecs_of_tensors:with_a_broken_invariant", kind="codec", only="shapes", cases=4
+    )
 
 
 @pytest.mark.parametrize(

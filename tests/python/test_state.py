@@ -48,5 +48,7 @@ def test_state_that_changes_its_dtype_is_named():
 
 
 def test_state_that_an_overflow_spoils_is_named():
-    row = failures("right:topk", "overflow-safe", only="overflow", nan_at="0/0", cases=4)["overflow"]
+    row = failures("feedback:fixed_grid", "overflow-safe", only="overflow", inf_at="0/0", cases=2)[
+        "overflow"
+    ]
     assert "residuals[p" in row["failure"]["details"][0]

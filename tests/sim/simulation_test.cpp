@@ -30,6 +30,31 @@ TEST(Simulation, RebuildsOnceAndKeepsGradientsWithTheirParameters) {
   EXPECT_TRUE(identical(result_of(steps[0], "a"), result_of(steps[1], "a")));
 }
 
+TEST(Simulation, AJoinAndALossScaleLastFromTheirIterationOn) {
+  Scenario scenario = small_scenario();
+  scenario.pattern = Pattern::constant;
+  scenario.events = {{"join", {1, 0, kEvery}}, {"loss-scale", {2, kEvery, kEvery}}};
+  std::vector<double> sums;
+  for (const Step& step : steps_of(scenario, summer().subject())) {
+    sums.push_back(result_of(step, "c").values()[0]);
+  }
+  const double first = sums.front();
+  EXPECT_NE(first, 0);
+  EXPECT_EQ(sums, (std::vector{first, first / 2, first / 4, first / 4}));
+}
+
+TEST(Simulation, RefusesAJoinThatNoJobCouldHave) {
+  const Event join{"join", {1, 0, kEvery}};
+  for (const std::vector<Event>& events : {std::vector<Event>{{"join", {0, 0, kEvery}}},
+                                           {{"join", {1, kEvery, kEvery}}},
+                                           {join, {"join", {2, 1, kEvery}}},
+                                           {join, {"resume", {2, kEvery, kEvery}}}}) {
+    Scenario scenario = small_scenario();
+    scenario.events = events;
+    EXPECT_FALSE(is_valid(scenario));
+  }
+}
+
 TEST(Simulation, AnUnusedParameterContributesZeros) {
   Scenario scenario = small_scenario();
   scenario.pattern = Pattern::constant;

@@ -80,7 +80,6 @@ def _device(tensor: torch.Tensor) -> torch.device:
 
 _FOR_ANY_CALLER: dict[object, Callable[..., Any]] = {
     torch.Tensor.cuda: lambda tensor, *_, **__: _moved(tensor, tensor, False),
-    torch.Tensor.record_stream: lambda *_: None,
     torch.Tensor.pin_memory: lambda tensor, *_: _placed(tensor.clone(), True),
 }
 _FOR_THE_USER: dict[object, Callable[..., Any]] = {

@@ -131,6 +131,7 @@ def names_replaced() -> Iterator[None]:
         (dist, "new_group", _on_gloo),
         (dist, "init_device_mesh", _on_the_cpu),
         (device_mesh, "init_device_mesh", _on_the_cpu),
+        (torch.Tensor, "record_stream", _always(_nothing)),
         (torch, "Generator", _always(_Generator)),
         (torch.futures.Future, "__init__", _without_devices),
     ]

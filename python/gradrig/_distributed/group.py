@@ -129,10 +129,11 @@ class Group(_ProcessGroup):  # type: ignore[misc]
     def all_to_all_single(
         self, output: Any, whole: Any, output_splits: Any, input_splits: Any, opts: Any = None
     ) -> Work:
+        uneven = bool(input_splits or output_splits)
         inputs = whole.split(input_splits) if input_splits else self._parts(whole)
         outputs = output.split(output_splits) if output_splits else self._parts(output)
         return self._submit(
-            "all-to-all", self._each(inputs), self._each(outputs), [output], uneven=True
+            "all-to-all", self._each(inputs), self._each(outputs), [output], uneven=uneven
         )
 
     def barrier(self, opts: Any = None) -> Work:

@@ -1,7 +1,6 @@
 """`make()` returns `(compress, decompress)`. Each rank makes a pair for each parameter."""
 
 import inspect
-import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,7 +14,7 @@ from gradrig._tensors import FLOATS, dtype_name
 Codec = tuple[Callable[[torch.Tensor], Any], Callable[[Any], object]]
 
 
-def _parts(message: Any) -> Iterator[tuple[str, int]]:
+def _parts(message: Any, depth: int = 0) -> Iterator[tuple[str, int]]:
     """The dtype and count of each. Shapes, dtypes and the like are known to the receiver."""
     if isinstance(message, torch.Tensor) and message.is_sparse:
         dense = message.coalesce()
@@ -30,11 +29,11 @@ def _parts(message: Any) -> Iterator[tuple[str, int]]:
         yield "float32", 1
     elif isinstance(message, dict | list | tuple):
         for each in message.values() if isinstance(message, dict) else message:
-            yield from _parts(each)
-    elif hasattr(message, "__dict__") and not isinstance(message, type):
-        yield from _parts(vars(message))
-    elif not isinstance(message, int | str | torch.dtype | torch.device | type | None):
-        yield "uint8", len(pickle.dumps(message))
+            yield from _parts(each, depth)
+    elif hasattr(message, "ByteSize"):  # A protocol buffer.
+        yield "uint8", message.ByteSize()
+    elif isinstance(fields := getattr(message, "__dict__", None), dict) and depth < 4:
+        yield from _parts(fields, depth + 1)
 
 
 def _taking_the_message(decompress: Callable[..., object]) -> Callable[[Any], object]:

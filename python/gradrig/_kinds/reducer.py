@@ -21,6 +21,11 @@ def _needs_an_argument(function: Callable[..., Any]) -> bool:
     return False
 
 
+def _fingerprint(gradient: torch.Tensor | None) -> object:
+    """The version misses a write through `.data`, and the values one that changes nothing."""
+    return None if gradient is None else (id(gradient), gradient._version, values_of(gradient))
+
+
 class ReducerReplica(LayeredReplica):
     _reduce: Callable[..., Any]
     _takes_gradients: bool
@@ -36,7 +41,7 @@ class ReducerReplica(LayeredReplica):
         given = self._backward(self._model, feed)
         parameters = self._parameters()
         gradients: list[Any] = [each.grad for each in parameters.values()]
-        before = list(map(values_of, gradients))
+        before = list(map(_fingerprint, gradients))
         with in_users_step(), torch.no_grad():
             returned = self._reduce(gradients) if self._takes_gradients else self._reduce()
             results = self._results(returned)
@@ -51,14 +56,17 @@ class ReducerReplica(LayeredReplica):
             for each, result in zip(after, results, strict=True)
         ]
         if any(kept) and not self._writes_gradients:
-            written = [each if each is None else values_of(each) for each in after] != before
+            written = list(map(_fingerprint, after)) != before
             kept = kept if self._may_hold_residuals(written, results) else [False] * len(kept)
         for parameter, is_kept in zip(parameters.values(), kept, strict=True):
             parameter.grad = parameter.grad if is_kept else None
 
     def _may_hold_residuals(self, written: bool, results: list[Any]) -> bool:
-        """Not if something was delivered, and no rank's `.grad` has ever been changed."""
-        flags = torch.tensor([int(written), any(each.any() for each in results)])
+        """Where no rank's `.grad` has been written, only if its gradient has gone nowhere else."""
+        state, _ = self._finder.find({"reduce": self._reduce})
+        own = {id(each.grad) for each in self._parameters().values()}
+        elsewhere = [*results, *(each for each in state.values() if id(each) not in own)]
+        flags = torch.tensor([int(written), any(each.any() for each in elsewhere)])
         dist.all_reduce(flags)
         self._writes_gradients = bool(flags[0])
         return self._writes_gradients or not flags[1]

@@ -10,7 +10,16 @@ import torch
 from gradrig import _blame, _cuda
 from gradrig._kinds.state import StateFinder
 from gradrig._loading import Source
-from gradrig._protocol import BucketRecord, Call, Feed, HookError, Job, RankRecord, UnsupportedError, Values
+from gradrig._protocol import (
+    BucketRecord,
+    Call,
+    Feed,
+    HookError,
+    Job,
+    RankRecord,
+    UnsupportedError,
+    Values,
+)
 from gradrig._tensors import FLOATS, gradient_of, values_of, zero_bytes
 
 

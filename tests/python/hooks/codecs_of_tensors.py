@@ -25,7 +25,7 @@ def topk_with_feedback(keep=1.0):
     def compress(values):
         nonlocal residual
         owed = values.flatten() + keep * residual
-        indices = owed.abs().topk(-(-owed.numel() // 4)).indices
+        indices = owed.abs().topk(owed.numel() // 4 or min(1, owed.numel())).indices
         residual = owed.index_fill(0, indices, 0)
         return {"values": owed[indices], "indices": indices.int(), "shape": values.shape}
 

@@ -24,7 +24,9 @@ def _by_parameter(send):
 def _corrected(nesterov=False, keep=1.0):
     def send(state, gradient):
         momentum = 0.9 * state.get("momentum", 0) + gradient
-        owed = keep * state.get("residual", 0) + (gradient + 0.9 * momentum if nesterov else momentum)
+        owed = keep * state.get("residual", 0) + (
+            gradient + 0.9 * momentum if nesterov else momentum
+        )
         sent = largest(owed, 0)
         state.update(momentum=momentum * (sent == 0), residual=owed - sent)
         return sent

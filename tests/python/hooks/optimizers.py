@@ -42,11 +42,11 @@ def outer_steps(model):
 
 
 def seldom(model):
-    return OuterSteps(model, 40)
+    return OuterSteps(model, 12)
 
 
 def seldom_and_backwards(model):
-    return OuterSteps(model, 40, outer_rate=-0.7)
+    return OuterSteps(model, 12, outer_rate=-0.7)
 
 
 def shares_only_one_parameter(model):
