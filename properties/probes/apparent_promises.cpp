@@ -6,6 +6,7 @@
 #include "properties/faults.hpp"
 #include "properties/probes/profile.hpp"
 #include "properties/search/generators.hpp"
+#include "properties/state/feedback_form.hpp"
 
 namespace gradrig {
 namespace {
@@ -69,7 +70,8 @@ ApparentPromises::ApparentPromises(const Subject& subject, const ScenarioOverrid
   plain_.iterations = whole_warm_up(plain_, subject) + 5;
   // A cast passes too, by losing no more than its rounding.
   seen_.error_feedback =
-      error_if_kept(subject, plain_, {.error_feedback = true}, "conservation") > 0.05;
+      error_if_kept(subject, plain_, {.error_feedback = true}, "conservation") > 0.05 &&
+      feedback_form(subject, plain_).is_plain();
 }
 
 std::optional<Expectations> ApparentPromises::in(const Scenario& scenario) const {

@@ -27,6 +27,8 @@ constexpr int kAttempts = 100;
 constexpr std::int64_t kCasesPerLawCase = 1000;
 constexpr std::int64_t kMostLawCases = 300;
 
+constexpr std::size_t kMostAcceptedCases = 96;
+
 constexpr std::int64_t kDrawsPerCase = 4;
 /// With no declared variance, the draws themselves must show the spread.
 constexpr std::int64_t kFewestBlackBoxDraws = 1000;
@@ -315,7 +317,7 @@ class Search {
         row->counterexample = {value, examination.run, *finding.failure, report_.cases};
         const std::string& code = finding.failure->violation.code;
         ended_ = ended_ || campaign_.fail_fast || code == "crash" || code == "hang";
-      } else if (finding.tally.checked > 0 && accepted.size() < (runner_.interpreted() ? 12 : 96)) {
+      } else if (finding.tally.checked > 0 && accepted.size() < kMostAcceptedCases) {
         accepted.push_back({value, examination.run.compressed_iterations() > 0});
       }
     }

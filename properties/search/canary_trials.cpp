@@ -129,6 +129,14 @@ CanaryReport try_canaries(const Property& property, std::vector<AcceptedCase> ca
     const Scenario& scenario = accepted.value.scenario;
     return scenario.model.size() * scenario.ranks <= 4096 && scenario.ranks <= 8;
   });
+  if (runner.interpreted() && cases.size() > 1) {
+    // There is time for only a few. A residual that drains slowly can be judged in the smallest.
+    std::ranges::stable_sort(cases.begin() + 1, cases.end(), {}, [](const AcceptedCase& accepted) {
+      return std::pair(!accepted.compressed, accepted.value.scenario.model.size());
+    });
+    const auto kept = std::min<std::ptrdiff_t>(std::ssize(cases), 24);
+    cases.erase(cases.begin() + kept, cases.end());
+  }
   for (AcceptedCase& accepted : cases) {
     accepted.value.stand_in = true;
   }

@@ -16,6 +16,7 @@ namespace {
 constexpr double kMomentumSlack = 4;
 /// A miss of this many bounds is not the bound's fault.
 constexpr double kPlainMiss = 8;
+constexpr std::size_t kMostAccounts = 6;
 
 bool matches(std::span<const double> owed, std::span<const double> kept, double scale,
              double bound) {
@@ -33,114 +34,133 @@ struct ResidualTracker::Entry {
   double ranks;
   std::vector<double> gradient;
   std::vector<double> result;
-  std::vector<double> owed;  ///< In the plain form.
   Rounding rounding;
   double peak;  ///< Of the step's gradients and results, and the residuals before it.
 
+  /// In the plain form.
+  [[nodiscard]] std::vector<double> owed_after(const Account& before) const {
+    std::vector<double> owed = before.owed;
+    owed.resize(slot.size);
+    add_share(owed, gradient, 1);
+    add_share(owed, result, -1);
+    return owed;
+  }
   [[nodiscard]] double bound(double kept = 0) const { return rounding.at(std::max(peak, kept)); }
 };
 
-std::optional<ResidualTracker::Account> ResidualTracker::holding(const Entry& entry,
-                                                                 std::vector<double> owed) const {
+ResidualTracker::Accounts ResidualTracker::holding(const Entry& entry,
+                                                   const std::vector<double>& owed) const {
   const double slack = form().is_plain() ? 1 : kMomentumSlack;
-  std::optional<Account> best;
-  double least_miss = HUGE_VAL;
-  const auto consider = [&](const std::optional<FoundView>& view, double scale, double peak) {
-    const std::span<const double> kept = view ? view->values : owed;
-    if (!matches(owed, kept, scale, slack * entry.bound(peak))) {
-      return;
-    }
-    std::vector<double> values(owed.size());
-    std::ranges::transform(kept, values.begin(), [=](double value) { return scale * value; });
-    if (const double miss = distance(owed, values); miss < least_miss) {
-      least_miss = miss;
-      best = Account{std::move(values), view, {}, peak};
-    }
+  Accounts all;
+  const auto add = [&](std::vector<double> kept, const std::optional<FoundView>& view,
+                       double peak) {
+    const double miss = distance(owed, kept);
+    all.push_back({std::move(kept), view, peak, miss});
   };
-  consider(std::nullopt, 0, 0);
+  if (matches(owed, owed, 0, slack * entry.bound())) {
+    add(std::vector<double>(owed.size()), std::nullopt, 0);
+  }
   const std::vector<FoundView> views = now_.means(entry.slot.id);
   // The sign is a matter of taste, and the gradients may be divided by the ranks first.
   for (const double scale : {1.0, -1.0, entry.ranks, form().scale}) {
     for (const FoundView& view : views) {
       // A tensor that is not the residual must not widen the bound without limit.
-      consider(view, scale,
-               std::min(std::abs(scale) * view.tensor->peak,
-                        entry.peak * (kPlainMiss + (2 * entry.ranks))));
-    }
-  }
-  if (best) {
-    return best;
-  }
-  // In a two-stage exchange, each rank also keeps what it did not send of its own segment.
-  const std::vector<FoundView> segments = now_.segments(entry.slot.id);
-  for (const FoundView& view : views) {
-    std::vector<double> rest = owed;
-    add_share(rest, view.values, -1);
-    for (const FoundView& segment : segments) {
-      if (matches(rest, segment.values, 1, 2 * entry.bound())) {
-        std::ranges::transform(view.values, segment.values, owed.begin(), std::plus());
-        return Account{std::move(owed), view, {}, view.tensor->peak + segment.tensor->peak};
+      const double peak = std::min(std::abs(scale) * view.tensor->peak,
+                                   entry.peak * (kPlainMiss + (2 * entry.ranks)));
+      if (matches(owed, view.values, scale, slack * entry.bound(peak))) {
+        std::vector<double> kept(owed.size());
+        add_share(kept, view.values, 1 / scale);
+        add(std::move(kept), view, peak);
       }
     }
   }
-  return std::nullopt;
+  // In a two-stage exchange, each rank also keeps what it did not send of its own segment.
+  for (const FoundView& segment :
+       all.empty() && form().is_plain() ? now_.segments(entry.slot.id) : std::vector<FoundView>()) {
+    std::vector<double> rest = owed;
+    add_share(rest, segment.values, -1);
+    for (const FoundView& view : views) {
+      if (matches(rest, view.values, 1, 2 * entry.bound())) {
+        std::vector<double> kept(view.values.begin(), view.values.end());
+        add_share(kept, segment.values, 1);
+        add(std::move(kept), view, view.tensor->peak + segment.tensor->peak);
+      }
+    }
+  }
+  return all;
 }
 
-std::optional<ResidualTracker::Account> ResidualTracker::with_momentum(const Entry& entry) const {
+ResidualTracker::Accounts ResidualTracker::with_momentum(const Entry& entry,
+                                                         const std::vector<double>& owed) const {
   std::vector<FoundView> momenta = before_.means(entry.slot.id);
   momenta.emplace_back();  // There may be none yet.
+  Accounts all;
   for (const FoundView& momentum : momenta) {
-    std::vector<double> added(entry.owed.size());
-    std::vector<double> owed = entry.owed;
+    std::vector<double> added(owed.size());
+    std::vector<double> total = owed;
     for (std::size_t i = 0; i < added.size(); ++i) {
       added[i] = ((form().gradient - 1) * entry.gradient[i]) +
                  (momentum.tensor ? form().momentum * momentum.values[i] : 0);
-      owed[i] += added[i];
+      total[i] += added[i];
     }
-    if (std::optional<Account> account = holding(entry, std::move(owed))) {
-      account->from_momentum = std::move(added);
-      return account;
+    for (Account& account : holding(entry, total)) {
+      all.emplace_back(std::move(account)).from_momentum = added;
     }
   }
-  return std::nullopt;
+  return all;
 }
 
 /// Each rank may also keep the result itself, which shows nothing where their own estimates differ.
-std::optional<ResidualTracker::Account> ResidualTracker::as_estimate(const Entry& entry) const {
+ResidualTracker::Accounts ResidualTracker::as_estimate(const Entry& entry) const {
   const std::vector<FoundView> views = now_.means(entry.slot.id);
   const auto is_own = [](const FoundView& view) { return !view.tensor->same_on_all_ranks; };
   const FoundView* last = residual(entry.slot.id);
   const bool ranks_differ = std::ranges::any_of(views, [&](const FoundView& view) {
-    return is_own(view) && (last == nullptr || view.tensor->name == last->tensor->name);
+    return is_own(view) && last != nullptr && view.tensor->name == last->tensor->name;
   });
-  for (const bool own : {true, false}) {
-    for (const FoundView& view : views) {
-      const double peak = std::max(entry.peak, view.tensor->peak);
-      if (is_own(view) == own && (own || !ranks_differ) &&
-          matches(entry.result, view.values, 1, (entry.iteration + 1) * entry.bound(peak))) {
-        return Account{std::vector<double>(entry.owed.size()), view, {}, peak};
-      }
+  Accounts all;
+  for (const FoundView& view : views) {
+    const double peak = std::max(entry.peak, view.tensor->peak);
+    if ((is_own(view) || !ranks_differ) &&
+        matches(entry.result, view.values, 1, (entry.iteration + 1) * entry.bound(peak))) {
+      const double miss = is_own(view) ? distance(entry.result, view.values) : HUGE_VAL;
+      all.push_back({{}, view, peak, miss});
     }
   }
-  return std::nullopt;
+  return all;
+}
+
+ResidualTracker::Accounts ResidualTracker::explanations(const Entry& entry) const {
+  Accounts all = form().estimates ? as_estimate(entry) : Accounts();
+  for (const Account& before : accounts_.at(entry.slot.id)) {
+    const std::vector<double> owed = entry.owed_after(before);
+    if (form().momentum != 0) {
+      std::ranges::move(with_momentum(entry, owed), std::back_inserter(all));
+    }
+    // A warm-up, or a small parameter, may go without the momentum or the estimate.
+    std::ranges::move(holding(entry, owed), std::back_inserter(all));
+  }
+  std::ranges::stable_sort(all, {}, &Account::miss);
+  Accounts best;
+  for (Account& account : all) {
+    if (best.size() < kMostAccounts &&
+        std::ranges::count(best, account.owed, &Account::owed) == 0) {
+      best.push_back(std::move(account));
+    }
+  }
+  return best;
 }
 
 void ResidualTracker::settle(const Entry& entry) {
-  const auto in_its_form = [&] {
-    return form().estimates ? as_estimate(entry)
-                            : (form().is_plain() ? std::nullopt : with_momentum(entry));
-  };
-  std::optional<Account> account = in_its_form();
-  // A warm-up, or a small parameter, may go without the momentum.
-  account = account ? account : holding(entry, entry.owed);
-  if (!account && !form_ && !now_.means(entry.slot.id).empty()) {
+  Accounts accounts = explanations(entry);
+  if (accounts.empty() && !form_ && !now_.means(entry.slot.id).empty()) {
     form_ = feedback_form(subject_, scenario_);
-    account = in_its_form();
+    accounts = explanations(entry);
   }
-  if (account) {
-    accounts_[entry.slot.id] = std::move(*account);
-  } else {
+  if (accounts.empty()) {
     record_loss(entry);
+  } else {
+    accounts_[entry.slot.id] = std::move(accounts);
   }
 }
 
@@ -164,10 +184,11 @@ void ResidualTracker::record_loss(const Entry& entry) {
                                        name_of(entry.dtype)));
   }
   const std::vector<FoundView> views = now_.means(entry.slot.id);
+  const std::vector<double> owed = entry.owed_after(accounts_.at(entry.slot.id).front());
   const auto is_near = [&](const FoundView& view) {
     const double bound = kPlainMiss * entry.bound(view.tensor->peak);
     return std::ranges::any_of(std::array{1.0, -1.0, entry.ranks}, [&](double scale) {
-      return matches(entry.owed, view.values, scale, bound);
+      return matches(owed, view.values, scale, bound);
     });
   };
   plain_to_see_ = std::ranges::none_of(views, is_near) &&
@@ -187,26 +208,16 @@ void ResidualTracker::add(const Transition& transition) {
     double& peak = peaks[bucket.layout().dtype];
     peak = std::max({peak, largest_input(bucket), bucket.record(0).result.peak()});
     for (const Slot& slot : bucket.layout().slots) {
-      peak = std::max(peak, accounts_[slot.id].peak);
+      peak = std::max(peak, accounts_.try_emplace(slot.id, 1).first->second.front().peak);
     }
   }
   for (const BucketStep& bucket : transition.buckets) {
     const double peak = peaks[bucket.layout().dtype];
     for (const Slot& slot : bucket.layout().slots) {
-      Entry entry{slot,
-                  bucket.layout().dtype,
-                  transition.step.iteration,
-                  1.0 * bucket.ranks(),
-                  mean_input(bucket, slot),
-                  bucket.result(0, slot).values(),
-                  accounts_[slot.id].owed,
-                  black_box_rounding(bucket, transition.step.collectives),
-                  peak};
-      entry.owed.resize(slot.size);
-      add_share(entry.owed, entry.gradient, 1);
-      add_share(entry.owed, entry.result, -1);
       if (!loss_) {
-        settle(entry);
+        settle({slot, bucket.layout().dtype, transition.step.iteration, 1.0 * bucket.ranks(),
+                mean_input(bucket, slot), bucket.result(0, slot).values(),
+                black_box_rounding(bucket, transition.step.collectives), peak});
       }
     }
   }
@@ -214,7 +225,7 @@ void ResidualTracker::add(const Transition& transition) {
 
 std::span<const double> ResidualTracker::from_momentum(int id) const {
   const auto found = accounts_.find(id);
-  return found == accounts_.end() ? std::span<const double>() : found->second.from_momentum;
+  return found == accounts_.end() ? std::span<const double>() : found->second.front().from_momentum;
 }
 
 const FoundView* ResidualTracker::residual(int id) const {
@@ -222,7 +233,7 @@ const FoundView* ResidualTracker::residual(int id) const {
   if (found == accounts_.end()) {
     return nullptr;
   }
-  const std::optional<FoundView>& view = found->second.view;
+  const std::optional<FoundView>& view = found->second.front().view;
   return view ? &*view : nullptr;
 }
 

@@ -27,17 +27,22 @@ class ResidualTracker {
   [[nodiscard]] const FoundView* residual(int id) const;
 
  private:
+  /// One way to explain a parameter's latest step.
   struct Account {
     std::vector<double> owed{};
     std::optional<FoundView> view{};
-    std::vector<double> from_momentum{};
     double peak = 0;  ///< Of the ranks' residuals.
+    double miss = 0;
+    std::vector<double> from_momentum{};
   };
+  /// The best comes first. Where bounds are wide, a wrong one may be the best for a step.
+  using Accounts = std::vector<Account>;
   struct Entry;
 
-  [[nodiscard]] std::optional<Account> holding(const Entry& entry, std::vector<double> owed) const;
-  [[nodiscard]] std::optional<Account> with_momentum(const Entry& entry) const;
-  [[nodiscard]] std::optional<Account> as_estimate(const Entry& entry) const;
+  [[nodiscard]] Accounts holding(const Entry& entry, const std::vector<double>& owed) const;
+  [[nodiscard]] Accounts with_momentum(const Entry& entry, const std::vector<double>& owed) const;
+  [[nodiscard]] Accounts as_estimate(const Entry& entry) const;
+  [[nodiscard]] Accounts explanations(const Entry& entry) const;
   void settle(const Entry& entry);
   void record_loss(const Entry& entry);
 
@@ -46,7 +51,7 @@ class ResidualTracker {
   std::optional<FeedbackForm> form_;  ///< It is fitted only once the plain one has failed.
   FoundState before_;
   FoundState now_;
-  std::map<int, Account> accounts_;
+  std::map<int, Accounts> accounts_;
   std::optional<Violation> loss_;
   bool plain_to_see_ = false;
 };

@@ -1,5 +1,7 @@
 #include "report/html/parts.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "report/html/charts.hpp"

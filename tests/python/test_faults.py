@@ -84,6 +84,14 @@ def test_a_function_can_be_checked_and_the_process_is_left_as_it_was():
     assert state() == before
 
 
+def test_a_crash_on_an_empty_parameter_is_named_so_even_after_an_overflow(tmp_path):
+    (tmp_path / "model.csv").write_text("name,shape\nnone,0\nsome,4\n")
+    flags = {"model": "model.csv", "bucket_cap_mb": 0, "inf_at": "0/0/some", "cases": 2}
+    with pytest.warns(UserWarning, match="nothing was compressed"):
+        report = gradrig.check(target("wrong:takes_each_maximum"), only="shapes", **flags)
+    assert report["properties"][0]["warning"].startswith("with an empty parameter, the hook")
+
+
 def test_a_pytorch_without_the_private_names_is_refused(monkeypatch):
     monkeypatch.delattr(torch.nn.parallel.DistributedDataParallel, "_remove_autograd_hooks")
     with pytest.raises(ValueError, match="lacks the private names _remove_autograd_hooks"):

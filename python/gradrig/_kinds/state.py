@@ -53,7 +53,6 @@ def _of_function(function: types.FunctionType, name: str) -> Iterator[tuple[str,
             yield key, value
 
 
-@functools.lru_cache(256)
 def _is_of_the_user(owner: type | types.ModuleType) -> bool:
     """Not a logger, a process group or the like."""
     module = sys.modules.get(owner.__module__) if isinstance(owner, type) else owner

@@ -227,3 +227,13 @@ def _on_three_ranks(action):
 
 segfaults = _on_three_ranks(lambda: ctypes.string_at(0))
 exits = _on_three_ranks(lambda: os._exit(0))
+
+
+def takes_each_maximum(ddp):
+    def hook(steps, bucket):
+        for gradient in bucket.gradients() if steps else []:
+            gradient.max()
+        steps.append(None)
+        return mean(bucket.buffer())
+
+    ddp.register_comm_hook([], hook)
