@@ -6,6 +6,7 @@
 
 #include "properties/faults.hpp"
 #include "sim/base/vectors.hpp"
+#include "sim/step/rounding.hpp"
 
 namespace gradrig {
 namespace {
@@ -121,6 +122,8 @@ ModelValues LawRun::step(bool& local) {
     if (std::isinf(bucket.record(0).result.peak())) {
       throw UnusableRun();
     }
+    const Rounding of_step = black_box_rounding(bucket, step.collectives);
+    rounding = std::max(rounding, of_step.relative);
     for (const Slot& slot : bucket.layout().slots) {
       results[slot.id] = bucket.result(0, slot).values();
       add_share(delivered[slot.id], results[slot.id], 1);

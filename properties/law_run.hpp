@@ -47,6 +47,7 @@ class LawRun {
   ModelValues delivered;               ///< The sum of all results so far.
   int steps = 0;
   int longest_period = 8;
+  double rounding = 0;  ///< The most that it may have changed a result, as a share of the largest.
 
  private:
   /// Sets `local` if it was a local step.

@@ -1,20 +1,72 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "properties/law_run.hpp"
 #include "properties/state/feedback_form.hpp"
+#include "sim/base/vectors.hpp"
 
 namespace gradrig {
 namespace {
 
+/// Of the first parameter, in norm, after a run whose gradients have all been these. 0 if it is
+/// within rounding.
+double unsent(const LawRun& run, const ModelValues& gradients, int steps) {
+  const std::vector<double> given = scaled(gradients, steps).front();
+  const double owed = distance(given, run.delivered.front());
+  return owed > run.rounding * norm(given) ? owed : 0;
+}
+
+/// What gradients of this size leave unsent. 0 unless the results stop as soon as the gradients do.
+double left_behind(const RunContext& context, double size) {
+  const Scenario& scenario = context.scenario;
+  const ModelValues gradients = scaled(even_gradients(scenario.model, scenario.seed), size);
+  LawRun run(context, std::vector(scenario.ranks, gradients));
+  const double owed = peak(run.delivered) > 0 ? unsent(run, gradients, run.steps) : 0;
+  run.gradients.assign(scenario.ranks, scaled(gradients, 0));
+  for (int step = 0; step < 64 && owed > 0; ++step) {
+    if (peak(run.next()) > 0) {
+      return 0;
+    }
+  }
+  return owed;
+}
+
+/// Whether later results are the same, whichever sign the unsent part of earlier gradients had.
+bool forgets(const RunContext& context) {
+  const Scenario& scenario = context.scenario;
+  ModelValues gradients = even_gradients(scenario.model, scenario.seed);
+  for (std::size_t i = 0; i < gradients.front().size(); ++i) {
+    gradients.front()[i] = std::ldexp(gradients.front()[i], 3 - static_cast<int>(i % 12));
+  }
+  LawRun first(context, std::vector(scenario.ranks, gradients));
+  LawRun second(context, std::vector(scenario.ranks, scaled(gradients, -1)));
+  bool same = unsent(first, gradients, first.steps) > 0 && peak(first.delivered) > 0;
+  second.gradients = first.gradients;
+  bool sends = false;
+  for (int step = 0; step < 64 && same; ++step) {
+    const ModelValues results = first.next();
+    same = results == second.next();
+    sends = sends || peak({results.front()}) > 0;
+  }
+  return same && sends;
+}
+
+/// A residual that is kept and never added balances every step. A fixed grid keeps a remainder too,
+/// but that does not grow with the gradients, and shows in later results.
+void check_residual_is_used(const RunContext& context) {
+  const double small = left_behind(context, 4);
+  const bool grows = small > 0 && left_behind(context, 64) > 8 * small;
+  if (grows || forgets(context)) {
+    throw Violation({"residual-unused", "what is not sent has no effect on later results"},
+                    {.parameter = context.scenario.model.parameters.front().name});
+  }
+}
+
 /// With error feedback a value that has waited is sent at about the size that it has grown to. So
 /// an element that is owed many times the largest result has been passed over, not just delayed.
-void check_starvation(const RunContext& context, Tally& tally) {
-  const Capabilities capabilities = context.subject.capabilities();
-  if (capabilities.has_contract || !capabilities.expected.error_feedback) {
-    return;  // With a contract, `delivery` bounds the residual itself.
-  }
+void check_every_element_is_sent(const RunContext& context, Tally& tally) {
   const Scenario& scenario = context.scenario;
   const ModelValues gradients = even_gradients(scenario.model, scenario.seed);
   LawRun run(context, std::vector(scenario.ranks, gradients));
@@ -49,6 +101,19 @@ void check_starvation(const RunContext& context, Tally& tally) {
   }
 }
 
+void check_starvation(const RunContext& context, Tally& tally) {
+  const Capabilities capabilities = context.subject.capabilities();
+  if (capabilities.has_contract || !capabilities.expected.error_feedback) {
+    return;  // With a contract, `delivery` bounds the residual itself.
+  }
+  check_every_element_is_sent(context, tally);
+  try {
+    check_residual_is_used(context);
+  } catch (const UnusableRun&) {
+    return;  // A NaN from zeros is for `finite` to report.
+  }
+}
+
 }  // namespace
 
 void register_starvation(std::vector<Property>& all) {
@@ -57,7 +122,8 @@ void register_starvation(std::vector<Property>& all) {
        .summary = "With error feedback and the same gradient at every step, every element is sent "
                   "in the end",
        .hint = "Check that the residual is the gradient plus the old residual, minus what was "
-               "sent, and that no element is left out of the choice.",
+               "sent, that it is added before compressing, and that no element is left out of the "
+               "choice.",
        .begin = law(check_starvation),
        .runs_again = true,
        .is_law = true,

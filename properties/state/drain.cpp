@@ -206,6 +206,9 @@ class Drain {
     // Many ranks cost the most and show little more, so only some such scenarios are drained.
     const bool drains = (loss || may_stall || !context_.brief) && !tracker_.form().estimates &&
                         (scenario.ranks <= 4 || scenario.seed % 8 == 0);
+    if (tracker_.form().estimates && scenario.ranks <= 4) {
+      require_convergence(tally);
+    }
     Tally drained;
     try {
       if (drains) {
@@ -255,14 +258,13 @@ class Drain {
     std::shared_ptr<const Layout> layout = last.layout;
     details_.push_back(fmt::format(
         "to drain the residual, gradrig fed zero gradients from iteration {}", last.iteration + 1));
-    const double pulse =
-        std::exp2(std::ceil(std::log2(8 * ranks * std::max(1.0, balance_.scale()))));
+    const double pulse = this->pulse();
     const std::vector<RankState> nothing(ranks);
     feed(0);
     bool pulsed = false;
     int silent = 0;
     std::vector<double> owed;
-    for (int left = std::clamp(240 / ranks, 16, 200); left > 0; --left) {
+    for (int left = most_steps(); left > 0; --left) {
       const Step step = context_.simulation->step();
       if (step.fault) {
         report_fault(*step.fault, tally, "while its residual is drained, ");
@@ -300,6 +302,54 @@ class Drain {
     // What is still shrinking is only slow, as a scaled sign is. Smaller cases judge such a hook.
     stalled_ = owed.back() >= 0.999 * owed[3 * owed.size() / 4] && tracker_.form().is_plain();
     tally.inconclusive += stalled_ ? 1 : 0;
+  }
+
+  /// An estimate must not settle far from a steady gradient. One that has not moved may still wait
+  /// for its turn.
+  void require_convergence(Tally& tally) const {
+    const double steady = pulse();
+    feed(steady);
+    std::vector<std::vector<ParameterStep>> history;
+    const auto value = [&](std::size_t step, std::size_t id) {
+      return history[step][id].results.front().values();
+    };
+    for (bool far = true; far && std::ssize(history) < most_steps();) {
+      Step step = context_.simulation->step();
+      const std::vector<RankState> nothing;
+      if (step.fault) {
+        return report_fault(*step.fault, tally, "under a steady gradient, ");
+      }
+      if (Transition(nothing, step).buckets.size() != step.layout->size()) {
+        return;
+      }
+      far = std::ranges::any_of(step.parameters, [](const ParameterStep& one) {
+        const std::vector<double> gradient = one.gradients.front().values();
+        return 4 * distance(one.results.front().values(), gradient) > norm(gradient);
+      });
+      history.push_back(std::move(step.parameters));
+    }
+    for (std::size_t id = 0; std::ssize(history) == most_steps() && id < history[0].size(); ++id) {
+      const std::vector<double> gradient = history.back()[id].gradients.front().values();
+      const std::vector<double> halfway = value(history.size() / 2, id);
+      const std::vector<double> last = value(history.size() - 1, id);
+      for (std::size_t i = 0; i < last.size() && distance(halfway, last) < steady / 1000; ++i) {
+        if (std::abs(last[i]) > steady / 4) {
+          tally.require_near(
+              {"wrong-estimate", "under a steady gradient, the result settles far from it"},
+              {.parameter = history[0][id].name, .element = i}, gradient[i], last[i], steady / 4);
+        }
+      }
+    }
+  }
+
+  /// Far above any threshold or grid that the case's own gradients have met.
+  [[nodiscard]] double pulse() const {
+    return std::exp2(
+        std::ceil(std::log2(8 * context_.scenario.ranks * std::max(1.0, balance_.scale()))));
+  }
+
+  [[nodiscard]] int most_steps() const {
+    return std::clamp(240 / context_.scenario.ranks, 16, 200);
   }
 
   /// With both signs, since a hook may send only one.

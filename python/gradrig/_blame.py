@@ -11,14 +11,15 @@ from gradrig._protocol import Cause, HookError, InputError, Job, NeedsCudaError,
 NO_CUDA = "No CUDA GPUs are available"
 
 _NEEDS_CUDA = re.compile(
-    f"{NO_CUDA}|compiled with CUDA|no NVIDIA driver|CUDA driver|'CUDA' backend"
-    r"|dummy base class|torch\.cuda\.\w+Tensor|_cuda_|ATen_cuda|CUDAHooks|for CUDA|with support for"
-    "|access accelerator|NCCL built in"
+    f"{NO_CUDA}|compiled with CUDA|no NVIDIA driver|CUDA driver|'CUDA' backend|dummy base class"
+    r"|torch\.cuda\.\w+Tensor|'torch\._C' has no attribute '_cuda_|ATen_cuda|CUDAHooks"
+    "|generator for CUDA|linked with support for cuda|access accelerator|NCCL built in"
 )
 _ASKS_FOR_CUDA = re.compile("cuda|nccl|gpu", re.IGNORECASE)
 _DTYPE = re.compile(r"float(16|32|64)|[bf][fp](16|32)|torch\.(half|float|double)\b", re.IGNORECASE)
 _SHAPE = re.compile(r"divisible|multiple of|matri[xc]|\b\d-?d\b|dimension|scalar", re.IGNORECASE)
-_DEMAND = re.compile("only|must|support|expect|require|need", re.IGNORECASE)
+_DEMAND = re.compile(r"\b(only|must|(un)?support|expect|require|need)", re.IGNORECASE)
+_OWN_FAULT = re.compile("internal|unexpected|bug|invariant", re.IGNORECASE)
 
 
 def _guard_of(error: BaseException) -> str | None:
@@ -46,7 +47,7 @@ def needs_cuda(error: BaseException) -> bool:
 def _refuses(error: BaseException, job: Job, is_first_step: bool) -> bool:
     """A failed invariant is no refusal, so a later step may refuse only an unusual dtype."""
     guard = _guard_of(error)
-    if guard is None:
+    if guard is None or _OWN_FAULT.search(str(error)):
         return False
     is_plain = all(parameter.dtype == "float32" for parameter in job.parameters)
     is_check = isinstance(error, AssertionError) and guard.count(".dtype") == 1

@@ -18,6 +18,9 @@ from gradrig._process import replaced
 
 
 class Owner(Protocol):
+    skipped_seconds: float
+    """Those of the timeouts that have passed."""
+
     def adopt(self, work: Callable[[], None]) -> None: ...
 
     def has_own_threads(self) -> bool: ...
@@ -97,6 +100,9 @@ def own_threads_scheduled(owner: Callable[[], Owner]) -> Iterator[None]:
 
         return sleep
 
+    def clock(original: Any) -> Any:
+        return lambda: original() + (owner().skipped_seconds if _rank_threads.current() else 0)
+
     def reentrant(original: Any) -> Any:
         return lambda: vars(threading)["_PyRLock"]() if _rank_threads.current() else original()
 
@@ -114,5 +120,7 @@ def own_threads_scheduled(owner: Callable[[], Owner]) -> Iterator[None]:
         replaced(queue, "SimpleQueue", simple_queue),
         replaced(threading.Thread, "start", starting),
         replaced(time, "sleep", sleeping),
+        replaced(threading, "_time", clock),
+        replaced(queue, "time", clock),
     ):
         yield

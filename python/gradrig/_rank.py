@@ -49,6 +49,7 @@ class Rank:
         self.carried_out: list[Work] = []
         """Their futures are yet to be completed."""
         self.world = World(job, number, self._issue, groups)
+        self.skipped_seconds = 0.0
         self._number = number
         self._error: Exception | None = None
         """The first. PyTorch hands a callback's on only as text."""
@@ -157,6 +158,7 @@ class Rank:
         for thread, timeout in timed.items():
             thread.timeout = timeout - least
         self._timeouts += 1
+        self.skipped_seconds += least
         return bool(timed) and self._timeouts < _MOST_TIMEOUTS
 
     def _stuck(self, thread: RankThread) -> HookError:

@@ -56,6 +56,11 @@ def test_a_checkpoint_that_loses_state_fails_as_it_does_on_gloo(hook):
     assert confirmed(failures(f"jobs:{hook}", only="resume", cases=20)["resume"])
 
 
+@pytest.mark.parametrize("hook", ["saved_by_address", "global_that_is_never_saved"])
+def test_a_resume_keeps_no_more_than_a_restart_would(hook):
+    assert failures(f"jobs:{hook}", only="resume", resume_at=1, cases=1)
+
+
 def test_a_whole_checkpoint_passes_and_a_lock_is_only_remarked_on():
     assert passes("jobs:saved", only="resume", cases=20)
     report = gradrig.check(target("jobs:locked"), only="resume", cases=20)

@@ -28,6 +28,7 @@ def test_a_right_subject_passes(kind, name, expect):
     ("kind", "name"),
     [
         ("reducer", "reducers:in_place"),
+        ("reducer", "reducers:in_its_own_buffer"),
         ("reducer", "reducers:leaves_the_gradients_alone"),
         ("optimizer", "optimizers:under_its_own_ddp"),
         ("fsdp", "sharded:stock"),
@@ -64,6 +65,11 @@ def test_parameters_may_share_a_scale():
     assert passes("reducers:two_stage_signs", "error-feedback", **flags)
 
 
+def test_a_codec_must_give_the_shape_back():
+    row = failures("codecs_of_tensors:transposes", kind="codec", only="shapes", cases=1)["shapes"]
+    assert "returns a tensor of shape" in row["failure"]["message"]
+
+
 def test_a_codecs_traffic_is_its_message():
     report = gradrig.check(target("codecs_of_tensors:int8"), kind="codec", cases=1)
     assert report["profile"]["fresh"]["bytes_over_dense"][0] == pytest.approx(0.25, abs=0.005)
@@ -86,7 +92,8 @@ def test_a_sync_that_comes_seldom_is_judged_too():
 
 def test_an_optimisers_own_checkpoint_is_used_and_an_inherited_one_is_looked_at():
     flags = {"kind": "optimizer", "only": "resume", "resume_at": 2, "ranks": 2, "cases": 2}
-    assert passes("optimizers:saves_its_momentum", **flags)
+    for name in ("saves_its_momentum", "with_hooks_on_the_model", "sharded_state"):
+        assert passes(f"optimizers:{name}", **flags)
     report = gradrig.check(target("optimizers:outer_steps"), **flags)
     assert "state_dict() leaves out optimizer.anchors" in report["remarks"]
 

@@ -21,13 +21,22 @@ def test_other_forms_of_feedback_pass(hook):
         ("feedback:keeps_only_its_message", "residual-lost", ""),
         ("feedback:never_uses_its_residual", "stalls", "['residual'] holds the rest"),
         ("feedback:residual_in_bfloat16", "residual-lost", ""),
+        ("feedback:ef21_of_half_the_gradient", "wrong-estimate", ""),
         ("hooks:by_bucket", "residual-lost", "state[0] held the residual"),
     ],
 )
 def test_what_only_looks_like_them_fails(hook, code, detail):
     failure = failures(hook, **FEEDBACK)["conservation"]["failure"]
     assert failure["code"] == f"conservation/{code}"
-    assert detail in "\n".join(failure["details"])
+    assert detail in "\n".join(failure.get("details", []))
+
+
+@pytest.mark.parametrize(
+    "hook", ["signs_that_ignore_the_residual", "grid_that_ignores_the_residual"]
+)
+def test_a_residual_that_is_kept_and_never_added_fails(hook):
+    row = failures(f"feedback:{hook}", "error-feedback", only="starvation", cases=1)["starvation"]
+    assert row["failure"]["code"] == "starvation/residual-unused"
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ def test_allreduce_passes_everything():
     assert not any("warning" in row for row in report["properties"])
 
 
-@pytest.mark.parametrize("hook", ["fp16", "bf16"])
+@pytest.mark.parametrize("hook", ["fp16", "bf16", "bf16_wrapper"])
 def test_the_casts_pass(hook):
     assert gradrig.check(target(f"stock:{hook}"), "overflow-safe", cases=40)["compressed"] > 0
 

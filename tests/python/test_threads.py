@@ -5,7 +5,15 @@ MEAN = {"expect": "lossless", "only": "exactness,collectives,shapes,schedule", "
 
 
 @pytest.mark.parametrize(
-    "hook", ["worker", "polling_worker", "executor", "joined", "one_bucket_at_a_time"]
+    "hook",
+    [
+        "worker",
+        "polling_worker",
+        "worker_that_waits_for_quiet",
+        "executor",
+        "joined",
+        "one_bucket_at_a_time",
+    ],
 )
 def test_a_right_mean_passes(hook):
     assert passes(f"threads:{hook}", **MEAN)

@@ -106,7 +106,8 @@ class DeviceMode(TorchFunctionMode):
         if own := own or _FOR_ANY_CALLER.get(function):
             return own(*arguments, **options)
         if function is torch.device:
-            return function(*(("cuda", *arguments) if isinstance(arguments[0], int) else arguments))
+            is_index = len(arguments) == 1 and isinstance(arguments[0], int)
+            return function("cuda", *arguments) if is_index else function(*arguments, **options)
         options.pop("pin_memory", None)
         if is_gpu(device):
             options["device"] = "cpu"

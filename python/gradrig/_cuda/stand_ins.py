@@ -15,6 +15,7 @@ from torch.distributed import device_mesh
 from gradrig._cuda.devices import current_device, is_gpu
 from gradrig._faults import is_users
 from gradrig._process import replaced
+from gradrig._protocol import UnsupportedError
 
 
 def _nothing(*_: object, **__: object) -> None:
@@ -28,6 +29,15 @@ class _Context(contextlib.nullcontext[Any]):
 
 class _Event(_Context):
     record = wait = synchronize = _nothing
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cuda", current_device())
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise UnsupportedError(f"gradrig has no stand-in for the {name} of a CUDA stream or event")
 
     def query(self) -> bool:
         return True

@@ -3,12 +3,15 @@
 import copy
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from gradrig._faults import describe, is_users
 from gradrig._generators import generators_kept
 from gradrig._kinds.state import StateFinder, slots_of
+
+Renewed = Iterable[tuple[object, object]]
+"""Each old parameter, with the new one."""
 
 
 def defines(value: object, *methods: str) -> bool:
@@ -20,13 +23,18 @@ def defines(value: object, *methods: str) -> bool:
 
 def has_own_state_dict(value: object) -> bool:
     names = ("state_dict", "load_state_dict")
-    return all(hasattr(value, name) for name in names) and defines(value, *names)
+    return all(hasattr(type(value), name) for name in names) and defines(value, *names)
 
 
-def through_state_dict(state: Any, finder: StateFinder, make_anew: Callable[[], Any]) -> None:
-    saved = copy.deepcopy(state.state_dict(), finder.memo())
+def through_state_dict(
+    state: Any, finder: StateFinder, new_model: Callable[[], Renewed], set_up: Callable[[], Any]
+) -> None:
+    """As after a restart, the parameters are new objects. A saved one stands for its successor."""
+    saved = state.state_dict()
+    successors = {id(old): new for old, new in new_model()}
+    saved = copy.deepcopy(saved, finder.memo() | successors)
     with generators_kept():  # A checkpoint holds those too.
-        fresh = make_anew()
+        fresh = set_up()
     fresh.load_state_dict(saved)
 
 

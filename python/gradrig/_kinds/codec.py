@@ -66,7 +66,11 @@ class CodecReplica(Replica):
                     for dtype, count in _parts(message)
                     if count > 0
                 ]
-                result = self._result(decompress(message), "decompress returns")
+                decoded: Any = decompress(message)
+            result = self._result(decoded, "decompress returns")
+            if decoded.dim() > 1 and decoded.shape != gradient.shape:
+                shapes = f"{list(decoded.shape)} for one of {list(gradient.shape)}"
+                raise self.fault(f"decompress returns a tensor of shape {shapes}")
             self._buckets.append(BucketRecord([number], given, result))
 
     def _roots(self) -> dict[str, object]:

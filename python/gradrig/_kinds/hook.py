@@ -42,30 +42,29 @@ class HookReplica(Replica):
 
     def __init__(self, source: Source, job: Job, rank: int, runtime: Runtime) -> None:
         super().__init__(source, job, rank, runtime)
-        self._model = FlatModel(job.parameters)
-        self._ids = {id(each): number for number, each in enumerate(self._model.by_id)}
-        self._named = list(self._model.named_parameters())
-        for name, parameter in [*self._named, ("", self._model), ("", runtime.group)]:
-            self._finder.leave_out(parameter, name)
+        self._finder.leave_out(runtime.group)
+        self._new_model()
         self._ddp: Any = None
         self._own_attributes: set[str] = set()
         self._join: Join | None = None
-        self._stand_ins = StandInBuckets(self._model.by_id)
         self._register: Register | None = None
         self._registered: tuple[Any, Callable[..., Any]] | None = None
-        self._inputs: list[tuple[list[int], Values]] = []
+        self._inputs: list[tuple[list[int], Values, Any]] = []
 
     def all_buckets_seen(self) -> bool:
         """A static graph's first iteration does not say truly which bucket is the last."""
-        return sum(len(ids) for ids, _ in self._inputs) == len(self._ids)
+        return sum(len(ids) for ids, _, _ in self._inputs) == len(self._ids)
 
     def take_results(self) -> None:
         """DDP would cast a result back, so it is taken from the hook's own future."""
-        for (ids, given), future in zip(self._inputs, self.futures, strict=True):
+        for (ids, given, bucket), future in zip(self._inputs, self.futures, strict=True):
             try:
                 result = future.value()
             except Exception as error:
                 raise self.fault_of(error) from None
+            # With set_buffer the hook has chosen another dtype, as PyTorch's wrappers do.
+            if isinstance(result, torch.Tensor) and result.dtype == bucket.buffer().dtype:
+                result = result.to(self._model.by_id[ids[0]].dtype)
             values = self._result(result, "the hook's future holds")
             self._buckets.append(BucketRecord(ids, given, values))
 
@@ -117,6 +116,14 @@ class HookReplica(Replica):
                 _torch_private.backward(self._ddp(ids), list(map(torch.zeros_like, tensors)))
         _torch_private.backward(self._ddp(ids), tensors)
 
+    def _new_model(self) -> None:
+        self._model = FlatModel(self._job.parameters)
+        self._ids = {id(each): number for number, each in enumerate(self._model.by_id)}
+        self._named = list(self._model.named_parameters())
+        self._stand_ins = StandInBuckets(self._model.by_id)
+        for name, parameter in [*self._named, ("", self._model)]:
+            self._finder.leave_out(parameter, name)
+
     def _new_ddp(self) -> None:
         self.close()
         job, group = self._job, self._runtime.group
@@ -147,10 +154,24 @@ class HookReplica(Replica):
     def _resume(self) -> None:
         assert self._registered is not None
         state, hook = self._registered
-        self._new_ddp()
+
+        def new_model() -> checkpoint.Renewed:
+            old = self._model.by_id
+            self._new_model()
+            self._new_ddp()
+            return zip(old, self._model.by_id, strict=True)
+
+        def set_up() -> Any:
+            if (fresh := self._run_register()) is not state:
+                return fresh
+            self._register = None  # The state is a global, so the file must run again.
+            self._new_ddp()
+            return self._run_register()
+
         if self._job.reloads and checkpoint.has_own_state_dict(state):
-            checkpoint.through_state_dict(state, self._finder, self._run_register)
+            checkpoint.through_state_dict(state, self._finder, new_model, set_up)
             return
+        self._new_ddp()
         if self._job.reloads:
             self._notes += checkpoint.through_pickle(state, self._finder)
         self._register_comm_hook(state, hook)
@@ -175,7 +196,7 @@ class HookReplica(Replica):
     def _call(self, hook: Callable[..., Any], state: object, bucket: Any) -> Any:
         def call() -> Any:
             ids = [self._ids[id(parameter)] for parameter in bucket.parameters()]
-            self._inputs.append((ids, values_of(bucket.buffer())))
+            self._inputs.append((ids, values_of(bucket.buffer()), bucket))
             future = hook(state, bucket)
             if not isinstance(future, _torch_private.Future):
                 raise self.fault(f"the hook returns a {type(future).__name__}, not a future")

@@ -14,7 +14,10 @@ from gradrig._rank_threads import in_users_step
 class LayeredReplica(Replica):
     def __init__(self, source: Source, job: Job, rank: int, runtime: Runtime) -> None:
         super().__init__(source, job, rank, runtime)
-        self._model = Layer.of(job.parameters)
+        self._new_model()
+
+    def _new_model(self) -> None:
+        self._model = Layer.of(self._job.parameters)
         self._places = list(self._model.places())
         self._finder.leave_out(self._model)
         for name, parameter in self._named_parameters():

@@ -57,13 +57,22 @@ class OptimizerReplica(LayeredReplica):
 
     def _resume(self) -> None:
         if checkpoint.has_own_state_dict(self._optimizer):
-            checkpoint.through_state_dict(self._optimizer, self._finder, self._set_up)
-        elif isinstance(self._optimizer, torch.optim.Optimizer):
+            checkpoint.through_state_dict(
+                self._optimizer, self._finder, self._reloaded_model, self._set_up
+            )
+        elif getattr(type(self._optimizer), "state_dict", None) is torch.optim.Optimizer.state_dict:
             saved, _ = self._finder.find({"saved": self._optimizer.state_dict()})
             kept, _ = self._finder.find({"optimizer": self._optimizer})
             ids = set(map(id, saved.values()))
             lost = {name.partition("[")[0] for name, each in kept.items() if id(each) not in ids}
             self._notes += [f"state_dict() leaves out {name}" for name in sorted(lost)]
+
+    def _reloaded_model(self) -> checkpoint.Renewed:
+        old, weights = self._parameters(), self._weights()
+        self._new_model()
+        for number, parameter in self._parameters().items():
+            parameter.detach().copy_(weights[number])
+        return zip(old.values(), self._parameters().values(), strict=True)
 
     def _weights(self) -> dict[int, torch.Tensor]:
         return {number: whole(each.detach()).clone() for number, each in self._parameters().items()}

@@ -29,6 +29,8 @@ def _fingerprint(gradient: torch.Tensor | None) -> object:
 class ReducerReplica(LayeredReplica):
     _reduce: Callable[..., Any]
     _takes_gradients: bool
+    _keeps_buffers: bool
+    """Whether `make` has set `.grad`, perhaps to a view of a buffer."""
     _writes_gradients = False
 
     def _step(self, feed: Feed) -> None:
@@ -37,6 +39,7 @@ class ReducerReplica(LayeredReplica):
                 self._reduce = self._source()(self._model)
             if not callable(self._reduce):
                 raise InputError("with --kind reducer, the function must return a function")
+            self._keeps_buffers = any(each.grad is not None for each in self._model.parameters())
             self._takes_gradients = _needs_an_argument(self._reduce)
         given = self._backward(self._model, feed)
         parameters = self._parameters()
@@ -59,7 +62,10 @@ class ReducerReplica(LayeredReplica):
             written = list(map(_fingerprint, after)) != before
             kept = kept if self._may_hold_residuals(written, results) else [False] * len(kept)
         for parameter, is_kept in zip(parameters.values(), kept, strict=True):
-            parameter.grad = parameter.grad if is_kept else None
+            if not is_kept and self._keeps_buffers and parameter.grad is not None:
+                parameter.grad.zero_()
+            elif not is_kept:
+                parameter.grad = None
 
     def _may_hold_residuals(self, written: bool, results: list[Any]) -> bool:
         """Where no rank's `.grad` has been written, only if its gradient has gone nowhere else."""

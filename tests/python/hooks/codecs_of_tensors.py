@@ -71,5 +71,9 @@ def with_a_broken_invariant():
     return _guarded(guard)
 
 
+def transposes():
+    return (lambda values: values.movedim(0, -1) if values.dim() else values), torch.clone
+
+
 def returns_one_function():
     return torch.clone

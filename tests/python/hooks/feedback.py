@@ -60,6 +60,26 @@ def never_uses_its_residual(state, gradient):
     return sent
 
 
+def _never_added(quantise):
+    def send(state, gradient):
+        sent = quantise(gradient)
+        state["residual"] = state.get("residual", 0) + gradient - sent
+        return sent
+
+    return _by_parameter(send)
+
+
+signs_that_ignore_the_residual = _never_added(lambda x: x.sign() * x.abs().mean())
+grid_that_ignores_the_residual = _never_added(lambda x: (x * 2).round() / 2)
+
+
+@_by_parameter
+def ef21_of_half_the_gradient(state, gradient):
+    estimate = state.get("estimate", 0)
+    state["estimate"] = estimate + largest(gradient / 2 - estimate, 0)
+    return state["estimate"]
+
+
 @_by_parameter
 def residual_in_bfloat16(state, gradient):
     owed = gradient + state.get("residual", 0)

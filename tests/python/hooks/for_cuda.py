@@ -12,6 +12,7 @@ def every_idiom(_, bucket):
     assert values.is_cuda
     assert dist.get_backend() == "nccl"
     assert values.device == torch.device("cuda", torch.cuda.current_device())
+    assert torch.device(type="cuda", index=dist.get_rank()) == torch.cuda.current_stream().device
     assert values.get_device() == dist.get_rank() < torch.cuda.device_count()
     assert not torch.zeros(1).is_cuda
     assert not (values.cpu() * 2).is_cuda

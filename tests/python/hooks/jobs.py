@@ -88,6 +88,29 @@ pickled_without_residuals = _with_state(PickledWithout)
 locked = _with_state(Locked)
 
 
+class SavedByAddress(Saved):
+    def __init__(self, ddp):
+        super().__init__(ddp)
+        self.names = {each: id(each) for each in ddp.parameters()}
+
+
+class NeverSaved(Residuals):
+    def state_dict(self):
+        return {}
+
+    def load_state_dict(self, saved):
+        pass
+
+
+saved_by_address = _with_state(SavedByAddress)
+STATE = NeverSaved(torch.nn.Module())
+
+
+def global_that_is_never_saved(ddp):
+    STATE.names = {each: name for name, each in ddp.named_parameters()}
+    ddp.register_comm_hook(STATE, NeverSaved.hook)
+
+
 def by_bucket_after_the_rebuild(ddp):
     """As PyTorch's PowerSGD does it."""
 

@@ -3,7 +3,7 @@
 import torch
 import torch.distributed as dist
 from torch.distributed.algorithms.model_averaging.averagers import PeriodicModelAverager
-from torch.distributed.optim import PostLocalSGDOptimizer
+from torch.distributed.optim import PostLocalSGDOptimizer, ZeroRedundancyOptimizer
 from torch.nn.parallel import DistributedDataParallel
 
 
@@ -82,6 +82,20 @@ class Momentum:
 
     def load_state_dict(self, saved):
         vars(self).update(saved)
+
+
+def with_hooks_on_the_model(model):
+    def double(weight):
+        weight.grad *= 2
+
+    for weight in model.parameters():
+        weight.register_post_accumulate_grad_hook(double)
+    return Momentum(model, saves=True)
+
+
+def sharded_state(model):
+    model.ddp = [DistributedDataParallel(model)]
+    return ZeroRedundancyOptimizer(model.parameters(), torch.optim.SGD, lr=0.1, momentum=0.9)
 
 
 def saves_its_momentum(model):

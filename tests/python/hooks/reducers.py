@@ -19,6 +19,14 @@ def in_place(model):
     return reduce
 
 
+def in_its_own_buffer(model):
+    parameters = list(model.parameters())
+    buffer = torch.zeros(sum(each.numel() for each in parameters))
+    for each, part in zip(parameters, buffer.split([p.numel() for p in parameters]), strict=True):
+        each.grad = part.view_as(each)
+    return lambda: dist.all_reduce(buffer.div_(dist.get_world_size()))
+
+
 def leaves_the_gradients_alone(model):
     return lambda: {name: _mean(each.grad) for name, each in model.named_parameters()}
 

@@ -15,6 +15,10 @@ def bf16(ddp):
     ddp.register_comm_hook(None, default_hooks.bf16_compress_hook)
 
 
+def bf16_wrapper(ddp):
+    ddp.register_comm_hook(None, default_hooks.bf16_compress_wrapper(default_hooks.allreduce_hook))
+
+
 def powersgd(ddp):
     state = powerSGD_hook.PowerSGDState(None, start_powerSGD_iter=2)
     ddp.register_comm_hook(state, powerSGD_hook.powerSGD_hook)

@@ -1,5 +1,6 @@
 """Hooks that communicate on threads of their own."""
 
+import contextlib
 import queue
 import threading
 import time
@@ -41,6 +42,15 @@ def worker(ddp):
 
 def polling_worker(ddp):
     _with_worker(ddp, _polled)
+
+
+def worker_that_waits_for_quiet(ddp):
+    def take(work):
+        with contextlib.suppress(queue.Empty):
+            queue.Queue().get(timeout=30)
+        return work.get()
+
+    _with_worker(ddp, take)
 
 
 def worker_that_sums(ddp):
