@@ -22,11 +22,11 @@ void require_visible_overflow(const BucketStep& bucket) {
   }
 }
 
-/// The first tensor that a black box keeps, and that is not finite. A lone number may be meant so.
+/// The first tensor that a black box keeps, and that is not finite.
 std::optional<std::string> spoiled_state(const Step& step) {
   for (const RankRecord& rank : step.ranks) {
     for (const auto& [name, tensor] : rank.found.tensors) {
-      if (tensor.size() > 1 && std::isinf(tensor.peak())) {
+      if (std::isinf(tensor.peak())) {
         return name + " holds an inf or NaN";
       }
     }
