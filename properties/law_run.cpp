@@ -108,7 +108,7 @@ ModelValues LawRun::next() {
 
 ModelValues LawRun::step(bool& local) {
   const Step step = simulation_.step();
-  local = has_weights(step) && step.collectives.empty() && step.ranks.size() > 1;
+  local = is_local_step(step);
   if (Tally excused; step.fault) {
     report_fault(*step.fault, excused, "under the same gradients at every step, ");
   }

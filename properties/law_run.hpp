@@ -11,6 +11,11 @@ namespace gradrig {
 /// gradrig waits this many steps for a sync, or for a change that comes only now and then.
 inline constexpr int kLongestPeriod = 1100;
 
+/// An optimiser's step in which the ranks do not communicate.
+inline bool is_local_step(const Step& step) {
+  return has_weights(step) && step.collectives.empty() && step.ranks.size() > 1;
+}
+
 /// By parameter id.
 using ModelValues = std::vector<std::vector<double>>;
 

@@ -28,7 +28,7 @@ class PythonHost {
   /// Runs `command(false)`. If the user's code then turns out to need CUDA, it runs `command(true)`
   /// with stand-ins for that. So code that can do without CUDA is checked as it runs on a CPU.
   template <typename Command>
-  auto with_cuda_if_needed(const Command& command) const {
+  [[nodiscard]] auto with_cuda_if_needed(const Command& command) const {
     try {
       return command(false);
     } catch (const MachineError& error) {

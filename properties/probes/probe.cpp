@@ -28,7 +28,7 @@ FirstRun until_compressed(const Subject& subject, const Scenario& scenario) {
     const Step step = simulation.step();
     run.scenario.iterations = step.iteration + 1;
     run.compressed = std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) > 0 &&
-                     !(has_weights(step) && step.collectives.empty() && scenario.ranks > 1);
+                     !is_local_step(step);
     run.fault = step.fault;
   }
   return run;

@@ -203,7 +203,7 @@ class Search {
 
   /// An interpreter is slow, so only a sample of its cases runs under the real DDP, and another is
   /// run again. Some others run again where buckets may race.
-  Examination examine_case(Case& value, std::int64_t index, Selection properties) {
+  Examination examine_case(Case& value, std::int64_t index, const Selection& properties) {
     if (runner_.capabilities.has_contract) {
       return runner_(value, {.properties = properties, .stops_early = true});
     }
@@ -216,11 +216,12 @@ class Search {
     // What a joined rank leaves out, stand-ins always do.
     value.stand_in = index != 0 && (index + 1) % period != 0 && !value.scenario.has("join");
     value.brief = samples && index % (4 * period) != 0;
-    std::erase_if(properties, [&](const Property* property) {
+    Selection sampled = properties;
+    std::erase_if(sampled, [&](const Property* property) {
       return property->runs_again && !runs_again && !(property->name == "schedule" && may_race) &&
              !(property->name == "resume" && is_first);
     });
-    const ExamineOptions options{.properties = properties, .stops_early = true};
+    const ExamineOptions options{.properties = sampled, .stops_early = true};
     Examination examination = examine_and_confirm(value, options, runner_);
     if (!campaign_.overrides.asks_for("resume")) {
       excuse_resumes(value, examination, options, runner_);

@@ -12,7 +12,7 @@
 namespace gradrig {
 namespace {
 
-constexpr int kFreshSteps = 4;
+constexpr int kStepsToFit = 4;
 constexpr int kSteadyStepsOfEstimate = 16;
 
 /// One step of a model with one parameter.
@@ -118,7 +118,7 @@ FeedbackForm form_in(const Subject& subject, const Scenario& scenario, int longe
   });
   Observation now = observe_next(simulation);
   Observation before = now;
-  for (int steps = 0; steps < kFreshSteps && draw < longest_warm_up + kFreshSteps;) {
+  for (int steps = 0; steps < kStepsToFit && draw < longest_warm_up + kStepsToFit;) {
     ++draw;
     before = std::exchange(now, observe_next(simulation));
     steps += now.compressed ? 1 : 0;

@@ -78,7 +78,7 @@ def meshes_kept_apart() -> contextlib.AbstractContextManager[None]:
 
     def marking(construct: Any) -> Any:
         @functools.wraps(construct)
-        def patched(mesh: Any, *arguments: object, **options: object) -> None:
+        def patched(mesh: Any, /, *arguments: object, **options: object) -> None:
             construct(mesh, *arguments, **options)
             mesh._thread_id, mesh._hash = hash(getattr(dist.group.WORLD, "group_name", "")), None
 

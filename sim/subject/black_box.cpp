@@ -168,15 +168,17 @@ void BlackBoxContract::complete(Step& step, const Model& model, double cast_head
                             std::ranges::any_of(step.ranks.front().buckets, is_not_finite));
   }
   step.hidden_state = overflowed_ || spoiled_ ? HUGE_VAL : 1;
-
-  if (!step.fault || step.fault->kind == Fault::Kind::crash) {
-    return;
+  if (step.fault && step.fault->kind != Fault::Kind::crash) {
+    excuse(*step.fault, model);
   }
+}
+
+void BlackBoxContract::excuse(Fault& fault, const Model& model) const {
   // An empty parameter is the likelier cause: it alone makes a reduction such as max() raise.
   if (std::ranges::count(model.parameters, 0, &Parameter::size) > 0) {
-    step.fault->excuse = "with an empty parameter";
+    fault.excuse = "with an empty parameter";
   } else if (spoiled_ || (overflowed_ && !expected_.overflow_safe)) {
-    step.fault->excuse = "after an overflow";
+    fault.excuse = "after an overflow";
   }
 }
 

@@ -28,6 +28,8 @@ class BlackBoxContract {
   void complete(Step& step, const Model& model, double cast_headroom);
 
  private:
+  void excuse(Fault& fault, const Model& model) const;
+
   Expectations expected_;
   bool mixes_buckets_;       ///< Code that is given the whole model may work on it as one tensor.
   bool overflowed_ = false;  ///< A gradient has been inf or NaN.

@@ -49,6 +49,8 @@ class Work(_Handle):
         self.rank = rank
         self.operands = operands
         self.operation = operation
+        self.whole: _Handle | None = None
+        """Of which it is a part. Older PyTorch does not keep that alive."""
         self._value = value
 
     def complete(self) -> None:
@@ -72,4 +74,6 @@ class CoalescedWork(_Handle):
         def complete(_: object) -> None:
             self.future.set_result([each for part in parts for each in part.future.value()])
 
+        for part in parts:
+            part.whole = self
         torch.futures.collect_all([part.get_future() for part in parts]).add_done_callback(complete)
