@@ -33,7 +33,7 @@ class PythonRun final : public Run, Transport {
     Step step;
     step.ranks.resize(scenario_.ranks);
     if (stand_in_) {
-      follow_ddp(input.iteration);
+      layout_ = new_layout_at(scenario_, input.iteration).value_or(layout_);
     }
     try {
       guarded([&] { return run_.attr("begin")(feeds_of(input, stand_in_ ? &layout_ : nullptr)); });
@@ -53,15 +53,6 @@ class PythonRun final : public Run, Transport {
   }
 
  private:
-  void follow_ddp(int iteration) {
-    if (iteration == 0 || scenario_.resumes_at(iteration)) {
-      ddp_start_ = iteration;
-      layout_ = initial_layout(scenario_);
-    } else if (iteration - ddp_start_ == iterations_before_rebuild(scenario_.ddp)) {
-      layout_ = rebuilt_layout(scenario_);
-    }
-  }
-
   /// One for each bucket, of which real DDP may have one for each parameter, and one more for the
   /// end of the backward pass.
   [[nodiscard]] int jobs() const {
@@ -124,8 +115,7 @@ class PythonRun final : public Run, Transport {
   bool stand_in_;
   nb::object run_;
   nb::object next_ = nb::builtins()["next"];
-  Layout layout_;
-  int ddp_start_ = 0;
+  Layout layout_ = initial_layout(scenario_);
   std::exception_ptr input_error_;
 };
 

@@ -103,4 +103,17 @@ std::optional<int> iterations_before_rebuild(const DdpSettings& ddp) {
   return ddp.find_unused_parameters ? std::nullopt : std::optional(1);
 }
 
+std::optional<Layout> new_layout_at(const Scenario& scenario, int iteration) {
+  if (scenario.resumes_at(iteration)) {
+    return initial_layout(scenario);
+  }
+  const std::optional<int> wait = iterations_before_rebuild(scenario.ddp);
+  for (int age = 1; age <= wait; ++age) {
+    if (age == iteration || scenario.resumes_at(iteration - age)) {
+      return age == wait ? std::optional(rebuilt_layout(scenario)) : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace gradrig

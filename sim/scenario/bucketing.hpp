@@ -19,4 +19,7 @@ Layout rebuilt_layout(const Scenario& scenario);
 /// How many iterations a new DDP runs before its one rebuild. Empty if it never rebuilds.
 std::optional<int> iterations_before_rebuild(const DdpSettings& ddp);
 
+/// The layout that DDP adopts just before this iteration, after a resume or by its rebuild.
+std::optional<Layout> new_layout_at(const Scenario& scenario, int iteration);
+
 }  // namespace gradrig

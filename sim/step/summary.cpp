@@ -86,6 +86,10 @@ std::int64_t RunSummary::bytes_before() const {
   return bytes;
 }
 
+bool compresses(const Step& step) {
+  return std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) > 0;
+}
+
 std::int64_t RunSummary::compressed_iterations() const {
   return std::ranges::count_if(iterations, &IterationSummary::compressed);
 }

@@ -7,6 +7,9 @@
 
 namespace gradrig {
 
+/// Whether any of its buckets was compressed.
+bool compresses(const Step& step);
+
 /// What is kept of an iteration once its tensors are gone.
 struct IterationSummary {
   int iteration = 0;

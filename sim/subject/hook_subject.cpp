@@ -48,11 +48,9 @@ class HookRun final : public Run {
     Step step;
     step.iteration = input.iteration;
     step.resumed = scenario_.resumes_at(step.iteration);
-    ddp_start_ = step.resumed ? step.iteration : ddp_start_;
-    step.rebuilt =
-        step.resumed || step.iteration - ddp_start_ == iterations_before_rebuild(scenario_.ddp);
-    if (step.rebuilt) {
-      adopt(step.resumed ? initial_layout(scenario_) : rebuilt_layout(scenario_));
+    if (std::optional<Layout> layout = new_layout_at(scenario_, step.iteration)) {
+      step.rebuilt = true;
+      adopt(std::move(*layout));
     }
     step.layout = layout_;
     step.ranks.resize(scenario_.ranks);
@@ -240,7 +238,6 @@ class HookRun final : public Run {
   std::optional<CollectiveMatcher> matcher_;
   std::shared_ptr<const Layout> layout_;
   std::vector<Rank> ranks_;
-  int ddp_start_ = 0;  ///< The first iteration of the present DDP.
 };
 
 }  // namespace
