@@ -10,6 +10,7 @@
 #include "properties/probes/probed_subject.hpp"
 #include "properties/search/generators.hpp"
 #include "properties/search/layouts.hpp"
+#include "sim/step/summary.hpp"
 #include "sim/subject/simulation.hpp"
 
 namespace gradrig {
@@ -27,8 +28,7 @@ FirstRun until_compressed(const Subject& subject, const Scenario& scenario) {
   for (Simulation simulation(scenario, subject); !simulation.done() && !run.compressed;) {
     const Step step = simulation.step();
     run.scenario.iterations = step.iteration + 1;
-    run.compressed = std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) > 0 &&
-                     !is_local_step(step);
+    run.compressed = compresses(step) && !is_local_step(step);
     run.fault = step.fault;
   }
   return run;

@@ -14,6 +14,7 @@
 #include "properties/state/residual_tracker.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/collectives/calls.hpp"
+#include "sim/step/summary.hpp"
 
 namespace gradrig {
 namespace {
@@ -310,7 +311,7 @@ StepMeasures measure_step(const Step& step) {
   measures.error = distance(results, means) / norm(means);
   measures.cosine = cosine_of(results, means).value_or(0);
   measures.gain = inner(results, means) / inner(means, means);
-  measures.compressed = std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) > 0;
+  measures.compressed = compresses(step);
   return measures;
 }
 

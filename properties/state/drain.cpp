@@ -7,145 +7,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <utility>
 
 #include "properties/faults.hpp"
 #include "properties/non_finite.hpp"
-#include "properties/state/residual_tracker.hpp"
+#include "properties/state/balance.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/scenario/event_type.hpp"
 #include "sim/scenario/layout_text.hpp"
-#include "sim/step/rounding.hpp"
+#include "sim/step/summary.hpp"
 
 namespace gradrig {
 namespace {
-
-/// What a hook has been given and has not delivered.
-class Balance {
- public:
-  struct Entry {
-    std::string name;
-    std::vector<double> given;
-    std::vector<double> delivered;
-    double bound = 0;
-  };
-  enum class Flow : std::uint8_t { unknown, running, dying, silent };
-
-  /// Unknown if the step's values are not fit to be summed.
-  Flow add(const Transition& transition) {
-    Flow flow = transition.buckets.empty() ? Flow::unknown : Flow::silent;
-    // The ranks' residuals are unseen, but are of the order of all that was ever given.
-    std::map<DType, double> peaks;
-    for (const BucketStep& bucket : transition.buckets) {
-      for (int rank = 0; rank < bucket.ranks(); ++rank) {
-        double& peak = peaks[bucket.layout().dtype];
-        peak = std::max(peak, bucket.record(rank).input.peak());
-      }
-    }
-    for (const auto& [dtype, peak] : peaks) {
-      scales_[dtype] += peak;
-    }
-    for (const BucketStep& bucket : transition.buckets) {
-      flow = std::min(flow, add(bucket, transition.step.collectives));
-    }
-    return flow;
-  }
-
-  void add_momenta(const ResidualTracker& tracker) {
-    for (auto& [id, entry] : entries_) {
-      if (const std::span<const double> added = tracker.from_momentum(id); !added.empty()) {
-        add_share(entry.given, added, 1);
-        given_norms_ += norm(added);
-      }
-    }
-  }
-
-  [[nodiscard]] double scale() const {
-    double largest = 0;
-    for (const auto& [dtype, scale] : scales_) {
-      largest = std::max(largest, scale);
-    }
-    return largest;
-  }
-
-  /// The share of the elements that are owed more than their bound plus `margin`.
-  [[nodiscard]] double share_owed(double margin) const {
-    double owed = 0;
-    double all = 0;
-    for (const auto& [id, entry] : entries_) {
-      for (std::size_t i = 0; i < entry.given.size(); ++i, ++all) {
-        owed += std::abs(entry.given[i] - entry.delivered[i]) > entry.bound + margin ? 1 : 0;
-      }
-    }
-    return owed / std::max(all, 1.0);
-  }
-
-  [[nodiscard]] double norm_owed() const {
-    double owed = 0;
-    for (const auto& [id, entry] : entries_) {
-      owed = std::hypot(owed, distance(entry.given, entry.delivered));
-    }
-    return owed;
-  }
-
-  /// No residual of a contraction is longer than all the gradients together.
-  void require_bounded(Tally& tally) const {
-    tally.require_near({"never-drains",
-                        "the results do not die away: under zeros, their sum has moved further "
-                        "from the gradients' "
-                        "than any residual could"},
-                       {}, 0, norm_owed(), (4 * given_norms_) + rounding_norm_);
-  }
-
-  void check(Tally& tally) const {
-    for (const auto& [id, entry] : entries_) {
-      for (std::size_t i = 0; i < entry.given.size(); ++i) {
-        tally.require_near(
-            {"residual-lost",
-             "the results have died away, and their sum is not the sum of the mean gradients"},
-            {.parameter = entry.name, .element = i}, entry.given[i], entry.delivered[i],
-            entry.bound);
-      }
-      ++tally.checked;
-    }
-  }
-
- private:
-  Flow add(const BucketStep& bucket, const std::vector<Call>& calls) {
-    const DType dtype = bucket.layout().dtype;
-    const double peak = bucket.record(0).result.peak();
-    if (std::isinf(peak + scales_[dtype]) ||
-        scales_[dtype] > traits(DType::float32).largest / bucket.ranks()) {
-      return Flow::unknown;
-    }
-    const double of_step = black_box_rounding(bucket, calls).at(std::max(scales_[dtype], peak));
-    for (const Slot& slot : bucket.layout().slots) {
-      Entry& entry = entries_[slot.id];
-      entry.name = slot.name;
-      entry.given.resize(slot.size);
-      entry.delivered.resize(slot.size);
-      for (int rank = 0; rank < bucket.ranks(); ++rank) {
-        const std::vector<double> values = bucket.input(rank, slot).values();
-        add_share(entry.given, values, bucket.ranks());
-        given_norms_ += norm(values) / bucket.ranks();
-      }
-      add_share(entry.delivered, bucket.result(0, slot).values(), 1);
-      entry.bound = peak > 0 || entry.bound == 0 ? entry.bound + of_step : entry.bound;
-    }
-    rounding_norm_ += of_step * std::sqrt(bucket.layout().size);
-    // One scale for a whole bucket sends only that share of what one element holds.
-    if (peak * static_cast<double>(bucket.layout().size) <= of_step) {
-      return Flow::silent;
-    }
-    return peak <= of_step ? Flow::dying : Flow::running;
-  }
-
-  std::map<int, Entry> entries_;
-  std::map<DType, double> scales_;
-  double given_norms_ = 0;
-  double rounding_norm_ = 0;
-};
 
 /// A longer warm-up would make the bounds too wide, so the sums start again while nothing is owed.
 constexpr int kLongestSummedWarmUp = 32;
@@ -161,7 +34,7 @@ class Drain {
       tally.warning = fmt::format("{}; it is in {}", kOldLossScale, residual_name());
     }
     healthy_ = healthy_ && add(transition) != Balance::Flow::unknown;
-    idle_ = idle_ && std::ranges::count(step.guarantees, "", &Guarantees::idle_reason) == 0;
+    idle_ = idle_ && !compresses(step);
     if (step.iteration + 1 == context_.scenario.iterations && healthy_) {
       conclude(transition, tally);
     } else if (idle_ && step.iteration >= kLongestSummedWarmUp && balance_.share_owed(0) == 0) {
