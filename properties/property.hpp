@@ -49,6 +49,9 @@ struct Property {
   Observables needs{};  ///< It is not applicable to a subject that shows less.
   /// Whether the checker starts a run of its own beside the one that it checks.
   bool runs_again = false;
+  /// Only a sample of a black box's cases runs again, and those for which this is true.
+  bool (*is_worth_another_run)(const Scenario& scenario, bool is_first_case,
+                               std::int64_t index) = nullptr;
   /// A law makes long runs of its own, so a search gives it only a few cases, made by law_case().
   bool is_law = false;
   bool varies_ranks = false;  ///< It is left out if the user has set the number of ranks.

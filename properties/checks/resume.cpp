@@ -122,6 +122,8 @@ void register_resume(std::vector<Property>& all) {
                          "each rank loads its own state and not rank 0's.",
                  .begin = begin_resume,
                  .runs_again = true,
+                 .is_worth_another_run = [](const Scenario&, bool is_first_case,
+                                            std::int64_t) { return is_first_case; },
                  .canaries = {Canary::one_bit},
                  .position = 110});
 }

@@ -1,11 +1,17 @@
 #include "properties/property.hpp"
 #include "properties/rerun.hpp"
+#include "sim/scenario/bucketing.hpp"
 
 namespace gradrig {
 namespace {
 
 // The second run is always ordered, so that a user who asks for that schedule never meets the
 // other.
+bool may_race(const Scenario& scenario, bool is_first_case, std::int64_t index) {
+  return scenario.schedule == Schedule::overlapped && rebuilt_layout(scenario).size() > 1 &&
+         (is_first_case || index % 3 == 0);
+}
+
 Checker begin_schedule(const RunContext& context) {
   Scenario other = context.scenario;
   other.serialised = true;
@@ -28,6 +34,7 @@ void register_schedule(std::vector<Property>& all) {
        .begin = begin_schedule,
        .needs = {.buckets = true},
        .runs_again = true,
+       .is_worth_another_run = may_race,
        .canaries = {Canary::one_bit},
        .position = 60});
 }

@@ -21,7 +21,7 @@ Examination examine_and_confirm(Case& value, const ExamineOptions& options, Case
 
 void excuse_resumes(Case& value, Examination& examination, const ExamineOptions& options,
                     CaseRunner& runner) {
-  if (!examination.failed() || !value.scenario.has("resume") || runner.hangs() > 0) {
+  if (!examination.failed() || !value.scenario.has("resume") || has_hung(examination)) {
     return;
   }
   Case uninterrupted = value;

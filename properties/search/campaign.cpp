@@ -12,6 +12,7 @@
 #include "properties/law_run.hpp"
 #include "properties/probes/apparent_promises.hpp"
 #include "properties/probes/confirmation.hpp"
+#include "properties/probes/sample.hpp"
 #include "properties/search/coverage.hpp"
 #include "properties/search/first_cases.hpp"
 #include "properties/search/generators.hpp"
@@ -34,7 +35,9 @@ constexpr std::int64_t kDrawsPerCase = 4;
 constexpr std::int64_t kFewestBlackBoxDraws = 1000;
 constexpr std::int64_t kMostDraws = 100'000;
 
-Campaign restricted(Campaign campaign, const Capabilities& capabilities) {
+Campaign restricted(Campaign campaign, const CaseRunner& runner) {
+  const Capabilities& capabilities = runner.capabilities;
+  campaign.overrides.supported = runner.found.supported;
   campaign.threads = capabilities.thread_safe ? campaign.threads : 1;
   campaign.overrides.any_ddp = capabilities.any_ddp;
   campaign.overrides.skipped_events.insert(capabilities.skipped_events.begin(),
@@ -72,13 +75,12 @@ std::string commonest(const std::vector<std::string>& refusals) {
 class Search {
  public:
   Search(const Subject& subject, const Campaign& campaign, const std::function<void()>& on_case)
-      : campaign_(restricted(campaign, subject.capabilities())),
-        runner_(subject, campaign.overrides, campaign.interruption),
+      : runner_(subject, campaign.overrides, campaign.interruption),
+        campaign_(restricted(campaign, runner_)),
         subject_(runner_.subject()),
         on_case_(on_case),
-        generator_(cases(subject_, narrowed_overrides())),
+        generator_(cases(subject_, campaign_.overrides)),
         accepted_(campaign.properties.size()) {
-    campaign_.overrides = narrowed_overrides();
     if (const std::string& refusal = runner_.found.narrowed_by; !refusal.empty()) {
       report_.refusals[wording(refusal)] = refusal;
     }
@@ -110,12 +112,27 @@ class Search {
     std::vector<bool> met;
     std::vector<std::string> refusals;
     std::int64_t work = 0;
+
+    [[nodiscard]] bool hung() const {
+      const std::optional<Fault>& fault = examination.run.fault;
+      return has_hung(examination) && (examination.failed() || (fault && fault->excuse.empty()));
+    }
   };
 
-  [[nodiscard]] ScenarioOverrides narrowed_overrides() const {
-    ScenarioOverrides overrides = campaign_.overrides;
-    overrides.supported = runner_.found.supported;
-    return overrides;
+  /// Each later job would wait for the same hang. They are dropped even if a thread has done them,
+  /// so that the threads do not matter.
+  std::vector<Outcome> until_a_hang(std::int64_t count,
+                                    const std::function<Outcome(std::int64_t)>& job) const {
+    std::vector<Outcome> outcomes(count);
+    std::vector<std::atomic<bool>> hung(count);
+    parallel_for(campaign_.threads, count, [&](std::int64_t i) {
+      if (std::find(hung.begin(), hung.begin() + i, true) == hung.begin() + i) {
+        outcomes[i] = job(i);
+        hung[i] = outcomes[i].hung();
+      }
+    });
+    outcomes.resize(std::min(count, std::find(hung.begin(), hung.end(), true) - hung.begin() + 1));
+    return outcomes;
   }
 
   [[nodiscard]] rc::Random random(std::int64_t index, int attempt) const {
@@ -201,27 +218,16 @@ class Search {
     test_bias();
   }
 
-  /// An interpreter is slow, so only a sample of its cases runs under the real DDP, and another is
-  /// run again. Some others run again where buckets may race.
   Examination examine_case(Case& value, std::int64_t index, const Selection& properties) {
     if (runner_.capabilities.has_contract) {
       return runner_(value, {.properties = properties, .stops_early = true});
     }
-    const bool is_first = index < std::ssize(first_cases_);
-    const std::int64_t period = is_first ? 8 : 16;
-    const bool samples = runner_.interpreted() && !campaign_.selective;
-    const bool runs_again = !samples || index % period == 0;
-    const bool may_race = value.scenario.schedule == Schedule::overlapped &&
-                          rebuilt_layout(value.scenario).size() > 1 && (is_first || index % 3 == 0);
-    // What a joined rank leaves out, stand-ins always do.
-    value.stand_in = index != 0 && (index + 1) % period != 0 && !value.scenario.has("join");
-    value.brief = samples && index % (4 * period) != 0;
-    Selection sampled = properties;
-    std::erase_if(sampled, [&](const Property* property) {
-      return property->runs_again && !runs_again && !(property->name == "schedule" && may_race) &&
-             !(property->name == "resume" && is_first);
-    });
-    const ExamineOptions options{.properties = sampled, .stops_early = true};
+    const Sample sample{.index = index,
+                        .is_first_case = index < std::ssize(first_cases_),
+                        .is_sparse = runner_.interpreted() && !campaign_.selective};
+    sample.mark(value);
+    const ExamineOptions options{.properties = sample.of(properties, value.scenario),
+                                 .stops_early = true};
     Examination examination = examine_and_confirm(value, options, runner_);
     if (!campaign_.overrides.asks_for("resume")) {
       excuse_resumes(value, examination, options, runner_);
@@ -232,7 +238,7 @@ class Search {
   [[nodiscard]] Outcome run_case(std::int64_t index, const Selection& properties) {
     Outcome outcome;
     const std::int64_t work_before = runner_.work();
-    for (int attempt = 0; attempt < kAttempts && !hung_ && !runner_.interrupted(); ++attempt) {
+    for (int attempt = 0; attempt < kAttempts && !runner_.interrupted(); ++attempt) {
       Case value = attempt == 0 && index < std::ssize(first_cases_)
                        ? first_cases_[index]
                        : generator_(random(index, attempt)).value();
@@ -253,11 +259,6 @@ class Search {
         outcome.met.push_back(point.met(value.scenario, outcome.examination.run));
       }
       outcome.value = std::move(value);
-      if (const std::optional<Fault>& fault = outcome.examination.run.fault;
-          runner_.hangs() > 0 &&
-          (outcome.examination.failed() || (fault && fault->hung && fault->excuse.empty()))) {
-        hung_ = true;
-      }
       break;
     }
     on_case_();
@@ -268,10 +269,8 @@ class Search {
   /// Returns its work.
   std::int64_t run_batch(std::int64_t first, std::int64_t count) {
     const Selection properties = without_laws(open());
-    std::vector<Outcome> outcomes(count);
-    parallel_for(campaign_.threads, count, [&](std::int64_t i) {
-      outcomes[i] =
-          run_case(((first + i) * campaign_.shard.count) + campaign_.shard.index, properties);
+    const std::vector<Outcome> outcomes = until_a_hang(count, [&](std::int64_t i) {
+      return run_case(((first + i) * campaign_.shard.count) + campaign_.shard.index, properties);
     });
     std::vector<std::string> refusals;
     std::int64_t work = 0;
@@ -290,7 +289,7 @@ class Search {
     for (const std::string& refusal : refusals) {
       report_.refusals.try_emplace(wording(refusal), refusal);
     }
-    ended_ = ended_ || hung_ || !report_.refusal.empty();
+    ended_ = ended_ || outcomes.back().hung() || !report_.refusal.empty();
     return work;
   }
 
@@ -327,20 +326,19 @@ class Search {
 
   /// An interpreter's laws each have a run of their own, so that they can go on side by side.
   void test_laws_on(const Case& value, const Selection& laws) {
-    std::vector<Outcome> outcomes(runner_.interpreted() ? laws.size() : 1);
-    parallel_for(campaign_.threads, std::ssize(outcomes), [&](std::int64_t i) {
-      if (runner_.hangs() > 0 && i > 0) {
-        return;  // Each would wait for the same hang.
-      }
-      Case& own = outcomes[i].value.emplace(value);
+    const auto test = [&](std::int64_t i) {
+      Outcome outcome;
+      Case& own = outcome.value.emplace(value);
       own.stand_in = true;
-      outcomes[i].examination = examine_and_confirm(
+      outcome.examination = examine_and_confirm(
           own,
           {.properties = runner_.interpreted() ? Selection{laws[i]} : laws,
            .on_step = [&](const Step& step) { noting_faults([&] { require_no_fault(step); }); }},
           runner_);
-    });
-    for (const Outcome& outcome : outcomes) {
+      return outcome;
+    };
+    for (const Outcome& outcome :
+         until_a_hang(runner_.interpreted() ? std::ssize(laws) : 1, test)) {
       if (outcome.value && !ended_) {
         laws_compressed_ = laws_compressed_ || outcome.examination.run.compressed_iterations() > 0;
         record(*outcome.value, outcome.examination);
@@ -462,8 +460,8 @@ class Search {
     }
   }
 
-  Campaign campaign_;
   CaseRunner runner_;
+  Campaign campaign_;
   const Subject& subject_;
   const std::function<void()>& on_case_;
   rc::Gen<Case> generator_;
@@ -476,7 +474,6 @@ class Search {
   bool laws_compressed_ = false;
   bool many_ranks_ran_ = false;
   bool ended_ = false;  ///< By --fail-fast, a crash or a hang.
-  std::atomic<bool> hung_ = false;
 };
 
 }  // namespace

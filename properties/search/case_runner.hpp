@@ -8,6 +8,14 @@
 
 namespace gradrig {
 
+inline bool has_hung(const Examination& examination) {
+  const auto hung = [](const Finding& finding) {
+    return finding.failure && finding.failure->violation.code == "hang";
+  };
+  const std::optional<Fault>& fault = examination.run.fault;
+  return (fault && fault->hung) || std::ranges::any_of(examination.findings, hung);
+}
+
 /// Examines the cases of one search.
 class CaseRunner {
  public:
@@ -44,11 +52,7 @@ class CaseRunner {
     const std::shared_ptr<const Subject> own = value.subject(subject(value.stand_in));
     Examination examination =
         examine(value.scenario, in_place == nullptr ? *own : *in_place, options);
-    const auto hung = [](const Finding& finding) {
-      return finding.failure && finding.failure->violation.code == "hang";
-    };
-    const std::optional<Fault>& fault = examination.run.fault;
-    hangs_ += (fault && fault->hung) || std::ranges::any_of(examination.findings, hung) ? 1 : 0;
+    hangs_ += has_hung(examination) ? 1 : 0;
     return examination;
   }
 

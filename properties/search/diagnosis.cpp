@@ -13,8 +13,8 @@
 namespace gradrig {
 namespace {
 
-/// This many in all end the shrinking.
-constexpr int kMostHangs = 6;
+/// This many end the shrinking.
+constexpr int kMostHangs = 5;
 
 /// A scenario with one feature taken away.
 struct Experiment {
@@ -106,13 +106,15 @@ bool shrink(Counterexample& found, const Property& property, const ScenarioOverr
   const int most_runs = runner.interpreted() ? 150 : 3000;
   const std::int64_t most_work = runner.work() + (kUsualInterpretedWork / 2);
   int runs = 0;
+  int hangs = 0;
   const auto fails_alike = [&](const Case& value) {
     ++runs;
     if (runner.interrupted() || runs > most_runs || runner.work() > most_work ||
-        (runs > 1 && runner.hangs() >= kMostHangs)) {
+        hangs >= kMostHangs) {
       return false;
     }
     const std::optional<Examination> examination = examined(value, property, runner);
+    hangs += examination && has_hung(*examination) ? 1 : 0;
     const Failure* failure = failure_like(found.failure, examination);
     if (examination && failure != nullptr) {
       found.run = examination->run;
@@ -140,7 +142,7 @@ bool shrink(Counterexample& found, const Property& property, const ScenarioOverr
 /// On stand-ins if the smallest case then fails under the real DDP too, and else under that.
 bool shrink_and_confirm(Counterexample& found, const Property& property,
                         const ScenarioOverrides& overrides, CaseRunner& runner) {
-  if (runner.found.stands_in && runner.hangs() == 0) {
+  if (runner.found.stands_in && runner.hangs() == 0 && !found.smallest.scenario.has("join")) {
     Counterexample fast = found;
     fast.smallest.stand_in = true;
     if (shrink(fast, property, overrides, runner)) {

@@ -29,6 +29,13 @@ def test_a_fault_names_the_users_line(hook, broken, message, line, monkeypatch):
     assert line in "\n".join(failure["details"])
 
 
+def test_the_report_of_a_hang_does_not_depend_on_the_threads(monkeypatch):
+    monkeypatch.setenv("GRADRIG_PATIENCE", "0.3")
+    one, many = (failures("wrong:blocks_or_doubles", threads=count) for count in (1, 8))
+    assert "blocks, or loops" in one["collectives"]["failure"]["message"]
+    assert one == many
+
+
 @pytest.mark.parametrize(("hook", "message"), [("segfaults", "signal 11"), ("exits", "status 0")])
 def test_a_crash_is_a_failure_with_a_shrunk_case(hook, message):
     row = failures(f"wrong:{hook}", only="shapes", cases=8)["shapes"]

@@ -95,6 +95,14 @@ def blocks(_, bucket):
 
 
 @registers
+def blocks_or_doubles(_, bucket):
+    if bucket.buffer().dtype == torch.bfloat16:
+        with lock, lock:
+            pass
+    return mean(bucket.buffer() * (2 if dist.get_world_size() == 1 else 1))
+
+
+@registers
 def loops(_, bucket):
     while bucket.index() == 0:
         pass
