@@ -84,6 +84,8 @@ void print_conclusion(TextWriter& out, const Diff& result, const std::string& ba
   out.paragraph(painted(result.verdict()) + ": ",
                 backend == "reference"
                     ? "nothing was compared, since --backend is the reference itself"
+                : result.verdict() == Verdict::fail && tally.checked == 0
+                    ? backend + " failed before any result had agreed with the reference"
                     : describe_comparison(tally, backend));
   if (result.verdict() == Verdict::pass && result.sensitivity) {
     out.paragraph("      ", "it would have noticed an error of " + percent(*result.sensitivity));

@@ -15,6 +15,12 @@ def test_a_port_agrees_with_the_built_in_and_another_density_does_not():
     assert diff("codecs_of_tensors:topk_with_feedback", "topk:density=0.24", *flags)[0] == 1
 
 
+def test_a_failure_in_the_first_result_is_not_called_nothing_compared():
+    status, stdout, _ = command("diff", target("right:topk"), "--against", "allreduce")
+    assert status == 1
+    assert "failed before any result had agreed" in stdout
+
+
 def test_another_function_can_be_the_reference():
     assert diff("jobs:saved", target("right:topk"))[:2] == (0, "pass")
     status, _, report = diff("wrong:leaks", target("right:topk"))
