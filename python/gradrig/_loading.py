@@ -23,12 +23,20 @@ class CudaAtImportError(InputError):
     """The file cannot be loaded without CUDA."""
 
 
-def _require_arguments(function: Register, name: str, argument: str | None) -> None:
+def accepts(function: Callable[..., object], arguments: int) -> bool:
     try:
-        inspect.signature(function).bind(*([] if argument is None else [argument]))
+        inspect.signature(function).bind(*range(arguments))
     except TypeError:
+        return False
+    except ValueError:  # A built-in has no signature.
+        pass
+    return True
+
+
+def _require_arguments(function: Register, name: str, argument: str | None) -> None:
+    if not accepts(function, 0 if argument is None else 1):
         wanted = "no argument" if argument is None else f"one argument, {argument}"
-        raise InputError(f"{name!r} must take {wanted}; or choose another --kind") from None
+        raise InputError(f"{name!r} must take {wanted}; or choose another --kind")
 
 
 def name_of(function: Register) -> str:

@@ -192,11 +192,11 @@ class Rank:
             raise error
 
     def _require_nothing_in_flight(self, future: Any) -> None:
-        result = future.value()
-        for work in self._calls if isinstance(result, torch.Tensor) else []:
-            if not work.future.done() and any(
-                overlap(result, out) for out in work.operands.outputs
-            ):
+        in_flight = [work for work in self._calls if not work.is_done]
+        if not in_flight or not isinstance(result := future.value(), torch.Tensor):
+            return
+        for work in in_flight:
+            if any(overlap(result, output) for output in work.operands.outputs):
                 message = "the hook's result is ready before a collective that writes it is done"
                 raise HookError(message, self._number, [_line_of(work.call)], deadlock=True)
 

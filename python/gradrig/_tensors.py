@@ -1,6 +1,7 @@
 """Tensors as bytes, without NumPy, which has no bfloat16."""
 
 import ctypes
+import functools
 import math
 
 import torch
@@ -9,18 +10,22 @@ from gradrig._protocol import Parameter, Values
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 
+# ctypes.string_at would keep only 32 bits of the size.
+_bytes_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
+    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
+)
 
-def dtype_name(tensor: torch.Tensor) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
+
+@functools.cache
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def values_of(tensor: torch.Tensor) -> Values:
     dense = (
         tensor if tensor.is_cpu and tensor.is_contiguous() else tensor.detach().cpu().contiguous()
     )
-    # string_at would keep only 32 bits of the size.
-    memory = (ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())
-    return Values(dtype_name(dense), bytes(memory))
+    return Values(dtype_name(dense.dtype), _bytes_at(dense.data_ptr(), dense.nbytes))
 
 
 def gradient_of(parameter: Parameter, data: bytearray) -> torch.Tensor:

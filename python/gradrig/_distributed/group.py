@@ -1,5 +1,6 @@
 """A process group whose collectives wait for the core's scheduler."""
 
+import functools
 import itertools
 import sys
 from collections.abc import Callable, Sequence
@@ -25,6 +26,19 @@ def _operation(options: Any) -> str:
     if kind == dist.ReduceOp.PREMUL_SUM:
         return f"{PREMULTIPLIED} {float(asked.__getstate__()[1])!r}"
     return _OPERATIONS[kind]
+
+
+@functools.lru_cache(1024)
+def _described(
+    kind: str, operation: str | None, dtype: torch.dtype, count: int, uneven: bool
+) -> tuple[str, str, int]:
+    """With the dtype and the count for the core, to which all but 16 to 64-bit floats are bytes."""
+    name = dtype_name(dtype)
+    how = "" if operation is None else f" ({operation})"
+    description = f"{kind}{how} of {'' if uneven else f'{count:,} '}{name}"
+    if not dtype.is_floating_point or dtype.itemsize == 1:
+        name, count = "uint8", count * dtype.itemsize
+    return description, name, 0 if uneven else count
 
 
 def _listed(tensors: torch.Tensor | Tensors) -> Tensors:
@@ -224,12 +238,9 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         sized = sized or inputs
         if sized[0].is_sparse:
             raise UnsupportedError("a collective on a sparse tensor is not simulated")
-        dtype = dtype_name(sized[0])
-        count = sum(tensor.numel() for tensor in sized)
-        how = "" if operation is None else f" ({operation})"
-        description = f"{kind}{how} of {'' if uneven else f'{count:,} '}{dtype}"
-        if not sized[0].is_floating_point() or sized[0].element_size() == 1:
-            dtype, count = "uint8", count * sized[0].element_size()
+        description, dtype, count = _described(
+            kind, operation, sized[0].dtype, sum(map(torch.Tensor.numel, sized)), uneven
+        )
         label, size = (self._label, self._size) if route is None else (self._pair(*route), 2)
         file, line = call_site(sys._getframe())
         # FSDP's own gathers of the weights are not the compressor's.
@@ -238,7 +249,7 @@ class Group(_ProcessGroup):  # type: ignore[misc]
             description,
             kind == "all-reduce",
             dtype,
-            0 if uneven else count,
+            count,
             thread.bucket or 0,
             thread.bucket is not None and is_compressors,
             label,

@@ -51,9 +51,11 @@ class Work(_Handle):
         self.operation = operation
         self.whole: _Handle | None = None
         """Of which it is a part. Older PyTorch does not keep that alive."""
+        self.is_done = False
         self._value = value
 
     def complete(self) -> None:
+        self.is_done = True
         self.future.set_result(list(self._value()))
 
     def complete_alone(self) -> None:

@@ -1,12 +1,12 @@
 """`make()` returns `(compress, decompress)`. Each rank makes a pair for each parameter."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
 from gradrig._kinds.replica import Replica
+from gradrig._loading import accepts
 from gradrig._protocol import BucketRecord, Call, Feed, InputError
 from gradrig._rank_threads import in_users_step
 from gradrig._tensors import FLOATS, dtype_name
@@ -20,7 +20,7 @@ def _parts(message: Any, depth: int = 0) -> Iterator[tuple[str, int]]:
         dense = message.coalesce()
         yield from _parts([dense.indices(), dense.values()])
     elif isinstance(message, torch.Tensor) and message.dtype in FLOATS:
-        yield dtype_name(message), message.numel()
+        yield dtype_name(message.dtype), message.numel()
     elif hasattr(message, "nbytes"):
         yield "uint8", message.nbytes
     elif isinstance(message, bytes | bytearray):
@@ -38,13 +38,7 @@ def _parts(message: Any, depth: int = 0) -> Iterator[tuple[str, int]]:
 
 def _taking_the_message(decompress: Callable[..., object]) -> Callable[[Any], object]:
     """One that needs several arguments gets the message's items."""
-    try:
-        inspect.signature(decompress).bind("message")
-    except TypeError:
-        return lambda message: decompress(*message)
-    except ValueError:  # A built-in has no signature.
-        pass
-    return decompress
+    return decompress if accepts(decompress, 1) else lambda message: decompress(*message)
 
 
 class CodecReplica(Replica):

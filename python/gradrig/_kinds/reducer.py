@@ -1,6 +1,5 @@
 """`make(model)` returns a function that reduces the gradients."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -8,17 +7,10 @@ import torch
 import torch.distributed as dist
 
 from gradrig._kinds.layered import LayeredReplica
+from gradrig._loading import accepts
 from gradrig._protocol import BucketRecord, Feed, InputError
 from gradrig._rank_threads import in_users_step
 from gradrig._tensors import overlap, values_of
-
-
-def _needs_an_argument(function: Callable[..., Any]) -> bool:
-    try:
-        inspect.signature(function).bind()
-    except TypeError:
-        return True
-    return False
 
 
 def _fingerprint(gradient: torch.Tensor | None) -> object:
@@ -40,7 +32,7 @@ class ReducerReplica(LayeredReplica):
             if not callable(self._reduce):
                 raise InputError("with --kind reducer, the function must return a function")
             self._keeps_buffers = any(each.grad is not None for each in self._model.parameters())
-            self._takes_gradients = _needs_an_argument(self._reduce)
+            self._takes_gradients = not accepts(self._reduce, 0)
         given = self._backward(self._model, feed)
         parameters = self._parameters()
         gradients: list[Any] = [each.grad for each in parameters.values()]
