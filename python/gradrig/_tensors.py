@@ -10,11 +10,6 @@ from gradrig._protocol import Parameter, Values
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 
-# ctypes.string_at would keep only 32 bits of the size.
-_bytes_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
-    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
-)
-
 
 @functools.cache
 def dtype_name(dtype: torch.dtype) -> str:
@@ -25,7 +20,9 @@ def values_of(tensor: torch.Tensor) -> Values:
     dense = (
         tensor if tensor.is_cpu and tensor.is_contiguous() else tensor.detach().cpu().contiguous()
     )
-    return Values(dtype_name(dense.dtype), _bytes_at(dense.data_ptr(), dense.nbytes))
+    # string_at would keep only 32 bits of the size.
+    memory = (ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())
+    return Values(dtype_name(dense.dtype), bytes(memory))
 
 
 def gradient_of(parameter: Parameter, data: bytearray) -> torch.Tensor:
