@@ -11,6 +11,7 @@ set(GRADRIG_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/GradrigSanitize.cmake)
 
 add_subdirectory(sim)
 add_subdirectory(datasets)

@@ -38,6 +38,12 @@ void add_command(CLI::App& app, Command& command) {
         ->type_name("")
         ->required(operand->required);
   }
+  if (command.program) {
+    own.add_option("files", command.program->files,
+                   "Its sources, or a program that gradrig_add_sanitize_test has built")
+        ->type_name("")
+        ->required();
+  }
   for (const api::Setting& setting : command.settings.all()) {
     add_flag(own, command.settings, setting);
   }
@@ -50,6 +56,12 @@ bool is_flag(const std::string& next, const CLI::Option& option, const CLI::App&
          (next[1] == '-' || kind.starts_with("FILE") || kind == "FOLDER" ||
           command.get_option_no_throw(next) != nullptr ||
           command.get_option_no_throw("-" + next) != nullptr);
+}
+
+/// As -Iinclude is.
+bool is_joined_to_value(const std::string& word, const CLI::App& command) {
+  const CLI::Option* option = command.get_option_no_throw(word.substr(0, 2));
+  return option != nullptr && option->get_items_expected_max() > 0;
 }
 
 [[noreturn]] void reject_missing_value(const std::string& name, const std::string& next) {
@@ -73,7 +85,8 @@ void reject_slips(const CLI::App& app, std::span<const char* const> words) {
       if (word == name + "=" || is_flag(next, *option, *command)) {
         reject_missing_value(name, next);
       }
-    } else if (word.size() > 2 && word[0] == '-' && word[1] != '-') {
+    } else if (word.size() > 2 && word[0] == '-' && word[1] != '-' &&
+               !is_joined_to_value(word, *command)) {
       throw InputError(fmt::format("{} is no flag; flags begin with two dashes, as in -{}",
                                    quote(word), printable(name)));
     } else if (command == &app) {
@@ -106,6 +119,19 @@ void reject_leftovers(CLI::App& app) {
                                quote(word), suggestion(word, known), app.get_name()));
 }
 
+/// Gives them to the command that takes them.
+std::span<const char* const> without_programs_arguments(std::span<const char* const> words,
+                                                        const Commands& commands) {
+  const auto dashes = std::ranges::find(words, std::string_view("--"));
+  for (const std::unique_ptr<Command>& command : commands) {
+    if (command->program && dashes != words.end() && command->name == words[1]) {
+      command->program->arguments.assign(dashes + 1, words.end());
+      return {words.begin(), dashes};
+    }
+  }
+  return words;
+}
+
 }  // namespace
 
 Command* parse_command_line(std::span<const char* const> words, const std::string& program,
@@ -118,6 +144,7 @@ Command* parse_command_line(std::span<const char* const> words, const std::strin
   }
   app.footer(
       fmt::format("Each command has its own help, with an example:\n  {} check --help", program));
+  words = without_programs_arguments(words, commands);
   reject_slips(app, words);
   try {
     app.parse(static_cast<int>(words.size()), words.data());

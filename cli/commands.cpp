@@ -181,6 +181,30 @@ class Repro final : public Command {
   bool all_ = false;
 };
 
+class Sanitize final : public Command {
+ public:
+  Sanitize()
+      : Command("sanitize",
+                "Run a CUDA program on the emulator, and report its races and bad accesses",
+                " quantise.cu main.cu -I include -- arguments") {
+    program.emplace(Program{options_.files, options_.arguments});
+    settings.group("Options");
+    settings.repeated("-I", "FOLDER", options_.include_folders, "Look for headers there too");
+    settings.repeated("-D", "NAME[=VALUE]", options_.definitions, "Define a macro");
+    outputs.add_settings(settings, {});
+    add_strict_setting();
+  }
+
+  ExitStatus run() override {
+    const api::SanitizeResult result = api::run_sanitized(options_);
+    deliver(result);
+    return result.verdict() == Verdict::unsupported ? kBadInput : status_for(result.verdict());
+  }
+
+ private:
+  api::SanitizeOptions options_;
+};
+
 class List final : public Command {
  public:
   List()
@@ -241,6 +265,7 @@ Commands program_commands() {
   all.push_back(std::make_unique<RunOnce>());
   all.push_back(std::make_unique<Train>());
   all.push_back(std::make_unique<Repro>());
+  all.push_back(std::make_unique<Sanitize>());
   all.push_back(std::make_unique<List>());
   return all;
 }

@@ -24,6 +24,12 @@ class Command {
     bool required = true;
   };
 
+  /// For a command that builds and runs one. Its arguments follow `--`.
+  struct Program {
+    std::vector<std::string>& files;
+    std::vector<std::string>& arguments;
+  };
+
   Command(std::string name, std::string summary, std::string example)
       : name(std::move(name)), summary(std::move(summary)), example(std::move(example)) {}
   virtual ~Command() = default;
@@ -34,6 +40,7 @@ class Command {
   std::string summary;
   std::string example;
   std::optional<Operand> operand;
+  std::optional<Program> program;
   api::Settings settings;
   /// Set once this process is one rank of an MPI job.
   Communicator* peers = nullptr;

@@ -42,18 +42,11 @@ function(_gradrig_add_module target)
   target_link_options(${target} PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
 endfunction()
 
-# Each file is included from a .cpp, so the project's own use of it keeps its language.
 function(_gradrig_add_emulated_module target)
-  set(wrappers "")
-  foreach(source IN LISTS ARGN)
-    cmake_path(ABSOLUTE_PATH source)
-    list(LENGTH wrappers number)
-    set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${target}.${number}.cpp)
-    file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${source}\"\n")
-    list(APPEND wrappers ${wrapper})
-  endforeach()
-  _gradrig_add_module(${target} ${wrappers})
+  _gradrig_as_cpp(sources ${target} ${ARGN})
+  _gradrig_add_module(${target} ${sources})
   target_link_libraries(${target} PRIVATE gradrig::emulator)
+  _gradrig_instrument(${target})
 endfunction()
 
 # nvcc is called directly, so the project need not enable the CUDA language.

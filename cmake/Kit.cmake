@@ -26,6 +26,7 @@ include(cmake/GradrigPlugin.cmake)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME kit)
 install(TARGETS gradrig gradrig_check gradrig_sim gradrig_kit gradrig_nvcc gradrig_emulator EXPORT gradrig
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib/gradrig ARCHIVE DESTINATION lib/gradrig)
+install(TARGETS gradrig_compile_cuda EXPORT gradrig RUNTIME DESTINATION lib/gradrig)
 install(DIRECTORY ${public_headers} gpu/include/ DESTINATION include)
 install(DIRECTORY gpu/emulator/include/ DESTINATION include/gradrig/emulator)
 install(DIRECTORY gpu/nvcc/include/ DESTINATION include/gradrig/nvcc)
@@ -34,7 +35,7 @@ install(FILES LICENSE DESTINATION share/doc/gradrig)
 install(EXPORT gradrig NAMESPACE gradrig:: FILE gradrigTargets.cmake DESTINATION lib/cmake/gradrig)
 write_basic_package_version_file(gradrigConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 configure_file(cmake/gradrigConfig.cmake.in gradrigConfig.cmake @ONLY)
-install(FILES cmake/GradrigPlugin.cmake ${PROJECT_BINARY_DIR}/gradrigConfig.cmake
+install(FILES cmake/GradrigPlugin.cmake cmake/GradrigSanitize.cmake ${PROJECT_BINARY_DIR}/gradrigConfig.cmake
   ${PROJECT_BINARY_DIR}/gradrigConfigVersion.cmake DESTINATION lib/cmake/gradrig)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -9,6 +9,8 @@ function(gradrig_add_backend_module name library)
   gradrig_install_module(${name})
 endfunction()
 
+add_subdirectory(sanitize)
+add_subdirectory(compiler)
 add_subdirectory(emulator)
 
 if(GRADRIG_HAS_CUDA)

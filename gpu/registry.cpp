@@ -10,7 +10,8 @@
 
 namespace gradrig::gpu {
 
-Backend make_backend(std::string name, void (*before_run)(std::uint64_t, Communicator*)) {
+Backend make_backend(std::string name, void (*before_run)(std::uint64_t, Communicator*),
+                     const std::function<CodecFactory(const CodecFactory&)>& wrap_codec) {
   Backend backend{
       .name = std::move(name),
       .hooks =
@@ -30,11 +31,13 @@ Backend make_backend(std::string name, void (*before_run)(std::uint64_t, Communi
             }
             return connect(request);
           },
-      .compose = compose<DeviceArithmetic>,
+      .compose =
+          [wrap_codec](const CodecSpec& spec, const CodecFactory& codec) {
+            return compose<DeviceArithmetic>(spec, wrap_codec(codec));
+          },
       .on_gpu = true,
   };
-  compose_all<DeviceArithmetic>(backend.hooks,
-                                {sparse_codecs(), quantiser_codecs(), sign_codecs()});
+  compose_all(backend.hooks, backend.compose, {sparse_codecs(), quantiser_codecs(), sign_codecs()});
   return backend;
 }
 

@@ -1,6 +1,6 @@
 #include "properties/diff.hpp"
 
-#include "properties/checks/backend.hpp"
+#include "properties/compare_steps.hpp"
 
 namespace gradrig {
 namespace {

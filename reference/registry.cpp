@@ -35,7 +35,7 @@ std::vector<Compressor> with_specs(std::vector<Compressor> all) {
 }
 
 ByName<HookFactory> with_codecs(ByName<HookFactory> hooks) {
-  compose_all<HostArithmetic>(hooks, {sparse_codecs(), quantiser_codecs(), sign_codecs()});
+  compose_all(hooks, compose<HostArithmetic>, {sparse_codecs(), quantiser_codecs(), sign_codecs()});
   return hooks;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/api.hpp"
+#include "api/sanitize.hpp"
 
 namespace gradrig::report {
 
@@ -49,6 +50,9 @@ std::string html(const api::RunResult& result, const Style& style);
 std::string text(const api::TrainResult& result, const Style& style);
 std::string json(const api::TrainResult& result, const Style& style);
 std::string html(const api::TrainResult& result, const Style& style);
+
+std::string text(const api::SanitizeResult& result, const Style& style);
+std::string json(const api::SanitizeResult& result, const Style& style);
 
 /// What `list` shows.
 std::string text(api::Registry& registry, const Style& style);

@@ -37,11 +37,11 @@ HookFactory compose(const CodecSpec& spec, const CodecFactory& codec) {
 }
 
 /// Adds a hook for each codec, which has the name of a built-in design.
-template <typename ArithmeticType>
-void compose_all(ByName<HookFactory>& hooks, const std::vector<ByName<CodecFactory>>& families) {
+inline void compose_all(ByName<HookFactory>& hooks, const decltype(Backend::compose)& make_hook,
+                        const std::vector<ByName<CodecFactory>>& families) {
   for (const ByName<CodecFactory>& family : families) {
     for (const auto& [name, codec] : family) {
-      hooks[name] = compose<ArithmeticType>(spec_named(name), codec);
+      hooks[name] = make_hook(spec_named(name), codec);
     }
   }
 }

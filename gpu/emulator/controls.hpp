@@ -3,7 +3,10 @@
 #include <emulator_api.h>
 
 #include <cstdint>
+#include <span>
+#include <vector>
 
+#include "sim/base/kernel_finding.hpp"
 #include "sim/collectives/communicator.hpp"
 
 // Controls that real CUDA does not have.
@@ -13,6 +16,14 @@ namespace gradrig::emulator {
 /// Forgets an earlier fault, as a new process would, and seeds the order of blocks and warps.
 /// `peers` stand in for the network between the processes of ncclCommInitRank.
 GRADRIG_EMULATOR_API void begin_run(std::uint64_t seed, Communicator* peers = nullptr);
+
+/// What has been found since the last call.
+GRADRIG_EMULATOR_API std::vector<KernelFinding> take_findings();
+
+using Slice = std::span<const std::byte>;
+
+/// In an allocation that holds any of these, the kernels launched from now on may use only these.
+GRADRIG_EMULATOR_API void confine_kernels(std::vector<Slice> slices);
 
 /// By default there is a device for every rank that a run can have.
 GRADRIG_EMULATOR_API void set_device_count(int count);

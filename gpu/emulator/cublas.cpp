@@ -4,6 +4,7 @@
 
 #include "gpu/emulator/elements.hpp"
 #include "gpu/emulator/machine.hpp"
+#include "gpu/emulator/memory.hpp"
 #include "gpu/emulator/streams.hpp"
 #include "sim/base/dtypes.hpp"
 
@@ -11,7 +12,7 @@
 
 namespace gradrig::emulator {
 
-struct BlasHandle {
+struct cublasContext {
   int device = 0;
   cudaStream_t stream = nullptr;
   cublasMath_t mode = CUBLAS_DEFAULT_MATH;
@@ -19,9 +20,9 @@ struct BlasHandle {
 
 namespace {
 
-template <typename Body>
-cublasStatus_t blas_api(Body body) {
-  return attempt(body) ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
+cublasStatus_t blas_api(const std::function<void()>& body,
+                        const void* call_site = __builtin_return_address(0)) {
+  return attempt_call(body, call_site) ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }
 
 DType dtype_of(cudaDataType_t type) {
@@ -64,13 +65,19 @@ struct Operand {
     }
   }
 
+  [[nodiscard]] Tensor column_at(std::int64_t j, Kind kind) const {
+    Operand rest = *this;
+    rest.advance(j * leading);
+    return exposed_elements(rest.data, dtype, rows, kind);
+  }
+
   /// Its columns end to end, or its rows.
   template <typename Real>
   [[nodiscard]] std::vector<Real> packed(bool by_rows) const {
     std::vector<Real> all(rows * columns);
     std::vector<double> column(rows);
     for (std::int64_t j = 0; j < columns && rows > 0; ++j) {
-      exposed_elements(data, dtype, extent()).read(j * leading, column);
+      column_at(j, Kind::read).read(0, column);
       for (std::int64_t i = 0; i < rows; ++i) {
         all[by_rows ? (i * columns) + j : (j * rows) + i] = static_cast<Real>(column[i]);
       }
@@ -111,22 +118,22 @@ struct Gemm {
   void run(Real alpha, Real beta) const {
     const std::vector<Real> rows = a.packed<Real>(!transpose_a);
     const std::vector<Real> columns = b.packed<Real>(transpose_b);
-    const Tensor output = exposed_elements(c.data, c.dtype, c.extent());
     std::vector<double> column(c.rows);
     for (std::int64_t j = 0; j < c.columns; ++j) {
-      output.read(j * c.leading, column);
+      const Tensor output = c.column_at(j, Kind::write);
+      output.read(0, column);
       for (std::int64_t i = 0; i < c.rows; ++i) {
         const Real product = alpha * dot(rows.data() + (i * k), columns.data() + (j * k), k);
         column[i] = beta == 0 ? product : product + (beta * static_cast<Real>(column[i]));
       }
-      output.write(j * c.leading, column);
+      output.write(0, column);
     }
   }
 
   template <typename Real>
   [[nodiscard]] Operation operation(const void* alpha, const void* beta) const {
-    return {[*this, alpha = *static_cast<const Real*>(alpha),
-             beta = *static_cast<const Real*>(beta)] { run(alpha, beta); }};
+    return {"cuBLAS", [*this, alpha = *static_cast<const Real*>(alpha),
+                       beta = *static_cast<const Real*>(beta)] { run(alpha, beta); }};
   }
 
   void enqueue(Stream& stream, bool wide, const void* alpha, const void* beta) const {
@@ -134,7 +141,8 @@ struct Gemm {
     b.validate("B", stream.device);
     c.validate("C", stream.device);
     if (c.extent() > 0) {
-      stream.queue.push_back(wide ? operation<double>(alpha, beta) : operation<float>(alpha, beta));
+      emulator::enqueue(stream,
+                        wide ? operation<double>(alpha, beta) : operation<float>(alpha, beta));
     }
   }
 };
@@ -146,11 +154,11 @@ const char* cublasGetStatusString(cublasStatus_t status) {
 }
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  return blas_api([&] { *handle = new BlasHandle{machine().device}; });
+  return blas_api([&] { *handle = new cublasContext{machine().device}; });
 }
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
-  const std::unique_ptr<BlasHandle> owned(handle);
+  const std::unique_ptr<cublasContext> owned(handle);
   if (handle->device != machine().device) {
     // Nothing can act on a destructor's status, so the next call reports it.
     machine().fault("a cuBLAS handle was destroyed while another device was current");
@@ -171,6 +179,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
                             cudaDataType_t a_type, int lda, const void* b, cudaDataType_t b_type,
                             int ldb, const void* beta, void* c, cudaDataType_t c_type, int ldc,
                             cublasComputeType_t compute_type, cublasGemmAlgo_t algorithm) {
+  machine().call_site = __builtin_return_address(0);
   return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, 0, b,
                                     b_type, ldb, 0, beta, c, c_type, ldc, 0, 1, compute_type,
                                     algorithm);
@@ -192,7 +201,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(
     const bool wide = compute_type == CUBLAS_COMPUTE_64F;
     require(wide == (a_type == CUDA_R_64F) && (c_type == a_type || (c_type == CUDA_R_32F && !wide)),
             "the types of A, C and the computation do not go together");
-    require(device_of(alpha) < 0 && device_of(beta) < 0, "alpha and beta must be in host memory");
+    require(host_can_use(alpha) && host_can_use(beta), "alpha and beta must be in host memory");
 
     const bool transpose_a = op_a == CUBLAS_OP_T;
     const bool transpose_b = op_b == CUBLAS_OP_T;

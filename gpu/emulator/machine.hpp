@@ -3,10 +3,12 @@
 #include <cuda_runtime.h>
 #include <fmt/format.h>
 
+#include <functional>
 #include <stdexcept>
 #include <string>
 
 #include "gpu/emulator/controls.hpp"
+#include "gpu/emulator/per_thread.hpp"
 
 namespace gradrig::emulator {
 
@@ -32,6 +34,11 @@ struct Machine {
   std::uint64_t kernels_run = 0;
   Costs costs{};
   int open_nccl_groups = 0;
+  bool reverses_order = false;  ///< Of the blocks, warps and lanes that the seed gives.
+  std::size_t most_dynamic_shared_bytes = cudaDeviceProp().sharedMemPerBlock;
+  std::vector<Slice> slices{};  ///< As set by confine_kernels().
+  /// Where the program made its latest call.
+  const void* call_site = nullptr;
 
   cudaError_t last_error = cudaSuccess;
   std::string message;
@@ -46,22 +53,23 @@ struct Machine {
   }
 };
 
-Machine& machine();
+inline Machine& machine() { return per_thread<Machine>(); }
 
-/// Runs the body of an API call. Returns false, and keeps the cause, if it fails.
-template <typename Body>
-bool attempt(const Body& body) {
-  try {
-    if (!machine().faulted) {
-      body();
-    }
-  } catch (const Misuse& misuse) {
-    if (!machine().faulted) {
-      machine().message = misuse.what();
-    }
-    return false;
-  }
-  return !machine().faulted;
-}
+/// Returns false, and keeps the cause, if `body` fails.
+bool attempt(const std::function<void()>& body);
+
+/// Runs the body of an API call that the program made at `call_site`.
+bool attempt_call(const std::function<void()>& body, const void* call_site);
+
+/// As a default argument, `call_site` is the address to which the API function itself returns.
+cudaError_t api(const std::function<void()>& body,
+                const void* call_site = __builtin_return_address(0));
+/// For calls that release something, which must work on a faulted machine too.
+cudaError_t releasing_api(const std::function<void()>& body,
+                          const void* call_site = __builtin_return_address(0));
+/// Keeps the error for cudaGetLastError.
+cudaError_t failure(cudaError_t error);
+
+void require_no_open_group(std::string_view call);
 
 }  // namespace gradrig::emulator

@@ -3,13 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <deque>
 #include <map>
-#include <mutex>
-#include <span>
-#include <vector>
 
+#include "gpu/emulator/detector/accesses.hpp"
+#include "gpu/emulator/execution/signals.hpp"
 #include "gpu/emulator/machine.hpp"
 
 namespace gradrig::emulator {
@@ -17,217 +15,154 @@ namespace {
 
 /// NaN in every floating-point type.
 constexpr std::byte kPoison{0xFF};
-/// Alternates with the poison in the few bytes round an allocation that no guard page can cover.
-/// That is another NaN, so that poison copied past the end shows.
-constexpr std::byte kEdgeLow{0xF9};
-constexpr std::size_t kEdge = 64;
-/// The widest load. Hardware aligns to 256, which would hide short overruns.
-constexpr std::size_t kAlignment = 16;
+/// Alternates with that round the data, and in memory that the host can write unseen. It is another
+/// NaN, which no program is likely to write.
+constexpr std::byte kRarePoison{0xF9};
+/// Only address space. An overrun is unlikely to jump it and land exactly in other data.
+constexpr std::size_t kLeastGap = std::size_t{1} << 20U;
+/// They stay reserved, or the host would soon be given their addresses.
+constexpr std::size_t kFreedRegionsKept = 256;
 
 std::size_t round_up(std::size_t size, std::size_t step) { return (size + step - 1) / step * step; }
 
-std::size_t page_size() { return sysconf(_SC_PAGESIZE); }
-
-/// A guard page, the pages that hold the data at their very end, and another guard page.
-struct Allocation {
-  std::span<std::byte> mapping;
-  std::span<std::byte> data;
-  int device = 0;
-  bool exposed = false;
-
-  [[nodiscard]] std::span<std::byte> pages() const {
-    return mapping.subspan(page_size(), mapping.size() - (2 * page_size()));
-  }
-  [[nodiscard]] std::array<std::span<std::byte>, 2> edges() const {
-    return {{{data.data() - kEdge, kEdge},
-             {std::to_address(data.end()), std::to_address(pages().end())}}};
-  }
-};
-
-std::byte edge_value(const std::byte& place) {
-  return reinterpret_cast<std::uintptr_t>(&place) % 2 == 0 ? kEdgeLow : kPoison;
+std::byte poison_at(const std::byte& place) {
+  return reinterpret_cast<std::uintptr_t>(&place) % 2 == 0 ? kRarePoison : kPoison;
 }
-
-bool contains(std::span<std::byte> range, const void* pointer) {
-  return !std::less<const void*>{}(pointer, range.data()) &&
-         std::less<const void*>{}(pointer, std::to_address(range.end()));
-}
-
-/// The latest freed mappings. They stay reserved and protected, or the host would soon be given
-/// their addresses, and a kernel that used one would go unnoticed.
-class Quarantine {
- public:
-  Quarantine() = default;
-  Quarantine(const Quarantine&) = delete;
-  Quarantine& operator=(const Quarantine&) = delete;
-  ~Quarantine() { shrink_to(0); }
-
-  void add(std::span<std::byte> mapping) {
-    constexpr std::size_t kMostBytes = std::size_t{4} << 20U;
-    shrink_to(kMostBytes);
-    mappings_.push_back(mapping);
-    bytes_ += mapping.size();
-  }
-
- private:
-  void shrink_to(std::size_t most) {
-    for (; bytes_ > most; mappings_.pop_front()) {
-      munmap(mappings_.front().data(), mappings_.front().size());
-      bytes_ -= mappings_.front().size();
-    }
-  }
-
-  std::deque<std::span<std::byte>> mappings_;
-  std::size_t bytes_ = 0;
-};
 
 struct Heap {
-  Quarantine freed;
-  std::map<const void*, Allocation, std::greater<>> by_start;
-  std::vector<Allocation*> exposed;
-  RunningKernel kernel;
-
-  Allocation* find(const void* pointer) {
-    const auto found = by_start.lower_bound(pointer);
-    return found != by_start.end() && contains(found->second.mapping, pointer) ? &found->second
-                                                                               : nullptr;
-  }
-
-  void expose(Allocation& allocation, std::span<std::byte> range) {
-    if (mprotect(range.data(), range.size(), PROT_READ | PROT_WRITE) != 0) {
-      throw std::bad_alloc();
-    }
-    if (!std::exchange(allocation.exposed, true)) {
-      exposed.push_back(&allocation);
+  Heap() = default;
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+  ~Heap() {
+    for (const auto& [start, region] : by_start) {
+      munmap(region.mapping.data(), region.mapping.size());
     }
   }
+
+  std::map<const void*, Region, std::greater<>> by_start;
+  std::deque<std::span<std::byte>> freed;
+  std::vector<Region*> exposed;
 };
 
-Heap& heap() {
-  thread_local Heap heap;
-  return heap;
-}
+Heap& heap() { return per_thread<Heap>(); }
 
-std::string overrun(const Allocation& allocation) {
-  return fmt::format("a kernel went outside an allocation of {} bytes", allocation.data.size());
-}
-
-struct sigaction previous_handler;
-
-// The signal is raised by a plain load or store, never inside the emulator's or the allocator's
-// own bookkeeping, so the handler may use both.
-void on_bad_access(int signal, siginfo_t* info, void* context) {
-  Allocation* allocation = heap().find(info->si_addr);
-  const RunningKernel kernel = heap().kernel;
-  // A kernel is aborted by leaving the handler, and then nothing else would unblock the signal.
-  const auto abort_kernel = [&](std::string cause) {
-    machine().fault(std::move(cause));
-    pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
-    kernel.abort();
-  };
-  if (kernel.abort == nullptr && allocation == nullptr) {
-    sigaction(signal, &previous_handler, nullptr);  // Not ours: the access now repeats and crashes.
-  } else if (kernel.abort == nullptr) {
-    machine().fault("the host read or wrote device memory");
-    heap().expose(*allocation, allocation->mapping);
-  } else if (allocation == nullptr) {
-    abort_kernel("a kernel used an address that is in no allocation");
-  } else if (allocation->device != kernel.device) {
-    abort_kernel(fmt::format("a kernel on device {} used the memory of device {}", kernel.device,
-                             allocation->device));
-  } else if (!contains(allocation->pages(), info->si_addr)) {
-    abort_kernel(overrun(*allocation));
-  } else {
-    heap().expose(*allocation, allocation->pages());
-  }
-}
-
-void install_handler() {
-  struct sigaction action{};
-  action.sa_sigaction = on_bad_access;
-  action.sa_flags = SA_SIGINFO;
-  sigaction(SIGSEGV, &action, &previous_handler);
+bool protect(std::span<std::byte> pages, int protection) {
+  return mprotect(pages.data(), pages.size(), protection) == 0;
 }
 
 }  // namespace
 
-void* allocate(std::size_t bytes, int device) {
-  static std::once_flag installed;
-  std::call_once(installed, install_handler);
+std::string Region::description() const {
+  return name.empty() ? fmt::format("an allocation of {} bytes", data.size())
+                      : fmt::format("{}, which has {} bytes", name, data.size());
+}
 
+Region* allocate(Space space, std::size_t bytes, int device) {
+  install_signal_handlers();
+  if (bytes > cudaDeviceProp().totalGlobalMem * 64) {
+    return nullptr;
+  }
   const std::size_t padded = round_up(bytes, kAlignment);
-  const std::size_t size = round_up(padded + kEdge, page_size()) + (2 * page_size());
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const std::size_t size = round_up(padded + kAlignment, sysconf(_SC_PAGESIZE));
+  const std::size_t gap = kLeastGap + size;
+  void* start = mmap(nullptr, size + (2 * gap), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
     return nullptr;
   }
-  Allocation& allocation = heap().by_start[start];
-  allocation.mapping = {static_cast<std::byte*>(start), size};
-  allocation.data = allocation.pages().last(padded).first(bytes);
-  allocation.device = device;
-  std::ranges::fill(allocation.pages(), kPoison);
-  for (const std::span<std::byte> edge : allocation.edges()) {
-    for (std::byte& place : edge) {
-      place = edge_value(place);
-    }
+  const std::span mapping(static_cast<std::byte*>(start), size + (2 * gap));
+  const std::span pages = mapping.subspan(gap, size);
+  if (!protect(pages, PROT_READ | PROT_WRITE)) {
+    munmap(start, mapping.size());
+    return nullptr;
   }
-  mprotect(start, size, PROT_NONE);
-  return allocation.data.data();
+  Region& region = heap().by_start[start] = {.space = space,
+                                             .device = device,
+                                             .mapping = mapping,
+                                             .pages = pages,
+                                             .data = pages.last(padded).first(bytes),
+                                             .name = {},
+                                             .shadow = Shadow(bytes, space == Space::shared),
+                                             .users = {}};
+  if (region.host_can_use()) {
+    poison(region.data);
+    watch_host(region.mapping);
+  } else {
+    std::ranges::fill(region.data, kPoison);
+  }
+  poison({region.data.data() - kAlignment, kAlignment});
+  poison(pages.last(padded - bytes));
+  if (space == Space::global) {
+    protect(pages, PROT_NONE);
+  }
+  return &region;
 }
 
-void release(void* pointer) {
-  const Allocation* allocation = heap().find(pointer);
-  require(allocation != nullptr && allocation->data.data() == pointer,
-          "cudaFree was given a pointer that cudaMalloc did not return");
+void release(Region& region) {
   conceal();
-  const std::span<std::byte> mapping = allocation->mapping;
-  heap().by_start.erase(mapping.data());
-  heap().freed.add(mapping);
+  // Mapping it anew gives the pages back.
+  (void)mmap(region.pages.data(), region.pages.size(), PROT_NONE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  region.is_freed = true;
+  region.shadow = {};
+  forget_windows();
+  std::deque<std::span<std::byte>>& freed = heap().freed;
+  freed.push_back(region.mapping);
+  if (freed.size() > kFreedRegionsKept) {
+    munmap(freed.front().data(), freed.front().size());
+    heap().by_start.erase(freed.front().data());
+    freed.pop_front();
+  }
 }
 
-int device_of(const void* pointer) {
-  const Allocation* allocation = heap().find(pointer);
-  return allocation == nullptr ? -1 : allocation->device;
+void poison(std::span<std::byte> bytes) {
+  for (std::byte& place : bytes) {
+    place = poison_at(place);
+  }
+}
+
+bool is_poison(std::span<const std::byte> bytes) {
+  return std::ranges::all_of(bytes,
+                             [](const std::byte& place) { return place == poison_at(place); });
+}
+
+Region* region_near(const void* pointer) {
+  const auto found = heap().by_start.lower_bound(pointer);
+  return found != heap().by_start.end() && contains(found->second.mapping, pointer) ? &found->second
+                                                                                    : nullptr;
+}
+
+bool host_can_use(const void* pointer) {
+  const Region* region = region_near(pointer);
+  return region == nullptr || region->host_can_use();
 }
 
 void require_on_device(std::string_view what, const void* pointer, std::size_t bytes, int device) {
-  const Allocation* allocation = heap().find(pointer);
-  require(allocation != nullptr, "{} is not in device memory", what);
-  require(allocation->device == device, "{} is on device {}, but the work is on device {}", what,
-          allocation->device, device);
-  const std::ptrdiff_t offset = static_cast<const std::byte*>(pointer) - allocation->data.data();
-  require(offset >= 0 && offset + bytes <= allocation->data.size(),
-          "{} takes {} bytes from byte {} of an allocation of {}", what, bytes, offset,
-          allocation->data.size());
+  const Region* region = region_near(pointer);
+  require(region != nullptr && !region->is_freed, "{} is not in device memory", what);
+  require(region->device == device || region->space != Space::global,
+          "{} is on device {}, but the work is on device {}", what, region->device, device);
+  require(contains(region->data, pointer, bytes), "{} takes {} bytes from byte {} of {}", what,
+          bytes, static_cast<const std::byte*>(pointer) - region->data.data(),
+          region->description());
 }
 
-void expose(const void* pointer) {
-  Allocation* allocation = heap().find(pointer);
-  require(allocation != nullptr, "queued work uses memory that has been freed");
-  if (!allocation->exposed) {
-    heap().expose(*allocation, allocation->pages());
-  }
-}
-
-void check_edges() {
-  const auto intact = [](const std::byte& place) { return place == edge_value(place); };
-  for (const Allocation* allocation : heap().exposed) {
-    for (const std::span<std::byte> edge : allocation->edges()) {
-      if (!std::ranges::all_of(edge, intact)) {
-        machine().fault(overrun(*allocation));
-      }
+void expose(Region& region) {
+  if (region.space == Space::global && !std::exchange(region.is_exposed, true)) {
+    if (!protect(region.pages, PROT_READ | PROT_WRITE)) {
+      throw std::bad_alloc();
     }
+    heap().exposed.push_back(&region);
   }
 }
+
+std::span<Region* const> exposed_regions() { return heap().exposed; }
 
 void conceal() {
-  for (Allocation* allocation : heap().exposed) {
-    mprotect(allocation->mapping.data(), allocation->mapping.size(), PROT_NONE);
-    allocation->exposed = false;
+  for (Region* region : heap().exposed) {
+    protect(region->pages, PROT_NONE);
+    region->is_exposed = false;
   }
   heap().exposed.clear();
 }
-
-void set_running_kernel(RunningKernel kernel) { heap().kernel = kernel; }
 
 }  // namespace gradrig::emulator

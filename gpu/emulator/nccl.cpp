@@ -9,6 +9,7 @@
 
 #include "gpu/emulator/elements.hpp"
 #include "gpu/emulator/machine.hpp"
+#include "gpu/emulator/memory.hpp"
 #include "gpu/emulator/nccl_request.hpp"
 #include "gpu/emulator/streams.hpp"
 
@@ -91,10 +92,10 @@ void carry_out(const Match& match) {
 }
 
 /// The first stream runs the operation once all have come to it, and the others wait for that.
-void enqueue(Match match) {
+void enqueue_match(Match match) {
   const std::shared_ptr<World> world = match.front().comm.world;
   std::vector<std::shared_ptr<Stream>> streams;
-  Operation operation;
+  Operation operation{"NCCL"};
   for (Request& request : match) {
     require(request.count == match.front().count && request.type == match.front().type,
             "ranks {} and {} disagree on the count or the type", match.front().comm.rank,
@@ -109,9 +110,9 @@ void enqueue(Match match) {
   }
   operation.stalled = {world, &world->stalled};
   operation.run = [match = std::move(match)] { carry_out(match); };
-  streams.front()->queue.push_back(std::move(operation));
+  enqueue(*streams.front(), std::move(operation));
   for (const auto& stream : std::span(streams).subspan(1)) {
-    stream->queue.push_back({.after = {streams.front()->end()}});
+    enqueue(*stream, {.after = {streams.front()->end()}});
   }
 }
 
@@ -135,7 +136,7 @@ void launch_collectives(const std::vector<Request>& requests) {
       require(request.kind == first.kind && request.op == first.op && request.peer == first.peer,
               "ranks 0 and {} call different collectives", request.comm.rank);
     }
-    enqueue(std::move(match));
+    enqueue_match(std::move(match));
   }
 }
 
@@ -154,12 +155,14 @@ void launch_transfers(const std::vector<Request>& requests) {
             "hang",
             link.first, link.second);
     for (std::size_t i = 0; i < sends.size(); ++i) {
-      enqueue({sends[i], receives[i]});
+      enqueue_match({sends[i], receives[i]});
     }
   }
 }
 
-ncclResult_t submit(Request request, cudaStream_t stream) {
+ncclResult_t submit(Request request, cudaStream_t stream,
+                    const void* call_site = __builtin_return_address(0)) {
+  machine().call_site = call_site;
   ncclGroupStart();
   const ncclResult_t result = nccl_api([&] {
     request.stream = stream_of(stream).shared_from_this();

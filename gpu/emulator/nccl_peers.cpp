@@ -26,16 +26,15 @@ struct Membership {
 
 /// Copies the request's input to the host.
 void read_input(const Request& request, const Tensor& to) {
+  enqueue(*request.stream, {"NCCL", [=] { to.assign(request.input()); }});
   require(run_until(request.stream->end()), "the wait would never end: a collective has stalled");
-  to.assign(request.input());
-  conceal();
 }
 
 void queue_output(Request request, std::vector<Tensor> inputs) {
   const std::shared_ptr<Stream> stream = std::move(request.stream);
-  stream->queue.push_back({[request = std::move(request), inputs = std::move(inputs)] {
-    deliver({&request, 1}, inputs);
-  }});
+  enqueue(*stream, {"NCCL", [request = std::move(request), inputs = std::move(inputs)] {
+                      deliver({&request, 1}, inputs);
+                    }});
 }
 
 void run_collective(const Request& request) {

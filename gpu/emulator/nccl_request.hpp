@@ -10,6 +10,7 @@
 
 #include "gpu/emulator/elements.hpp"
 #include "gpu/emulator/machine.hpp"
+#include "gpu/emulator/memory.hpp"
 #include "gpu/emulator/streams.hpp"
 
 namespace gradrig::emulator {
@@ -62,13 +63,17 @@ struct Request {
     return kind == NcclKind::send ? 0
                                   : count * (kind == NcclKind::all_gather ? comm.world->size : 1);
   }
-  [[nodiscard]] Tensor input() const { return exposed_elements(from, dtype(), from_count()); }
-  [[nodiscard]] Tensor output() const { return exposed_elements(to, dtype(), to_count()); }
+  [[nodiscard]] Tensor input() const {
+    return exposed_elements(from, dtype(), from_count(), Kind::read);
+  }
+  [[nodiscard]] Tensor output() const {
+    return exposed_elements(to, dtype(), to_count(), Kind::write);
+  }
 };
 
-template <typename Body>
-ncclResult_t nccl_api(Body body) {
-  return attempt(body) ? ncclSuccess : ncclInvalidUsage;
+inline ncclResult_t nccl_api(const std::function<void()>& body,
+                             const void* call_site = __builtin_return_address(0)) {
+  return attempt_call(body, call_site) ? ncclSuccess : ncclInvalidUsage;
 }
 
 /// What starting a communicator does besides: it is counted, it logs, and it may fail or hang.

@@ -1,7 +1,10 @@
 #include "gpu/emulator/streams.hpp"
 
 #include <map>
+#include <set>
 
+#include "gpu/emulator/detector/findings.hpp"
+#include "gpu/emulator/detector/history.hpp"
 #include "gpu/emulator/machine.hpp"
 #include "gpu/emulator/memory.hpp"
 
@@ -13,11 +16,20 @@ struct Streams {
   /// In order of creation, so that no result depends on addresses.
   std::map<int, std::vector<std::weak_ptr<Stream>>> by_device;
   std::map<int, Stream*> defaults;
+  /// Kept until their device is next synchronised, which still waits for them.
+  std::set<std::shared_ptr<Stream>> destroyed;
 };
 
-Streams& streams() {
-  thread_local Streams streams;
-  return streams;
+Streams& streams() { return per_thread<Streams>(); }
+
+std::vector<std::shared_ptr<Stream>> streams_of(int device) {
+  std::vector<std::shared_ptr<Stream>> alive;
+  for (const std::weak_ptr<Stream>& entry : streams().by_device[device]) {
+    if (std::shared_ptr<Stream> stream = entry.lock()) {
+      alive.push_back(std::move(stream));
+    }
+  }
+  return alive;
 }
 
 bool reached(const Mark& mark) { return !mark.stream || mark.stream->finished >= mark.position; }
@@ -26,16 +38,20 @@ void run_next(Stream& stream) {
   const Operation operation = std::move(stream.queue.front());
   stream.queue.pop_front();
   ++stream.finished;
+  history().begin(operation.id);
   if (operation.run && !attempt(operation.run)) {
+    report_invalid_call(history().running()->call_site);
     machine().fault(machine().message);
   }
+  history().end();
 }
 
 }  // namespace
 
-Stream* create_stream() {
+Stream* create_stream(bool is_blocking) {
   const auto stream = std::make_shared<Stream>();
   stream->device = machine().device;
+  stream->is_blocking = is_blocking;
   auto& siblings = streams().by_device[stream->device];
   std::erase_if(siblings, std::mem_fn(&std::weak_ptr<Stream>::expired));
   siblings.push_back(stream);
@@ -46,13 +62,16 @@ Stream* create_stream() {
 void destroy_stream(Stream* stream) {
   require(stream != nullptr, "the default stream cannot be destroyed");
   run_until(stream_of(stream).end());
+  if (!history().is_synchronized(stream->latest)) {
+    streams().destroyed.insert(stream->shared_from_this());
+  }
   streams().by_handle.erase(stream);
 }
 
 Stream& stream_of(cudaStream_t handle) {
   if (handle == nullptr) {
     Stream*& stream = streams().defaults[machine().device];
-    stream = stream == nullptr ? create_stream() : stream;
+    stream = stream == nullptr ? create_stream(false) : stream;
     return *stream;
   }
   require(streams().by_handle.contains(handle), "the stream has been destroyed");
@@ -64,6 +83,28 @@ Stream& local_stream_of(cudaStream_t handle) {
   require(stream.device == machine().device, "the stream is on device {}, but device {} is current",
           stream.device, machine().device);
   return stream;
+}
+
+void enqueue(Stream& stream, Operation operation) {
+  if (Stream* legacy = streams().defaults[stream.device]; &stream == legacy) {
+    for (const std::shared_ptr<Stream>& other : streams_of(stream.device)) {
+      operation.after.push_back(other->is_blocking ? other->end() : Mark{});
+    }
+  } else if (stream.is_blocking && legacy != nullptr) {
+    operation.after.push_back(legacy->end());
+  }
+  std::vector<Tick> earlier{stream.latest};
+  std::ranges::transform(operation.after, std::back_inserter(earlier), &Mark::operation);
+  operation.id = stream.latest =
+      history().enqueue(operation.name, machine().call_site, stream.device, std::move(earlier));
+  stream.queue.push_back(std::move(operation));
+}
+
+Mark end_of(Stream& stream) {
+  if (stream.is_blocking || &stream == streams().defaults[stream.device]) {
+    enqueue(stream, {});
+  }
+  return stream.end();
 }
 
 bool run_until(const Mark& mark) {
@@ -94,14 +135,27 @@ bool run_until(const Mark& mark) {
   return goals.empty();
 }
 
-bool run_device(int device) {
-  bool finished = true;
-  for (const std::weak_ptr<Stream>& entry : streams().by_device[device]) {
-    if (const std::shared_ptr<Stream> stream = entry.lock()) {
-      finished = run_until(stream->end()) && finished;
-    }
+bool synchronize(const Mark& mark) {
+  const bool finished = run_until(mark);
+  if (finished) {
+    history().synchronize(mark.operation);
   }
   return finished;
+}
+
+bool synchronize_device(int device) {
+  bool finished = true;
+  for (const std::shared_ptr<Stream>& stream : streams_of(device)) {
+    finished = synchronize(stream->end()) && finished;
+    streams().destroyed.erase(stream);
+  }
+  return finished;
+}
+
+void synchronize_all_devices() {
+  for (const auto& [device, list] : streams().by_device) {
+    synchronize_device(device);
+  }
 }
 
 }  // namespace gradrig::emulator

@@ -1,7 +1,6 @@
-#include "properties/checks/backend.hpp"
-
 #include <fmt/format.h>
 
+#include "properties/compare_steps.hpp"
 #include "sim/base/text.hpp"
 #include "sim/step/comparison.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gradrig/collective.hpp>
+#include <gradrig/fault.hpp>
 #include <gradrig/hook.hpp>
 #include <memory>
 #include <span>
@@ -59,6 +60,8 @@ struct Backend {
       compose{};
   /// If so, all its runs are on one thread: NCCL can deadlock if several threads use one GPU.
   bool on_gpu = false;
+  /// Set if it checks its own kernels. Returns what it has found since the last call.
+  std::vector<Fault> (*take_findings)() = nullptr;
 };
 
 /// The factory of a hook whose constructor takes a HookSetup and then `arguments`.

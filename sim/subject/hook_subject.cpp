@@ -55,6 +55,9 @@ class HookRun final : public Run {
     step.layout = layout_;
     step.ranks.resize(scenario_.ranks);
     run_or_fault(step, input);
+    if (backend_.take_findings != nullptr) {
+      step.kernel_findings = backend_.take_findings();
+    }
     if (matcher_) {
       step.fault = matcher_->end_step(step.fault, step.iteration + 1 == scenario_.iterations);
     }
@@ -243,7 +246,10 @@ class HookRun final : public Run {
 }  // namespace
 
 Capabilities HookSubject::capabilities() const {
-  return {.shows = {.buckets = true, .collectives = true, .state = true},
+  return {.shows = {.buckets = true,
+                    .collectives = true,
+                    .state = true,
+                    .kernels = backend_.take_findings != nullptr},
           .has_contract = true,
           .any_ddp = true,
           .skipped_events = {},

@@ -17,8 +17,8 @@ enum cublasMath_t {
   CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION = 16,
 };
 
-struct BlasHandle;
-using cublasHandle_t = BlasHandle*;
+struct cublasContext;
+using cublasHandle_t = cublasContext*;
 
 GRADRIG_EMULATOR_API const char* cublasGetStatusString(cublasStatus_t status);
 GRADRIG_EMULATOR_API cublasStatus_t cublasCreate(cublasHandle_t* handle);

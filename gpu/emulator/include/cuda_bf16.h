@@ -1,17 +1,12 @@
 #pragma once
 
-#include <emulator_api.h>
-
-#include <cstdint>
+#include <cuda_fp16.h>
 
 namespace gradrig::emulator {
 
-/// Storage only: kernels convert to float on purpose.
-struct __nv_bfloat16 {
-  std::uint16_t bits;
-};
+GRADRIG_FLOAT16(__nv_bfloat16, bfloat16, 8)  // NOLINT: NVIDIA's names
 
-GRADRIG_EMULATOR_API __nv_bfloat16 __float2bfloat16_rn(float value);
-GRADRIG_EMULATOR_API float __bfloat162float(__nv_bfloat16 value);
+using nv_bfloat16 = __nv_bfloat16;
+using nv_bfloat162 = __nv_bfloat162;
 
 }  // namespace gradrig::emulator

@@ -1,17 +1,12 @@
 #pragma once
 
-#include <emulator_api.h>
-
-#include <cstdint>
+#include <builtins/float16.h>
 
 namespace gradrig::emulator {
 
-/// Storage only: kernels convert to float on purpose.
-struct __half {
-  std::uint16_t bits;
-};
+GRADRIG_FLOAT16(__half, half, 5)  // NOLINT: NVIDIA's names
 
-GRADRIG_EMULATOR_API __half __float2half_rn(float value);
-GRADRIG_EMULATOR_API float __half2float(__half value);
+using half = __half;
+using half2 = __half2;
 
 }  // namespace gradrig::emulator

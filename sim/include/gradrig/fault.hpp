@@ -42,6 +42,8 @@ struct Fault {
   /// Whether the run was given up after a wait of seconds, which a search must not repeat freely.
   bool hung = false;
   Cause cause = Cause::step;
+  /// For a finding in a kernel: its kind, such as "race".
+  std::string code{};
 
   [[nodiscard]] std::vector<std::string> details() const {
     std::vector<std::string> lines = source_lines;

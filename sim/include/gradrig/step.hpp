@@ -75,6 +75,9 @@ struct Step {
   std::vector<Guarantees> guarantees;  ///< One for each bucket.
   /// Stands in for the largest value of a state that cannot be seen. Infinite after an overflow.
   double hidden_state = 0;
+
+  /// What the emulator found in the step's kernels. Most of these do not end the run.
+  std::vector<Fault> kernel_findings;
 };
 
 }  // namespace gradrig

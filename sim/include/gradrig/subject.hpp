@@ -16,10 +16,11 @@ struct Observables {
   bool buckets = false;
   bool collectives = false;
   bool state = false;
+  bool kernels = false;
 
   [[nodiscard]] bool include(const Observables& needed) const {
     return (buckets || !needed.buckets) && (collectives || !needed.collectives) &&
-           (state || !needed.state);
+           (state || !needed.state) && (kernels || !needed.kernels);
   }
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <boost/context/detail/fcontext.hpp>
-#include <boost/context/stack_context.hpp>
+#include <cstddef>
 
 namespace gradrig::emulator {
 
@@ -9,8 +9,10 @@ namespace gradrig::emulator {
 /// which Boost's own fiber class does not allow.
 class Fiber {
  public:
+  static constexpr std::size_t kStackBytes = std::size_t{256} << 10U;
+
   /// `body` must never return.
-  explicit Fiber(void (*body)(Fiber& self));
+  Fiber(void (*body)(Fiber& self), bool has_guard_page);
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
   ~Fiber();
@@ -19,11 +21,13 @@ class Fiber {
   void resume();
   void yield();
 
+  [[nodiscard]] std::byte* stack() const { return stack_; }
+
  private:
   static void enter(boost::context::detail::transfer_t from);
 
   void (*body_)(Fiber&);
-  boost::context::stack_context stack_;
+  std::byte* stack_;  ///< Its lowest address.
   /// Where to continue: the fiber while it is suspended, and its resumer while it runs.
   boost::context::detail::fcontext_t other_side_;
 

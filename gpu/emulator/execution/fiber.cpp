@@ -1,6 +1,8 @@
-#include "gpu/emulator/fiber.hpp"
+#include "gpu/emulator/execution/fiber.hpp"
 
-#include <boost/context/protected_fixedsize_stack.hpp>
+#include <sys/mman.h>
+
+#include <new>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -21,25 +23,31 @@ namespace {
 
 using boost::context::detail::jump_fcontext;
 
-boost::context::protected_fixedsize_stack stack_allocator() { return {std::size_t{256} << 10U}; }
-
-[[maybe_unused]] void* bottom_of(const boost::context::stack_context& stack) {
-  return static_cast<char*>(stack.sp) - stack.size;
+std::byte* new_stack(bool has_guard_page) {
+  void* stack = mmap(nullptr, Fiber::kStackBytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (stack == MAP_FAILED) {
+    throw std::bad_alloc();
+  }
+  if (has_guard_page) {
+    mprotect(stack, 1, PROT_NONE);
+  }
+  return static_cast<std::byte*>(stack);
 }
 
 }  // namespace
 
-Fiber::Fiber(void (*body)(Fiber&))
+Fiber::Fiber(void (*body)(Fiber&), bool has_guard_page)
     : body_(body),
-      stack_(stack_allocator().allocate()),
-      other_side_(boost::context::detail::make_fcontext(stack_.sp, stack_.size, enter)) {
+      stack_(new_stack(has_guard_page)),
+      other_side_(boost::context::detail::make_fcontext(stack_ + kStackBytes, kStackBytes, enter)) {
   WITH_TSAN(thread_sanitizer_fiber_ = __tsan_create_fiber(0));
 }
 
 Fiber::~Fiber() {
   WITH_TSAN(__tsan_destroy_fiber(thread_sanitizer_fiber_));
-  WITH_ASAN(__asan_unpoison_memory_region(bottom_of(stack_), stack_.size));
-  stack_allocator().deallocate(stack_);
+  WITH_ASAN(__asan_unpoison_memory_region(stack_, kStackBytes));
+  munmap(stack_, kStackBytes);
 }
 
 void Fiber::enter(boost::context::detail::transfer_t from) {
@@ -52,7 +60,7 @@ void Fiber::enter(boost::context::detail::transfer_t from) {
 
 void Fiber::resume() {
   WITH_ASAN(void* saved = nullptr);
-  WITH_ASAN(__sanitizer_start_switch_fiber(&saved, bottom_of(stack_), stack_.size));
+  WITH_ASAN(__sanitizer_start_switch_fiber(&saved, stack_, kStackBytes));
   WITH_TSAN(thread_sanitizer_resumer_ = __tsan_get_current_fiber());
   WITH_TSAN(__tsan_switch_to_fiber(thread_sanitizer_fiber_, 0));
   other_side_ = jump_fcontext(other_side_, this).fctx;

@@ -1,0 +1,48 @@
+# gradrig_add_sanitize_test(NAME SOURCES file.cu|file.cpp... [ARGS argument...])
+#
+# Builds the CUDA program NAME for the emulator, and adds a test that `gradrig sanitize` passes it.
+# NAME is an ordinary target, which takes include folders, definitions and libraries.
+function(gradrig_add_sanitize_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;ARGS")
+  if(NOT test_SOURCES OR test_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "Write gradrig_add_sanitize_test(${name} SOURCES file.cu... [ARGS argument...])")
+  endif()
+  _gradrig_as_cpp(sources ${name} ${test_SOURCES})
+  add_executable(${name} ${sources})
+  target_compile_definitions(${name} PRIVATE GRADRIG_WHOLE_PROGRAM)
+  target_compile_features(${name} PRIVATE cxx_std_20)
+  target_link_libraries(${name} PRIVATE gradrig::emulator)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  _gradrig_instrument(${name})
+  add_dependencies(${name} gradrig::gradrig)
+  add_test(NAME ${name} COMMAND gradrig::gradrig sanitize --strict $<TARGET_FILE:${name}> -- ${test_ARGS})
+endfunction()
+
+# Each file is included from a .cpp, so the project's own use of it keeps its language.
+function(_gradrig_as_cpp variable target)
+  set(wrappers "")
+  foreach(source IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH source)
+    list(LENGTH wrappers number)
+    set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${target}.${number}.cpp)
+    file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${source}\"\n")
+    list(APPEND wrappers ${wrapper})
+  endforeach()
+  set(${variable} ${wrappers} PARENT_SCOPE)
+endfunction()
+
+# The target's sources are compiled as CUDA for the emulator.
+function(_gradrig_instrument target)
+  # A launcher can be a generator expression only from CMake 3.25 on.
+  get_target_property(compiler gradrig::compile_cuda IMPORTED)
+  if(compiler)
+    get_target_property(compiler gradrig::compile_cuda LOCATION)
+  else()
+    get_target_property(folder gradrig::compile_cuda RUNTIME_OUTPUT_DIRECTORY)
+    set(compiler ${folder}/compile-cuda)
+    add_dependencies(${target} gradrig_compile_cuda)
+  endif()
+  set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER ${compiler} CXX_SCAN_FOR_MODULES OFF)
+  get_target_property(sources ${target} SOURCES)
+  set_property(SOURCE ${sources} APPEND PROPERTY OBJECT_DEPENDS ${compiler})
+endfunction()

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "gpu/emulator/detector/access.hpp"
+
+namespace gradrig::emulator {
+
+/// The latest accesses to a region. A cell holds a write, and then the reads and atomics since.
+/// Cells cover 16 bytes until a narrower access splits them all.
+class Shadow {
+ public:
+  Shadow() = default;
+  Shadow(std::size_t bytes, bool is_shared) : bytes_(bytes), is_shared_(is_shared) {}
+
+  /// The cells of this range, end to end.
+  std::span<Access> cells(std::size_t offset, std::size_t bytes) {
+    if (((offset | bytes) & unaligned_) != 0) {
+      split_for(offset, bytes);
+    }
+    const std::size_t count = (bytes + unaligned_) >> shift_;
+    return {accesses_.data() + ((offset >> shift_) * cell_size_), count * cell_size_};
+  }
+  [[nodiscard]] std::size_t cell_size() const { return cell_size_; }
+  [[nodiscard]] std::size_t bytes_per_cell() const { return unaligned_ + 1; }
+
+  /// Forgets every access to a shared variable, which now has this size.
+  void clear(std::size_t bytes);
+
+ private:
+  void split_for(std::size_t offset, std::size_t bytes);
+
+  std::size_t bytes_ = 0;
+  bool is_shared_ = false;
+  int shift_ = 4;
+  std::size_t unaligned_ =
+      SIZE_MAX;  ///< The bits of an offset within a cell. All, until there are cells.
+  std::size_t cell_size_ = 3;
+  std::vector<Access> accesses_;
+};
+
+}  // namespace gradrig::emulator

@@ -1,0 +1,175 @@
+// Cooperative groups: blocks, and tiles of a warp.
+#pragma once
+
+#include <emulator_device.h>
+
+#include <array>
+
+// NOLINTBEGIN(readability-identifier-naming, readability-convert-member-functions-to-static,
+// google-explicit-constructor): as in CUDA
+namespace gradrig::emulator::cooperative_groups {
+
+struct thread_block {
+  static void sync(std::source_location site = std::source_location::current()) {
+    __syncthreads(site);
+  }
+  static unsigned thread_rank() {
+    return threadIdx.x + (blockDim.x * (threadIdx.y + (blockDim.y * threadIdx.z)));
+  }
+  static unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
+  static unsigned num_threads() { return size(); }
+  static dim3 group_index() { return blockIdx; }
+  static dim3 thread_index() { return threadIdx; }
+  static dim3 group_dim() { return blockDim; }
+  static dim3 dim_threads() { return blockDim; }
+};
+
+/// It has no sync(), which needs a cooperative launch.
+struct grid_group {
+  static unsigned long long block_rank() {
+    return blockIdx.x + (1ULL * gridDim.x * (blockIdx.y + (gridDim.y * blockIdx.z)));
+  }
+  static unsigned long long num_blocks() { return 1ULL * gridDim.x * gridDim.y * gridDim.z; }
+  static unsigned long long thread_rank() {
+    return (block_rank() * thread_block::size()) + thread_block::thread_rank();
+  }
+  static unsigned long long size() { return num_blocks() * thread_block::size(); }
+  static unsigned long long num_threads() { return size(); }
+};
+
+/// Some lanes of a warp.
+class coalesced_group {
+ public:
+  explicit coalesced_group(unsigned mask) : mask_(mask) {}
+
+  void sync() const { __syncwarp(mask_); }
+  [[nodiscard]] unsigned thread_rank() const {
+    return __popc(mask_ & ((1U << builtins::lane()) - 1));
+  }
+  [[nodiscard]] unsigned size() const { return __popc(mask_); }
+  [[nodiscard]] unsigned num_threads() const { return size(); }
+  [[nodiscard]] int any(int predicate) const { return __any_sync(mask_, predicate); }
+  [[nodiscard]] int all(int predicate) const { return __all_sync(mask_, predicate); }
+
+  [[nodiscard]] unsigned ballot(int predicate) const {
+    const unsigned votes = __ballot_sync(mask_, predicate);
+    unsigned by_rank = 0;
+    for (unsigned rank = 0; rank < size(); ++rank) {
+      by_rank |= ((votes >> lane_of(rank)) & 1U) << rank;
+    }
+    return by_rank;
+  }
+
+  /// Unlike the intrinsic, it takes any small struct.
+  template <typename T>
+  [[nodiscard]] T shfl(T value, unsigned rank) const {
+    std::array<std::uint64_t, (sizeof(T) + 7) / 8> words{};
+    std::memcpy(words.data(), &value, sizeof(T));
+    for (std::uint64_t& word : words) {
+      word = builtins::shuffle(mask_, word, lane_of(rank % size()));
+    }
+    std::memcpy(static_cast<void*>(&value), words.data(), sizeof(T));
+    return value;
+  }
+  template <typename T>
+  [[nodiscard]] T shfl_down(T value, unsigned delta) const {
+    return shfl(value, own_unless_inside(thread_rank() + delta));
+  }
+  template <typename T>
+  [[nodiscard]] T shfl_up(T value, unsigned delta) const {
+    return shfl(value, own_unless_inside(thread_rank() - delta));
+  }
+  template <typename T>
+  [[nodiscard]] T shfl_xor(T value, unsigned bits) const {
+    return shfl(value, own_unless_inside(thread_rank() ^ bits));
+  }
+
+ private:
+  [[nodiscard]] unsigned own_unless_inside(unsigned rank) const {
+    return rank < size() ? rank : thread_rank();
+  }
+  [[nodiscard]] int lane_of(unsigned rank) const {
+    unsigned left = mask_;
+    for (; rank > 0; --rank) {
+      left &= left - 1;
+    }
+    return std::countr_zero(left);
+  }
+
+  unsigned mask_;
+};
+
+template <unsigned Size, typename Parent = void>
+class thread_block_tile : public coalesced_group {
+  static_assert(Size <= warpSize && std::has_single_bit(Size),
+                "a tile of more than a warp is not supported");
+
+ public:
+  thread_block_tile(unsigned rank_in_parent, unsigned parent_size)
+      : coalesced_group((~0U >> (warpSize - Size)) << (builtins::lane() & -Size)),
+        index_(rank_in_parent / Size),
+        count_((parent_size + Size - 1) / Size) {}
+  template <typename Other>
+  thread_block_tile(const thread_block_tile<Size, Other>& other)
+      : thread_block_tile(other.meta_group_rank() * Size, other.meta_group_size() * Size) {}
+
+  static constexpr unsigned size() { return Size; }
+  static constexpr unsigned num_threads() { return Size; }
+  [[nodiscard]] unsigned meta_group_rank() const { return index_; }
+  [[nodiscard]] unsigned meta_group_size() const { return count_; }
+
+ private:
+  unsigned index_;
+  unsigned count_;
+};
+
+inline thread_block this_thread_block() { return {}; }
+inline grid_group this_grid() { return {}; }
+inline coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
+
+template <unsigned Size, typename Parent>
+thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
+  return {parent.thread_rank(), parent.size()};
+}
+
+inline void sync(thread_block, std::source_location site = std::source_location::current()) {
+  __syncthreads(site);
+}
+inline void sync(const coalesced_group& group) { group.sync(); }
+
+#define GRADRIG_OPERATION(name, expression)             \
+  template <typename T>                                 \
+  struct name {                                         \
+    T operator()(T a, T b) const { return expression; } \
+  };
+GRADRIG_OPERATION(plus, a + b)
+GRADRIG_OPERATION(less, b < a ? b : a)
+GRADRIG_OPERATION(greater, a < b ? b : a)
+GRADRIG_OPERATION(bit_and, (a & b))
+GRADRIG_OPERATION(bit_or, a | b)
+GRADRIG_OPERATION(bit_xor, a ^ b)
+#undef GRADRIG_OPERATION
+
+template <typename T, typename Operation = plus<T>>
+T inclusive_scan(const coalesced_group& group, T value, Operation operation = {}) {
+  for (unsigned delta = 1; delta < group.size(); delta *= 2) {
+    const T earlier = group.shfl_up(value, delta);
+    value = group.thread_rank() >= delta ? T(operation(earlier, value)) : value;
+  }
+  return value;
+}
+
+template <typename T, typename Operation = plus<T>>
+T exclusive_scan(const coalesced_group& group, T value, Operation operation = {}) {
+  const T earlier = group.shfl_up(inclusive_scan(group, value, operation), 1);
+  return group.thread_rank() == 0 ? T{} : earlier;
+}
+
+template <typename T, typename Operation>
+T reduce(const coalesced_group& group, T value, Operation operation) {
+  return group.shfl(inclusive_scan(group, value, operation), group.size() - 1);
+}
+
+}  // namespace gradrig::emulator::cooperative_groups
+// NOLINTEND(readability-identifier-naming, readability-convert-member-functions-to-static,
+// google-explicit-constructor)

@@ -1,0 +1,63 @@
+// The compiler includes this before an instrumented file's first line.
+#pragma once
+
+#include <emulator_api.h>
+
+#define GRADRIG_INSTRUMENTED
+
+// The sanitizers' calls get other names, so that a real sanitizer can watch the same process.
+asm(R"(
+.irp name, init, func_entry, func_exit, vptr_update, vptr_read, read_range, write_range, atomic_thread_fence, atomic_signal_fence
+.set __tsan_\name, gradrig_\name
+.endr
+.irp name, read, write, unaligned_read, unaligned_write, volatile_read, volatile_write
+.irp bytes, 1, 2, 4, 8, 16
+.set __tsan_\name\bytes, gradrig_\name\bytes
+.endr
+.endr
+.irp bits, 8, 16, 32, 64
+.irp name, load, store, exchange, fetch_add, fetch_sub, fetch_and, fetch_or, fetch_xor, compare_exchange_strong, compare_exchange_weak
+.set __tsan_atomic\bits\()_\name, gradrig_atomic\bits\()_\name
+.endr
+.endr
+.irp name, type_mismatch_v1, out_of_bounds, add_overflow, sub_overflow, mul_overflow, negate_overflow, divrem_overflow
+.set __ubsan_handle_\name, gradrig_\name
+.endr
+)");
+
+// The compiler does not instrument these, unless it has turned one into a single load and store.
+extern "C" {
+GRADRIG_EMULATOR_API void* gradrig_memmove(void* to, const void* from,
+                                           __SIZE_TYPE__ bytes) noexcept;
+GRADRIG_EMULATOR_API void* gradrig_memset(void* to, int value, __SIZE_TYPE__ bytes) noexcept;
+
+#define GRADRIG_REPLACEMENT extern inline __attribute__((always_inline, gnu_inline))
+GRADRIG_REPLACEMENT void* memcpy(void* to, const void* from, __SIZE_TYPE__ bytes) noexcept {
+  return __builtin_constant_p(bytes) && bytes <= 8 && (bytes & (bytes - 1)) == 0
+             ? __builtin_memcpy(to, from, bytes)
+             : gradrig_memmove(to, from, bytes);
+}
+GRADRIG_REPLACEMENT void* memmove(void* to, const void* from, __SIZE_TYPE__ bytes) noexcept {
+  return gradrig_memmove(to, from, bytes);
+}
+GRADRIG_REPLACEMENT void* memset(void* to, int value, __SIZE_TYPE__ bytes) noexcept {
+  return gradrig_memset(to, value, bytes);
+}
+#undef GRADRIG_REPLACEMENT
+}
+#define __builtin_memcpy ::memcpy
+#define __builtin_memmove ::memmove
+#define __builtin_memset ::memset
+
+#ifdef GRADRIG_WHOLE_PROGRAM
+#define __CUDACC__ 1
+#define __CUDACC_VER_MAJOR__ 13
+#define __CUDACC_VER_MINOR__ 0
+
+namespace gradrig::builtins {
+GRADRIG_EMULATOR_API bool start_program();
+inline const bool kStarted = start_program();
+}  // namespace gradrig::builtins
+#endif
+
+#include <cuda_runtime.h>

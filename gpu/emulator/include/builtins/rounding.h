@@ -1,0 +1,79 @@
+// Conversions as a GPU makes them: in a named direction, and to an integer with saturation.
+#pragma once
+
+#include <emulator_api.h>
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+namespace gradrig::builtins {
+
+/// By the suffixes of CUDA's names: to nearest even, towards zero, up and down.
+enum class Rounding : std::uint8_t { rn, rz, ru, rd };
+
+/// A floating-point format of at most 32 bits, laid out as in IEEE 754.
+struct Format {
+  std::uint8_t exponent_bits;
+  std::uint8_t fraction_bits;
+  /// Without infinities, only the code of all ones is NaN.
+  bool has_infinity = true;
+};
+
+inline constexpr Format kFloat32{8, 23};
+
+/// Every NaN gets the same bits. With `saturates`, what is too large becomes the largest value.
+GRADRIG_EMULATOR_API __attribute__((const)) std::uint32_t encode(double value, Format format,
+                                                                 Rounding rounding,
+                                                                 bool saturates = false);
+GRADRIG_EMULATOR_API __attribute__((const)) float decode(std::uint32_t bits, Format format);
+
+template <typename Real>
+Real rounded(Real value, Rounding rounding) {
+  switch (rounding) {
+    case Rounding::rn:
+      return std::nearbyint(value);
+    case Rounding::rz:
+      return std::trunc(value);
+    case Rounding::ru:
+      return std::ceil(value);
+    default:
+      return std::floor(value);
+  }
+}
+
+template <typename Integer, typename Real>
+Integer to_integer(Real value, Rounding rounding) {
+  using Limits = std::numeric_limits<Integer>;
+  if (std::isnan(value)) {
+    return sizeof(Integer) == 8 || sizeof(Real) == 8 ? Integer{1} << ((8 * sizeof(Integer)) - 1)
+                                                     : 0;
+  }
+  value = rounded(value, rounding);
+  if (value >= static_cast<Real>(Limits::max())) {
+    return Limits::max();
+  }
+  return value <= static_cast<Real>(Limits::min()) ? Limits::min() : static_cast<Integer>(value);
+}
+
+/// Rounds to odd, so that a second rounding to a narrower format gives what one alone would.
+template <typename Number>
+double to_double(Number value) {
+  if constexpr (std::is_integral_v<Number> && sizeof(Number) == 8) {
+    if (value / (Number{1} << 53) != 0 && (value & 0x7FF) != 0) {
+      value = (value & ~Number{0x7FF}) | 0x800;
+    }
+  }
+  return static_cast<double>(value);
+}
+
+}  // namespace gradrig::builtins
+
+#define GRADRIG_EACH_ROUNDING(MACRO, ...) \
+  MACRO(rn, __VA_ARGS__) MACRO(rz, __VA_ARGS__) MACRO(ru, __VA_ARGS__) MACRO(rd, __VA_ARGS__)
+
+#define GRADRIG_TO_INTEGER(rounding, name, From, Wide, To)                                   \
+  inline To name##_##rounding(From value) {                                                  \
+    return builtins::to_integer<To>(static_cast<Wide>(value), builtins::Rounding::rounding); \
+  }

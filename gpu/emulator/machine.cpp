@@ -1,0 +1,71 @@
+#include "gpu/emulator/machine.hpp"
+
+#include "gpu/emulator/detector/findings.hpp"
+#include "gpu/emulator/detector/modules.hpp"
+#include "gpu/emulator/program.hpp"
+#include "gpu/emulator/variables.hpp"
+
+namespace gradrig::emulator {
+
+bool attempt(const std::function<void()>& body) {
+  try {
+    if (!machine().faulted) {
+      body();
+    }
+  } catch (const Misuse& misuse) {
+    if (!machine().faulted) {
+      machine().message = misuse.what();
+    }
+    return false;
+  }
+  return !machine().faulted;
+}
+
+bool attempt_call(const std::function<void()>& body, const void* call_site) {
+  // One API function may call another, and has then said where it was called itself.
+  machine().call_site = is_in_emulator(call_site) ? machine().call_site : call_site;
+  require_programs_thread();
+  const bool succeeded = attempt(body);
+  if (!succeeded) {
+    report_invalid_call(machine().call_site);
+  }
+  return succeeded;
+}
+
+cudaError_t failure(cudaError_t error) {
+  return machine().last_error = machine().faulted ? cudaErrorLaunchFailure : error;
+}
+
+cudaError_t api(const std::function<void()>& body, const void* call_site) {
+  return attempt_call(body, call_site) ? cudaSuccess : failure(cudaErrorInvalidValue);
+}
+
+cudaError_t releasing_api(const std::function<void()>& body, const void* call_site) {
+  try {
+    body();
+  } catch (const Misuse& misuse) {
+    return api([&] { throw Misuse(misuse); }, call_site);
+  }
+  return api([] {}, call_site);
+}
+
+void require_no_open_group(std::string_view call) {
+  require(machine().open_nccl_groups == 0,
+          "{} inside an NCCL group can deadlock a half-launched collective", call);
+}
+
+void begin_run(std::uint64_t seed, Communicator* peers) {
+  if (machine().faulted) {
+    reset_variables();
+  }
+  machine() = {.device_count = machine().device_count, .seed = seed, .peers = peers, .message = {}};
+  take_findings();
+}
+
+Costs costs() { return machine().costs; }
+
+void set_device_count(int count) { machine().device_count = count; }
+
+void confine_kernels(std::vector<Slice> slices) { machine().slices = std::move(slices); }
+
+}  // namespace gradrig::emulator

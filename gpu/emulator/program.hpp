@@ -1,0 +1,26 @@
+// The emulator inside a user's own CUDA program, as `gradrig sanitize` builds it.
+#pragma once
+
+#include <emulator_api.h>
+
+#include "sim/base/kernel_finding.hpp"
+
+namespace gradrig::builtins {
+
+/// Before the static objects of the program are made.
+GRADRIG_EMULATOR_API bool start_program();
+
+}  // namespace gradrig::builtins
+
+namespace gradrig::emulator {
+
+/// Passes it on at once, since the program may crash next.
+void publish(const KernelFinding& finding);
+/// After a finding that a GPU would not survive either.
+[[noreturn]] void end_program();
+/// A fence has ordered two threads, so another order of threads could show other races.
+void note_order_by_fence();
+/// Ends a whole program that uses CUDA on a second host thread.
+void require_programs_thread();
+
+}  // namespace gradrig::emulator
