@@ -128,7 +128,8 @@ SanitizeResult run_sanitized(const SanitizeOptions& options) {
     result.kernels = log.summary->kernels;
   }
   // A lock orders its holders as they happened to come, which can hide a race.
-  if (log.summary && log.summary->orders_by_fences && result.verdict() == Verdict::pass) {
+  if (log.summary && log.summary->orders_by_fences &&
+      std::ranges::count(result.findings, "race", &KernelFinding::kind) == 0) {
     sanitize::run_process(command, {logging, fmt::format("{}=1", sanitize::kReversedVariable)},
                           true);
     for (const KernelFinding& finding : sanitize::read_log(log_file).findings) {

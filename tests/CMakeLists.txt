@@ -47,6 +47,9 @@ gradrig_add_test(training LABEL training LIBRARIES gradrig_training Eigen3::Eige
   SOURCES training/network_test.cpp)
 gradrig_add_test(emulator LABEL emulator LIBRARIES gradrig_gpu_emulated
   SOURCES gpu/kernels_test.cpp gpu/libraries_test.cpp gpu/runtime_test.cpp gpu/transports_test.cpp)
+gradrig_add_test(sanitize LABEL emulator NEEDS gradrig
+  LIBRARIES gradrig_emulator Eigen3::Eigen nlohmann_json::nlohmann_json
+  SOURCES gpu/floats_test.cpp gpu/sanitize_test.cpp support/program.cpp)
 gradrig_add_test(gpu_costs LABEL emulator
   LIBRARIES gradrig_gpu_emulated gradrig_properties gradrig_reference SOURCES gpu/powersgd_test.cpp)
 gradrig_add_test(faults LABEL faults LIBRARIES gradrig_bugs
@@ -67,7 +70,23 @@ gradrig_add_plugin(whole_hook REFERENCE kit/whole_hook.cpp)
 gradrig_add_plugin(other_version REFERENCE kit/other_version.cpp)
 set_target_properties(whole_hook other_version PROPERTIES EXCLUDE_FROM_ALL ON)
 gradrig_add_test(kit LABEL kit LIBRARIES whole_hook::suite nlohmann_json::nlohmann_json
-  NEEDS other_version SOURCES kit/plugins_test.cpp support/program.cpp)
+  NEEDS other_version SOURCES kit/kernel_findings_test.cpp kit/plugins_test.cpp support/program.cpp)
+# clang-tidy cannot read <<<>>>.
+if(NOT GRADRIG_LINT_EXAMPLES)
+  gradrig_add_plugin(faulty_kernels REFERENCE kit/faulty_kernels.cpp GPU kit/faulty_kernels.cu)
+  foreach(name bugs language synchronisation)
+    gradrig_add_sanitize_test(cuda_${name} SOURCES gpu/programs/${name}.cu)
+    set_target_properties(cuda_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    add_dependencies(test_sanitize cuda_${name})
+  endforeach()
+  set_tests_properties(cuda_bugs PROPERTIES WILL_FAIL ON)
+  foreach(module faulty_kernels faulty_kernels.cuda-emulated faulty_kernels.cuda)
+    if(TARGET ${module})
+      set_target_properties(${module} PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
+  endforeach()
+  add_dependencies(test_kit faulty_kernels)
+endif()
 gradrig_add_test(check LABEL kit LIBRARIES gradrig::check SOURCES kit/check_test.cpp)
 add_test(NAME Layout.KeepsItsRules
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kit/layout_test.sh ${PROJECT_SOURCE_DIR})

@@ -48,6 +48,8 @@ class Rewriter {
     } else if (in_.is(at, {"__host__"}) ||
                (in_.is(at, {"__noinline__"}) && !in_.is(at - 1, {"(", ",", ":", "["}))) {
       out_[at].clear();
+    } else if (in_.is(at, {"const"}) && in_.is(at - 1, {"const"})) {
+      out_[at].clear();  // nvcc only warns.
     } else if (on_device && in_.is(at, {"asm", "__asm", "__asm__"})) {
       rewrite_asm(at);
     } else if (on_device && in_.is(at, {"malloc"}) && in_.is(at + 1, {"("}) &&

@@ -18,8 +18,8 @@ target_link_libraries(gradrig_emulator
   PRIVATE gradrig_sanitize Boost::context ${BACKTRACE_LIBRARY} ${CMAKE_DL_LIBS})
 # -Bsymbolic: it must not call a program's instrumented copy of a standard template.
 target_link_options(gradrig_emulator PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
-# In one piece, the path of an access is inlined.
-set_target_properties(gradrig_emulator PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
+# Every access reads a thread-local variable. They are few enough for dlopen.
+target_compile_options(gradrig_emulator PRIVATE -ftls-model=initial-exec)
 
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
 add_library(gradrig_emulated_kernels OBJECT ${kernel_sources})

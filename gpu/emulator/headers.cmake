@@ -24,4 +24,7 @@ alias_header(builtins/cub.h cub/cub.cuh cub/block/block_load.cuh cub/block/block
   cub/block/block_reduce.cuh cub/block/block_scan.cuh cub/block/block_store.cuh cub/util_type.cuh
   cub/warp/warp_reduce.cuh cub/warp/warp_scan.cuh)
 alias_header(builtins/aten.h ATen/ATen.h ATen/cuda/CUDAContext.h c10/cuda/CUDAException.h
-  c10/cuda/CUDAStream.h c10/util/BFloat16.h c10/util/Half.h torch/extension.h torch/types.h)
+  c10/cuda/CUDAStream.h c10/util/BFloat16.h c10/util/Half.h torch/extension.h torch/torch.h
+  torch/types.h)
+# These are often included and not used. A use does not compile.
+alias_header(cuda_runtime.h cub/block/block_discontinuity.cuh mma.h)

@@ -149,10 +149,13 @@ cudaError_t allow_dynamic_shared_memory(int bytes) {
   });
 }
 
-void prepare_launch(const KernelCall& call) {
+void require_host() {
   if (emulator::running.thread != nullptr) {
     emulator::end_unsupported("a launch from a kernel", __builtin_return_address(0));
   }
+}
+
+void prepare_launch(const KernelCall& call) {
   emulator::per_thread<emulator::Launch>() = {call, {call.closure, call.destroy}};
 }
 

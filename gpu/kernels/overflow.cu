@@ -8,7 +8,7 @@ namespace {
 template <typename T>
 __global__ void flag_overflow_kernel(std::int64_t count, float* flag, const T* values) {
   if (const std::int64_t i = element_index(); i < count && !isfinite(widen(values[i]))) {
-    *flag = 1;  // Every writer writes the same value, so they may race.
+    atomicExch(flag, 1);
   }
 }
 

@@ -150,7 +150,7 @@ __global__ void flag_results_kernel(std::int64_t /*threads*/, const DeviceUnit* 
   strip.for_each_packet<T>([&](std::int64_t j, std::int64_t left) {
     for (const T value : factors.result(strip, j, left).at) {
       if (!isfinite(widen(value))) {
-        flags[strip.index] = 1;  // Every writer writes the same value, so they may race.
+        atomicExch(&flags[strip.index], 1);
       }
     }
   });

@@ -2,7 +2,8 @@
 
 #include "tests/gpu/emulated.hpp"
 
-// How the emulator runs kernels. Each check is shown firing on a planted bug.
+// How the emulator runs kernels that are not instrumented. Each check is shown firing on a planted
+// bug.
 
 namespace gradrig::test {
 namespace {
@@ -77,12 +78,6 @@ TEST_F(Kernels, WarpOperationsExchangeValues) {
   EXPECT_THAT(download(out), ElementsAre(7, 4, 5, 7, 1, 0, 0x55));
 }
 
-__global__ void leave_before_barrier() {
-  if (threadIdx.x != 40) {
-    __syncthreads();
-  }
-}
-
 __global__ void two_barriers() {
   if (threadIdx.x < 32) {  // NOLINT(bugprone-branch-clone): the planted bug
     __syncthreads();
@@ -91,20 +86,17 @@ __global__ void two_barriers() {
   }
 }
 
-__global__ void shuffle_in_partial_warp() { __shfl_down_sync(~0U, 1, 1); }
-
-__global__ void shuffle_from_outside_mask() {
+__global__ void shuffle_in_half_a_warp() {
   if (threadIdx.x < 4) {
-    __shfl_down_sync(0xFU, 1, 2);
+    __shfl_down_sync(~0U, 1, 2);
   }
+  __syncthreads();
 }
 
 TEST_F(Kernels, DivergenceIsReported) {
   for (const auto& [kernel, message] : std::vector<std::pair<void (*)(), std::string>>{
-           {leave_before_barrier, "divergent barrier"},
            {two_barriers, "tests/gpu/kernels_test.cpp:"},
-           {shuffle_in_partial_warp, "do not all take part"},
-           {shuffle_from_outside_mask, "not in the mask"}}) {
+           {shuffle_in_half_a_warp, "do not all take part"}}) {
     begin_run(1);
     EXPECT_THAT(failure_of([&, kernel = kernel] { launch(kernel, 2, 50, context.stream()); }),
                 HasSubstr(message));

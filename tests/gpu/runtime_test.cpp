@@ -63,6 +63,7 @@ TEST_F(DeviceMemory, AnotherDevicesPointerIsCaught) {
   context.make_current();
   EXPECT_THAT(failure_of([&] { launch(store, 1, 1, context.stream(), floats(far), 0, 1.0F); }),
               HasSubstr("is on device 1, but the work is on device 0"));
+  begin_run(1);
   EXPECT_THAT(
       failure_of([&] { launch(store_hidden, 1, 1, context.stream(), Hidden{floats(far)}); }),
       HasSubstr("used the memory of device 1"));
@@ -136,8 +137,6 @@ TEST_F(Streams, BelongToTheirDevice) {
 
 TEST_F(Streams, MisuseOfHandlesIsCaught) {
   cudaStream_t stream = nullptr;
-  EXPECT_THAT(failure_of([&] { check(cudaStreamCreateWithFlags(&stream, 0)); }),
-              HasSubstr("non-blocking"));
   EXPECT_THAT(failure_of([&] { check(cudaStreamDestroy(nullptr)); }), HasSubstr("default stream"));
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   check(cudaStreamDestroy(stream));

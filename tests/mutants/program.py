@@ -68,7 +68,11 @@ def compile_to(target: Path, source: str, flags: list[str], overlay: Path | None
         path = overlay / source if (overlay / source).exists() else path
     target.parent.mkdir(parents=True, exist_ok=True)
     launcher = [] if overlay else ["ccache"]
-    words = [*launcher, compiler, *options, *flags, "-MMD", "-c", str(path), "-o", str(target)]
+    # A kernel that is instrumented may not write the counters of coverage.
+    if source.endswith(".cu") and "--coverage" not in flags:
+        launcher, flags = [str(BUILD / "lib/gradrig/compile-cuda"), *launcher], []
+    outputs = ["-MMD", "-MF", str(target.with_suffix(".d")), "-o", str(target)]
+    words = [*launcher, compiler, *options, *flags, *outputs, "-c", str(path)]
     return subprocess.run(words, capture_output=bool(overlay)).returncode == 0
 
 

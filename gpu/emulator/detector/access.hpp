@@ -41,4 +41,8 @@ class Access {
   std::uint64_t bits_ = 0;
 };
 
+inline bool is_unwritten(Access write) {
+  return !write.exists() || write.kind() == Kind::unwritten_write;
+}
+
 }  // namespace gradrig::emulator

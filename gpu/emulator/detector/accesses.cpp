@@ -3,6 +3,7 @@
 #include "gpu/emulator/detector/bounds.hpp"
 #include "gpu/emulator/detector/findings.hpp"
 #include "gpu/emulator/detector/modules.hpp"
+#include "gpu/emulator/detector/quick_path.hpp"
 #include "gpu/emulator/detector/races.hpp"
 #include "gpu/emulator/execution/block.hpp"
 #include "gpu/emulator/execution/grid.hpp"
@@ -10,15 +11,6 @@
 #include "gpu/emulator/variables.hpp"
 
 namespace gradrig::emulator {
-
-/// The memory that one instruction used last.
-struct Window {
-  const void* pc = nullptr;
-  Bounds bounds{};
-  unsigned site = 0;
-  Tick ordered_before = 0;  ///< All accesses to it before this tick are known to precede.
-};
-
 namespace {
 
 struct Download {
@@ -26,10 +18,8 @@ struct Download {
   Tick operation;
 };
 
-constexpr std::size_t kWindows = 1024;
-
 struct Windows {
-  std::array<Window, kWindows> by_pc;
+  std::array<Window, Window::kCount> by_pc;
   std::vector<Window*> in_use;
 };
 
@@ -101,15 +91,20 @@ void record_in(std::span<Access> cell, const Use& use, Tick ordered_before) {
   }
 }
 
-bool is_unwritten(Access write) { return !write.exists() || write.kind() == Kind::unwritten_write; }
-
 std::span<Access> cells_of(const Use& use) {
   return use.region.shadow.cells(use.address - use.region.data.data(), use.bytes);
 }
 
-void record(const Use& use, Tick ordered_before) {
+__attribute__((flatten)) void record(const Use& use, Tick ordered_before) {
   const std::span<Access> cells = cells_of(use);
   const std::size_t size = use.region.shadow.cell_size();
+  if (running.thread == nullptr && is_write(use.access.kind()) && ordered_before != 0) {
+    std::ranges::fill(cells, Access());  // A fill or a copy that follows all of them.
+    for (std::size_t first = 0; first < cells.size(); first += size) {
+      cells[first] = use.access;
+    }
+    return;
+  }
   for (std::size_t first = 0; first < cells.size(); first += size) {
     record_in(cells.subspan(first, size), use, ordered_before);
   }
@@ -193,7 +188,8 @@ Region& region_of_range(const void* pointer) {
 
 }  // namespace
 
-void on_access(const void* pc, const void* address, std::size_t bytes, Kind kind) {
+__attribute__((noinline)) void on_access(const void* pc, const void* address, std::size_t bytes,
+                                         Kind kind) {
   Running& now = running;
   const auto* first = static_cast<const std::byte*>(address);
   if (now.thread == nullptr) {
@@ -202,7 +198,7 @@ void on_access(const void* pc, const void* address, std::size_t bytes, Kind kind
   if (contains({now.stack, Fiber::kStackBytes}, address)) {
     return;
   }
-  Window& window = now.windows[reinterpret_cast<std::uintptr_t>(pc) / 4 % kWindows];
+  Window& window = now.windows[Window::index_of(pc)];
   if (window.pc != pc || !contains(window.bounds.range, address, bytes)) {
     open(window, pc, address, bytes, kind);
   }

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <optional>
+
 #include "gpu/emulator/detector/findings.hpp"
 #include "gpu/emulator/detector/modules.hpp"
 #include "gpu/emulator/execution/block.hpp"

@@ -2,6 +2,7 @@
 #include "gpu/emulator/detector/accesses.hpp"
 #include "gpu/emulator/detector/bounds.hpp"
 #include "gpu/emulator/detector/findings.hpp"
+#include "gpu/emulator/detector/quick_path.hpp"
 #include "gpu/emulator/execution/block.hpp"
 #include "gpu/emulator/execution/flags.hpp"
 #include "gpu/emulator/machine.hpp"
@@ -56,17 +57,21 @@ GRADRIG_CALLBACK void gradrig_func_exit() {}
 GRADRIG_CALLBACK void gradrig_vptr_update(void**, void*) {}
 GRADRIG_CALLBACK void gradrig_vptr_read(void**) {}
 
-#define GRADRIG_ACCESS(name, bytes, function, kind)            \
-  GRADRIG_CALLBACK void gradrig_##name##bytes(void* address) { \
-    function(GRADRIG_PC, address, bytes, kind);                \
+#define GRADRIG_ACCESS(name, kind, bytes)                                               \
+  GRADRIG_CALLBACK __attribute__((flatten)) void gradrig_##name##bytes(void* address) { \
+    on_plain_access<Kind::kind>(GRADRIG_PC, address, bytes);                            \
   }
-#define GRADRIG_ACCESSES(bytes)                                          \
-  GRADRIG_ACCESS(read, bytes, on_access, Kind::read)                     \
-  GRADRIG_ACCESS(write, bytes, on_access, Kind::write)                   \
-  GRADRIG_ACCESS(unaligned_read, bytes, on_access, Kind::read)           \
-  GRADRIG_ACCESS(unaligned_write, bytes, on_access, Kind::write)         \
-  GRADRIG_ACCESS(volatile_read, bytes, on_volatile, Kind::volatile_read) \
-  GRADRIG_ACCESS(volatile_write, bytes, on_volatile, Kind::volatile_write)
+#define GRADRIG_VOLATILE(kind, bytes)                          \
+  GRADRIG_CALLBACK void gradrig_##kind##bytes(void* address) { \
+    on_volatile(GRADRIG_PC, address, bytes, Kind::kind);       \
+  }
+#define GRADRIG_ACCESSES(bytes)                 \
+  GRADRIG_ACCESS(read, read, bytes)             \
+  GRADRIG_ACCESS(write, write, bytes)           \
+  GRADRIG_ACCESS(unaligned_read, read, bytes)   \
+  GRADRIG_ACCESS(unaligned_write, write, bytes) \
+  GRADRIG_VOLATILE(volatile_read, bytes)        \
+  GRADRIG_VOLATILE(volatile_write, bytes)
 GRADRIG_ACCESSES(1)
 GRADRIG_ACCESSES(2)
 GRADRIG_ACCESSES(4)

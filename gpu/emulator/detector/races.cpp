@@ -129,7 +129,7 @@ unsigned site_at(const void* pc, bool is_on_host) {
 
 Site& site(unsigned index) { return per_thread<Sites>().all[index]; }
 
-bool plainly_precedes(Access earlier) {
+__attribute__((noinline)) bool plainly_precedes(Access earlier) {
   const History::Record* operation = history().running();
   if (site(earlier.site()).is_on_host) {
     return operation == nullptr || earlier.tick() < operation->id;
@@ -140,7 +140,8 @@ bool plainly_precedes(Access earlier) {
   return history().precedes_now(earlier.tick());
 }
 
-bool check_order(const Use& use, Access earlier, std::span<const Access> cell) {
+__attribute__((noinline)) bool check_order(const Use& use, Access earlier,
+                                           std::span<const Access> cell) {
   if (plainly_precedes(earlier)) {
     return false;
   }
@@ -148,7 +149,7 @@ bool check_order(const Use& use, Access earlier, std::span<const Access> cell) {
     return true;
   }
   if (is_of_running_kernel(earlier) &&
-      running.order->precedes_by_fences(running.block->clock.threads[running.thread->rank], earlier,
+      running.order->precedes_by_fences(running.block->clock, running.thread->rank, earlier,
                                         use.address)) {
     return false;
   }

@@ -17,11 +17,14 @@ class Shadow {
 
   /// The cells of this range, end to end.
   std::span<Access> cells(std::size_t offset, std::size_t bytes) {
-    if (((offset | bytes) & unaligned_) != 0) {
+    if (!fits_cells(offset, bytes)) {
       split_for(offset, bytes);
     }
-    const std::size_t count = (bytes + unaligned_) >> shift_;
-    return {accesses_.data() + ((offset >> shift_) * cell_size_), count * cell_size_};
+    return cells_over(offset, bytes);
+  }
+  /// The same, or none if some may have to be split.
+  std::span<Access> existing_cells(std::size_t offset, std::size_t bytes) {
+    return fits_cells(offset, bytes) ? cells_over(offset, bytes) : std::span<Access>();
   }
   [[nodiscard]] std::size_t cell_size() const { return cell_size_; }
   [[nodiscard]] std::size_t bytes_per_cell() const { return unaligned_ + 1; }
@@ -30,6 +33,13 @@ class Shadow {
   void clear(std::size_t bytes);
 
  private:
+  [[nodiscard]] bool fits_cells(std::size_t offset, std::size_t bytes) const {
+    return ((offset | bytes) & unaligned_) == 0;
+  }
+  std::span<Access> cells_over(std::size_t offset, std::size_t bytes) {
+    return {accesses_.data() + ((offset >> shift_) * cell_size_),
+            ((bytes + unaligned_) >> shift_) * cell_size_};
+  }
   void split_for(std::size_t offset, std::size_t bytes);
 
   std::size_t bytes_ = 0;

@@ -23,6 +23,7 @@ void ThreadOrder::begin_turn(BlockClock& block) {
 void ThreadOrder::barrier(BlockClock& block) {
   block.barrier = history_.advance();
   share(block.threads, ~0U);
+  block.acquired = block.threads.front().acquired;
 }
 
 void ThreadOrder::sync_warp(std::span<ThreadClock> warp, unsigned mask) {
@@ -87,39 +88,45 @@ void ThreadOrder::release(BlockClock& block, unsigned thread, const void* addres
   }
 }
 
-bool ThreadOrder::precedes_by_fences(const ThreadClock& clock, Access earlier,
+bool ThreadOrder::precedes_by_fences(const BlockClock& block, unsigned thread, Access earlier,
                                      const void* address) {
-  if (clock.acquired == 0) {
+  return holds(block.acquired, of_block_, earlier, address) ||
+         holds(block.threads[thread].acquired, of_thread_, earlier, address);
+}
+
+bool ThreadOrder::holds(Release release, Ancestors& ancestors, Access earlier,
+                        const void* address) {
+  if (release == 0) {
     return false;
   }
-  if (std::exchange(root_, clock.acquired) != clock.acquired) {
-    frontier_ = {root_};
-    known_.clear();
+  if (ancestors.root != release) {
+    ancestors = {release, {release}};
   }
+  auto& frontier = ancestors.frontier;
   const std::uint64_t block = history_.running()->block_at(earlier.tick());
   const auto is_known = [&] {
     const std::array<Source, 3> sources{{{block, earlier.thread(), nullptr},
                                          {block, kWholeBlock, nullptr},
                                          {block, earlier.thread(), address}}};
     return std::ranges::any_of(sources, [&](const Source& source) {
-      const auto found = known_.find(source);
-      return found != known_.end() && earlier.tick() < found->second;
+      const auto found = ancestors.known.find(source);
+      return found != ancestors.known.end() && earlier.tick() < found->second;
     });
   };
   while (!is_known()) {
-    if (frontier_.empty() || nodes_[*frontier_.begin()].tick <= earlier.tick()) {
+    if (frontier.empty() || nodes_[*frontier.begin()].tick <= earlier.tick()) {
       return false;
     }
-    learn(nodes_[frontier_.extract(frontier_.begin()).value()]);
+    ancestors.learn(nodes_[frontier.extract(frontier.begin()).value()]);
   }
   note_order_by_fence();
   return true;
 }
 
-void ThreadOrder::learn(const Node& node) {
-  frontier_.insert(node.parents.begin(), node.parents.end());
+void ThreadOrder::Ancestors::learn(const Node& node) {
+  frontier.insert(node.parents.begin(), node.parents.end());
   const auto know = [&](const Source& source, Tick tick) {
-    known_[source] = std::max(known_[source], tick);
+    known[source] = std::max(known[source], tick);
   };
   const auto [block, thread, address] = node.source;
   know(node.source, node.tick);

@@ -37,6 +37,7 @@ struct BlockClock {
   std::uint64_t block = 0;
   Tick turn = 0;  ///< When it last started to run.
   Tick barrier = 0;
+  Release acquired = 0;     ///< What that barrier gave every thread.
   bool has_waited = false;  ///< Whether it has run before that.
   std::vector<ThreadClock> threads;
 };
@@ -72,7 +73,8 @@ class ThreadOrder {
            (lanes != nullptr && earlier.thread() / warpSize == thread / warpSize &&
             earlier.tick() < (*lanes)[earlier.thread() % warpSize]);
   }
-  bool precedes_by_fences(const ThreadClock& clock, Access earlier, const void* address);
+  bool precedes_by_fences(const BlockClock& block, unsigned thread, Access earlier,
+                          const void* address);
 
  private:
   static constexpr unsigned kWholeBlock = 1024;
@@ -94,20 +96,26 @@ class ThreadOrder {
     std::unordered_map<std::uint64_t, Release> to_block;
   };
 
+  /// What one release holds. Its ancestors are visited only as far back as has been asked.
+  struct Ancestors {
+    Release root = 0;
+    std::set<Release, std::greater<>> frontier{};
+    std::map<Source, Tick> known{};
+
+    void learn(const Node& node);
+  };
+
+  bool holds(Release release, Ancestors& ancestors, Access earlier, const void* address);
   Release add(Node node);
   Release join(Release a, Release b);
   /// Gives the chosen clocks all that any of them has acquired or released.
   void share(std::span<ThreadClock> clocks, unsigned mask);
-  void learn(const Node& node);
 
   History& history_;
   std::vector<Node> nodes_{1};
   std::unordered_map<const void*, Published> published_;
-
-  // The ancestors of `root_`, visited only as far back as has been asked.
-  Release root_ = 0;
-  std::set<Release, std::greater<>> frontier_;
-  std::map<Source, Tick> known_;
+  Ancestors of_block_;  ///< All of its threads share these.
+  Ancestors of_thread_;
 };
 
 }  // namespace gradrig::emulator

@@ -52,7 +52,7 @@ Block::Block(dim3 size) : threads_(std::size_t{size.x} * size.y * size.z) {
 void Block::start(std::uint64_t number, std::uint64_t seed) {
   seed_ = seed;
   clock.block = number;
-  clock.turn = clock.barrier = 0;
+  clock.turn = clock.barrier = clock.acquired = 0;
   clock.threads.assign(threads_.size(), {});
   for (Thread& thread : threads_) {
     thread.state = State::fresh;

@@ -22,6 +22,7 @@ using cublasHandle_t = cublasContext*;
 
 GRADRIG_EMULATOR_API const char* cublasGetStatusString(cublasStatus_t status);
 GRADRIG_EMULATOR_API cublasStatus_t cublasCreate(cublasHandle_t* handle);
+inline cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) { return cublasCreate(handle); }
 GRADRIG_EMULATOR_API cublasStatus_t cublasDestroy(cublasHandle_t handle);
 GRADRIG_EMULATOR_API cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
 GRADRIG_EMULATOR_API cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode);

@@ -93,6 +93,9 @@ inline constexpr unsigned cudaMemAttachGlobal = 1;
 
 struct CUevent_st;  // NOLINT(readability-identifier-naming)
 using cudaEvent_t = CUevent_st*;
+// Headers name these. Nothing that uses them is emulated.
+struct cudaIpcEventHandle_t {};
+struct cudaIpcMemHandle_t {};
 using cudaHostFn_t = void (*)(void*);
 
 #pragma GCC visibility push(default)

@@ -23,6 +23,8 @@ struct KernelCall {
   void (*destroy)(void* closure);
 };
 
+/// A launch from a kernel is not supported.
+GRADRIG_EMULATOR_API void require_host();
 /// Keeps the call for the launch that follows.
 GRADRIG_EMULATOR_API void prepare_launch(const KernelCall& call);
 /// That launch then fails unless this argument points into device memory.
@@ -45,6 +47,7 @@ __attribute__((no_sanitize("thread", "undefined"))) void copy_and_run_thread(con
 /// As with nvcc, calling a kernel on the host only gathers its arguments.
 template <typename Body>
 void call_kernel(const char* name, const Body& body) {
+  require_host();
   prepare_launch({name, new Body(body), sizeof(Body), copy_and_run_thread<Body>,
                   [](void* own) { delete static_cast<Body*>(own); }});
 }

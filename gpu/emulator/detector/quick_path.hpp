@@ -1,0 +1,81 @@
+// The usual access, which plainly follows all that its cells hold. on_access() takes every other.
+#pragma once
+
+#include "gpu/emulator/detector/accesses.hpp"
+#include "gpu/emulator/detector/bounds.hpp"
+#include "gpu/emulator/execution/block.hpp"
+
+namespace gradrig::emulator {
+
+/// The memory that one instruction used last.
+struct Window {
+  static constexpr std::size_t kCount = 1024;
+  static std::size_t index_of(const void* pc) {
+    return reinterpret_cast<std::uintptr_t>(pc) / 4 % kCount;
+  }
+
+  const void* pc = nullptr;
+  Bounds bounds{};
+  unsigned site = 0;
+  Tick ordered_before = 0;  ///< All accesses to it before this tick are known to precede.
+};
+
+/// Returns false if that is not all there is to do. Doing it again does no harm.
+template <Kind Plain>
+bool record_quickly(const Running& now, const Window& window, const void* address,
+                    std::size_t bytes) {
+  // Copies, which the compiler need not load again after each store.
+  const Tick ordered_before = window.ordered_before;
+  const Tick turn = now.block->clock.turn;
+  const Tick barrier = now.block->clock.barrier;
+  const Access access(now.history->now(), now.thread->rank, window.site, Plain);
+  const auto precedes = [=](Access earlier) {
+    return earlier.tick() < ordered_before ||
+           (earlier.tick() >= turn &&
+            (earlier.tick() < barrier || earlier.thread() == access.thread()));
+  };
+  Region& region = *window.bounds.region;
+  const std::span<Access> cells = region.shadow.existing_cells(
+      static_cast<const std::byte*>(address) - region.data.data(), bytes);
+  const std::size_t size = region.shadow.cell_size();
+  for (Access* cell = cells.data(); cell != std::to_address(cells.end()); cell += size) {
+    const Access write = cell[0];
+    const Access first = cell[1];
+    const Access last = cell[size - 1];
+    if (!precedes(write)) {
+      return false;
+    }
+    if (Plain == Kind::write && precedes(first) && precedes(last)) {
+      cell[0] = access;
+      cell[1] = cell[size - 1] = Access();
+    } else if (Plain == Kind::read && !is_unwritten(write) && first.kind() == Plain &&
+               last.kind() == Plain) {
+      cell[precedes(first) || (!precedes(last) && first.tick() > last.tick()) ? 1 : size - 1] =
+          access;
+    } else {
+      return false;
+    }
+  }
+  return !cells.empty();
+}
+
+template <Kind Plain>
+void on_plain_access(const void* pc, const void* address, std::size_t bytes) {
+  const Running& now = running;
+  if (now.thread != nullptr) {
+    if (contains({now.stack, Fiber::kStackBytes}, address)) {
+      return;
+    }
+    const Window& window = now.windows[Window::index_of(pc)];
+    const bool is_plain =
+        Plain == Kind::read || !(now.has_unordered_write || now.thread_clock->has_just_fenced);
+    if (window.pc == pc && contains(window.bounds.range, address, bytes) &&
+        (window.bounds.region == nullptr || (is_plain && window.ordered_before != 0 &&
+                                             record_quickly<Plain>(now, window, address, bytes)))) {
+      return;
+    }
+  }
+  on_access(pc, address, bytes, Plain);
+}
+
+}  // namespace gradrig::emulator

@@ -1,0 +1,316 @@
+// A comment "KIND: CASE" marks each line that the case's finding must name.
+#include <cub/cub.cuh>
+#include <thread>
+
+#include "cases.cuh"
+
+__device__ int table[4];
+
+struct Arguments {
+  int count;
+  int* values;
+};
+
+__global__ void fill(int* values, int value) { values[threadIdx.x] = value; }
+__global__ void copy(int* to, const int* from) { to[threadIdx.x] = from[threadIdx.x]; }
+__global__ void child() {}  // unsupported: nested
+
+void races_in_a_block(Cases& cases) {
+  cases["lanes"] = [] {
+    int* out = zeros(32);
+    each_thread<<<1, 32>>>(KERNEL {
+      __shared__ volatile int s[32];
+      s[t] = t;  // race: lanes
+      __shfl_sync(~0U, t, 0);
+      out[t] = s[t ^ 1];  // race: lanes
+    });
+  };
+  cases["half-synced"] = [] {
+    int* out = zeros(32);
+    each_thread<<<1, 32>>>(KERNEL {
+      out[t] = t;  // race: half-synced
+      __syncwarp(t < 16 ? 0xFFFFU : 0xFFFF0000U);
+      REQUIRE(out[t ^ 16] >= 0);  // race: half-synced
+    });
+  };
+  cases["second-reader"] = [] {
+    int* out = zeros(1);
+    each_thread<<<1, 2>>>(KERNEL {
+      const int seen = __shfl_sync(3, *out, 0);  // race: second-reader
+      if (t == 1) {
+        *out = seen + 1;  // race: second-reader
+      }
+    });
+  };
+  cases["nibbles"] = [] {
+    auto* out = zeros<unsigned char>(32);
+    each_thread<<<1, 64>>>(KERNEL { out[t / 2] |= 1 << (t % 2 * 4); });  // race: nibbles
+  };
+  cases["cub-storage"] = [] {
+    int* out = zeros(1);
+    each_thread<<<1, 64>>>(KERNEL {
+      __shared__ cub::BlockReduce<int, 64>::TempStorage storage;
+      const int first = cub::BlockReduce<int, 64>(storage).Sum(t);  // race: cub-storage
+      atomicAdd(out, cub::BlockReduce<int, 64>(storage).Sum(first + 1));
+    });
+  };
+}
+
+void races_between_blocks(Cases& cases) {
+  cases["values"] = [] {
+    int* out = zeros(1);
+    each_thread<<<2, 1>>>(KERNEL { *out = b + 1; });  // race: values
+  };
+  cases["same-value"] = [] {
+    int* out = zeros(1);
+    each_thread<<<2, 1>>>(KERNEL { *out = 1; });  // same-value-writes: same-value
+  };
+  cases["late-reset"] = [] {
+    int* sum = zeros(1);
+    each_thread<<<3, 32>>>(KERNEL {
+      if (t + b == 0) {
+        *sum = 0;  // race: late-reset
+      }
+      __syncthreads();
+      atomicAdd(sum, 1);  // race: late-reset
+    });
+  };
+  cases["block-scope"] = [] {
+    int* sum = zeros(1);
+    each_thread<<<2, 1>>>(KERNEL { atomicAdd_block(sum, 1); });  // race: block-scope
+  };
+  cases["narrow-fence"] = [] {
+    int* data = zeros(3);
+    each_thread<<<2, 1>>>(KERNEL {
+      if (b == 0) {
+        data[0] = 1;  // race: narrow-fence
+        __threadfence_block();
+        atomicExch(data + 1, 1);
+      } else {
+        while (atomicAdd(data + 1, 0) == 0) {
+        }
+        data[2] = data[0];  // race: narrow-fence
+      }
+    });
+  };
+  // Only one order of the two blocks shows it, and it is another for each of these cases.
+  static const auto after_unlocking = [](int writer) {
+    int* data = zeros(3);
+    each_thread<<<2, 1>>>(KERNEL {
+      while (atomicCAS(data, 0, 1) != 0) {
+      }
+      __threadfence();
+      data[2] += data[1];
+      __threadfence();
+      atomicExch(data, 0);
+      if (b == writer) {
+        data[1] = 1;  // race: unlocked-0 unlocked-1
+      }
+    });
+  };
+  cases["unlocked-0"] = [] { after_unlocking(0); };
+  cases["unlocked-1"] = [] { after_unlocking(1); };
+}
+
+void races_between_streams(Cases& cases) {
+  cases["early-event"] = [] {
+    int* data = zeros(2);
+    cudaStream_t first = side_stream();
+    cudaStream_t second = side_stream();
+    cudaEvent_t event = nullptr;
+    cudaEventCreate(&event);
+    cudaEventRecord(event, first);
+    fill<<<1, 1, 0, first>>>(data, 1);  // race: early-event
+    cudaStreamWaitEvent(second, event);
+    copy<<<1, 1, 0, second>>>(data + 1, data);  // race: early-event
+  };
+  cases["memset"] = [] {
+    int* data = zeros(2);
+    cudaMemsetAsync(data, 1, 4);                       // race: memset
+    copy<<<1, 1, 0, side_stream()>>>(data + 1, data);  // race: memset
+  };
+  cases["managed"] = [] {
+    int* data = nullptr;
+    cudaMallocManaged(&data, 4);
+    fill<<<1, 1>>>(data, 1);   // race: managed
+    std::printf("%d", *data);  // race: managed
+  };
+  cases["pinned"] = [] {
+    int* staging = nullptr;
+    cudaMallocHost(&staging, 4);
+    *staging = 1;
+    cudaMemcpyAsync(unwritten(1), staging, 4, cudaMemcpyHostToDevice);  // race: pinned
+    *staging = 2;                                                       // race: pinned
+  };
+  cases["download"] = [] {
+    static int result = 0;
+    cudaMemcpyAsync(&result, zeros(1), 4, cudaMemcpyDeviceToHost);  // race: download
+    std::printf("%d", result);                                      // race: download
+  };
+}
+
+void unwritten_memory(Cases& cases) {
+  cases["sum"] = [] {
+    int* sum = unwritten(1);
+    each_thread<<<1, 1>>>(KERNEL { atomicAdd(sum, 1); });  // unwritten: sum
+  };
+  cases["copied"] = [] {
+    int* from = unwritten(2);
+    int* to = zeros(2);
+    cudaMemset(from, 0, 4);
+    cudaMemcpy(to, from, 8, cudaMemcpyDeviceToDevice);
+    each_thread<<<1, 1>>>(KERNEL { to[0] = to[1]; });  // unwritten: copied
+  };
+  cases["other-blocks-shared"] = [] {
+    int* out = zeros(4);
+    each_thread<<<4, 1, 4>>>(KERNEL {
+      extern __shared__ int s[];
+      if (b != 2) {
+        s[0] = 1;
+      }
+      out[b] = s[t];  // unwritten: other-blocks-shared
+    });
+  };
+  cases["half-a-word"] = [] {
+    int* data = unwritten(2);
+    cudaMemset(data, 0, 2);
+    each_thread<<<1, 1>>>(KERNEL { data[1] = data[0]; });  // partly-unwritten: half-a-word
+  };
+}
+
+void bad_addresses(Cases& cases) {
+  static const auto read_at = [](long index) {
+    auto* data = zeros<char>(5);
+    each_thread<<<1, 1>>>(KERNEL { data[0] = data[index]; });  // out-of-bounds: before after far
+  };
+  cases["before"] = [] { read_at(-1); };
+  cases["after"] = [] { read_at(5); };
+  cases["far"] = [] { read_at(1L << 50); };
+  cases["memcpy"] = [] {
+    auto* data = zeros<char>(40);
+    each_thread<<<1, 1>>>(KERNEL { memcpy(data + 20, data, 21 + t); });  // out-of-bounds: memcpy
+  };
+  cases["shared-pointer"] = [] {
+    each_thread<<<1, 33>>>(KERNEL {
+      __shared__ int first[32], second[32];
+      (b == 0 ? &first[0] : &second[0])[t] = t;  // out-of-bounds: shared-pointer
+    });
+  };
+  cases["dynamic-shared"] = [] {
+    each_thread<<<1, 32, 32>>>(KERNEL {
+      extern __shared__ float s[];
+      s[t] = 1;  // out-of-bounds: dynamic-shared
+    });
+  };
+  cases["variable"] = [] {
+    each_thread<<<1, 5>>>(KERNEL { *(table + t) = t; });  // out-of-bounds: variable
+  };
+  cases["local-array"] = [] {
+    int* out = zeros(5);
+    each_thread<<<1, 5>>>(KERNEL {
+      int own[4] = {t, b, t, b};
+      out[t] = own[t];  // out-of-bounds: local-array
+    });
+  };
+  cases["vector"] = [] {
+    auto* data = reinterpret_cast<float4*>(zeros<float>(12) + 2);
+    each_thread<<<1, 1>>>(KERNEL { data[1] = data[0]; });  // misaligned: vector
+  };
+  cases["atomic"] = [] {
+    auto* data = reinterpret_cast<int*>(zeros<char>(8) + 2);
+    each_thread<<<1, 1>>>(KERNEL { atomicAdd(data, 1); });  // misaligned: atomic
+  };
+  static const auto write_to = [](Arguments arguments) {
+    each_thread<<<1, 1>>>(KERNEL { *arguments.values = 1; });  // host-pointer: heap static
+  };
+  cases["heap"] = [] { write_to({1, new int}); };
+  cases["static"] = [] {
+    static int value = 0;
+    write_to({1, &value});
+  };
+  cases["host-reads"] = [] { std::printf("%d", *zeros(1)); };  // device-pointer: host-reads
+  cases["freed"] = [] {
+    int* data = zeros(1);
+    cudaFree(data);
+    each_thread<<<1, 1>>>(KERNEL { *data = 1; });  // use-after-free: freed
+  };
+  cases["second-gpu"] = [] {
+    int* data = zeros(1);
+    cudaSetDevice(1);
+    each_thread<<<1, 1>>>(KERNEL { *data = 1; });  // other-device: second-gpu
+  };
+  cases["index"] = [] {
+    int* data = zeros(1);
+    each_thread<<<3, 1>>>(KERNEL { atomicAdd(data, b * (1 << 30)); });  // overflow: index
+  };
+  cases["division"] = [] {
+    int* data = zeros(1);
+    each_thread<<<1, 1>>>(KERNEL { *data = 7 / *data; });  // overflow: division
+  };
+}
+
+void stuck_threads(Cases& cases) {
+  cases["spin"] = [] {
+    int* flag = zeros(1);
+    each_thread<<<2, 2>>>(KERNEL {
+      while (atomicAdd(flag, 0) == 0) {  // deadlock: spin
+      }
+    });
+  };
+  cases["plain-spin"] = [] {
+    int* flag = zeros(1);
+    // clang-format off
+    each_thread<<<1, 1>>>(KERNEL { while (*flag == 0) {} });  // hang: plain-spin
+    // clang-format on
+  };
+  cases["vote"] = [] {
+    each_thread<<<1, 32>>>(KERNEL {
+      if (t < 16) {
+        __ballot_sync(~0U, 1);  // deadlock: vote
+      }
+      __syncthreads();
+    });
+  };
+  cases["barriers"] = [] {
+    each_thread<<<1, 64>>>(KERNEL {
+      if (t < 32) {
+        __syncthreads();  // divergent-barrier: barriers
+      }
+      __syncthreads();  // divergent-barrier: barriers
+    });
+  };
+  cases["mask"] = [] { each_thread<<<1, 2>>>(KERNEL { __syncwarp(1); }); };  // wrong-mask: mask
+  cases["absent-lane"] = [] {
+    each_thread<<<1, 20>>>(
+        KERNEL { __shfl_down_sync(~0U, t, 1); });  // undefined-shuffle: absent-lane
+  };
+}
+
+void other_faults(Cases& cases) {
+  cases["launch"] = [] { fill<<<1, 2048>>>(zeros(1), 1); };  // invalid-call: launch
+  cases["long-copy"] = [] {
+    cudaMemcpy(zeros(1), zeros(2), 8, cudaMemcpyDeviceToDevice);  // invalid-call: long-copy
+  };
+  cases["trap"] = [] { each_thread<<<1, 1>>>(KERNEL { __trap(); }); };  // trap: trap
+  cases["ptx"] = [] {
+    each_thread<<<1, 1>>>(KERNEL { asm("mov.u32 %0, %%laneid;" : "=r"(t)); });  // unsupported: ptx
+  };
+  cases["malloc"] = [] {
+    each_thread<<<1, 1>>>(KERNEL { free(malloc(4)); });  // unsupported: malloc
+  };
+  cases["nested"] = [] {
+    each_thread<<<1, 1>>>(KERNEL { child<<<1, 1>>>(); });
+  };
+  cases["threads"] = [] {
+    std::thread([] { cudaDeviceSynchronize(); }).join();  // unsupported: threads
+  };
+}
+
+int main(int count, char** words) {
+  Cases cases;
+  for (const auto add : {races_in_a_block, races_between_blocks, races_between_streams,
+                         unwritten_memory, bad_addresses, stuck_threads, other_faults}) {
+    add(cases);
+  }
+  return run(cases, count, words);
+}

@@ -1,0 +1,63 @@
+#include <fmt/format.h>
+
+#include "sim/subject/installation.hpp"
+#include "tests/support/files.hpp"
+#include "tests/support/program.hpp"
+#include "tests/support/subjects.hpp"
+
+namespace gradrig::test {
+namespace {
+
+Outcome with_faulty_kernels(const std::string& words) {
+  return gradrig(fmt::format("{} --json --backend cuda-emulated --plugin {}", words,
+                             (installation_root() / "lib/gradrig/faulty_kernels.so").string()));
+}
+
+TEST(KernelFindings, EachIsAFailureThatShrinksAndReplays) {
+  const Scratch scratch;
+  for (const auto& [hook, code] : std::map<std::string, std::string>{
+           {"racy", "race"}, {"misaligned", "misaligned"}, {"overrun", "out-of-bounds"}}) {
+    const nlohmann::json row =
+        with_faulty_kernels(
+            fmt::format("check --only kernels --hook {} --replay-dir {}", hook, scratch.path()))
+            .json()["properties"][0];
+    SCOPED_TRACE(row.dump());
+    EXPECT_EQ(row["failure"]["code"], "kernels/" + code);
+    EXPECT_THAT(row["failure"]["details"][0].get<std::string>(),
+                testing::ContainsRegex("faulty_kernels.cu:[0-9]+, block 0, thread"));
+    EXPECT_LE(row["counterexample"]["elements"], 4);
+    EXPECT_EQ(
+        with_faulty_kernels("replay " + row["replay"].get<std::string>()).json()["same_failure"],
+        true);
+  }
+}
+
+TEST(KernelFindings, DiffFailsOnOneAndOnlyThen) {
+  EXPECT_EQ(with_faulty_kernels("diff --hook sound").json()["verdict"], "pass");
+  const Outcome racy = with_faulty_kernels("diff --hook racy");
+  EXPECT_EQ(racy.status, 1);
+  EXPECT_THAT(racy.out, HasSubstr("race in global memory, kernel decode_kernel"));
+}
+
+TEST(KernelFindings, TheSearchHasTensorsPastSixteenBits) {
+  const Scratch scratch;
+  EXPECT_EQ(with_faulty_kernels("check --only kernels --cases 10 --hook long-only --replay-dir " +
+                                scratch.path())
+                .status,
+            1);
+}
+
+TEST(KernelFindings, NoBuiltInKernelHasOneOrAWarning) {
+  const nlohmann::json listed = gradrig("list --json").json();
+  for (const auto& hook : listed["hooks"]) {
+    if (const std::string name = hook["name"]; !name.starts_with("torch-")) {
+      const Outcome outcome = gradrig(
+          "check --json --strict --only kernels --cases 24 --backend cuda-emulated --hook " + name);
+      EXPECT_EQ(outcome.json()["properties"][0]["verdict"], "pass") << outcome.out;
+      EXPECT_THAT(outcome.out, testing::Not(HasSubstr("same value")));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gradrig::test
