@@ -18,6 +18,12 @@ struct Window {
   Bounds bounds{};
   unsigned site = 0;
   Tick ordered_before = 0;  ///< All accesses to it before this tick are known to precede.
+
+  // Its latest read.
+  const void* address = nullptr;
+  Tick tick = 0;
+  const Thread* thread = nullptr;
+  bool is_by_several = false;  ///< Whether two threads have read that address at that tick.
 };
 
 /// Returns false if that is not all there is to do. Doing it again does no harm.
@@ -66,12 +72,21 @@ void on_plain_access(const void* pc, const void* address, std::size_t bytes) {
     if (contains({now.stack, Fiber::kStackBytes}, address)) {
       return;
     }
-    const Window& window = now.windows[Window::index_of(pc)];
+    Window& window = now.windows[Window::index_of(pc)];
+    const bool is_again = Plain == Kind::read && window.pc == pc && window.address == address &&
+                          window.tick == now.history->now();
+    // Any write that races with a third such read races with one of the first two.
+    if (is_again && window.is_by_several) {
+      return;
+    }
     const bool is_plain =
         Plain == Kind::read || !(now.has_unordered_write || now.thread_clock->has_just_fenced);
     if (window.pc == pc && contains(window.bounds.range, address, bytes) &&
         (window.bounds.region == nullptr || (is_plain && window.ordered_before != 0 &&
                                              record_quickly<Plain>(now, window, address, bytes)))) {
+      window.address = address;
+      window.tick = now.history->now();
+      window.is_by_several = std::exchange(window.thread, now.thread) != now.thread && is_again;
       return;
     }
   }

@@ -62,6 +62,11 @@ void on_bad_access(int signal, siginfo_t* info, void* context) {
   Region* region = region_near(info->si_addr);
   if (running.thread != nullptr) {
     unblock(context);
+    // The processor has refused a vector instruction, and gives no address.
+    if (info->si_code == SI_KERNEL && running.launch->call.name != nullptr) {
+      report_fatal({"misaligned", "misaligned access", {place_now("used", pc_of(context))}});
+      abort_kernel();
+    }
     const bool was_concealed =
         region != nullptr && region->space == Space::global && !region->is_exposed;
     bounds_in_kernel(pc_of(context), info->si_addr, 1, Kind::read);
@@ -98,14 +103,20 @@ double most_seconds() {
   return patience * (has_hung ? 0.25 : 4);
 }
 
+/// And not in a library, or on the way to one.
+bool is_in_kernel(const void* pc) {
+  const builtins::KernelCall& call = running.launch->call;
+  return is_in_same_module(pc, reinterpret_cast<const void*>(call.run_thread)) &&
+         (call.name == nullptr || place_of("", pc).line > 0);
+}
+
 void on_timer(int /*signal*/, siginfo_t* /*info*/, void* context) {
   auto& timer = per_thread<Timer>();
   if (std::exchange(timer.finished_threads, running.finished_threads) != running.finished_threads) {
     timer.idle_ticks = 0;
   }
   if (++timer.idle_ticks > most_seconds() * kTicksPerSecond && running.thread != nullptr &&
-      is_in_same_module(pc_of(context),
-                        reinterpret_cast<const void*>(running.launch->call.run_thread))) {
+      is_in_kernel(pc_of(context))) {
     has_hung = true;
     unblock(context);
     report_fatal({"hang",
