@@ -56,12 +56,13 @@ Words instrumentation(const std::string& compiler) {
   const Words common{"-g1",
                      "-fsanitize=thread,alignment,signed-integer-overflow,integer-divide-by-zero",
                      "-Wno-narrowing"};
-  return common + (compiler.find("clang") == std::string::npos
-                       ? Words{"-fsanitize=bounds", "--param=tsan-instrument-func-entry-exit=0",
-                               "--param=tsan-distinguish-volatile=1"}
-                       : Words{"-fsanitize=array-bounds", "-fno-sanitize-thread-func-entry-exit",
-                               "-mllvm", "-tsan-distinguish-volatile", "-mllvm",
-                               "-tsan-instrument-read-before-write"});
+  return common +
+         (compiler.find("clang") == std::string::npos
+              ? Words{"-fsanitize=bounds-strict", "--param=tsan-instrument-func-entry-exit=0",
+                      "--param=tsan-distinguish-volatile=1"}
+              : Words{"-fsanitize=array-bounds", "-fno-sanitize-thread-func-entry-exit", "-mllvm",
+                      "-tsan-distinguish-volatile", "-mllvm",
+                      "-tsan-instrument-read-before-write"});
 }
 
 bool compile(const Command& command) {

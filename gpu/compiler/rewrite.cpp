@@ -127,7 +127,9 @@ class Rewriter {
       return;
     }
     // A constant stays as it is, since it may be used where only a constant can be.
-    const bool is_constant = has("constexpr") || (has("const") && !has("*") && !has("__shared__"));
+    const bool is_array = in_.is(declaration.variables.front() + 1, {"["});
+    const bool is_constant =
+        has("constexpr") || (has("const") && !is_array && !has("*") && !has("__shared__"));
     if (!is_constant && !in_.is(declaration.begin, {"template"}) &&
         std::exchange(latest_variables_, declaration.end) != declaration.end) {
       rewrite_variables(declaration);

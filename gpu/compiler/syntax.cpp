@@ -48,6 +48,10 @@ Syntax::Declaration Syntax::declaration_at(std::size_t specifier) const {
       at = closing_angle(at);
     } else if (is(at, {"{"}) && std::exchange(awaits_body, false)) {
       at = closing(at);
+    } else if (is(at, {"("}) && is(at + 1, {"*"})) {
+      at = closing(at);  // A pointer to an array or to a function, whose parameters are skipped.
+      name = at - 1;
+      at = is(at + 1, {"("}) ? closing(at + 1) : at;
     } else if (is(at, {"(", "operator"}) || (is(at, {"{", ";"}) && name == 0)) {
       return {found.begin, find(at, {"{", ";"}), {}};
     } else if (is(at, {"[", "=", "{", ",", ";"}) && name != 0) {

@@ -121,8 +121,10 @@ void poison(std::span<std::byte> bytes) {
 }
 
 bool is_poison(std::span<const std::byte> bytes) {
-  return std::ranges::all_of(bytes,
-                             [](const std::byte& place) { return place == poison_at(place); });
+  const std::size_t period = std::min<std::size_t>(2, bytes.size());
+  return std::ranges::all_of(bytes.first(period),
+                             [](const std::byte& place) { return place == poison_at(place); }) &&
+         std::memcmp(bytes.data(), bytes.data() + period, bytes.size() - period) == 0;
 }
 
 Region* region_near(const void* pointer) {

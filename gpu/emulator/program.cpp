@@ -38,6 +38,9 @@ void log_summary() {
 /// Streams are lazy, so what the program never waited for has yet to run.
 void finish_program() {
   synchronize_all_devices();
+  if (machine().faulted && !program->has_failed) {
+    publish({"invalid-call", machine().message});
+  }
   if (program->has_failed && program->log == nullptr) {
     end_program();
   }

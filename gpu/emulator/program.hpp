@@ -18,7 +18,7 @@ namespace gradrig::emulator {
 void publish(const KernelFinding& finding);
 /// After a finding that a GPU would not survive either.
 [[noreturn]] void end_program();
-/// A fence has ordered two threads, so another order of threads could show other races.
+/// An atomic has ordered two threads, so another order of threads could show other races.
 void note_order_by_fence();
 /// Ends a whole program that uses CUDA on a second host thread.
 void require_programs_thread();

@@ -149,6 +149,11 @@ cudaError_t allow_dynamic_shared_memory(int bytes) {
   });
 }
 
+cudaStream_t per_thread_stream() {
+  cudaStream_t& stream = emulator::per_thread<std::map<int, cudaStream_t>>()[machine().device];
+  return stream = stream == nullptr ? emulator::create_stream(true) : stream;
+}
+
 void require_host() {
   if (emulator::running.thread != nullptr) {
     emulator::end_unsupported("a launch from a kernel", __builtin_return_address(0));

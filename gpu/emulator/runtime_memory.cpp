@@ -111,6 +111,16 @@ cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
   return allocate_in(Space::global, pointer, bytes);
 }
 
+cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
+  const cudaError_t error = allocate_in(Space::global, pointer, bytes);
+  const auto claim = [memory = *pointer, bytes] {
+    use_range(memory, bytes, Kind::unwritten_write);
+  };
+  return error != cudaSuccess
+             ? error
+             : api([&] { enqueue(stream_of(stream), {"cudaMallocAsync", claim}); });
+}
+
 cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes, unsigned /*flags*/) {
   return allocate_in(Space::managed, pointer, bytes);
 }

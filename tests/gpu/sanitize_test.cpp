@@ -61,7 +61,21 @@ TEST(Sanitize, EachBugIsFoundAloneAndNamesItsLines) {
   }
 }
 
-TEST(Sanitize, EachSampleGetsTheVerdictOfItsName) {
+class SanitizeText : public testing::Test {
+ protected:
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  void SetUp() override { GTEST_SKIP() << "a program would have to link the same sanitizer"; }
+#endif
+
+  Outcome run(const std::string& text, const std::string& flags = "") {
+    scratch.write("main.cu", text);
+    return gradrig(fmt::format("sanitize {} {}", scratch.path("main.cu"), flags));
+  }
+
+  Scratch scratch;
+};
+
+TEST_F(SanitizeText, EachSampleGetsTheVerdictOfItsName) {
   for (const auto& entry : std::filesystem::directory_iterator(programs() / "samples")) {
     if (entry.path().extension() != ".cu") {
       continue;
@@ -76,16 +90,6 @@ TEST(Sanitize, EachSampleGetsTheVerdictOfItsName) {
     }
   }
 }
-
-class SanitizeText : public testing::Test {
- protected:
-  Outcome run(const std::string& text, const std::string& flags = "") {
-    scratch.write("main.cu", text);
-    return gradrig(fmt::format("sanitize {} {}", scratch.path("main.cu"), flags));
-  }
-
-  Scratch scratch;
-};
 
 TEST_F(SanitizeText, ItTakesSeveralFilesFlagsAndArguments) {
   std::filesystem::create_directory(scratch.path("my headers"));

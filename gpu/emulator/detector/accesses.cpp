@@ -81,11 +81,13 @@ void record_in(std::span<Access> cell, const Use& use, Tick ordered_before) {
       kept = earlier;
     }
   }
+  // A read that is excused must not take the place of one that is not.
+  const bool meets_atomic = is_atomic(kept.kind());
   if (is_write(access.kind())) {
     slots.back() = Access();
     slots.front() = kept;
     cell[0] = access;
-  } else {
+  } else if (access.kind() != Kind::read || !meets_atomic || !site(access.site()).starts_swap) {
     slot_for(access, slots, ordered_before) = access;
     cell[0] = is_atomic(access.kind()) && !cell[0].exists() ? access : cell[0];
   }
@@ -146,14 +148,12 @@ void require_written(const Use& use) {
 
 __attribute__((noinline)) void on_host_access(const void* pc, const std::byte* address,
                                               std::size_t bytes, Kind kind) {
-  if (history().running() != nullptr) {
-    return;  // A host function, which its stream orders.
-  }
+  const bool is_on_stream = history().running() != nullptr;  // In a host function.
   std::erase_if(downloads(), [](const Download& download) {
     return history().is_synchronized(download.operation);
   });
   for (const auto& [range, operation] : downloads()) {
-    if (contains(range, address) && is_first("race", pc)) {
+    if (!is_on_stream && contains(range, address) && is_first("race", pc)) {
       report({"race",
               "race in host memory",
               {place_of(is_read(kind) ? "read by the host" : "write by the host", pc),
@@ -164,7 +164,7 @@ __attribute__((noinline)) void on_host_access(const void* pc, const std::byte* a
   Region* region = region_near(address);
   if (region != nullptr && region->host_can_use() && !region->is_freed &&
       contains(region->data, address, bytes)) {
-    record({*region, address, bytes, {history().now(), 0, site_at(pc, true), kind}}, 0);
+    record({*region, address, bytes, {history().now(), 0, site_at(pc, !is_on_stream), kind}}, 0);
   }
 }
 
@@ -177,6 +177,15 @@ __attribute__((noinline)) void open(Window& window, const void* pc, const void* 
   if (window.bounds.region != nullptr) {
     window.site = site_at(pc, false);
     window.ordered_before = enter(*window.bounds.region, running.launch->device);
+  }
+}
+
+void note_start_of_swap(const Use& swap) {
+  for (const Access earlier : cells_of(swap)) {
+    if (earlier.kind() == Kind::read && earlier.tick() == swap.access.tick() &&
+        earlier.thread() == swap.access.thread()) {
+      site(earlier.site()).starts_swap = true;
+    }
   }
 }
 
@@ -214,7 +223,11 @@ __attribute__((noinline)) void on_access(const void* pc, const void* address, st
   } else if (now.has_unordered_write) {
     compare_written_values();
   }
-  if (is_atomic(kind) && !now.exchanges) {
+  now.has_worked |= kind == Kind::read || kind == Kind::write;
+  if (is_atomic(kind) && now.atomic == builtins::Atomic::compare_and_swap) {
+    note_start_of_swap(use);
+  }
+  if (is_atomic(kind) && now.atomic != builtins::Atomic::exchange) {
     require_written(use);
   }
   now.thread_clock->has_just_fenced &= kind != Kind::write;

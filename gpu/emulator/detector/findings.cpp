@@ -43,6 +43,10 @@ bool is_first(std::string_view kind, const void* pc, const void* other_pc) {
   return findings().seen.insert({kind, pc, other_pc}).second;
 }
 
+bool has_found(std::string_view kind) {
+  return std::ranges::count(findings().all, kind, &KernelFinding::kind) > 0;
+}
+
 void report(KernelFinding finding) {
   std::vector<KernelFinding>& all = findings().all;
   if (std::ranges::none_of(all,

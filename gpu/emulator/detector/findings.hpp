@@ -15,6 +15,7 @@ KernelFinding::Place place_now(std::string action, const void* pc);
 
 /// Whether this is the first time. Wording a finding is slow, and a bug repeats in every thread.
 bool is_first(std::string_view kind, const void* pc, const void* other_pc = nullptr);
+bool has_found(std::string_view kind);
 /// Keeps it, unless it repeats another.
 void report(KernelFinding finding);
 /// Also faults the machine, and ends a whole program.

@@ -67,12 +67,13 @@ bool record_quickly(const Running& now, const Window& window, const void* addres
 
 template <Kind Plain>
 void on_plain_access(const void* pc, const void* address, std::size_t bytes) {
-  const Running& now = running;
+  Running& now = running;
   if (now.thread != nullptr) {
     if (contains({now.stack, Fiber::kStackBytes}, address)) {
       return;
     }
     Window& window = now.windows[Window::index_of(pc)];
+    now.has_worked |= window.bounds.region != nullptr;
     const bool is_again = Plain == Kind::read && window.pc == pc && window.address == address &&
                           window.tick == now.history->now();
     // Any write that races with a third such read races with one of the first two.

@@ -6,6 +6,7 @@
 #include "gpu/emulator/detector/modules.hpp"
 #include "gpu/emulator/execution/block.hpp"
 #include "gpu/emulator/machine.hpp"
+#include "gpu/emulator/program.hpp"
 
 namespace gradrig::emulator {
 namespace {
@@ -30,11 +31,15 @@ bool is_of_running_kernel(Access access) {
   return running.thread != nullptr && access.tick() >= history().running()->start;
 }
 
-/// A volatile variable is a flag if its writer is atomic or has fenced, or its reader spins on it.
+/// A volatile variable is a flag if its writer is atomic or has fenced, or if threads spin on it.
+/// The plain read that starts a loop of atomicCAS is NVIDIA's own idiom.
 bool is_flag(Access read, Access write) {
-  return read.kind() == Kind::volatile_read &&
-         (is_atomic(write.kind()) || write.kind() == Kind::flag_write ||
-          (write.kind() == Kind::volatile_write && site(read.site()).polls));
+  if (read.kind() != Kind::volatile_read) {
+    return read.kind() == Kind::read && is_atomic(write.kind()) && site(read.site()).starts_swap;
+  }
+  return is_atomic(write.kind()) || write.kind() == Kind::flag_write ||
+         (write.kind() == Kind::volatile_write &&
+          (site(read.site()).uses_flag || site(write.site()).uses_flag));
 }
 
 bool may_meet(Access now, Access earlier, std::span<const Access> cell) {
@@ -51,10 +56,13 @@ bool may_meet(Access now, Access earlier, std::span<const Access> cell) {
            other.tick() >= earlier.tick() &&
            running.order->is_of_block(running.block->clock, other);
   };
+  if (is_write(now.kind()) && is_atomic(earlier.kind()) && is_of_running_kernel(earlier) &&
+      std::ranges::any_of(cell, is_own_atomic)) {
+    note_order_by_fence();
+    return true;
+  }
   return is_flag(now, earlier) || is_flag(earlier, now) ||
-         (is_kernels_atomic(now) && is_kernels_atomic(earlier) && now.kind() != earlier.kind()) ||
-         (is_write(now.kind()) && is_atomic(earlier.kind()) && is_of_running_kernel(earlier) &&
-          std::ranges::any_of(cell, is_own_atomic));
+         (is_kernels_atomic(now) && is_kernels_atomic(earlier) && now.kind() != earlier.kind());
 }
 
 std::string action_of(Kind kind) {

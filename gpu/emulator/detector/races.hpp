@@ -9,8 +9,10 @@ namespace gradrig::emulator {
 struct Site {
   const void* pc = nullptr;
   bool is_on_host = false;
-  /// Whether it has been seen to read one volatile address over and over.
-  bool polls = false;
+  /// Whether it has spun on a volatile variable, or has written one on which another spun.
+  bool uses_flag = false;
+  /// Whether it has read the value that an atomicCAS then expected.
+  bool starts_swap = false;
 };
 
 /// Its index is what an Access holds.

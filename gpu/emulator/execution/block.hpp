@@ -85,13 +85,15 @@ struct Running {
   Window* windows = nullptr;
   History* history = nullptr;
   bool has_unordered_write = false;
-  bool exchanges = false;  ///< Whether the atomic in hand needs no old value.
+  bool has_worked = false;    ///< Whether device memory has been used since the latest poll.
+  builtins::Atomic atomic{};  ///< The one in hand.
   bool is_aborted = false;
 
   const Launch* launch = nullptr;
   Block* block = nullptr;
   ThreadOrder* order = nullptr;
   SharedMemory* shared = nullptr;
+  std::set<const void*>* spun_on = nullptr;
   std::uint64_t finished_threads = 0;
   std::uint64_t changes = 0;       ///< By atomics and volatile writes.
   std::uint64_t futile_polls = 0;  ///< Since anything last changed or finished.

@@ -18,8 +18,10 @@ constexpr std::uint64_t kPollsOfDeadlock = 1U << 22U;
 void poll(const void* pc, const void* address) {
   Thread& thread = *running.thread;
   const bool is_again = std::exchange(thread.polled, address) == address;
-  if (std::exchange(thread.polled_at, pc) == pc && is_again) {
-    site(site_at(pc, false)).polls = true;
+  const bool has_worked = std::exchange(running.has_worked, false);
+  if (std::exchange(thread.polled_at, pc) == pc && is_again && !has_worked) {
+    site(site_at(pc, false)).uses_flag = true;
+    running.spun_on->insert(address);
   }
   running.futile_polls = is_again ? running.futile_polls + 1 : 0;
   if (running.futile_polls > kPollsOfDeadlock) {
@@ -57,6 +59,9 @@ void on_volatile(const void* pc, const void* address, std::size_t bytes, Kind ki
   // The first such write is held back, so that whoever would spin on it is seen to.
   for (int turns = is_first("volatile", pc) ? 4 : 0; turns > 0; --turns) {
     wait(Thread::State::polling, pc);
+  }
+  if (running.spun_on->contains(address)) {
+    site(site_at(pc, false)).uses_flag = true;
   }
   const bool is_flag = running.thread_clock->has_just_fenced;
   on_access(pc, address, bytes, is_flag ? Kind::flag_write : kind);
@@ -98,7 +103,7 @@ std::uint64_t atomic(void* address, int bytes, Scope scope, Atomic kind, Combine
   if (kind != Atomic::compare_and_swap) {
     running.order->acquire(block, running.thread->rank, address, scope, false);
   }
-  running.exchanges = kind == Atomic::exchange;
+  running.atomic = kind;
   emulator::on_access(
       pc, address, bytes,
       scope == Scope::block ? emulator::Kind::block_atomic : emulator::Kind::atomic);

@@ -5,6 +5,7 @@
 
 #include "gpu/emulator/detector/accesses.hpp"
 #include "gpu/emulator/detector/findings.hpp"
+#include "gpu/emulator/detector/modules.hpp"
 #include "gpu/emulator/execution/block.hpp"
 #include "gpu/emulator/execution/shuffle.hpp"
 #include "gpu/emulator/execution/signals.hpp"
@@ -99,14 +100,18 @@ class Grid {
   Block* loaded_ = nullptr;  ///< The waiting block whose shared memory is in place.
 };
 
-void check_edges(const Launch& launch) {
+/// For writes that were not instrumented, such as those of the C library.
+void check_edges() {
   for (const Region* region : exposed_regions()) {
     const std::span after(std::to_address(region->data.end()),
                           std::to_address(region->pages.end()));
     if (!is_poison({region->data.data() - kAlignment, kAlignment}) || !is_poison(after)) {
       const std::string message = "a kernel went outside " + region->description();
-      launch.call.name == nullptr ? report_fatal({"out-of-bounds", message})
-                                  : machine().fault(message);
+      if (!has_found("out-of-bounds")) {
+        report_fatal(
+            {"out-of-bounds", message, {place_of("launch", history().running()->call_site)}});
+      }
+      machine().fault(message);
     }
   }
 }
@@ -126,7 +131,12 @@ void run_grid(const Launch& launch) {
   history().running()->block = block_size = launch.block;
   ThreadOrder order(history());
   SharedMemory shared(launch.shared_bytes);
-  running = {.history = &history(), .launch = &launch, .order = &order, .shared = &shared};
+  std::set<const void*> spun_on;
+  running = {.history = &history(),
+             .launch = &launch,
+             .order = &order,
+             .shared = &shared,
+             .spun_on = &spun_on};
   forget_windows();
   {
     const HangWatch watch;
@@ -135,7 +145,7 @@ void run_grid(const Launch& launch) {
   if (std::exchange(running, {}).is_aborted) {
     discard_fibers();
   }
-  check_edges(launch);
+  check_edges();
   if (launch.call.name == nullptr) {
     assume_all_written();
   }

@@ -62,9 +62,13 @@ void on_bad_access(int signal, siginfo_t* info, void* context) {
   Region* region = region_near(info->si_addr);
   if (running.thread != nullptr) {
     unblock(context);
-    // The processor has refused a vector instruction, and gives no address.
+    // There is no address: a vector instruction was refused, or a return went astray.
     if (info->si_code == SI_KERNEL && running.launch->call.name != nullptr) {
-      report_fatal({"misaligned", "misaligned access", {place_now("used", pc_of(context))}});
+      const KernelFinding::Place place = place_now("used", pc_of(context));
+      report_fatal(
+          place.line > 0
+              ? KernelFinding{"misaligned", "misaligned access", {place}}
+              : KernelFinding{"out-of-bounds", "a kernel wrote past a local array", {place}});
       abort_kernel();
     }
     const bool was_concealed =

@@ -90,6 +90,8 @@ inline constexpr unsigned cudaHostAllocMapped = 2;
 inline constexpr unsigned cudaMemAttachGlobal = 1;
 // Programs pass this as a flag, and as a stream.
 #define cudaStreamDefault 0  // NOLINT(modernize-macro-to-enum)
+#define cudaStreamLegacy (static_cast<cudaStream_t>(nullptr))
+#define cudaStreamPerThread (::gradrig::builtins::per_thread_stream())
 
 struct CUevent_st;  // NOLINT(readability-identifier-naming)
 using cudaEvent_t = CUevent_st*;
@@ -112,6 +114,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 cudaError_t cudaDeviceSynchronize();
 
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes);
+cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream);
 cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes, unsigned flags = 0);
 cudaError_t cudaMallocHost(void** pointer, std::size_t bytes, unsigned flags = 0);
 cudaError_t cudaFree(void* pointer);

@@ -5,6 +5,12 @@
 #include "cases.cuh"
 
 __device__ int table[4];
+__device__ const int kLevels[] = {1, 2};
+
+struct Packet {
+  float scale;
+  char codes[4];
+};
 
 struct Arguments {
   int count;
@@ -42,6 +48,21 @@ void races_in_a_block(Cases& cases) {
       }
     });
   };
+  cases["volatile-loop"] = [] {
+    int* out = zeros(256);
+    each_thread<<<1, 64>>>(KERNEL {
+      __shared__ volatile int scale;
+      for (int row = 0; row < 2; ++row) {
+        if (t == 0) {
+          scale = row;  // race: volatile-loop
+        }
+        __syncthreads();
+        for (int i = t; i < 256; i += blockDim.x) {
+          out[i] += scale;  // race: volatile-loop
+        }
+      }
+    });
+  };
   cases["nibbles"] = [] {
     auto* out = zeros<unsigned char>(32);
     each_thread<<<1, 64>>>(KERNEL { out[t / 2] |= 1 << (t % 2 * 4); });  // race: nibbles
@@ -74,6 +95,28 @@ void races_between_blocks(Cases& cases) {
       __syncthreads();
       atomicAdd(sum, 1);  // race: late-reset
     });
+  };
+  static const auto reset_by = [](int block) {
+    int* count = zeros(1);
+    each_thread<<<2, 1>>>(KERNEL {
+      atomicAdd(count, 1);  // race: reset-0 reset-1
+      if (b == block) {
+        *count = 0;  // race: reset-0 reset-1
+      }
+    });
+  };
+  cases["reset-0"] = [] { reset_by(0); };
+  cases["reset-1"] = [] { reset_by(1); };
+  cases["read-after-swap"] = [] {
+    int* data = zeros(3);
+    each_thread<<<2, 1>>>(KERNEL {
+      atomicCAS(data, *data, b + 1);
+      data[1 + b] = *data;  // race: read-after-swap
+    });
+  };
+  cases["frexp"] = [] {
+    int* exponent = zeros(1);
+    each_thread<<<2, 1>>>(KERNEL { frexpf(4 * b + 1, exponent); });  // race: frexp
   };
   cases["block-scope"] = [] {
     int* sum = zeros(1);
@@ -128,6 +171,17 @@ void races_between_streams(Cases& cases) {
     int* data = zeros(2);
     cudaMemsetAsync(data, 1, 4);                       // race: memset
     copy<<<1, 1, 0, side_stream()>>>(data + 1, data);  // race: memset
+  };
+  cases["malloc-async"] = [] {
+    int* data = nullptr;
+    cudaMallocAsync(&data, 4, side_stream());  // race: malloc-async
+    fill<<<1, 1>>>(data, 1);                   // race: malloc-async
+  };
+  cases["host-function"] = [] {
+    int* pinned = nullptr;
+    cudaMallocHost(&pinned, 4);
+    fill<<<1, 1>>>(pinned, 1);  // race: host-function
+    cudaLaunchHostFunc(side_stream(), [](void* data) { ++*static_cast<int*>(data); }, pinned);
   };
   cases["managed"] = [] {
     int* data = nullptr;
@@ -204,6 +258,18 @@ void bad_addresses(Cases& cases) {
   };
   cases["variable"] = [] {
     each_thread<<<1, 5>>>(KERNEL { *(table + t) = t; });  // out-of-bounds: variable
+  };
+  cases["constant"] = [] {
+    int* out = zeros(3);
+    each_thread<<<1, 3>>>(KERNEL { out[t] = *(kLevels + t); });  // out-of-bounds: constant
+  };
+  cases["last-member"] = [] {
+    auto* packets = zeros<Packet>(2);
+    each_thread<<<1, 5>>>(KERNEL { packets->codes[t] = 1; });  // out-of-bounds: last-member
+  };
+  cases["by-library"] = [] {
+    auto* text = zeros<char>(2);
+    each_thread<<<1, 1>>>(KERNEL { sprintf(text, "%d", 100 + t); });  // out-of-bounds: by-library
   };
   cases["local-array"] = [] {
     int* out = zeros(5);
@@ -298,9 +364,7 @@ void other_faults(Cases& cases) {
   cases["malloc"] = [] {
     each_thread<<<1, 1>>>(KERNEL { free(malloc(4)); });  // unsupported: malloc
   };
-  cases["nested"] = [] {
-    each_thread<<<1, 1>>>(KERNEL { child<<<1, 1>>>(); });
-  };
+  cases["nested"] = [] { each_thread<<<1, 1>>>(KERNEL { child<<<1, 1>>>(); }); };
   cases["threads"] = [] {
     std::thread([] { cudaDeviceSynchronize(); }).join();  // unsupported: threads
   };

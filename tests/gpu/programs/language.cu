@@ -118,8 +118,18 @@ __global__ void warps() {
   EXPECT(__reduce_add_sync(~0U, t % 32) == 496 && __reduce_max_sync(~0U, t) == (t | 31));
   const auto tile = cg::tiled_partition<8>(cg::this_thread_block());
   EXPECT(cg::exclusive_scan(tile, 2) == 2 * (t % 8) && tile.ballot(t % 2) == 0xAA);
+  const cg::thread_group four = cg::tiled_partition(cg::this_thread_block(), 4);
+  EXPECT(four.thread_rank() == t % 4);
+  __shared__ int grid[2][2], (*second)[2];
+  t == 0 ? void((second = grid + 1)[0][1] = 7) : void();
+  cg::sync(cg::this_thread_block());
+  EXPECT(second[0][1] == 7);
   EXPECT(cg::reduce(tile, t, cg::less<int>()) == 8 * tile.meta_group_rank());
 }
+
+struct Plus {
+  __device__ int operator()(int a, int b) const { return a + b; }
+};
 
 struct RunningTotal {
   __device__ int operator()(int sum) { return (total += sum) - sum; }
@@ -139,6 +149,14 @@ __global__ void collectives(int* data) {
   RunningTotal prefix{10};
   Scan(scan).ExclusiveSum(1, sum, prefix);
   EXPECT(sum == 10 + t);
+  __syncthreads();
+  Scan(scan).ExclusiveScan(1, sum, Plus(), prefix);
+  EXPECT(sum == 74 + t);
+  int kept[2] = {-1, -1};
+  cub::BlockLoad<int, 64, 2>().Load(data, kept, 0);
+  int by_low_bit[1] = {t};
+  cub::BlockRadixSort<int, 64, 1>().Sort(by_low_bit, 0, 1);
+  EXPECT(kept[1] == -1 && by_low_bit[0] == t % 32 * 2 + t / 32);
   sum = cub::WarpReduce<int>(warp[t / 32]).Sum(t, 3);
   EXPECT(t % 32 != 0 || sum == 3 * t + 3);
   cub::BlockRadixSort<int, 64, 2>().SortDescending(items);
@@ -147,7 +165,7 @@ __global__ void collectives(int* data) {
 
 void libraries(Cases& cases) {
   cases["arithmetic"] = [] { arithmetic<<<1, 1>>>(); };
-  cases["warps"] = [] { warps<<<1, 64>>>(); };
+  cases["warps"] = [] { warps<<<1, 64, 0, cudaStreamPerThread>>>(); };
   cases["cub"] = [] {
     int* data = unwritten(127);
     collectives<<<1, 64>>>(data);

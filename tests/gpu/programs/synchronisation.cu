@@ -76,6 +76,25 @@ void between_blocks(Cases& cases) {
     });
     REQUIRE(download(count, 1)[0] == -1);
   };
+  cases["swap-loop"] = [] {
+    int* largest = zeros(1);
+    each_thread<<<3, 40>>>(KERNEL {
+      for (int old = *largest; old < t * b;) {
+        old = atomicCAS(largest, old, t * b);
+      }
+    });
+    REQUIRE(download(largest, 1)[0] == 78);
+  };
+  cases["read-before-spin"] = [] {
+    volatile int* sums = zeros(9);
+    each_thread<<<9, 1>>>(KERNEL {
+      int before = b == 0 ? 1 : sums[b - 1];
+      while (before == 0) {
+        before = sums[b - 1];
+      }
+      sums[b] = before + 1;
+    });
+  };
   cases["lock"] = [] {
     int* data = zeros(2);
     each_thread<<<4, 40>>>(KERNEL {

@@ -4,6 +4,7 @@
 
 #include <builtins/groups.h>
 
+#include <concepts>
 #include <limits>
 
 // NOLINTBEGIN(readability-identifier-naming, performance-enum-size, modernize-avoid-c-arrays,
@@ -134,11 +135,16 @@ template <typename T, int X, int Items, BlockLoadAlgorithm Algorithm = BLOCK_LOA
 struct BlockLoad : builtins::Tile<T, X * Y * Z, Items, builtins::exchange_of(Algorithm)> {
   using BlockLoad::Tile::Tile;
 
-  void Load(auto from, T (&items)[Items], int valid = X * Y * Z * Items, T otherwise = {}) {
-    for (int i = 0; i < Items; ++i) {
-      items[i] = this->index_in_memory(i) < valid ? T(from[this->index_in_memory(i)]) : otherwise;
+  void Load(auto from, T (&items)[Items], int valid = X * Y * Z * Items) {
+    for (int i = 0; i < Items && this->index_in_memory(i) < valid; ++i) {
+      items[i] = from[this->index_in_memory(i)];
     }
     this->exchange(items, true);
+  }
+
+  void Load(auto from, T (&items)[Items], int valid, auto otherwise) {
+    std::ranges::fill(items, T(otherwise));
+    Load(from, items, valid);
   }
 };
 
@@ -193,7 +199,11 @@ struct BlockScan : builtins::Collective<builtins::Slots<T, (X * Y * Z) + 1>> {
   void InclusiveScan(const auto& in, auto& out, auto operation, auto&... last) {
     scan<true>(in, out, nullptr, operation, last...);
   }
-  void ExclusiveScan(const auto& in, auto& out, T first, auto operation, auto&... last) {
+  void ExclusiveScan(const auto& in, auto& out, std::invocable<T, T> auto operation, auto& prefix) {
+    scan<false>(in, out, nullptr, operation, prefix);
+  }
+  void ExclusiveScan(const auto& in, auto& out, T first, std::invocable<T, T> auto operation,
+                     auto&... last) {
     scan<false>(in, out, &first, operation, last...);
   }
   void InclusiveSum(const auto& in, auto& out, auto&... last) {
@@ -284,30 +294,43 @@ struct WarpReduce : WarpScan<T, Lanes> {
   T Sum(T value, int valid = Lanes) { return Reduce(value, cub::Sum(), valid); }
 };
 
-/// It sorts by the whole key.
+/// After the keys may come the values, and then the range of bits to sort by.
 template <typename Key, int X, int Items, typename Value = NullType, auto...>
 struct BlockRadixSort : builtins::Collective<builtins::Slots<KeyValuePair<Key, Value>, X * Items>> {
   using BlockRadixSort::Collective::Collective;
 
-  void Sort(Key (&keys)[Items], auto&... values) { sort(false, false, keys, values...); }
-  void SortDescending(Key (&keys)[Items], auto&... values) { sort(true, false, keys, values...); }
-  void SortBlockedToStriped(Key (&keys)[Items], auto&... values) {
-    sort(false, true, keys, values...);
-  }
-  void SortDescendingBlockedToStriped(Key (&keys)[Items], auto&... values) {
-    sort(true, true, keys, values...);
-  }
+  void Sort(auto&&... arguments) { sort(false, false, arguments...); }
+  void SortDescending(auto&&... arguments) { sort(true, false, arguments...); }
+  void SortBlockedToStriped(auto&&... arguments) { sort(false, true, arguments...); }
+  void SortDescendingBlockedToStriped(auto&&... arguments) { sort(true, true, arguments...); }
 
  private:
-  void sort(bool descending, bool striped, Key (&keys)[Items], auto&... values) {
+  static constexpr int kBits = 8 * sizeof(Key);
+
+  static std::uint64_t digits_of(Key key, int begin, int end) {
+    constexpr std::uint64_t kSign = std::is_unsigned_v<Key> ? 0 : 1ULL << (kBits - 1);
+    const std::uint64_t bits = key == Key(0) ? 0 : builtins::to_bits(key);
+    const bool is_negative_float = !std::is_integral_v<Key> && (bits & kSign) != 0;
+    return (is_negative_float ? ~bits : bits ^ kSign) << (64 - end) >> (64 - end + begin);
+  }
+
+  void sort(bool descending, bool striped, Key (&keys)[Items], int begin = 0, int end = kBits) {
+    Value none[Items] = {};
+    sort(descending, striped, keys, none, begin, end);
+  }
+
+  void sort(bool descending, bool striped, Key (&keys)[Items], Value (&values)[Items],
+            int begin = 0, int end = kBits) {
     auto& all = this->slots;
+    const auto is_less = [&](int a, int b) {
+      return digits_of(all[a].key, begin, end) < digits_of(all[b].key, begin, end);
+    };
     for (int i = 0; i < Items; ++i) {
-      all[(this->rank * Items) + i] = {keys[i], values[i]...};
+      all[(this->rank * Items) + i] = {keys[i], values[i]};
     }
     __syncthreads();
     for (int sorted = 1; this->rank == 0 && sorted < X * Items; ++sorted) {
-      for (int i = sorted;
-           i > 0 && (descending ? all[i - 1].key < all[i].key : all[i].key < all[i - 1].key); --i) {
+      for (int i = sorted; i > 0 && (descending ? is_less(i - 1, i) : is_less(i, i - 1)); --i) {
         std::swap(all[i - 1], all[i]);
       }
     }
@@ -315,7 +338,7 @@ struct BlockRadixSort : builtins::Collective<builtins::Slots<KeyValuePair<Key, V
     for (int i = 0; i < Items; ++i) {
       const auto& pair = all[striped ? (i * X) + this->rank : (this->rank * Items) + i];
       keys[i] = pair.key;
-      ((values[i] = pair.value), ...);
+      values[i] = pair.value;
     }
   }
 };

@@ -123,6 +123,30 @@ class thread_block_tile : public coalesced_group {
   unsigned count_;
 };
 
+/// A block, or some lanes of a warp.
+class thread_group {
+ public:
+  thread_group(thread_block) {}
+  thread_group(const coalesced_group& lanes) : is_block_(false), lanes_(lanes) {}
+
+  void sync(std::source_location site = std::source_location::current()) const {
+    is_block_ ? __syncthreads(site) : lanes_.sync();
+  }
+  [[nodiscard]] unsigned thread_rank() const {
+    return is_block_ ? thread_block::thread_rank() : lanes_.thread_rank();
+  }
+  [[nodiscard]] unsigned size() const { return is_block_ ? thread_block::size() : lanes_.size(); }
+  [[nodiscard]] unsigned num_threads() const { return size(); }
+
+ private:
+  bool is_block_ = true;
+  coalesced_group lanes_{0};
+};
+
+inline coalesced_group tiled_partition(const thread_group& /*parent*/, unsigned size) {
+  return coalesced_group((~0U >> (warpSize - size)) << (builtins::lane() & -size));
+}
+
 inline thread_block this_thread_block() { return {}; }
 inline grid_group this_grid() { return {}; }
 inline coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
@@ -132,10 +156,10 @@ thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
   return {parent.thread_rank(), parent.size()};
 }
 
-inline void sync(thread_block, std::source_location site = std::source_location::current()) {
-  __syncthreads(site);
+inline void sync(const thread_group& group,
+                 std::source_location site = std::source_location::current()) {
+  group.sync(site);
 }
-inline void sync(const coalesced_group& group) { group.sync(); }
 
 #define GRADRIG_OPERATION(name, expression)             \
   template <typename T>                                 \

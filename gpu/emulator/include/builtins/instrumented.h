@@ -43,8 +43,33 @@ GRADRIG_REPLACEMENT void* memmove(void* to, const void* from, __SIZE_TYPE__ byte
 GRADRIG_REPLACEMENT void* memset(void* to, int value, __SIZE_TYPE__ bytes) noexcept {
   return gradrig_memset(to, value, bytes);
 }
+
+// The C library is not instrumented, so these store their results themselves.
+#define GRADRIG_SPLIT(name, Real, Part)                            \
+  Real gradrig_real_##name(Real, Part*) noexcept asm(#name);       \
+  GRADRIG_REPLACEMENT Real name(Real value, Part* part) noexcept { \
+    Part own;                                                      \
+    const Real rest = gradrig_real_##name(value, &own);            \
+    *part = own;                                                   \
+    return rest;                                                   \
+  }
+#define GRADRIG_SINCOS(suffix, Real)                                                       \
+  GRADRIG_REPLACEMENT void sincos##suffix(Real angle, Real* sine, Real* cosine) noexcept { \
+    *sine = __builtin_sin##suffix(angle);                                                  \
+    *cosine = __builtin_cos##suffix(angle);                                                \
+  }
+GRADRIG_SPLIT(frexp, double, int)
+GRADRIG_SPLIT(frexpf, float, int)
+GRADRIG_SPLIT(modf, double, double)
+GRADRIG_SPLIT(modff, float, float)
+GRADRIG_SINCOS(, double)
+GRADRIG_SINCOS(f, float)
+#undef GRADRIG_SPLIT
+#undef GRADRIG_SINCOS
 #undef GRADRIG_REPLACEMENT
 }
+#define __builtin_frexpf ::frexpf
+#define __builtin_modff ::modff
 #define __builtin_memcpy ::memcpy
 #define __builtin_memmove ::memmove
 #define __builtin_memset ::memset

@@ -6,6 +6,8 @@ namespace gradrig::builtins {
 /// Raises the limit of 48 KiB, for every kernel alike.
 GRADRIG_EMULATOR_API cudaError_t allow_dynamic_shared_memory(int bytes);
 
+GRADRIG_EMULATOR_API cudaStream_t per_thread_stream();
+
 template <typename T>
 void** untyped(T** pointer) {
   return reinterpret_cast<void**>(const_cast<std::remove_cv_t<T>**>(pointer));
@@ -61,8 +63,8 @@ GRADRIG_CALL cudaMalloc(T** pointer, std::size_t bytes) {
   return cudaMalloc(builtins::untyped(pointer), bytes);
 }
 template <typename T>
-GRADRIG_CALL cudaMallocAsync(T** pointer, std::size_t bytes, cudaStream_t) {
-  return cudaMalloc(pointer, bytes);
+GRADRIG_CALL cudaMallocAsync(T** pointer, std::size_t bytes, cudaStream_t stream) {
+  return cudaMallocAsync(builtins::untyped(pointer), bytes, stream);
 }
 template <typename T>
 GRADRIG_CALL cudaMallocManaged(T** pointer, std::size_t bytes, unsigned = 0) {
