@@ -45,17 +45,20 @@ class Rewriter {
     } else if (in_.is(at, {"__device__", "__shared__", "__constant__", "__managed__"}) ||
                (on_device && in_.is(at, {"static"}))) {
       rewrite_declaration(at);
-    } else if (in_.is(at, {"__host__"}) ||
-               (in_.is(at, {"__noinline__"}) && !in_.is(at - 1, {"(", ",", ":", "["}))) {
+    } else if (means_nothing(at)) {
       out_[at].clear();
-    } else if (in_.is(at, {"const"}) && in_.is(at - 1, {"const"})) {
-      out_[at].clear();  // nvcc only warns.
     } else if (on_device && in_.is(at, {"asm", "__asm", "__asm__"})) {
       rewrite_asm(at);
     } else if (on_device && in_.is(at, {"malloc"}) && in_.is(at + 1, {"("}) &&
                !in_.is(at - 1, {".", ">", ":"})) {
       out_[at] = "(::gradrig::builtins::unsupported(\"malloc in a kernel\"), malloc)";
     }
+  }
+
+  /// nvcc only warns of a second `const`. The standard library has `__noinline__` in attributes.
+  [[nodiscard]] bool means_nothing(std::size_t at) const {
+    return in_.is(at, {"__host__"}) || (in_.is(at, {"const"}) && in_.is(at - 1, {"const"})) ||
+           (in_.is(at, {"__noinline__"}) && !in_.is(at - 1, {"(", ",", ":", "["}));
   }
 
   /// nvcc also takes them with blanks between.

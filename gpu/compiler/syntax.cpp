@@ -34,11 +34,15 @@ std::size_t Syntax::closing_angle(std::size_t at) const {
   return at - 1;
 }
 
-Syntax::Declaration Syntax::declaration_at(std::size_t specifier) const {
-  Declaration found{specifier, specifier, {}};
-  while (found.begin > 0 && !is(found.begin - 1, {";", "{", "}"})) {
-    --found.begin;
+std::size_t Syntax::start_of_statement(std::size_t at) const {
+  while (at > 0 && !is(at - 1, {";", "{", "}"})) {
+    --at;
   }
+  return at;
+}
+
+Syntax::Declaration Syntax::declaration_at(std::size_t specifier) const {
+  Declaration found{start_of_statement(specifier), specifier, {}};
   std::size_t name = 0;
   bool awaits_body = false;  // Of a type that the declaration defines.
   for (std::size_t& at = ++found.end; at < size(); ++at) {

@@ -35,6 +35,7 @@ class Syntax {
   [[nodiscard]] Declaration declaration_at(std::size_t specifier) const;
 
  private:
+  [[nodiscard]] std::size_t start_of_statement(std::size_t at) const;
   [[nodiscard]] std::size_t closing_angle(std::size_t at) const;
 
   std::vector<Token> tokens_;

@@ -99,9 +99,10 @@ Region* allocate(Space space, std::size_t bytes, int device) {
 
 void release(Region& region) {
   conceal();
-  // Mapping it anew gives the pages back.
-  (void)mmap(region.pages.data(), region.pages.size(), PROT_NONE,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  if (region.space != Space::global) {
+    protect(region.pages, PROT_NONE);
+  }
+  madvise(region.pages.data(), region.pages.size(), MADV_DONTNEED);
   region.is_freed = true;
   region.shadow = {};
   forget_windows();

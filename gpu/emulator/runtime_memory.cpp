@@ -98,7 +98,7 @@ void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, St
                                   is_staged ? nullptr : from, bytes);
                      std::memmove(to, is_staged ? staged.data() : from, bytes);
                    }});
-  if (waits && !within_device && !(is_staged && target == Side::device)) {
+  if (waits && !within_device && (!is_staged || target != Side::device)) {
     require(synchronize(stream.end()), "the wait would never end: a collective has stalled");
   } else if (target == Side::pageable) {
     expect_download({static_cast<const std::byte*>(to), bytes}, stream.latest);

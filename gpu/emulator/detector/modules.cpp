@@ -97,9 +97,8 @@ std::span<const std::byte> constants_around(const void* address) {
       const bool is_constant = header.p_type == PT_GNU_RELRO ||
                                (header.p_type == PT_LOAD && (header.p_flags & PF_W) == 0);
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives numbers
-      const void* start = header.p_type == PT_TLS
-                              ? module->dlpi_tls_data
-                              : reinterpret_cast<void*>(module->dlpi_addr + header.p_vaddr);
+      void* loaded = reinterpret_cast<void*>(module->dlpi_addr + header.p_vaddr);
+      const void* start = header.p_type == PT_TLS ? module->dlpi_tls_data : loaded;
       const std::span segment(static_cast<const std::byte*>(start), header.p_memsz);
       if ((is_constant || header.p_type == PT_TLS) && start != nullptr &&
           contains(segment, own.address)) {

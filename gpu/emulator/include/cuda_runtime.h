@@ -6,8 +6,10 @@
 
 #include <cstddef>
 
+// NOLINTBEGIN(modernize-macro-to-enum): programs test these with #if
 #define CUDART_VERSION 13000
 #define CUDA_VERSION 13000
+// NOLINTEND(modernize-macro-to-enum)
 #define CUDART_CB
 #define CUDARTAPI
 
