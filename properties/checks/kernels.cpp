@@ -24,7 +24,7 @@ void register_kernels(std::vector<Property>& all) {
                  .hint = "Check the lines that the failure names.",
                  .begin = each_step<check_kernels>,
                  .needs = {.kernels = true},
-                 .position = 5});
+                 .position = 230});
 }
 
 }  // namespace gradrig

@@ -65,6 +65,9 @@ std::vector<const PropertyReport*> CampaignReport::failures() const {
   std::ranges::stable_partition(failed, [](const PropertyReport* row) {
     return row->property->name == "shapes" || row->property->name == "collectives";
   });
+  // So does a finding in a kernel, which also names its line.
+  std::ranges::stable_partition(
+      failed, [](const PropertyReport* row) { return row->property->needs.kernels; });
   return failed;
 }
 

@@ -1,6 +1,7 @@
 #include "gpu/emulator/detector/findings.hpp"
 
 #include "gpu/emulator/detector/modules.hpp"
+#include "gpu/emulator/detector/races.hpp"
 #include "gpu/emulator/execution/block.hpp"
 #include "gpu/emulator/machine.hpp"
 #include "gpu/emulator/program.hpp"
@@ -60,6 +61,7 @@ void report(KernelFinding finding) {
 
 void report_fatal(KernelFinding finding) {
   machine().fault(finding.message);
+  report_volatile_races();
   report(std::move(finding));
   if (is_whole_program()) {
     end_program();

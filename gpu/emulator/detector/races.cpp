@@ -23,6 +23,13 @@ struct UnorderedWrite {
   std::vector<std::byte> before;
 };
 
+/// It is no race if threads turn out to spin on that variable.
+struct VolatileRace {
+  Access read;
+  Access write;
+  KernelFinding finding;
+};
+
 std::vector<UnorderedWrite>& unordered_writes() {
   return per_thread<std::vector<UnorderedWrite>>();
 }
@@ -120,7 +127,14 @@ void report_race(const Use& use, Access earlier, bool is_same_value) {
       is_same_value};
   add_places(finding, use.access, !is_of_running_kernel(earlier));
   add_places(finding, earlier, !is_of_running_kernel(earlier));
-  report(std::move(finding));
+  const auto [read, write] =
+      is_read(earlier.kind()) ? std::pair(earlier, use.access) : std::pair(use.access, earlier);
+  if (is_of_running_kernel(earlier) && read.kind() == Kind::volatile_read &&
+      write.kind() == Kind::volatile_write) {
+    per_thread<std::vector<VolatileRace>>().push_back({read, write, std::move(finding)});
+  } else {
+    report(std::move(finding));
+  }
 }
 
 }  // namespace
@@ -169,6 +183,14 @@ __attribute__((noinline)) bool check_order(const Use& use, Access earlier,
     report_race(use, earlier, false);
   }
   return true;
+}
+
+void report_volatile_races() {
+  for (auto& [read, write, finding] : std::exchange(per_thread<std::vector<VolatileRace>>(), {})) {
+    if (!is_flag(read, write)) {
+      report(std::move(finding));
+    }
+  }
 }
 
 void compare_written_values() {

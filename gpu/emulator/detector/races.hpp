@@ -33,6 +33,9 @@ bool check_order(const Use& use, Access earlier, std::span<const Access> cell);
 /// A quick test, which leaves out the order that fences give.
 bool plainly_precedes(Access earlier);
 
+/// Once a kernel has ended, and it is known which of its volatile variables are flags.
+void report_volatile_races();
+
 /// Two unordered writes are only a warning if their values are equal, which is known once the
 /// second is done. This must be called before the thread's next write, and before it waits or ends.
 void compare_written_values();

@@ -6,6 +6,7 @@
 #include "gpu/emulator/detector/accesses.hpp"
 #include "gpu/emulator/detector/findings.hpp"
 #include "gpu/emulator/detector/modules.hpp"
+#include "gpu/emulator/detector/races.hpp"
 #include "gpu/emulator/execution/block.hpp"
 #include "gpu/emulator/execution/shuffle.hpp"
 #include "gpu/emulator/execution/signals.hpp"
@@ -145,6 +146,7 @@ void run_grid(const Launch& launch) {
   if (std::exchange(running, {}).is_aborted) {
     discard_fibers();
   }
+  report_volatile_races();
   check_edges();
   if (launch.call.name == nullptr) {
     assume_all_written();

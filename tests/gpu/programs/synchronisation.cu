@@ -87,12 +87,13 @@ void between_blocks(Cases& cases) {
   };
   cases["read-before-spin"] = [] {
     volatile int* sums = zeros(9);
-    each_thread<<<9, 1>>>(KERNEL {
-      int before = b == 0 ? 1 : sums[b - 1];
-      while (before == 0) {
-        before = sums[b - 1];
+    each_thread<<<9, 32>>>(KERNEL {
+      t == 0 ? void(sums[b] = -1) : void();
+      int before = t < b ? sums[t] : 1;
+      while (__any_sync(~0U, before <= 0)) {
+        before = t < b ? sums[t] : 1;
       }
-      sums[b] = before + 1;
+      t == 0 ? void(sums[b] = b + 1) : void();
     });
   };
   cases["lock"] = [] {
