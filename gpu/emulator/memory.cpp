@@ -99,9 +99,10 @@ Region* allocate(Space space, std::size_t bytes, int device) {
 
 void release(Region& region) {
   conceal();
-  // Mapping it anew gives the pages back.
-  (void)mmap(region.pages.data(), region.pages.size(), PROT_NONE,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  if (region.space != Space::global) {
+    protect(region.pages, PROT_NONE);
+  }
+  madvise(region.pages.data(), region.pages.size(), MADV_DONTNEED);
   region.is_freed = true;
   region.shadow = {};
   forget_windows();
@@ -121,8 +122,10 @@ void poison(std::span<std::byte> bytes) {
 }
 
 bool is_poison(std::span<const std::byte> bytes) {
-  return std::ranges::all_of(bytes,
-                             [](const std::byte& place) { return place == poison_at(place); });
+  const std::size_t period = std::min<std::size_t>(2, bytes.size());
+  return std::ranges::all_of(bytes.first(period),
+                             [](const std::byte& place) { return place == poison_at(place); }) &&
+         std::memcmp(bytes.data(), bytes.data() + period, bytes.size() - period) == 0;
 }
 
 Region* region_near(const void* pointer) {

@@ -98,7 +98,7 @@ void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, St
                                   is_staged ? nullptr : from, bytes);
                      std::memmove(to, is_staged ? staged.data() : from, bytes);
                    }});
-  if (waits && !within_device && !(is_staged && target == Side::device)) {
+  if (waits && !within_device && (!is_staged || target != Side::device)) {
     require(synchronize(stream.end()), "the wait would never end: a collective has stalled");
   } else if (target == Side::pageable) {
     expect_download({static_cast<const std::byte*>(to), bytes}, stream.latest);
@@ -109,6 +109,16 @@ void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, St
 
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
   return allocate_in(Space::global, pointer, bytes);
+}
+
+cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
+  const cudaError_t error = allocate_in(Space::global, pointer, bytes);
+  const auto claim = [memory = *pointer, bytes] {
+    use_range(memory, bytes, Kind::unwritten_write);
+  };
+  return error != cudaSuccess
+             ? error
+             : api([&] { enqueue(stream_of(stream), {"cudaMallocAsync", claim}); });
 }
 
 cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes, unsigned /*flags*/) {

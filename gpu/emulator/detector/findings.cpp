@@ -1,6 +1,7 @@
 #include "gpu/emulator/detector/findings.hpp"
 
 #include "gpu/emulator/detector/modules.hpp"
+#include "gpu/emulator/detector/races.hpp"
 #include "gpu/emulator/execution/block.hpp"
 #include "gpu/emulator/machine.hpp"
 #include "gpu/emulator/program.hpp"
@@ -43,6 +44,10 @@ bool is_first(std::string_view kind, const void* pc, const void* other_pc) {
   return findings().seen.insert({kind, pc, other_pc}).second;
 }
 
+bool has_found(std::string_view kind) {
+  return std::ranges::count(findings().all, kind, &KernelFinding::kind) > 0;
+}
+
 void report(KernelFinding finding) {
   std::vector<KernelFinding>& all = findings().all;
   if (std::ranges::none_of(all,
@@ -56,6 +61,7 @@ void report(KernelFinding finding) {
 
 void report_fatal(KernelFinding finding) {
   machine().fault(finding.message);
+  report_volatile_races();
   report(std::move(finding));
   if (is_whole_program()) {
     end_program();

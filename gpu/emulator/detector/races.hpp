@@ -9,8 +9,10 @@ namespace gradrig::emulator {
 struct Site {
   const void* pc = nullptr;
   bool is_on_host = false;
-  /// Whether it has been seen to read one volatile address over and over.
-  bool polls = false;
+  /// Whether it has spun on a volatile variable, or has written one on which another spun.
+  bool uses_flag = false;
+  /// Whether it has read the value that an atomicCAS then expected.
+  bool starts_swap = false;
 };
 
 /// Its index is what an Access holds.
@@ -30,6 +32,9 @@ struct Use {
 bool check_order(const Use& use, Access earlier, std::span<const Access> cell);
 /// A quick test, which leaves out the order that fences give.
 bool plainly_precedes(Access earlier);
+
+/// Once a kernel has ended, and it is known which of its volatile variables are flags.
+void report_volatile_races();
 
 /// Two unordered writes are only a warning if their values are equal, which is known once the
 /// second is done. This must be called before the thread's next write, and before it waits or ends.

@@ -76,6 +76,26 @@ void between_blocks(Cases& cases) {
     });
     REQUIRE(download(count, 1)[0] == -1);
   };
+  cases["swap-loop"] = [] {
+    int* largest = zeros(1);
+    each_thread<<<3, 40>>>(KERNEL {
+      for (int old = *largest; old < t * b;) {
+        old = atomicCAS(largest, old, t * b);
+      }
+    });
+    REQUIRE(download(largest, 1)[0] == 78);
+  };
+  cases["read-before-spin"] = [] {
+    volatile int* sums = zeros(9);
+    each_thread<<<9, 32>>>(KERNEL {
+      t == 0 ? void(sums[b] = -1) : void();
+      int before = t < b ? sums[t] : 1;
+      while (__any_sync(~0U, before <= 0)) {
+        before = t < b ? sums[t] : 1;
+      }
+      t == 0 ? void(sums[b] = b + 1) : void();
+    });
+  };
   cases["lock"] = [] {
     int* data = zeros(2);
     each_thread<<<4, 40>>>(KERNEL {
