@@ -47,14 +47,17 @@ TEST(KernelFindings, TheSearchHasTensorsPastSixteenBits) {
             1);
 }
 
+// The property suites search them for findings too.
 TEST(KernelFindings, NoBuiltInKernelHasOneOrAWarning) {
   const nlohmann::json listed = gradrig("list --json").json();
   for (const auto& hook : listed["hooks"]) {
     if (const std::string name = hook["name"]; !name.starts_with("torch-")) {
-      const Outcome outcome = gradrig(
-          "check --json --strict --only kernels --cases 24 --backend cuda-emulated --hook " + name);
-      EXPECT_EQ(outcome.json()["properties"][0]["verdict"], "pass") << outcome.out;
-      EXPECT_THAT(outcome.out, testing::Not(HasSubstr("same value")));
+      const Outcome outcome =
+          gradrig("diff --json --backend cuda-emulated --inf-at 1/0 --nan-at 2/1 --hook " + name);
+      const nlohmann::json row = outcome.json()["properties"].back();
+      EXPECT_EQ(row["name"], "kernels");
+      EXPECT_EQ(row["verdict"], "pass") << row;
+      EXPECT_FALSE(row.contains("warning")) << row;
     }
   }
 }
