@@ -54,10 +54,11 @@ TEST(KernelFindings, NoBuiltInKernelHasOneOrAWarning) {
     if (const std::string name = hook["name"]; !name.starts_with("torch-")) {
       const Outcome outcome =
           gradrig("diff --json --backend cuda-emulated --inf-at 1/0 --nan-at 2/1 --hook " + name);
-      const nlohmann::json row = outcome.json()["properties"].back();
-      EXPECT_EQ(row["name"], "kernels");
-      EXPECT_EQ(row["verdict"], "pass") << row;
-      EXPECT_FALSE(row.contains("warning")) << row;
+      const nlohmann::json rows = outcome.json()["properties"];
+      const auto row = std::find_if(rows.begin(), rows.end(),
+                                    [](const auto& one) { return one["name"] == "kernels"; });
+      EXPECT_EQ(row->at("verdict"), "pass") << *row;
+      EXPECT_FALSE(row->contains("warning")) << *row;
     }
   }
 }
