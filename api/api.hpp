@@ -98,7 +98,13 @@ struct TrainResult : Job {
   ResidualHistory residuals{};
 };
 
-TrainResult train(const Target& target, const TrainOptions& options, Observer& observer);
+/// A training for each hook, from the same weights and on the same batches.
+struct TrainComparison {
+  std::vector<TrainResult> trainings;
+};
+
+TrainComparison train(const std::vector<Target>& targets, const TrainOptions& options,
+                      Observer& observer);
 
 struct ReplayResult : Loaded {
   SavedFailure saved;

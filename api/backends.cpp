@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "properties/bugs/catalogue.hpp"
+#include "reference/registry.hpp"
 #include "sim/base/text.hpp"
 #include "sim/subject/hook_subject.hpp"
-#include "sim/subject/installation.hpp"
 #include "sim/subject/simulation.hpp"
 
 namespace gradrig::api {
@@ -15,7 +15,7 @@ const Backend& load_working(std::string_view name) {
   if (name == "reference") {
     return bugs::backend();
   }
-  const Backend& backend = load_backend(name);
+  const Backend& backend = reference::gpu_backend(std::string(name));
   // Only running a kernel shows that a GPU works.
   const Scenario probe{.model = Model::sequential({{"probe", {1}}}), .ranks = 1, .iterations = 1};
   const HookSubject subject(backend, HookSpec("allreduce", bugs::compressors()), {"shared-device"});

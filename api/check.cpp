@@ -144,7 +144,7 @@ void compare_with_builtins(Profile& profile, Registry& registry) {
     const StepMeasures other = first_fresh_step(
         HookSubject(registry.backend("reference"), HookSpec(hook, registry.compressors())),
         profile.ranks);
-    if (other.bytes <= own.bytes && 10 * other.error <= own.error) {
+    if (!profile.has_local_steps && other.bytes <= own.bytes && 10 * other.error <= own.error) {
       profile.warnings.push_back(fmt::format(
           "the built-in {} sends no more bytes, and its error is {:.2g}", hook, other.error));
       return;

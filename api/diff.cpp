@@ -8,8 +8,11 @@ namespace gradrig::api {
 
 DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& observer) {
   const bool has_gpu = !target.backend && why_unavailable("cuda").empty();
-  DiffResult result{job_of(load(target, {has_gpu ? "cuda" : "cuda-emulated"}), options, observer),
-                    {}};
+  const std::string gpu = has_gpu ? "cuda" : "cuda-emulated";
+  // A hook without GPU code is an error here. An optimiser is held to its formulas instead.
+  const Loaded loaded = load(target, {gpu, "reference"});
+  const bool is_optimizer = loaded.subject->capabilities().kind == "optimizer";
+  DiffResult result{job_of(is_optimizer ? loaded : load(target, {gpu}), options, observer), {}};
   const Subject& subject = *result.subject;
   require_memory(2 * estimated_bytes(result.scenario, subject, Detail::everything));
   const std::shared_ptr<const Subject> reference =
@@ -31,8 +34,8 @@ DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& 
 
 DiffResult diff(const Target& target, const Target& against, const ScenarioOptions& options,
                 Observer& observer) {
-  DiffResult result{job_of(load(target), options, observer), {}};
   const Loaded other = load(against, {"reference"});
+  DiffResult result{job_of(load(target), long_enough_for(*other.subject, options), observer), {}};
   const Scenario& scenario = result.scenario;
   require_supported(scenario, *other.subject);
   if (other.subject->guarantees(scenario, initial_layout(scenario).front(), scenario.iterations - 1)

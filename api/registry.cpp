@@ -10,6 +10,7 @@
 #include "properties/bugs/catalogue.hpp"
 #include "reference/codecs/fenced.hpp"
 #include "reference/contracts/pipeline_contract.hpp"
+#include "reference/method.hpp"
 #include "sim/base/text.hpp"
 
 namespace gradrig::api {
@@ -86,7 +87,7 @@ void Registry::load(const std::string& path) {
     declare(path, compressor);
   }
   for (const std::shared_ptr<const Subject>& subject : plugin.subjects) {
-    require_new_hook(path, subject->name());
+    claim_name(path, subject->name());
     subjects_[subject->name()] = subject;
   }
   for (const CustomProperty& property : plugin.properties) {
@@ -94,7 +95,14 @@ void Registry::load(const std::string& path) {
   }
 }
 
-void Registry::require_new_hook(const fs::path& path, const std::string& name) const {
+void Registry::claim_name(const fs::path& path, const std::string& name) {
+  // A plugin may be older than a method of the same name, and must keep working.
+  const auto is_named = [&](const Method& method) { return method.compressor.name == name; };
+  if (std::ranges::any_of(reference::methods(), is_named) &&
+      std::ranges::count(replaced_, name) == 0) {
+    replaced_.push_back(name);
+    compressors_.erase(std::ranges::find(compressors_, name, &Compressor::name));
+  }
   if (name.empty() || name.find_first_of("+:/ ") != std::string::npos || subjects_.contains(name) ||
       std::ranges::count(compressors_, name, &Compressor::name) > 0) {
     throw InputError(fmt::format(
@@ -104,7 +112,7 @@ void Registry::require_new_hook(const fs::path& path, const std::string& name) c
 }
 
 void Registry::declare(const fs::path& path, Compressor compressor) {
-  require_new_hook(path, compressor.name);
+  claim_name(path, compressor.name);
   at_place(fmt::format("the plugin {} declares {} wrongly", path.string(), compressor.name),
            [&] { validate_options(compressor.options); });
   compressors_.push_back(std::move(compressor));
@@ -128,7 +136,7 @@ void Registry::add(const CustomProperty& property) {
 }
 
 std::span<const Compressor> Registry::plugin_compressors() const {
-  return std::span(compressors_).subspan(bugs::compressors().size());
+  return std::span(compressors_).subspan(bugs::compressors().size() - replaced_.size());
 }
 
 const Property& Registry::property(std::string_view name) const {
@@ -160,6 +168,9 @@ const Backend& Registry::backend(std::string_view name) {
     return found->second;
   }
   Backend& backend = backends_.emplace(name, open_backend(name)).first->second;
+  for (const std::string& method : replaced_) {
+    backend.hooks.erase(method);
+  }
   for (const LoadedPlugin& plugin : plugins_) {
     const fs::path beside = fs::path(plugin.path).replace_extension("." + backend.name + ".so");
     if (backend.name == "reference") {

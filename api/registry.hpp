@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <gradrig/check_options.hpp>
 #include <gradrig/plugin.hpp>
@@ -22,6 +23,9 @@ class Registry {
   [[nodiscard]] std::span<const Compressor> plugin_compressors() const;
   [[nodiscard]] const ByName<std::shared_ptr<const Subject>>& subjects() const { return subjects_; }
   [[nodiscard]] const Selection& properties() const { return properties_; }
+  [[nodiscard]] bool is_replaced(const Compressor& built_in) const {
+    return std::ranges::count(replaced_, built_in.name) > 0;
+  }
   /// Throws InputError for an unknown name.
   [[nodiscard]] const Property& property(std::string_view name) const;
 
@@ -35,13 +39,14 @@ class Registry {
   };
 
   void load(const std::string& path);
-  void require_new_hook(const std::filesystem::path& path, const std::string& name) const;
+  void claim_name(const std::filesystem::path& path, const std::string& name);
   void declare(const std::filesystem::path& path, Compressor compressor);
   void add(const CustomProperty& property);
   static void implement(Backend& backend, const LoadedPlugin& plugin, const Plugin& code);
 
   std::deque<LoadedPlugin> plugins_;
   std::vector<Compressor> compressors_;
+  std::vector<std::string> replaced_;  ///< The methods whose names plugins have taken.
   ByName<std::shared_ptr<const Subject>> subjects_;
   std::deque<Property> custom_properties_;
   Selection properties_ = all_properties();

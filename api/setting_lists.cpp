@@ -68,10 +68,14 @@ void add_job_settings(Settings& settings, ScenarioOptions& to, bool any_ddp) {
 
 }  // namespace
 
-void add_settings(Settings& settings, Target& to) {
+void add_settings(Settings& settings, Target& to, std::vector<std::string>* hooks) {
   settings.group("What to test");
-  settings.text("--hook", "HOOK", to.hook,
-                "[WRAPPER+]NAME[:key=value,...], such as topk:k=8; default powersgd");
+  const std::string hook = "[WRAPPER+]NAME[:key=value,...], such as topk:k=8; default powersgd";
+  if (hooks == nullptr) {
+    settings.text("--hook", "HOOK", to.hook, hook);
+  } else {
+    settings.repeated("--hook", "HOOK", *hooks, hook + ". Give several to compare them");
+  }
   settings.text("--backend", "NAME", to.backend, "reference, cuda or cuda-emulated");
   settings
       .text("--transport", "NAME", to.transport,

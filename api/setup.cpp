@@ -6,6 +6,8 @@
 
 #include "api/isolation/isolated_subject.hpp"
 #include "datasets/builtin.hpp"
+#include "properties/law_run.hpp"
+#include "sim/scenario/bucketing.hpp"
 #include "sim/scenario/event_type.hpp"
 #include "sim/subject/memory_limit.hpp"
 #include "sim/subject/user_subject.hpp"
@@ -162,7 +164,25 @@ ScenarioOverrides overrides_of(const ScenarioOptions& options, Observer& observe
   return overrides;
 }
 
+ScenarioOptions long_enough_for(const Subject& subject, ScenarioOptions options) {
+  const Capabilities capabilities = subject.capabilities();
+  if (!capabilities.has_contract || capabilities.kind != "optimizer" || options.trace) {
+    return options;
+  }
+  options.model = options.model.value_or(kUsualTrace);
+  const Scenario plain{Model::sequential({{"any", {1}}})};
+  const BucketLayout bucket = initial_layout(plain).front();
+  int steps = 1;
+  while (steps < kLongestPeriod &&
+         !subject.guarantees(plain, bucket, steps - 1).idle_reason.empty()) {
+    ++steps;
+  }
+  options.iterations = options.iterations.value_or(std::max(plain.iterations, 2 * steps));
+  return options;
+}
+
 Job job_of(Loaded loaded, ScenarioOptions options, Observer& observer) {
+  options = long_enough_for(*loaded.subject, std::move(options));
   if (!options.model && !options.trace) {
     options.trace = kUsualTrace;
   }

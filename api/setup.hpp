@@ -17,6 +17,11 @@ Loaded load_isolated(const Target& target);
 
 ScenarioOverrides overrides_of(const ScenarioOptions& options, Observer& observer);
 
+/// The usual trace is too short to reach an optimiser's first sync. Unless the options say
+/// otherwise, it gets seeded gradients for that trace's model, and twice as many steps as that
+/// takes.
+ScenarioOptions long_enough_for(const Subject& subject, ScenarioOptions options);
+
 /// The options, with defaults for the rest.
 Job job_of(Loaded loaded, ScenarioOptions options, Observer& observer);
 

@@ -28,32 +28,32 @@ Job training_job(Loaded loaded, const TrainOptions& options, const Samples& samp
                       counted(plan.steps_per_epoch, "step"))};
 }
 
-}  // namespace
+/// Checks that the job can run, and trains nothing yet.
+TrainResult prepared(const Target& target, const TrainOptions& options, const Samples& samples,
+                     const TrainingPlan& plan, int ranks, Observer& observer) {
+  TrainResult result{training_job(load(target), options, samples, plan, ranks, observer), {}, {}};
+  require_supported(result.scenario, *result.subject);
+  require_memory(estimated_bytes(result.scenario, *result.subject, Detail::everything));
+  if (options.settings.learning_rate && result.subject->capabilities().kind == "optimizer") {
+    observer.note(
+        fmt::format("note: {} is an optimiser, so --lr does not apply; it has the option lr",
+                    printable(result.subject->name())));
+  }
+  return result;
+}
 
-TrainResult train(const Target& target, const TrainOptions& options, Observer& observer) {
-  Loaded loaded = load(target);
-  const Samples samples = load_samples(options.data, options.label);
-  note_file(observer, options.data, samples.notes);
-  const int ranks = options.scenario.ranks.value_or(4);
-  const TrainingPlan plan(samples, options.settings, ranks);
-  TrainResult result{
-      training_job(std::move(loaded), options, samples, plan, ranks, observer), {}, {}};
+void train_with_hook(TrainResult& result, const TrainOptions& options, const Samples& samples,
+                     const TrainingPlan& plan, Observer& observer) {
   const Scenario& scenario = result.scenario;
-  require_memory(estimated_bytes(scenario, *result.subject, Detail::everything));
   std::optional<TraceWriter> writer;
   if (options.out) {
-    writer.emplace(*options.out, scenario, ranks,
+    writer.emplace(*options.out, scenario, scenario.ranks,
                    std::min(options.out_iterations.value_or(16), scenario.iterations));
   } else if (options.out_iterations) {
     throw InputError("--out-iterations needs --out too");
   }
 
-  const Progress progress(observer, "step", 2 * std::int64_t{scenario.iterations});
-  TrainingObserver watcher{.on_step = [&](const Step& /*step*/) { observer.advance(); }};
-  const HookSubject plain(reference::backend(), HookSpec("allreduce", reference::compressors()));
-  result.plain = gradrig::train(samples, plan, scenario, plain, watcher);
-
-  watcher.detail = detail_for(result, observer);
+  TrainingObserver watcher{.detail = detail_for(result, observer)};
   watcher.on_step = [&](const Step& step) {
     add_residual_norms(result.residuals, step);
     if (step.iteration < plan.steps_per_epoch) {
@@ -70,7 +70,38 @@ TrainResult train(const Target& target, const TrainOptions& options, Observer& o
   if (writer && !result.hooked.run.fault) {
     writer->commit();
   }
-  return result;
+}
+
+}  // namespace
+
+TrainComparison train(const std::vector<Target>& targets, const TrainOptions& options,
+                      Observer& observer) {
+  if (options.out && targets.size() > 1) {
+    throw InputError("--out saves the gradients of one training; give one --hook");
+  }
+  const Samples samples = load_samples(options.data, options.label);
+  note_file(observer, options.data, samples.notes);
+  const int ranks = options.scenario.ranks.value_or(4);
+  const TrainingPlan plan(samples, options.settings, ranks);
+  TrainComparison all;
+  for (const Target& target : targets) {
+    all.trainings.push_back(prepared(target, options, samples, plan, ranks, observer));
+  }
+
+  const Scenario& scenario = all.trainings.front().scenario;
+  const Progress progress(observer, "step", (std::ssize(targets) + 1) * scenario.iterations);
+  for (TrainResult& result : all.trainings) {
+    train_with_hook(result, options, samples, plan, observer);
+  }
+  const HookSubject allreduce(reference::backend(),
+                              HookSpec("allreduce", reference::compressors()));
+  const Training plain =
+      gradrig::train(samples, plan, scenario, allreduce,
+                     {.on_step = [&](const Step& /*step*/) { observer.advance(); }});
+  for (TrainResult& result : all.trainings) {
+    result.plain = plain;
+  }
+  return all;
 }
 
 }  // namespace gradrig::api

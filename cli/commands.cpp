@@ -136,9 +136,9 @@ class RunOnce final : public Command {
 class Train final : public Command {
  public:
   Train()
-      : Command("train", "Train a small classifier with a hook, beside plain all-reduce",
+      : Command("train", "Train a small classifier with each hook, beside plain all-reduce",
                 " --hook topk:density=0.01 --ranks 4") {
-    api::add_settings(settings, target);
+    api::add_settings(settings, target, &hooks_);
     api::add_settings(settings, options_);
     outputs.add_settings(settings, {.html = true});
   }
@@ -146,12 +146,19 @@ class Train final : public Command {
   ExitStatus run() override {
     outputs.open(inputs_of(target, {options_.data}), options_.out);
     TerminalObserver observer(outputs.has_html());
-    const api::TrainResult result = api::train(target, options_, observer);
-    deliver(result);
-    return status_of(result.hooked.run.fault.has_value());
+    std::vector<Target> targets(std::max<std::size_t>(hooks_.size(), 1), target);
+    for (std::size_t i = 0; i < hooks_.size(); ++i) {
+      targets[i].hook = hooks_[i];
+    }
+    const api::TrainComparison all = api::train(targets, options_, observer);
+    targets.size() == 1 ? deliver(all.trainings.front()) : deliver(all);
+    return status_of(std::ranges::any_of(all.trainings, [](const api::TrainResult& one) {
+      return one.hooked.run.fault.has_value();
+    }));
   }
 
  private:
+  std::vector<std::string> hooks_;
   api::TrainOptions options_;
 };
 

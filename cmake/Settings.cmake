@@ -77,12 +77,13 @@ function(gradrig_share_headers target folder)
   endif()
 endfunction()
 
-# Each NAME.cpp in the folder defines `void register_NAME(std::vector<type>&)`. This writes the
+# Each NAME.cpp or NAME.cu in the folder defines `void register_NAME(std::vector<type>&)`. This writes the
 # `register_all` that calls them. Static initialisers would not do: a linker drops unused files.
 function(gradrig_register_folder target folder type header)
-  file(GLOB names RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/${folder} CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(TRANSFORM names REPLACE "(.*)\\.cpp" "void register_\\1(std::vector<${type}>& all)" OUTPUT_VARIABLE declarations)
-  list(TRANSFORM names REPLACE "(.*)\\.cpp" "  register_\\1(all)" OUTPUT_VARIABLE calls)
+  cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+  file(GLOB names RELATIVE ${folder} CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.cu)
+  list(TRANSFORM names REPLACE "(.*)\\.c.*" "void register_\\1(std::vector<${type}>& all)" OUTPUT_VARIABLE declarations)
+  list(TRANSFORM names REPLACE "(.*)\\.c.*" "  register_\\1(all)" OUTPUT_VARIABLE calls)
   list(JOIN declarations ";\n" declarations)
   list(JOIN calls ";\n" calls)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/register_${type}.cpp)

@@ -11,14 +11,6 @@ namespace {
 
 DType other_dtype(DType dtype) { return dtype == DType::float64 ? DType::float32 : DType::float64; }
 
-Tensor times(const Tensor& tensor, double factor) {
-  std::vector<double> values = tensor.values();
-  for (double& value : values) {
-    value *= factor;
-  }
-  return Tensor::of(tensor.dtype(), values);
-}
-
 Tensor with_one_bit_changed(const Tensor& tensor) {
   Tensor copy = tensor.copy_as(tensor.dtype());
   *static_cast<std::uint8_t*>(copy.data()) ^= 1U;
@@ -73,6 +65,12 @@ bool corrupt_state(Canary canary, const Step& step, RankRecord& rank) {
     rank.stored.front().dtype = other_dtype(rank.stored.front().dtype);
     return true;
   }
+  if (canary == Canary::scaled_state) {
+    for (auto& [name, tensor] : rank.state.tensors) {
+      tensor = times(tensor, 0.5);
+    }
+    return !rank.state.tensors.empty();
+  }
   return canary == Canary::lost_residual && step.rebuilt &&
          std::erase_if(rank.state.residuals,
                        [](const auto& entry) { return entry.second.peak() > 0; }) > 0;
@@ -92,7 +90,8 @@ std::string_view describe(Canary canary) {
                               "a result in another dtype",
                               "state in another dtype",
                               "a result of NaN",
-                              "a result that hides an overflow"};
+                              "a result that hides an overflow",
+                              "state of half the size"};
   return kTexts[static_cast<std::size_t>(canary)];
 }
 

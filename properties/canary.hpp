@@ -21,6 +21,7 @@ enum class Canary : std::uint8_t {
   state_dtype,
   not_finite,
   hidden_overflow,
+  scaled_state,
 };
 
 /// "a result of zeros"

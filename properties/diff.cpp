@@ -10,7 +10,7 @@ std::optional<double> sensitivity_of(const Transition& expected, const Transitio
     Step step = actual.step;
     corruption(step);
     Finding finding{nullptr};
-    finding.check(0, [&](Tally& tally) { compare_steps(expected, {actual.before, step}, tally); });
+    finding.check(0, [&](Tally& tally) { compare_steps(expected, {actual.saved, step}, tally); });
     return finding.failure.has_value();
   };
   if (!rejects({Canary::zeros}) || !rejects({Canary::flipped}) || !rejects({Canary::scaled})) {

@@ -1,6 +1,7 @@
 #include "properties/property.hpp"
 
 #include <algorithm>
+#include <gradrig/comparison.hpp>
 
 #include "sim/base/text.hpp"
 
@@ -33,13 +34,26 @@ void run_check(const CustomProperty& custom, const Step& step) {
 
 }  // namespace
 
-Transition::Transition(const std::vector<RankState>& before, const Step& step)
-    : before(before), step(step) {
+Transition::Transition(const std::vector<RankState>& saved, const Step& step)
+    : saved(saved),
+      rescaled(step.loss_scale_change != 1 &&
+                       std::ranges::any_of(step.guarantees, &Guarantees::follows_loss_scale)
+                   ? std::make_shared<const std::vector<RankState>>(in_loss_scale_of(step, saved))
+                   : nullptr),
+      before(rescaled ? *rescaled : saved),
+      step(step) {
   for (int index = 0; !step.fault && index < std::ssize(*step.layout); ++index) {
     if (const BucketStep bucket(before, step, index); bucket.well_formed()) {
       buckets.push_back(bucket);
     }
   }
+}
+
+void Transition::hold_to(const std::function<void(Comparison&)>& rule, const BucketStep& bucket,
+                         Tally& tally) const {
+  std::set<std::string> judged_state;
+  Comparison with_itself{step, step, bucket.layout().index, before, tally, judged_state};
+  rule(with_itself);
 }
 
 std::span<const Property> properties() {

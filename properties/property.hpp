@@ -27,12 +27,18 @@ struct RunContext {
 
 /// One step, with the ranks' state from before it.
 struct Transition {
-  Transition(const std::vector<RankState>& before, const Step& step);
+  Transition(const std::vector<RankState>& saved, const Step& step);
 
-  const std::vector<RankState>& before;
+  const std::vector<RankState>& saved;  ///< As the last step left it.
+  std::shared_ptr<const std::vector<RankState>> rescaled;
+  const std::vector<RankState>& before;  ///< Either of those: what the step should start from.
   const Step& step;
   /// The buckets whose values can be checked: none after a fault.
   std::vector<BucketStep> buckets;
+
+  /// Calls a rule of the bucket's contract, with this step as both sides.
+  void hold_to(const std::function<void(Comparison&)>& rule, const BucketStep& bucket,
+               Tally& tally) const;
 };
 
 /// Sees a run's steps in order. It throws a Violation, or counts what it looked at.
@@ -59,7 +65,9 @@ struct Property {
   /// The wrong answers that it exists to catch. It passes only if it has rejected each.
   std::vector<Canary> canaries{};
   std::vector<Canary> contract_canaries{};  ///< Further ones, where the subject has a contract.
-  int position = 1000;                      ///< In reports.
+  /// If there are any, they replace all others for an optimiser with a contract.
+  std::vector<Canary> optimizer_canaries{};
+  int position = 1000;  ///< In reports.
 };
 
 /// The `begin` of a property that remembers nothing between steps.

@@ -11,9 +11,9 @@
 #include <cstring>
 
 #include "sim/base/dtypes.hpp"
-#include "sim/base/vectors.hpp"
 #include "sim/scenario/bucketing.hpp"
 #include "sim/scenario/event_type.hpp"
+#include "sim/step/views.hpp"
 
 namespace gradrig::python {
 namespace {
@@ -32,26 +32,6 @@ Tensor tensor_of(const nb::handle& values) {
       Tensor::uninitialized(DType::uint8, static_cast<std::int64_t>(bytes.size()));
   std::memcpy(tensor.data(), bytes.data(), bytes.size());
   return tensor.view_as(dtype_of(dtype));
-}
-
-/// Gives every rank the mean of their results, unless one has a wrong size or dtype to show.
-void average_results(Step& step, int index) {
-  const Tensor first = step.ranks.front().buckets[index].result;
-  std::vector<double> mean(first.size());
-  double resolution = 0;
-  for (const RankRecord& rank : step.ranks) {
-    const BucketRecord& record = rank.buckets[index];
-    if (record.result.size() != first.size() || record.result.dtype() != first.dtype()) {
-      return;
-    }
-    add_share(mean, record.result.values(), static_cast<double>(step.ranks.size()));
-    resolution = std::max(resolution, record.resolution);
-  }
-  const Tensor result = Tensor::of(first.dtype(), mean);
-  for (RankRecord& rank : step.ranks) {
-    rank.buckets[index].result = result;
-    rank.buckets[index].resolution = resolution;
-  }
 }
 
 void observe_rank(RankRecord& rank, const nb::handle& record) {

@@ -1,5 +1,7 @@
 #include "reference/registry.hpp"
 
+#include <mutex>
+
 #include "compressors/codecs/pipeline.hpp"
 #include "compressors/codecs/specs.hpp"
 #include "reference/allreduce.hpp"
@@ -9,10 +11,12 @@
 #include "reference/contracts/powersgd_contract.hpp"
 #include "reference/formulas/pipeline.hpp"
 #include "reference/formulas/powersgd.hpp"
+#include "reference/method.hpp"
 #include "reference/powersgd/powersgd.hpp"
 #include "reference/powersgd/torch_powersgd.hpp"
 #include "sim/subject/hook_spec.hpp"
 #include "sim/subject/host_cluster.hpp"
+#include "sim/subject/installation.hpp"
 
 namespace gradrig::reference {
 namespace {
@@ -31,7 +35,19 @@ std::vector<Compressor> with_specs(std::vector<Compressor> all) {
     Contract& contract = all.emplace_back(compressor_of(spec)).contract;
     contract = with_pipeline_formula(contract, spec, codecs.at(spec.name));
   }
+  for (const Method& method : methods()) {
+    all.push_back(method.compressor);
+  }
   return all;
+}
+
+Backend with_methods(Backend backend) {
+  for (const Method& method : methods()) {
+    if (HookFactory hook = method.hook(backend)) {
+      backend.hooks[method.compressor.name] = std::move(hook);
+    }
+  }
+  return backend;
 }
 
 ByName<HookFactory> with_codecs(ByName<HookFactory> hooks) {
@@ -58,7 +74,7 @@ const std::vector<Compressor>& compressors() {
 }
 
 const Backend& backend() {
-  static const Backend reference{
+  static const Backend reference = with_methods({
       .name = "reference",
       .hooks = with_codecs({
           {"allreduce", factory<AllReduce>()},
@@ -71,8 +87,18 @@ const Backend& backend() {
       .cast = cast,
       .connect = connect_host,
       .compose = compose<HostArithmetic>,
-  };
+  });
   return reference;
+}
+
+const Backend& gpu_backend(const std::string& name) {
+  static std::mutex mutex;
+  static ByName<Backend> loaded;
+  const std::scoped_lock lock(mutex);
+  const auto found = loaded.find(name);
+  return found != loaded.end()
+             ? found->second
+             : loaded.emplace(name, with_methods(load_backend(name))).first->second;
 }
 
 }  // namespace gradrig::reference

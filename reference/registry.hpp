@@ -11,4 +11,7 @@ const std::vector<Compressor>& compressors();
 
 const Backend& backend();
 
+/// A GPU module's back end, with the hooks of its methods. Throws MachineError.
+const Backend& gpu_backend(const std::string& name);
+
 }  // namespace gradrig::reference

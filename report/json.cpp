@@ -95,6 +95,9 @@ Json finding_json(const Finding& finding, Schedule schedule) {
               {"verdict", name_of(finding.verdict())},
               {"checked", finding.tally.checked},
               {"inconclusive", finding.tally.inconclusive}};
+  if (!finding.tally.warning.empty()) {
+    object["warning"] = finding.tally.warning;
+  }
   if (finding.failure) {
     object["failure"] = failure_json(*finding.property, *finding.failure, schedule);
   }

@@ -51,6 +51,10 @@ std::string text(const api::TrainResult& result, const Style& style);
 std::string json(const api::TrainResult& result, const Style& style);
 std::string html(const api::TrainResult& result, const Style& style);
 
+std::string text(const api::TrainComparison& all, const Style& style);
+std::string json(const api::TrainComparison& all, const Style& style);
+std::string html(const api::TrainComparison& all, const Style& style);
+
 std::string text(const api::SanitizeResult& result, const Style& style);
 std::string json(const api::SanitizeResult& result, const Style& style);
 

@@ -53,6 +53,9 @@ std::string percent(double share);
 /// A failure with its hint, its case, and the layouts up to it.
 void print_counterexample(TextWriter& out, const Property& property, const Counterexample& found);
 
+/// Each hook's name, accuracy, gain in points, loss, bytes and saving. Plain all-reduce is first.
+std::vector<std::vector<std::string>> comparison_rows(const api::TrainComparison& all);
+
 /// Why no iteration was compressed. Empty if one was.
 std::string idle_note(const RunSummary& run);
 

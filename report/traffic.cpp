@@ -103,9 +103,10 @@ void print_compression(TextWriter& out, const RunSummary& run) {
 
 void print_estimate(TextWriter& out, const RunSummary& run, int ranks, const Link& link) {
   const Layout& layout = *run.typical_layout;
-  std::vector<Cost> costs = costs_by_ranks(run.typical_collectives, layout, link);
+  std::vector<Cost> costs =
+      costs_by_ranks(run.typical_collectives, layout, link, run.typical_period);
   std::erase_if(costs, [&](const Cost& cost) { return cost.ranks == ranks; });
-  costs.push_back(cost_of(run.typical_collectives, layout, ranks, link));
+  costs.push_back(cost_of(run.typical_collectives, layout, ranks, link, run.typical_period));
   std::ranges::sort(costs, {}, &Cost::ranks);
 
   out.heading(
@@ -123,6 +124,9 @@ void print_estimate(TextWriter& out, const RunSummary& run, int ranks, const Lin
   out.paragraph(
       "  ",
       std::string("This is an estimate, for rings, with no overlap with the backward pass. ") +
+          (run.typical_period > 1
+               ? fmt::format("One sync is shared out over its {} steps. ", run.typical_period)
+               : "") +
           (costs.size() > 1
                ? "Other rank counts keep this run's payloads."
                : "The payloads depend on the ranks, so try other counts with --ranks."));
@@ -130,9 +134,11 @@ void print_estimate(TextWriter& out, const RunSummary& run, int ranks, const Lin
 
 Json estimate_json(const RunSummary& run, int ranks, const Link& link) {
   const Layout& layout = *run.typical_layout;
-  Json object = cost_json(cost_of(run.typical_collectives, layout, ranks, link));
+  Json object =
+      cost_json(cost_of(run.typical_collectives, layout, ranks, link, run.typical_period));
   object["by_ranks"] = Json::array();
-  for (const Cost& cost : costs_by_ranks(run.typical_collectives, layout, link)) {
+  for (const Cost& cost :
+       costs_by_ranks(run.typical_collectives, layout, link, run.typical_period)) {
     object["by_ranks"].push_back(cost_json(cost));
   }
   return object;

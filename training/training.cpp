@@ -44,23 +44,18 @@ Batch standardised(const Samples& samples, std::span<const int> training_rows) {
   return all;
 }
 
-/// SGD with momentum.
-class Optimiser {
+/// SGD with momentum, on the results of a hook.
+class Sgd {
  public:
-  Optimiser(Network& network, const TrainingSettings& settings)
+  Sgd(Network& network, const TrainingSettings& settings)
       : network_(network), settings_(settings), velocities_(network.parameters) {
     for (Weights& velocity : velocities_) {
       velocity.setZero();
     }
   }
 
-  /// Like a loss scaler, it skips a step that is not finite, and returns false.
-  bool apply(const Step& step) {
+  void apply(const Step& step) {
     const std::vector<BucketRecord>& buckets = step.ranks.front().buckets;
-    if (std::ranges::any_of(
-            buckets, [](const BucketRecord& bucket) { return std::isinf(bucket.result.peak()); })) {
-      return false;
-    }
     for (const BucketLayout& bucket : *step.layout) {
       const Guarantees& guarantees = step.guarantees[bucket.index];
       const double rate =
@@ -77,7 +72,6 @@ class Optimiser {
         network_.parameters[slot.id] -= static_cast<float>(rate) * velocity;
       }
     }
-    return true;
   }
 
  private:
@@ -85,6 +79,26 @@ class Optimiser {
   const TrainingSettings& settings_;
   Network::Parameters velocities_;
 };
+
+bool has_overflowed(const Step& step) {
+  return std::ranges::any_of(step.ranks.front().buckets, [](const BucketRecord& bucket) {
+    return std::isinf(bucket.result.peak());
+  });
+}
+
+/// An optimiser keeps how far each rank's weights have moved. This takes the mean over `ranks`.
+Network moved(Network network, std::span<const RankRecord> ranks) {
+  for (const RankRecord& rank : ranks) {
+    for (std::size_t id = 0; id < network.parameters.size(); ++id) {
+      Weights& weights = network.parameters[id];
+      const Tensor change = rank.buckets[id].weights.value_or(Tensor());
+      weights += Eigen::Map<const Weights>(static_cast<const float*>(change.data()), weights.rows(),
+                                           weights.cols()) /
+                 static_cast<float>(ranks.size());
+    }
+  }
+  return network;
+}
 
 }  // namespace
 
@@ -113,8 +127,10 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
   const Batch held_out = rows_of(all, std::span(order).first(plan.held_out));
   const Batch training_set = rows_of(all, rows);
 
-  Network network(plan.model, CounterRng(scenario.seed, kWeights));
-  Optimiser optimiser(network, plan.settings);
+  const Network initial(plan.model, CounterRng(scenario.seed, kWeights));
+  Network network = initial;
+  std::vector<Network> replicas;  // Only an optimiser's ranks can have weights of their own.
+  Sgd sgd(network, plan.settings);
   std::vector<Network::Parameters> gradients(scenario.ranks);
   Simulation simulation(scenario, subject, {observer.detail});
   simulation.take_gradients_from([&](const GradientKey& key, const Tensor& gradient) {
@@ -125,6 +141,7 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
   });
 
   Training training{{}, {simulation.transport()}};
+  std::int64_t bytes_sent = 0;
   for (int iteration = 0; !simulation.done(); ++iteration) {
     const int in_epoch = iteration % plan.steps_per_epoch;
     if (in_epoch == 0) {
@@ -132,8 +149,10 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
     }
     for (int rank = 0; rank < scenario.ranks; ++rank) {
       const std::size_t size = plan.settings.batch_size;
-      gradients[rank] = network.gradients(
-          rows_of(all, rows.subspan(((in_epoch * scenario.ranks) + rank) * size, size)));
+      gradients[rank] =
+          (replicas.empty() ? network : replicas[rank])
+              .gradients(
+                  rows_of(all, rows.subspan(((in_epoch * scenario.ranks) + rank) * size, size)));
     }
     const Step step = simulation.step();
     training.run.add(step);
@@ -141,10 +160,22 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
     if (step.fault) {
       break;
     }
-    training.skipped_steps += optimiser.apply(step) ? 0 : 1;
+    // As under a loss scaler, a step that is not finite is skipped.
+    training.skipped_steps += has_overflowed(step) ? 1 : 0;
+    if (has_weights(step)) {
+      network = moved(initial, step.ranks);
+      replicas.clear();
+      for (const RankRecord& rank : step.ranks) {
+        replicas.push_back(moved(initial, {&rank, 1}));
+      }
+    } else if (!has_overflowed(step)) {
+      sgd.apply(step);
+    }
+    bytes_sent += training.run.iterations.back().bytes_sent;
     if (in_epoch + 1 == plan.steps_per_epoch) {
       const Score score = network.score(held_out);
-      training.epochs.push_back({network.score(training_set).loss, score.loss, score.accuracy});
+      training.epochs.push_back(
+          {network.score(training_set).loss, score.loss, score.accuracy, bytes_sent});
     }
   }
   return training;

@@ -35,7 +35,8 @@ struct TrainingPlan {
 struct Epoch {
   double loss;  ///< On all the training samples, at the epoch's end.
   double held_out_loss;
-  double accuracy;  ///< On the held-out samples.
+  double accuracy;          ///< On the held-out samples.
+  std::int64_t bytes_sent;  ///< By one rank, so far.
 };
 
 struct Training {
@@ -52,7 +53,8 @@ struct TrainingObserver {
 };
 
 /// The scenario has the plan's model, and gives the ranks, the steps, DDP's settings and the seed.
-/// All ranks share one set of weights, which takes rank 0's results. A fault ends the training.
+/// Under a hook, all ranks share one set of weights, which takes rank 0's results. An optimiser is
+/// scored by the mean of its ranks' weights. A fault ends the training.
 Training train(const Samples& samples, const TrainingPlan& plan, const Scenario& scenario,
                const Subject& subject, const TrainingObserver& observer = {});
 

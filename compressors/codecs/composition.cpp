@@ -16,7 +16,8 @@
 namespace gradrig {
 namespace {
 
-constexpr std::array kExchangeWords{"all-reduce", "all-gather", "uneven-gather", "all-to-all"};
+constexpr std::array kExchangeWords{"all-reduce", "all-gather", "uneven-gather", "all-to-all",
+                                    "two-level"};
 
 const char* word_for(CodecSpec::Exchange exchange) {
   return kExchangeWords[static_cast<std::size_t>(exchange)];
@@ -78,10 +79,13 @@ CodecSpec::Memory memory_of(const CodecSpec& spec, const Options& options) {
   bool wanted = options.flag("error_feedback");
   if (!spec.feedback_is_optional) {
     if (wanted != feeds_back(spec.memory)) {
-      throw UnsupportedError(fmt::format(
-          "{} cannot have error_feedback={}: {}", spec.name, wanted,
-          wanted ? "a vote has no size, so nothing says what was left unsent; use ef-signsgd"
-                 : "its feedback is part of the algorithm; leave the option out"));
+      const char* why_no_feedback =
+          spec.votes ? "a vote has no size, so nothing says what was left unsent; use ef-signsgd"
+                     : "the method has none; leave the option out";
+      throw UnsupportedError(
+          fmt::format("{} cannot have error_feedback={}: {}", spec.name, wanted,
+                      wanted ? why_no_feedback
+                             : "its feedback is part of the algorithm; leave the option out"));
     }
     return spec.memory;
   }
@@ -100,6 +104,13 @@ std::vector<Option> options_of(const CodecSpec& spec) {
   }
   if (spec.votes) {
     all.push_back({"tie", Option::Integer{0, 1}, "0", "The result of an even vote", {"0", "1"}});
+  }
+  if (spec.exchange == CodecSpec::Exchange::two_level) {
+    all.push_back({"ranks_per_node",
+                   Option::Integer{1, kMaxRanks, "auto"},
+                   "auto",
+                   "Ranks that share a node, or auto for as many as there are nodes, or fewer",
+                   {"auto", "2", "1", "4"}});
   }
   const std::string usual = feeds_back(spec.memory) ? "true" : "false";
   all.push_back(
@@ -144,6 +155,10 @@ Composition::Composition(const CodecSpec& spec, const Options& options)
   if (const char* reason = objection(exchange, spec.message)) {
     refuse_exchange(*this, reason);
   }
+  if (exchange == CodecSpec::Exchange::two_level &&
+      (spec.exchange != exchange || memory != CodecSpec::Memory::none)) {
+    refuse_exchange(*this, "that needs the option ranks_per_node, and no error feedback");
+  }
   if (memory == CodecSpec::Memory::momentum && spec.message != CodecSpec::Message::list &&
       spec.message != CodecSpec::Message::counted_list) {
     throw UnsupportedError(spec.name +
@@ -175,7 +190,8 @@ Chunk Composition::chunk_of(const Slot& place, DType dtype, std::int64_t iterati
           .step = std::max<std::int64_t>(0, iteration - start_iter),
           .ranks = ranks,
           .own = CounterRng(seed, iteration, place.id, rank + 1, stage),
-          .shared = CounterRng(seed, iteration, place.id, 0, stage)};
+          .shared = CounterRng(seed, iteration, place.id, 0, stage),
+          .sides = {place.rows(), place.shape.size() < 2 ? 1 : place.shape[1]}};
 }
 
 std::vector<CodedUnit> Composition::units(const BucketLayout& bucket, DType dtype,
@@ -201,7 +217,8 @@ std::vector<CodedUnit> Composition::units(const BucketLayout& bucket, DType dtyp
       throw UnsupportedError(fmt::format("{} refuses {}, of {}: {}", spec.name, quote(place.name),
                                          counted(place.size, "element"), refusal.what()));
     }
-    if (exchange == CodecSpec::Exchange::all_to_all && all.back().format.block == 0) {
+    if (const Format& format = all.back().format;
+        has_segments() && !format.dense && format.block == 0) {
       refuse_exchange(*this, "its messages cannot be cut into a segment for each rank");
     }
   };
@@ -217,6 +234,20 @@ std::vector<CodedUnit> Composition::units(const BucketLayout& bucket, DType dtyp
 float Composition::clip_limit(int ranks) const {
   const double clip = memory == CodecSpec::Memory::momentum ? options.number("clip") : 0;
   return clip == 0 ? HUGE_VALF : static_cast<float>(clip / std::sqrt(ranks));
+}
+
+int ranks_per_node(const Options& options, int ranks) {
+  auto size = static_cast<int>(std::min<std::int64_t>(options.integer("ranks_per_node"), ranks));
+  if (size == 0) {
+    size = static_cast<int>(std::sqrt(ranks));
+    while (ranks % size != 0) {
+      --size;
+    }
+  } else if (ranks % size != 0) {
+    throw UnsupportedError(
+        fmt::format("{} ranks do not fill whole nodes of ranks_per_node={}", ranks, size));
+  }
+  return size;
 }
 
 std::int64_t segment_length(const CodedUnit& unit) {

@@ -32,6 +32,11 @@ class Composition {
                                int ranks, int stage = 0) const;
   /// The norm to which each rank clips a gradient. Infinite if it does not.
   [[nodiscard]] float clip_limit(int ranks) const;
+  /// Whether each rank reduces one segment of a unit, so that values are encoded twice.
+  [[nodiscard]] bool has_segments() const {
+    return exchange == CodecSpec::Exchange::all_to_all ||
+           exchange == CodecSpec::Exchange::two_level;
+  }
 
   const CodecSpec& spec;
   const Options& options;
@@ -40,6 +45,9 @@ class Composition {
   bool whole_bucket;
   std::int64_t start_iter;
 };
+
+/// For the two-level exchange. Throws UnsupportedError unless the nodes are all of one size.
+int ranks_per_node(const Options& options, int ranks);
 
 /// All-to-all gives each rank this many values of the unit, or what is left of them.
 std::int64_t segment_length(const CodedUnit& unit);
@@ -53,5 +61,8 @@ inline std::string owned_name(const Slot& slot) { return "owned/" + slot.name; }
 // Names in a bucket's evidence.
 inline std::string message_name(const CodedUnit& unit) { return "message/" + unit.place.name; }
 inline std::string scale_name(const CodedUnit& unit) { return "scale/" + unit.place.name; }
+inline std::string second_scale_name(const CodedUnit& unit) {
+  return "second scale/" + unit.place.name;
+}
 
 }  // namespace gradrig

@@ -3,36 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <gradrig/wire.hpp>
-#include <utility>
 
+#include "compressors/codecs/messages.hpp"
+#include "compressors/codecs/segments.hpp"
 #include "sim/collectives/shared_gather_buffers.hpp"
 
 namespace gradrig {
 namespace {
-
-/// Hands out consecutive parts of a tensor.
-class Cursor {
- public:
-  explicit Cursor(Tensor whole, std::int64_t start = 0) : whole_(std::move(whole)), next_(start) {}
-  Tensor take(std::int64_t size) { return whole_.slice(std::exchange(next_, next_ + size), size); }
-
- private:
-  Tensor whole_;
-  std::int64_t next_;
-};
-
-Tensor byte_scratch(const BucketContext& context, const std::string& name, std::int64_t size) {
-  return context.bucket.scratch(name, DType::uint8, size);
-}
-
-/// Room for the output of an all-gather of `input`, which may only be read.
-Tensor gather_space(const BucketContext& context, const std::string& name, const Tensor& input) {
-  const std::int64_t size = input.size() * context.group.size();
-  SharedGatherBuffers* shared_buffers = SharedGatherBuffers::of(context.device);
-  return shared_buffers == nullptr
-             ? byte_scratch(context, name, size)
-             : shared_buffers->gather_space(context.bucket.layout.index, name, size);
-}
 
 /// Runs `decode`, which fills the results from what all ranks have gathered, unless another rank's
 /// results will do.
@@ -54,12 +31,6 @@ void decode_gathered(const BucketContext& context, Decode decode) {
       shared->push_back(tensor.result.copy_as(DType::float32));
     }
   }
-}
-
-void note_message(const BucketContext& context, CompressedTensor& tensor, const std::string& suffix,
-                  const Tensor& message) {
-  context.bucket.evidence[message_name(tensor) + suffix] = message;
-  tensor.sent_bytes += message.size();
 }
 
 /// Returns the messages, end to end.
@@ -133,96 +104,11 @@ Task gather_unevenly(BucketContext& context) {
   co_await gather_lists(context, counts);
 }
 
-/// Calls `visit(tensor, segment, message)` for each of the owner's segments that is not empty.
-/// Their messages lie end to end in `messages`.
-template <typename Visit>
-void for_each_segment(const BucketContext& context, int owner, Cursor messages, Visit visit) {
-  for (CompressedTensor& tensor : context.tensors) {
-    if (const Chunk segment = segment_of(tensor, tensor.chunk, owner); segment.size > 0) {
-      const Format format = context.parts.spec.format(context.parts.options, segment);
-      visit(tensor, segment, messages.take(format.bytes));
-    }
-  }
-}
-
-/// Each rank takes the mean of one segment of every unit, and encodes that again for all.
-Task reduce_by_segments(BucketContext& context) {
-  const Composition& parts = context.parts;
-  const int ranks = context.group.size();
-  const int rank = context.group.rank();
-  std::int64_t width = 0;  // Rank 0's segments are the longest.
-  for (const CompressedTensor& tensor : context.tensors) {
-    width += parts.spec.format(parts.options, segment_of(tensor, tensor.chunk, 0)).bytes;
-  }
-  const Tensor outgoing = byte_scratch(context, "messages", width * ranks);
-  const Tensor incoming = byte_scratch(context, "incoming", width * ranks);
-  const Tensor relayed = byte_scratch(context, "relayed", width);
-  context.device.zero(outgoing);
-  context.device.zero(relayed);
-
-  for (int owner = 0; owner < ranks; ++owner) {
-    for_each_segment(context, owner, Cursor(outgoing, owner * width),
-                     [&](CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {
-                       tensor.sent.push_back(
-                           {segment, tensor.values.slice(segment.first, segment.size), message});
-                       context.codec.encode(segment, tensor.sent.back().values, message);
-                       note_message(context, tensor, "/" + std::to_string(owner), message);
-                       tensor.sent_elements += segment.size;
-                     });
-  }
-  co_await blocking(context.group.all_to_all(incoming, outgoing));
-
-  const Tensor means = context.bucket.scratch("means", DType::float32, context.bucket.layout.size);
-  const auto mean_of = [&](const CompressedTensor& tensor, const Chunk& segment) {
-    return means.slice(tensor.place.offset, segment.size);
-  };
-  context.device.zero(means);
-  for (int from = 0; from < ranks; ++from) {
-    for_each_segment(
-        context, rank, Cursor(incoming, from * width),
-        [&](const CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {
-          context.codec.decode(segment, message, 1, mean_of(tensor, segment));
-        });
-  }
-  for_each_segment(
-      context, rank, Cursor(relayed),
-      [&](CompressedTensor& tensor, Chunk segment, const Tensor& message) {
-        const Tensor mean = mean_of(tensor, segment);
-        context.arithmetic.divide(mean, ranks);
-        if (!tensor.owned_residual.empty()) {
-          context.arithmetic.blend(mean, 1, mean, 1, tensor.owned_residual);
-        }
-        segment = segment_of(
-            tensor, parts.chunk_of(tensor.place, segment.dtype, context.iteration, rank, ranks, 1),
-            rank);
-        context.codec.encode(segment, mean, message);
-        tensor.relayed = {segment, mean, message};
-        note_message(context, tensor, "/again", message);
-      });
-  const Tensor gathered = gather_space(context, "gathered", relayed);
-  co_await context.group.all_gather(gathered, relayed);
-  for (int owner = 0; owner < ranks; ++owner) {
-    for_each_segment(
-        context, owner, Cursor(gathered, owner * width),
-        [&](const CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {
-          context.codec.decode(segment, message, 1,
-                               tensor.result.slice(segment.first, segment.size));
-        });
-  }
-  context.padding = width * (ranks + 1);
-  for (const CompressedTensor& tensor : context.tensors) {
-    for (const Encoded& encoded : tensor.sent) {
-      context.padding -= encoded.message.size();
-    }
-    context.padding -= tensor.relayed ? tensor.relayed->message.size() : 0;
-  }
-}
-
 }  // namespace
 
 Exchange exchange_for(CodecSpec::Exchange kind) {
   constexpr std::array kAll{all_reduce_messages, all_gather_messages, gather_unevenly,
-                            reduce_by_segments};
+                            reduce_by_segments, reduce_in_two_levels};
   return kAll[static_cast<std::size_t>(kind)];
 }
 

@@ -96,6 +96,18 @@ void update_residual(const BucketContext& context, const CompressedTensor& tenso
 
 }  // namespace
 
+void rescale(const BucketContext& context) {
+  const auto factor = static_cast<float>(context.bucket.loss_scale_change);
+  for (const Slot& slot : context.bucket.layout.slots) {
+    for (const std::string& name : {residual_name(slot), momentum_name(slot), owned_name(slot)}) {
+      if (context.state.contains(name)) {
+        const Tensor values = context.state.at(name);
+        context.arithmetic.blend(values, factor, values, 0, values);
+      }
+    }
+  }
+}
+
 void compensate(const BucketContext& context, CompressedTensor& tensor, const Tensor& gradient) {
   const Composition& parts = context.parts;
   if (parts.memory == CodecSpec::Memory::momentum) {
@@ -107,9 +119,10 @@ void compensate(const BucketContext& context, CompressedTensor& tensor, const Te
     });
   } else if (parts.memory == CodecSpec::Memory::residual) {
     add_residuals(context, tensor, gradient);
-    const std::int64_t owned = parts.exchange == CodecSpec::Exchange::all_to_all
-                                   ? segment_of(tensor, tensor.chunk, context.group.rank()).size
-                                   : 0;
+    const std::int64_t owned =
+        parts.exchange == CodecSpec::Exchange::all_to_all && !tensor.format.dense
+            ? segment_of(tensor, tensor.chunk, context.group.rank()).size
+            : 0;
     if (owned > 0) {
       tensor.owned_residual = stored(context, owned_name(tensor.place), owned);
     }

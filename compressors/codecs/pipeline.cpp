@@ -130,6 +130,9 @@ Task Pipeline::compress(BucketContext& context) {
   const bool widened = bucket.buffer.dtype() != DType::float32;
   const Tensor results =
       widened ? bucket.scratch("results", DType::float32, bucket.layout.size) : bucket.buffer;
+  if (bucket.loss_scale_change != 1) {
+    rescale(context);
+  }
   std::vector<CompressedTensor> all = open_tensors(context, results);
   context.tensors = all;
 

@@ -125,7 +125,8 @@ Format block_quant_format(const Options& options, const Chunk& chunk) {
       return all;
     };
   } else {
-    format.contraction = codes.fp8 ? (1.0 / 16) + (root(length) / q / 1024)
+    format.contraction = codes.fp8 ? codes.fp8_format().roundoff() +
+                                         (root(length) * codes.fp8_format().underflow() / q)
                                    : std::sqrt(others / (others + (4 * q * q)));
   }
   format.contraction += kOfScale * root(length);
@@ -161,10 +162,11 @@ std::int64_t block_length(const Options& options, const Chunk& chunk) {
 }
 
 BlockCodes::BlockCodes(const Options& options)
-    : fp8(options.choice("format") == "fp8"),
+    : fp8(!options.choice("format").starts_with("int")),
+      e5m2(options.choice("format") == "e5m2"),
       random(options.choice("rounding") == "random"),
       bits(options.choice("format") == "int4" ? 4 : 8),
-      largest(fp8 ? 448 : static_cast<float>((1 << (bits - 1)) - 1)) {}
+      largest(fp8 ? fp8_format().largest : static_cast<float>((1 << (bits - 1)) - 1)) {}
 
 std::vector<CodecSpec> quantiser_specs() {
   return {
@@ -197,10 +199,10 @@ std::vector<CodecSpec> quantiser_specs() {
       {.name = "block-quant",
        .summary = "A scale for each block, and int8, int4 or fp8 codes, in two stages",
        .options = {{"format",
-                    Option::Choice{{"int8", "int4", "fp8"}},
+                    Option::Choice{{"int8", "int4", "fp8", "e4m3", "e5m2"}},
                     "int8",
-                    "int8, int4 or fp8 (E4M3)",
-                    {"int8", "int4", "fp8"}},
+                    "int8, int4, e5m2, or e4m3, which is also called fp8",
+                    {"int8", "int4", "fp8", "e5m2"}},
                    block_option("256", "row", {"7", "256", "1", "32", "row"}),
                    {"rounding",
                     Option::Choice{{"nearest", "random"}},

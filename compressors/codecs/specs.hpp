@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "compressors/codecs/fp8.hpp"
+
 namespace gradrig {
 
 const std::vector<CodecSpec>& specs();
@@ -44,9 +46,12 @@ struct BlockCodes {
   explicit BlockCodes(const Options& options);
 
   bool fp8;
+  bool e5m2;
   bool random;
   int bits;
   float largest;
+
+  [[nodiscard]] const Fp8Format& fp8_format() const { return e5m2 ? kE5m2 : kE4m3; }
 };
 /// A block whose step would be smaller is sent as zeros.
 inline constexpr float kSmallestStep = 0x1p-126F;

@@ -1,16 +1,12 @@
-// Each block quantiser is a rule: how a block's moments give its scalars, how a value gives its
-// code, and what a code stands for. Three kernels apply any rule.
 #include <bit>
 
 #include "compressors/codecs/specs.hpp"
 #include "gpu/codecs/codecs.hpp"
-#include "gpu/codecs/moments.hpp"
-#include "gpu/codecs/workspace_codec.cuh"
+#include "gpu/codecs/fp8.cuh"
+#include "gpu/codecs/quantiser.cuh"
 
 namespace gradrig::gpu {
 namespace {
-
-using Scalars = const std::uint8_t*;
 
 __device__ float round_up_if(float value, double uniform) {
   const float below = floorf(value);
@@ -18,7 +14,7 @@ __device__ float round_up_if(float value, double uniform) {
 }
 
 struct QsgdRule {
-  static constexpr int kScalars = 1;
+  static constexpr std::int64_t kScaleBytes = kScalarBytes;
   std::int64_t length;
   int bits;
   float levels;
@@ -42,7 +38,7 @@ struct QsgdRule {
 };
 
 struct TernaryRule {
-  static constexpr int kScalars = 1;
+  static constexpr std::int64_t kScaleBytes = kScalarBytes;
   std::int64_t length;
   int bits = 2;
   const float* limit;
@@ -65,24 +61,8 @@ struct TernaryRule {
   }
 };
 
-/// Rounds the float's own fraction to three bits, and moves its exponent to E4M3's bias.
-__device__ std::uint32_t fp8_magnitude(float magnitude) {
-  if (magnitude < 0x1p-6F) {
-    return static_cast<std::uint32_t>(rintf(magnitude * 0x1p9F));
-  }
-  const auto bits = std::bit_cast<std::uint32_t>(magnitude);
-  return ((bits + 0x7'FFFFU + ((bits >> 20U) & 1U)) >> 20U) - (120U << 3U);
-}
-
-__device__ float fp8_value(std::uint32_t code) {
-  const std::uint32_t rest = code & 127U;
-  const float magnitude = rest < 8 ? static_cast<float>(rest) * 0x1p-9F
-                                   : std::bit_cast<float>((rest + (120U << 3U)) << 20U);
-  return code == rest ? magnitude : -magnitude;
-}
-
 struct BlockRule : BlockCodes {
-  static constexpr int kScalars = 1;
+  static constexpr std::int64_t kScaleBytes = kScalarBytes;
   std::int64_t length;
 
   BlockRule(const Options& options, const Chunk& chunk)
@@ -95,19 +75,18 @@ struct BlockRule : BlockCodes {
     const float step = scalar_at(scalars, 0);
     const float z = step > 0 && isfinite(step) ? fmaxf(-largest, fminf(x / step, largest)) : 0;
     if (fp8) {
-      return static_cast<int>(fp8_magnitude(fabsf(z))) + (z < 0 ? 128 : 0);
+      return static_cast<int>(to_fp8(z, e5m2));
     }
     return static_cast<int>(random ? round_up_if(z, uniform) : rintf(z));
   }
   [[nodiscard]] __device__ float value(Scalars scalars, std::uint32_t code) const {
-    const int integer = static_cast<int>(code << (32 - bits)) >> (32 - bits);
-    return (fp8 ? fp8_value(code) : static_cast<float>(integer)) * scalar_at(scalars, 0);
+    return (fp8 ? from_fp8(code, e5m2) : signed_value(code, bits)) * scalar_at(scalars, 0);
   }
 };
 
 template <bool PerChannel>
 struct AffineRule {
-  static constexpr int kScalars = 2;
+  static constexpr std::int64_t kScaleBytes = 2 * kScalarBytes;
   std::int64_t length;
   int bits = 8;
 
@@ -124,60 +103,6 @@ struct AffineRule {
   }
   static __device__ float value(Scalars scalars, std::uint32_t code) {
     return scalar_at(scalars, 0) * (static_cast<float>(code) - scalar_at(scalars, 1));
-  }
-};
-
-template <typename Rule, typename Byte>
-__device__ Byte* scalars_of(Byte* message, std::int64_t block) {
-  return message + (block * Rule::kScalars * kScalarBytes);
-}
-
-template <typename Rule>
-__global__ void put_scalars_kernel(std::int64_t blocks, Rule rule, std::uint8_t* message,
-                                   const Moments* moments) {
-  if (const std::int64_t block = element_index(); block < blocks) {
-    rule.begin(moments[block], scalars_of<Rule>(message, block));
-  }
-}
-
-template <typename Rule>
-__global__ void put_codes_kernel(std::int64_t /*threads*/, Rule rule, std::uint8_t* message,
-                                 const float* values, std::int64_t size, CounterRng draws,
-                                 std::int64_t first) {
-  put_own_codes(scalars_of<Rule>(message, divide_up(size, rule.length)), rule.bits, size,
-                [&](std::int64_t i) {
-                  return rule.code(scalars_of<Rule>(message, i / rule.length), values[i],
-                                   draws.uniform(first + i));
-                });
-}
-
-template <typename Rule>
-__global__ void add_codes_kernel(std::int64_t size, Rule rule, float* sum,
-                                 const std::uint8_t* message, float sign) {
-  if (const std::int64_t i = element_index(); i < size) {
-    const std::uint32_t code =
-        code_at(scalars_of<Rule>(message, divide_up(size, rule.length)), i, rule.bits);
-    sum[i] += sign * rule.value(scalars_of<Rule>(message, i / rule.length), code);
-  }
-}
-
-template <typename Rule>
-class Quantiser : public WorkspaceCodec {
- public:
-  using WorkspaceCodec::WorkspaceCodec;
-
-  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
-    const Rule rule(options(), chunk);
-    const Groups blocks = Groups::blocks(chunk.size, rule.length);
-    run(put_scalars_kernel<Rule>, blocks.count, rule, bytes_of(message),
-        moments_of(context(), values, blocks));
-    run(put_codes_kernel<Rule>, divide_up(chunk.size, kCodesPerThread), rule, bytes_of(message),
-        floats_of(values), chunk.size, chunk.own, chunk.first);
-  }
-
-  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
-    run(add_codes_kernel<Rule>, chunk.size, Rule(options(), chunk), floats_of(sum),
-        bytes_of(message), sign);
   }
 };
 

@@ -27,6 +27,7 @@ target_link_libraries(gradrig_emulated_kernels PUBLIC gradrig_emulator gradrig_c
 _gradrig_instrument(gradrig_emulated_kernels)
 
 add_library(gradrig_gpu_emulated STATIC ${host_sources})
+gradrig_register_folder(gradrig_gpu_emulated ../methods DeviceMethod gpu/method.hpp)
 target_link_libraries(gradrig_gpu_emulated PUBLIC gradrig_emulated_kernels)
 
 gradrig_add_backend_module(cuda-emulated gradrig_gpu_emulated)

@@ -63,11 +63,15 @@ void run_transfers(const std::vector<Request>& requests) {
       links.emplace(request.kind, request.peer);
     }
   }
-  require(links.size() == requests.size() && std::ssize(links) == 2 * peers.size(),
-          "among processes, only one equal send to and receive from every rank is emulated");
+  const auto is_paired = [&](const Request& request) {
+    return links.contains({NcclKind::send, request.peer}) &&
+           links.contains({NcclKind::receive, request.peer});
+  };
+  require(links.size() == requests.size() && std::ranges::all_of(requests, is_paired),
+          "among processes, only one equal send to and receive from each partner is emulated");
 
   const auto count = static_cast<std::int64_t>(first.count);
-  const Tensor sent = Tensor::uninitialized(first.dtype(), count * peers.size());
+  const Tensor sent = Tensor::zeros(first.dtype(), count * peers.size());
   const Tensor received = Tensor::uninitialized(first.dtype(), sent.size());
   for (const Request& request : requests) {
     if (request.kind == NcclKind::send) {

@@ -5,6 +5,7 @@
 #include "gpu/runtime/nccl_communicators.hpp"
 #include "gpu/runtime/nccl_status.hpp"
 #include "gpu/runtime/transports.hpp"
+#include "sim/collectives/calls.hpp"
 
 namespace gradrig::gpu {
 namespace {
@@ -60,8 +61,9 @@ class NcclTransport final : public Transport {
     }
     check(ncclGroupStart());
     try {
-      for (std::size_t rank = 0; rank < operands.size(); ++rank) {
-        issue(call, operands[rank], comms_[rank], contexts_[rank].stream());
+      for (int i = 0; i < std::ssize(operands); ++i) {
+        const int rank = peers_ == nullptr ? member_of(call, i) : 0;
+        issue(call, operands[i], comms_[rank], contexts_[rank].stream());
       }
     } catch (...) {
       watched("ncclGroupEnd", ncclGroupEnd);
@@ -93,11 +95,14 @@ class NcclTransport final : public Transport {
         return check(
             ncclBroadcast(input.data(), output.data(), call.count, type, call.root, comm, stream));
       case Collective::all_to_all:
-        const int ranks = peers_ == nullptr ? static_cast<int>(contexts_.size()) : peers_->size();
-        for (int peer = 0; peer < ranks; ++peer) {
+        // Sends and receives need only their two ranks, so a sub-group needs no communicator.
+        const int ranks =
+            ranks_in(call, peers_ == nullptr ? static_cast<int>(contexts_.size()) : peers_->size());
+        for (int i = 0; i < ranks; ++i) {
           const std::int64_t part = call.count / ranks;
-          check(ncclSend(input.slice(peer * part, part).data(), part, type, peer, comm, stream));
-          check(ncclRecv(output.slice(peer * part, part).data(), part, type, peer, comm, stream));
+          const int peer = member_of(call, i);
+          check(ncclSend(input.slice(i * part, part).data(), part, type, peer, comm, stream));
+          check(ncclRecv(output.slice(i * part, part).data(), part, type, peer, comm, stream));
         }
     }
   }

@@ -37,8 +37,8 @@ std::string Bug::fixed_hook() const { return Case{scenario, base, options}.full_
 const std::vector<Bug>& catalogue() {
   static const std::vector<Bug> all = [] {
     std::vector<Bug> list;
-    for (const std::vector<Bug>& family :
-         {rebuild_bugs(), numerics_bugs(), cast_bugs(), callback_bugs(), codec_bugs()}) {
+    for (const std::vector<Bug>& family : {rebuild_bugs(), numerics_bugs(), cast_bugs(),
+                                           callback_bugs(), codec_bugs(), large_job_bugs()}) {
       list.insert(list.end(), family.begin(), family.end());
     }
     return list;

@@ -50,5 +50,6 @@ std::vector<Bug> numerics_bugs();
 std::vector<Bug> cast_bugs();
 std::vector<Bug> callback_bugs();
 std::vector<Bug> codec_bugs();
+std::vector<Bug> large_job_bugs();
 
 }  // namespace gradrig::bugs

@@ -52,6 +52,9 @@ class WeightAgreement {
       return call.group.empty() && call.count > parameters;
     });
     for (const BucketLayout& bucket : *step.layout) {
+      if (step.guarantees[bucket.index].weights_stay_apart) {
+        continue;
+      }
       const std::optional<int> rank = differing_rank(step, bucket.index);
       if (!rank) {
         apart_.erase(bucket.index);

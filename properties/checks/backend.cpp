@@ -58,9 +58,9 @@ Checker begin_backend(const RunContext& context) {
   const auto reference = std::make_shared<Simulation>(context.scenario, *other,
                                                       RunOptions{.threads = context.threads});
   return [other, reference](const Transition& checked, Tally& tally) {
-    reference->load(checked.before);
+    reference->load(checked.saved);
     const Step expected = reference->step(&checked.step);
-    compare_steps({checked.before, expected}, checked, tally);
+    compare_steps({checked.saved, expected}, checked, tally);
   };
 }
 

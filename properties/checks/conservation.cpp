@@ -1,6 +1,5 @@
 #include "properties/state/drain.hpp"
 #include "sim/base/tiles.hpp"
-#include "sim/scenario/event_type.hpp"
 #include "sim/step/comparison.hpp"
 #include "sim/step/rounding.hpp"
 
@@ -137,6 +136,9 @@ bool saturated(const BucketStep& bucket, const Slot& slot) {
 
 void check_conservation(const Transition& transition, Tally& tally) {
   for (const BucketStep& bucket : transition.buckets) {
+    if (const auto& balance = bucket.guarantees().balance) {
+      transition.hold_to(balance, bucket, tally);
+    }
     if (bucket.guarantees().residuals.empty()) {
       continue;
     }
@@ -161,20 +163,18 @@ void check_conservation(const Transition& transition, Tally& tally) {
       ++tally.checked;
     }
   }
+  const auto holds_some = [](const auto& entry) { return entry.second.peak() > 0; };
+  if (transition.step.loss_scale_change != 1 && !transition.rescaled &&
+      std::ranges::any_of(transition.before.front().residuals, holds_some)) {
+    tally.warning = kOldLossScale;
+  }
 }
 
 Checker begin_conservation(const RunContext& context) {
   if (!context.subject.capabilities().has_contract) {
     return begin_drain(context);
   }
-  return [&scenario = context.scenario](const Transition& transition, Tally& tally) {
-    check_conservation(transition, tally);
-    const auto holds_some = [](const auto& entry) { return entry.second.peak() > 0; };
-    if (rescales_at(scenario, transition.step.iteration) &&
-        std::ranges::any_of(transition.before.front().residuals, holds_some)) {
-      tally.warning = kOldLossScale;
-    }
-  };
+  return check_conservation;
 }
 
 }  // namespace
@@ -191,6 +191,7 @@ void register_conservation(std::vector<Property>& all) {
        .reads_state = true,
        .canaries = {Canary::zeros, Canary::flipped, Canary::scaled},
        .contract_canaries = {Canary::lost_rank, Canary::last_element, Canary::lost_residual},
+       .optimizer_canaries = {Canary::scaled_state},
        .position = 10});
 }
 

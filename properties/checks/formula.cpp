@@ -1,16 +1,12 @@
 #include "properties/property.hpp"
-#include "sim/step/comparison.hpp"
 
 namespace gradrig {
 namespace {
 
 void check_formula(const Transition& transition, Tally& tally) {
-  std::set<std::string> judged_state;
   for (const BucketStep& bucket : transition.buckets) {
     if (const auto& formula = bucket.guarantees().formula) {
-      Comparison with_itself{transition.step,   transition.step, bucket.layout().index,
-                             transition.before, tally,           judged_state};
-      formula(with_itself);
+      transition.hold_to(formula, bucket, tally);
     }
   }
 }

@@ -99,7 +99,7 @@ Checker begin_resume(const RunContext& context) {
   return [kept_alive, uninterrupted](const Transition& transition, Tally& tally) mutable {
     const Step& step = transition.step;
     for (int rank = 0; step.resumed && !step.fault && rank < std::ssize(step.ranks); ++rank) {
-      require_loaded(rank, transition.before[rank], step.ranks[rank].loaded);
+      require_loaded(rank, transition.saved[rank], step.ranks[rank].loaded);
     }
     kept_alive(transition, tally);
     if (uninterrupted && !uninterrupted->done()) {

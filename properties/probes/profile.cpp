@@ -176,6 +176,7 @@ void measure_steady(const Subject& subject, Scenario scenario, Profile& profile)
           warn_of_found_growth(middle, found, profile);
         }
         add_residual_norms(profile.residuals, step);
+        profile.has_local_steps |= is_local_step(step);
         const std::vector<double> error = error_in(step.parameters.front());
         for (std::size_t i = kZeroEvery - 1; i < error.size(); i += kZeroEvery) {
           profile.zero_entry = std::max(profile.zero_entry, std::abs(error[i]));
@@ -263,7 +264,8 @@ void add_warnings(Profile& profile, const Expectations& expected, bool conserves
     late_gain += 4 * step.gain / kSteadySteps;
   }
   const bool settled = std::abs(late_gain - profile.gain) < 0.1 * profile.gain;
-  warn_if(profile.shows_collectives && profile.typical().bytes >= 1, "no bytes are saved");
+  warn_if(profile.shows_collectives && !profile.has_local_steps && profile.typical().bytes >= 1,
+          "no bytes are saved");
   warn_if(
       profile.gain > 1.25,
       fmt::format("steady gradients come out {:.3g} times as large, {}", profile.gain,

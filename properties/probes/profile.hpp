@@ -45,6 +45,7 @@ struct Profile {
   /// Of the errors under equal gradients: between "ranks", "steps" and "parameters".
   std::map<std::string, double> correlations;
   bool has_empty_collective = false;
+  bool has_local_steps = false;  ///< Then one step's bytes say little.
   std::vector<std::string> warnings;
 
   /// Of the fresh steps: the first that was compressed, or else the last.

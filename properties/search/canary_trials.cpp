@@ -141,7 +141,10 @@ CanaryReport try_canaries(const Property& property, std::vector<AcceptedCase> ca
     accepted.value.stand_in = true;
   }
   std::vector<Canary> canaries = property.canaries;
-  if (runner.capabilities.has_contract) {
+  if (runner.capabilities.has_contract && runner.capabilities.kind == "optimizer" &&
+      !property.optimizer_canaries.empty()) {
+    canaries = property.optimizer_canaries;
+  } else if (runner.capabilities.has_contract) {
     canaries.insert(canaries.end(), property.contract_canaries.begin(),
                     property.contract_canaries.end());
   }

@@ -30,7 +30,7 @@ class Drain {
 
   void operator()(const Transition& transition, Tally& tally) {
     const Step& step = transition.step;
-    if (healthy_ && rescales_at(context_.scenario, step.iteration) && !residual_name().empty()) {
+    if (healthy_ && step.loss_scale_change != 1 && !residual_name().empty()) {
       tally.warning = fmt::format("{}; it is in {}", kOldLossScale, residual_name());
     }
     healthy_ = healthy_ && add(transition) != Balance::Flow::unknown;

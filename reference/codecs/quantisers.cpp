@@ -6,7 +6,9 @@
 #include <gradrig/wire.hpp>
 
 #include "compressors/codecs/specs.hpp"
+#include "reference/codecs/blocks.hpp"
 #include "reference/codecs/codecs.hpp"
+#include "reference/codecs/fp8.hpp"
 
 namespace gradrig::reference {
 namespace {
@@ -15,51 +17,6 @@ float round_randomly(float value, const Chunk& chunk, std::int64_t index) {
   const float below = std::floor(value);
   return chunk.own.uniform(chunk.first + index) < value - below ? below + 1 : below;
 }
-
-/// A message of `scales` scalars for each block, and then a code for each value.
-struct Blocks {
-  std::int64_t length;
-  int scales;
-  int bits;
-
-  [[nodiscard]] std::uint8_t* codes(const Chunk& chunk, const Tensor& message) const {
-    return bytes_of(message) + packed_bytes(scales * divide_up(chunk.size, length), 0, bits);
-  }
-
-  /// `begin(block, scalars)` writes a block's scalars, and `code(scalars, value, index)` gives a
-  /// code.
-  template <typename Begin, typename Code>
-  void encode(const Chunk& chunk, const Tensor& values, const Tensor& message, Begin begin,
-              Code code) const {
-    CodeWriter writer(codes(chunk, message), bits);
-    std::uint8_t* scalars = bytes_of(message);
-    for (std::int64_t first = 0; first < chunk.size; first += length) {
-      const auto block = floats_of(values.slice(first, std::min(length, chunk.size - first)));
-      begin(block, scalars);
-      for (std::int64_t i = 0; i < block.size(); ++i) {
-        writer.put(static_cast<std::int32_t>(code(scalars, block[i], first + i)));
-      }
-      scalars += scales * kScalarBytes;
-    }
-  }
-
-  /// `value(scalars, code)` gives what a code stands for.
-  template <typename Value>
-  void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum,
-              Value value) const {
-    const std::uint8_t* packed = codes(chunk, message);
-    const std::uint8_t* scalars = bytes_of(message);
-    auto total = floats_of(sum);
-    for (std::int64_t first = 0; first < chunk.size; first += length) {
-      for (std::int64_t i = first, end = std::min(first + length, chunk.size); i < end; ++i) {
-        total[i] += sign * value(scalars, code_at(packed, i, bits));
-      }
-      scalars += scales * kScalarBytes;
-    }
-  }
-};
-
-using Scalars = const std::uint8_t*;
 
 class Qsgd final : public Codec {
  public:
@@ -87,7 +44,8 @@ class Qsgd final : public Codec {
 
  private:
   [[nodiscard]] Blocks blocks(const Chunk& chunk) const {
-    return {block_length(options_, chunk), 1, qsgd_bits(static_cast<std::int64_t>(levels_))};
+    return {block_length(options_, chunk), kScalarBytes,
+            qsgd_bits(static_cast<std::int64_t>(levels_))};
   }
 
   const Options& options_;
@@ -113,7 +71,7 @@ class TernGrad final : public Codec {
   void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) override {
     const float limit = floats_of(chunk.own_scale)[0];
     const float scale = floats_of(chunk.scale)[0];
-    Blocks{chunk.size, 1, 2}.encode(
+    Blocks{chunk.size, kScalarBytes, 2}.encode(
         chunk, values, message,
         [&](const auto& /*block*/, std::uint8_t* scalars) { put_scalar(scalars, 0, scale); },
         [&](Scalars /*scalars*/, float x, std::int64_t i) {
@@ -125,11 +83,11 @@ class TernGrad final : public Codec {
   }
 
   void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
-    Blocks{chunk.size, 1, 2}.decode(chunk, message, sign, sum,
-                                    [](Scalars scalars, std::uint32_t code) {
-                                      static constexpr std::array kValues{0.0F, 1.0F, -1.0F, NAN};
-                                      return kValues[code] * scalar_at(scalars, 0);
-                                    });
+    Blocks{chunk.size, kScalarBytes, 2}.decode(
+        chunk, message, sign, sum, [](Scalars scalars, std::uint32_t code) {
+          static constexpr std::array kValues{0.0F, 1.0F, -1.0F, NAN};
+          return kValues[code] * scalar_at(scalars, 0);
+        });
   }
 
  private:
@@ -159,19 +117,6 @@ class Natural final : public Codec {
   }
 };
 
-/// E4M3 has eight steps in each octave from 2^-6 up, and eight more from 0 to there.
-float to_fp8(float value) {
-  const int octave = std::max(std::ilogb(value), -6);
-  const float steps = std::nearbyint(std::ldexp(std::abs(value), 3 - octave));
-  return static_cast<float>((value < 0 ? 128 : 0) + (8 * (octave + 6))) + steps;
-}
-
-float from_fp8(std::uint32_t code) {
-  const auto exponent = static_cast<int>((code >> 3U) & 15U);
-  const auto steps = static_cast<float>((code & 7U) + (exponent > 0 ? 8 : 0));
-  return std::ldexp(code >= 128 ? -steps : steps, std::max(exponent, 1) - 10);
-}
-
 class BlockQuant final : public Codec {
  public:
   explicit BlockQuant(const HookSetup& setup) : options_(setup.options), codes_(options_) {}
@@ -190,23 +135,22 @@ class BlockQuant final : public Codec {
           const float z =
               step == 0 || std::isinf(step) ? 0 : std::clamp(x / step, -largest, largest);
           if (codes_.fp8) {
-            return to_fp8(z);
+            return static_cast<float>(to_fp8(z, codes_.fp8_format()));
           }
           return codes_.random ? round_randomly(z, chunk, i) : std::nearbyint(z);
         });
   }
 
   void decode(const Chunk& chunk, const Tensor& message, float sign, const Tensor& sum) override {
-    const int half = 1 << (codes_.bits - 1);
     blocks(chunk).decode(chunk, message, sign, sum, [&](Scalars scalars, std::uint32_t code) {
-      const int integer = (static_cast<int>(code) ^ half) - half;
-      return (codes_.fp8 ? from_fp8(code) : static_cast<float>(integer)) * scalar_at(scalars, 0);
+      return (codes_.fp8 ? from_fp8(code, codes_.fp8_format()) : signed_value(code, codes_.bits)) *
+             scalar_at(scalars, 0);
     });
   }
 
  private:
   [[nodiscard]] Blocks blocks(const Chunk& chunk) const {
-    return {block_length(options_, chunk), 1, codes_.bits};
+    return {block_length(options_, chunk), kScalarBytes, codes_.bits};
   }
 
   const Options& options_;
@@ -243,7 +187,7 @@ class Affine final : public Codec {
 
  private:
   [[nodiscard]] Blocks blocks(const Chunk& chunk) const {
-    return {PerChannel ? block_length(options_, chunk) : chunk.size, 2, 8};
+    return {PerChannel ? block_length(options_, chunk) : chunk.size, 2 * kScalarBytes, 8};
   }
 
   const Options& options_;

@@ -40,21 +40,24 @@ std::pair<Tensor, Tensor> evidence_of(const BucketComparison& comparison, int ra
 
 /// Returns false if a scale has rounded the other way.
 bool same_scales(const BucketComparison& comparison, const CodedUnit& unit) {
-  bool same = true;
-  for (int rank = 0; rank < comparison.checked.ranks(); ++rank) {
-    const auto compare = [&](const std::string& name, std::int64_t count, int places) {
+  const auto same_on_all_ranks = [&](const std::string& name, std::int64_t count, int places) {
+    bool same = true;
+    for (int rank = 0; rank < comparison.checked.ranks(); ++rank) {
       const auto [expected, actual] = evidence_of(comparison, rank, name);
       for (std::int64_t i = 0; i < count && !expected.empty() && !actual.empty(); ++i) {
         same = same_scale(scalar_at(bytes_of(expected), i), scalar_at(bytes_of(actual), i), places,
                           {rank, unit.place.name}) &&
                same;
       }
-    };
-    // A measured scale may be a product of the sum, where one place can become two and round again.
-    compare(scale_name(unit), 1, unit.format.measured ? 3 : 1);
-    compare(message_name(unit), unit.format.summed_scales, 1);
-  }
-  return same;
+    }
+    return same;
+  };
+  // A measured scale may be a product of the sum, where one place can become two and round again.
+  const int places = unit.format.measured ? 3 : 1;
+  // Each follows from those before it.
+  return same_on_all_ranks(scale_name(unit), 1, places) &&
+         same_on_all_ranks(message_name(unit), unit.format.summed_scales, 1) &&
+         same_on_all_ranks(second_scale_name(unit), 1, places);
 }
 
 /// Whether byte `at` is part of a number that is NaN in both messages. A GPU's NaN has other bits

@@ -34,11 +34,17 @@ MomentumRule momentum_rule_of(const Composition& parts, int ranks) {
 
 std::int64_t budget_of(const Composition& parts, const CodedUnit& unit) {
   const std::int64_t scale = unit.format.shares_scale ? kScalarBytes : 0;
-  if (parts.exchange != CodecSpec::Exchange::all_to_all || unit.format.dense) {
+  if (!parts.has_segments() || unit.format.dense) {
     return scale + unit.format.bytes;
   }
-  const Format longest = parts.spec.format(parts.options, segment_of(unit, unit.chunk, 0));
-  return scale + (longest.bytes * (unit.chunk.ranks + 1));
+  const int ranks = unit.chunk.ranks;
+  const Chunk longest = segment_of(unit, unit.chunk, 0);
+  const std::int64_t bytes = parts.spec.format(parts.options, longest).bytes;
+  if (parts.exchange == CodecSpec::Exchange::two_level) {
+    const int nodes = ranks / ranks_per_node(parts.options, ranks);
+    return scale + (bytes * (ranks + nodes)) + (kScalarBytes * longest.size);
+  }
+  return scale + (bytes * (ranks + 1));
 }
 
 double error_of(const Format& format, std::span<const double> values, bool twice) {
@@ -67,7 +73,7 @@ void encode_again(std::vector<Distribution>& all, const Format& format) {
 }
 
 void guarantee_laws(Guarantees& guarantees, const Composition& parts, const Units& units) {
-  const bool twice = parts.exchange == CodecSpec::Exchange::all_to_all;
+  const bool twice = parts.has_segments();
   const bool feeds_back = !guarantees.residuals.empty();
   const auto all_have = [&](auto holds) {
     return std::ranges::all_of(*units, holds, &CodedUnit::format);
@@ -121,7 +127,7 @@ void guarantee_memory(Guarantees& guarantees, const Composition& parts, const Bu
   } else if (parts.exchange == CodecSpec::Exchange::all_to_all) {
     for (const CodedUnit& unit : *units) {
       guarantees.residuals[unit.first_slot].owned = owned_name(unit.place);
-      guarantees.residuals[unit.first_slot].segment = segment_length(unit);
+      guarantees.residuals[unit.first_slot].segment = unit.format.dense ? 0 : segment_length(unit);
     }
   }
 }
@@ -142,7 +148,8 @@ Guarantees pipeline_guarantees(const CodecSpec& spec, const BucketInfo& info) {
                         .one_unit = parts.whole_bucket,
                         .compresses_mean = spec.message == CodecSpec::Message::linear,
                         .depends_on_layout = parts.whole_bucket,
-                        .direction_only = spec.votes};
+                        .direction_only = spec.votes,
+                        .follows_loss_scale = true};
   if (info.dtype != DType::float32) {
     guarantees.casts = {DType::float32};
     guarantees.overflows_unseen = true;
@@ -166,8 +173,8 @@ Guarantees pipeline_guarantees(const CodecSpec& spec, const BucketInfo& info) {
   guarantees.payload_bytes = budget;
   if (std::ranges::all_of(*units, [](const CodedUnit& unit) { return unit.format.dense; })) {
     guarantees.idle_reason =
-        "every parameter is empty, or takes the dense path: it has fewer than two dimensions, or "
-        "the density is 1";
+        "every parameter is empty, or takes the dense path, as one with fewer than two dimensions "
+        "does";
   }
   guarantees.compare = [units, reduced = parts.exchange == CodecSpec::Exchange::all_reduce](
                            const BucketComparison& comparison) {

@@ -17,11 +17,11 @@ std::vector<std::int64_t> top(std::vector<std::int64_t> indices, std::int64_t k,
   return indices;
 }
 
-/// To the nearest E4M3 number, which has four significant bits, in steps of at least 2^-9.
-float nearest_e4m3(float value) {
+/// To the nearest number with so many significant bits, in steps of at least 2^`least`.
+float nearest_float(float value, int bits, int least) {
   int exponent = 0;
   std::frexp(value, &exponent);
-  const float step = std::ldexp(1.0F, std::max(exponent - 4, -9));
+  const float step = std::ldexp(1.0F, std::max(exponent - bits, least));
   return std::nearbyint(value / step) * step;
 }
 
@@ -34,10 +34,20 @@ Tensor tensor_of(const Eigen::ArrayXf& values) {
 }
 
 bool CodecFormula::dense(const Chunk& chunk) const {
+  if (method_ != nullptr) {
+    return method_->format(options_, chunk).dense;
+  }
   return name_ == "dgc" && (chunk.dimensions <= 1 || dgc_density(chunk).value() == 1);
 }
 
+bool CodecFormula::measured(const Chunk& chunk) const {
+  return method_ != nullptr ? method_->format(options_, chunk).measured : name_ == "terngrad";
+}
+
 std::int64_t CodecFormula::block(const Chunk& chunk) const {
+  if (method_ != nullptr) {
+    return method_->format(options_, chunk).block;
+  }
   const std::int64_t row = chunk.dimensions >= 2 ? chunk.columns : chunk.size;
   return options_.integer("block") == 0 ? row : options_.integer("block");
 }
@@ -48,6 +58,9 @@ std::int64_t CodecFormula::kept(const Chunk& chunk) const {
 }
 
 std::optional<std::int64_t> CodecFormula::bytes(const Chunk& chunk) const {
+  if (method_ != nullptr) {
+    return method_->format(options_, chunk).bytes;
+  }
   const std::int64_t d = chunk.size;
   const auto codes = [&](std::int64_t bits) { return divide_up(bits * d, 8); };
   const auto blocks = [&] { return divide_up(d, block(chunk)); };
@@ -161,10 +174,12 @@ Decoded CodecFormula::randomk(const Chunk& chunk, const Eigen::ArrayXf& values) 
 
 Decoded CodecFormula::block_quant(const Chunk& chunk, const Eigen::ArrayXf& values) const {
   const std::string& format = options_.choice("format");
-  const bool fp8 = format == "fp8";
   const bool random = options_.choice("rounding") == "random";
-  const float integers = format == "int4" ? 7 : 127;
-  const float largest = fp8 ? 448 : integers;
+  const bool integers = format.starts_with("int");
+  const bool e5m2 = format == "e5m2";
+  const float largest_integer = format == "int4" ? 7 : 127;
+  const float largest_float = e5m2 ? 57'344 : 448;
+  const float largest = integers ? largest_integer : largest_float;
   const std::int64_t length = block(chunk);
   Decoded decoded{Eigen::ArrayXf::Zero(chunk.size), chunk.size};
   for (std::int64_t first = 0; first < chunk.size; first += length) {
@@ -175,7 +190,8 @@ Decoded CodecFormula::block_quant(const Chunk& chunk, const Eigen::ArrayXf& valu
       const float z = std::clamp(values[i] / step, -largest, largest);
       const float up = chunk.own.uniform(chunk.first + i) < z - std::floor(z) ? 1 : 0;
       const float integer = random ? std::floor(z) + up : std::nearbyint(z);
-      decoded.values[i] = step * (fp8 ? nearest_e4m3(z) : integer);
+      const float fp8 = e5m2 ? nearest_float(z, 3, -16) : nearest_float(z, 4, -9);
+      decoded.values[i] = step * (integers ? integer : fp8);
     }
   }
   return decoded;

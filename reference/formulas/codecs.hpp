@@ -18,11 +18,14 @@ struct Decoded {
 class CodecFormula {
  public:
   /// The arguments must outlive this. `codec` is the reference's, which no GPU code shares.
-  CodecFormula(std::string_view name, const Options& options, Codec& codec)
-      : name_(name), options_(options), codec_(codec) {}
+  /// So is the format of a `method`, whose sizes are therefore not written again.
+  CodecFormula(const CodecSpec& spec, bool method, const Options& options, Codec& codec)
+      : name_(spec.name), method_(method ? &spec : nullptr), options_(options), codec_(codec) {}
 
   /// Whether the chunk bypasses the codec.
   [[nodiscard]] bool dense(const Chunk& chunk) const;
+  /// Whether its scale comes from Codec::measure().
+  [[nodiscard]] bool measured(const Chunk& chunk) const;
   /// The values that share a scale.
   [[nodiscard]] std::int64_t block(const Chunk& chunk) const;
   /// Of the message. Empty if that depends on the values.
@@ -38,6 +41,7 @@ class CodecFormula {
   [[nodiscard]] Decoded block_quant(const Chunk& chunk, const Eigen::ArrayXf& values) const;
 
   std::string_view name_;
+  const CodecSpec* method_;
   const Options& options_;
   Codec& codec_;
 };

@@ -18,13 +18,13 @@ using Memory = CodecSpec::Memory;
 /// again gets the same bits.
 class UnitFormula {
  public:
-  UnitFormula(const CodecSpec& spec, const Options& options, Codec& codec,
+  UnitFormula(const CodecSpec& spec, bool method, const Options& options, Codec& codec,
               const BucketComparison& step, const Slot& unit, std::span<const Slot> slots,
               int iteration)
       : spec_(spec),
         options_(options),
         codec_(codec),
-        formula_(spec.name, options, codec),
+        formula_(spec, method, options, codec),
         bucket_(step.checked),
         tally_(step.tally),
         unit_(unit),
@@ -47,7 +47,8 @@ class UnitFormula {
       return;  // Whether the sum overflows depends on its order.
     }
     if (finite) {
-      options_.choice("exchange") == "all-to-all" ? exchange_in_two_stages() : exchange();
+      const std::string& kind = options_.choice("exchange");
+      dense_ || (kind != "all-to-all" && kind != "two-level") ? exchange() : exchange_segments();
       check_message();
     }
     finite&& result_.allFinite() ? check_values() : check_skipped();
@@ -82,7 +83,8 @@ class UnitFormula {
             .step = iteration_ - options_.integer("start_iter"),
             .ranks = bucket_.ranks(),
             .own = CounterRng(seed, iteration_, unit_.id, rank + 1, stage),
-            .shared = CounterRng(seed, iteration_, unit_.id, 0, stage)};
+            .shared = CounterRng(seed, iteration_, unit_.id, 0, stage),
+            .sides = {unit_.rows(), unit_.shape.size() >= 2 ? unit_.shape[1] : 1}};
   }
 
   [[nodiscard]] float number(std::string_view option) const {
@@ -132,17 +134,23 @@ class UnitFormula {
     return u;
   }
 
-  /// Each rank's chunk, with TernGrad's scales.
+  [[nodiscard]] Chunk measured(Chunk of, const Floats& values) const {
+    if (formula_.measured(of)) {
+      of.scale = of.own_scale = Tensor::zeros(DType::float32, 1);
+      codec_.measure(of, tensor_of(values));
+    }
+    return of;
+  }
+
+  /// Each rank's chunk, with its scales.
   [[nodiscard]] std::vector<Chunk> measured_chunks() const {
     std::vector<Chunk> chunks;
     const Tensor largest = Tensor::zeros(DType::float32, 1);
     for (int rank = 0; rank < bucket_.ranks(); ++rank) {
-      Chunk& own = chunks.emplace_back(chunk(rank));
-      if (spec_.name == "terngrad") {
-        own.own_scale = Tensor::zeros(DType::float32, 1);
-        codec_.measure(own, tensor_of(ranks_[rank].owed));
+      Chunk& own = chunks.emplace_back(measured(chunk(rank), ranks_[rank].owed));
+      if (spec_.name == "terngrad" && options_.flag("shared_scale")) {
         floats_of(largest) = floats_of(largest).max(floats_of(own.own_scale));
-        own.scale = options_.flag("shared_scale") ? largest : own.own_scale;
+        own.scale = largest;
       }
     }
     return chunks;
@@ -178,34 +186,72 @@ class UnitFormula {
     }
   }
 
-  /// Each rank owns a run of whole blocks, and encodes the mean of that run again.
-  void exchange_in_two_stages() {
+  /// Each rank owns a run of whole blocks.
+  void exchange_segments() {
+    const std::vector<Chunk> chunks = measured_chunks();
     const std::int64_t block = formula_.block(chunk(0));
     const std::int64_t length = block * divide_up(unit_.size, block * bucket_.ranks());
     for (int owner = 0; owner * length < unit_.size; ++owner) {
       const std::int64_t first = owner * length;
       const std::int64_t size = std::min(length, unit_.size - first);
-      const auto round_trip = [&](Chunk segment, const Floats& values) {
+      const auto cut = [&](Chunk segment) {
         segment.first = first;
         segment.size = size;
-        return formula_.round_trip(segment, values).values;
+        return segment;
       };
-      Floats mean = Floats::Zero(size);
+      std::vector<Floats> sent;
       for (int rank = 0; rank < bucket_.ranks(); ++rank) {
         const Floats owed = ranks_[rank].owed.segment(first, size);
-        const Floats sent = round_trip(chunk(rank), owed);
-        mean += sent;
+        sent.push_back(formula_.round_trip(cut(chunks[rank]), owed).values);
         if (memory_ == Memory::residual) {
-          ranks_[rank].residual.segment(first, size) = owed - sent;
+          ranks_[rank].residual.segment(first, size) = owed - sent.back();
         }
       }
-      mean = (mean / static_cast<float>(bucket_.ranks())) + ranks_[owner].owned.head(size);
-      result_.segment(first, size) = round_trip(chunk(owner, 1), mean);
-      if (memory_ == Memory::residual) {
-        ranks_[owner].owned.head(size) = mean - result_.segment(first, size);
-      }
+      const auto relayed = [&](int rank, const Floats& values) {
+        return formula_.round_trip(measured(cut(chunk(rank, 1)), values), values).values;
+      };
+      result_.segment(first, size) = options_.choice("exchange") == "two-level"
+                                         ? through_nodes(owner, sent, relayed)
+                                         : through_owner(owner, sent, relayed);
     }
     sent_count_ = unit_.size;
+  }
+
+  using Relay = std::function<Floats(int rank, const Floats& values)>;
+
+  static Floats sum_of(std::span<const Floats> all) {
+    Floats sum = Floats::Zero(all.front().size());
+    for (const Floats& values : all) {
+      sum += values;
+    }
+    return sum;
+  }
+
+  /// The owner encodes the mean again.
+  Floats through_owner(int owner, std::span<const Floats> sent, const Relay& relayed) {
+    auto owned = ranks_[owner].owned.head(sent.front().size());
+    const Floats mean = (sum_of(sent) / static_cast<float>(sent.size())) + owned;
+    Floats result = relayed(owner, mean);
+    if (memory_ == Memory::residual) {
+      owned = mean - result;
+    }
+    return result;
+  }
+
+  /// In each node, the rank that has the owner's place encodes the node's sum again.
+  [[nodiscard]] Floats through_nodes(int owner, std::span<const Floats> sent,
+                                     const Relay& relayed) const {
+    const int ranks = bucket_.ranks();
+    auto per_node = static_cast<int>(options_.integer("ranks_per_node"));
+    for (int size = 1; size * size <= ranks && options_.integer("ranks_per_node") == 0; ++size) {
+      per_node = ranks % size == 0 ? size : per_node;
+    }
+    std::vector<Floats> of_nodes;
+    for (int first = 0; first < ranks; first += per_node) {
+      of_nodes.push_back(
+          relayed(first + (owner % per_node), sum_of(sent.subspan(first, per_node))));
+    }
+    return sum_of(of_nodes) / static_cast<float>(ranks);
   }
 
   void check_message() const {
@@ -294,15 +340,16 @@ class UnitFormula {
   std::int64_t sent_count_ = 0;  ///< By rank 0.
 };
 
-void check_pipeline(const CodecSpec& spec, const Options& options, const CodecFactory& make_codec,
-                    const Comparison& comparison) {
+void check_pipeline(const CodecSpec& spec, bool method, const Options& options,
+                    const CodecFactory& make_codec, const Comparison& comparison) {
   const BucketComparison step(comparison);
   const std::unique_ptr<Cluster> host = connect_host({});
   State state(host->enter(0));
   const std::unique_ptr<Codec> codec = make_codec({options, DdpVersion::v2, host->enter(0), state});
   const auto check = [&](const Slot& unit, std::span<const Slot> slots) {
     if (unit.size > 0) {
-      UnitFormula(spec, options, *codec, step, unit, slots, comparison.checked.iteration).check();
+      UnitFormula(spec, method, options, *codec, step, unit, slots, comparison.checked.iteration)
+          .check();
     }
   };
   const BucketLayout& layout = step.checked.layout();
@@ -316,13 +363,13 @@ void check_pipeline(const CodecSpec& spec, const Options& options, const CodecFa
 
 }  // namespace
 
-Contract with_pipeline_formula(Contract contract, const CodecSpec& spec,
-                               const CodecFactory& codec) {
-  return [contract = std::move(contract), &spec, codec](const BucketInfo& info) {
+Contract with_pipeline_formula(Contract contract, const CodecSpec& spec, const CodecFactory& codec,
+                               bool method) {
+  return [contract = std::move(contract), &spec, codec, method](const BucketInfo& info) {
     Guarantees guarantees = contract(info);
     if (info.iteration >= info.options.integer("start_iter")) {
-      guarantees.formula = [&spec, &options = info.options, codec](const Comparison& step) {
-        check_pipeline(spec, options, codec, step);
+      guarantees.formula = [&spec, &options = info.options, codec, method](const Comparison& step) {
+        check_pipeline(spec, method, options, codec, step);
       };
     }
     return guarantees;

@@ -83,7 +83,7 @@ void print_conclusion(TextWriter& out, const Diff& result, const std::string& ba
   out.line();
   out.paragraph(painted(result.verdict()) + ": ",
                 backend == "reference"
-                    ? "nothing was compared, since --backend is the reference itself"
+                    ? "nothing was compared, since this ran on the reference itself"
                 : result.verdict() == Verdict::fail && tally.checked == 0
                     ? backend + " failed before any result had agreed with the reference"
                     : describe_comparison(tally, backend));
@@ -101,6 +101,12 @@ void print_conclusion(TextWriter& out, const Diff& result, const std::string& ba
     out.paragraph("note: ",
                   "a 16-bit or nearly rank-deficient step is compared weakly: each stage is "
                   "held to its own inputs, since right results may differ");
+  }
+  for (const Finding& finding : result.checked.findings) {
+    if (!finding.tally.warning.empty()) {
+      out.paragraph(paint("warning: ", Tone::doubtful),
+                    finding.property->name + ": " + printable(finding.tally.warning));
+    }
   }
   for (const std::string& note : result.checked.run.notes) {
     out.paragraph("note: ", printable(note));

@@ -128,7 +128,8 @@ Markup draw(const LineChart& chart) {
       all_finite = all_finite && std::isfinite(y);
     }
   }
-  const Axis xs(Axis::Kind::whole, std::move(x_values), kLeft, kRight);
+  const Axis xs(chart.logarithmic_x ? Axis::Kind::logarithmic : Axis::Kind::whole,
+                std::move(x_values), kLeft, kRight);
   const Axis ys(chart.scale == Scale::logarithmic ? Axis::Kind::logarithmic : Axis::Kind::linear,
                 std::move(y_values), kBottom, kTop);
 

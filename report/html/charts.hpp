@@ -23,6 +23,7 @@ struct LineChart {
   Scale scale = Scale::from_zero;
   /// A level that no point should pass. Those that do are marked.
   std::optional<double> bound{};
+  bool logarithmic_x = false;
 };
 
 /// A value that is not finite is a cross at the top. On a logarithmic axis, zero lies at the

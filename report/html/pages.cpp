@@ -192,6 +192,45 @@ std::string html(const api::DiffResult& result, const Style& /*style*/) {
   return html_of(page);
 }
 
+std::string html(const api::TrainComparison& all, const Style& /*style*/) {
+  const api::TrainResult& first = all.trainings.front();
+  LineChart chart{.label = "Held-out accuracy after each epoch, in percent",
+                  .x_title = "bytes that each rank has sent",
+                  .series = {},
+                  .scale = Scale::fitted,
+                  .logarithmic_x = true};
+  const auto add = [&](const std::string& name, const Training& training) {
+    Series& series = chart.series.emplace_back(Series{name});
+    for (const Epoch& epoch : training.epochs) {
+      series.points.emplace_back(epoch.bytes_sent, 100 * epoch.accuracy);
+    }
+  };
+  add("plain all-reduce", first.plain);
+  Markup failures;
+  for (const api::TrainResult& result : all.trainings) {
+    add(result.subject->name(), result.hooked);
+    failures += fault_card(result.hooked.run, result.scenario.schedule);
+  }
+  Markup rows;
+  for (const std::vector<std::string>& row : comparison_rows(all)) {
+    Markup cells;
+    for (const std::string& cell : row) {
+      cells.add("<td>{}</td>", cell);
+    }
+    rows.add("<tr>{}</tr>", cells);
+  }
+  Facts facts = scenario_facts(first.scenario);
+  facts.emplace_back("gradients", first.source);
+  return html_of(
+      {"train", counted(std::ssize(all.trainings), "hook"), fact_list(facts),
+       Markup(
+           "{}{}", failures,
+           card("Accuracy against bytes sent",
+                Markup("{}{}",
+                       table_of({"hook", "accuracy", "points", "loss", "sent", "times less"}, rows),
+                       titled(chart.label, draw(chart)))))});
+}
+
 std::string html(const api::TrainResult& result, const Style& /*style*/) {
   const Training& hooked = result.hooked;
   const Training& plain = result.plain;

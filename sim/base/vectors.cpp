@@ -33,4 +33,12 @@ void add_share(std::span<double> total, std::span<const double> values, double d
   }
 }
 
+Tensor times(const Tensor& tensor, double factor) {
+  std::vector<double> values = tensor.values();
+  for (double& value : values) {
+    value *= factor;
+  }
+  return Tensor::of(tensor.dtype(), values);
+}
+
 }  // namespace gradrig

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gradrig/tensor.hpp>
 #include <span>
 #include <vector>
 
@@ -14,5 +15,8 @@ double distance(std::span<const double> a, std::span<const double> b);
 
 /// total += values / divisor. Dividing first keeps huge sums finite.
 void add_share(std::span<double> total, std::span<const double> values, double divisor);
+
+/// A new tensor of the same dtype.
+Tensor times(const Tensor& tensor, double factor);
 
 }  // namespace gradrig

@@ -70,10 +70,11 @@ std::int64_t payload_bytes(const Call& call) {
 
 int ring_steps(const Call& call, int ranks) {
   const int rounds = call.kind == Collective::all_reduce ? 2 : 1;
-  return call.count == 0 ? 0 : rounds * (ranks - 1);
+  return payload_bytes(call) == 0 ? 0 : rounds * (ranks_in(call, ranks) - 1);
 }
 
 double bytes_sent(const Call& call, int ranks) {
+  ranks = ranks_in(call, ranks);
   const double to_all_others = static_cast<double>(payload_bytes(call)) * (ranks - 1);
   if (call.kind == Collective::all_gather) {
     return to_all_others;

@@ -30,4 +30,14 @@ double bytes_sent(const Call& call, int ranks);
 /// The messages, one after another, that a ring takes for it.
 int ring_steps(const Call& call, int ranks);
 
+/// The size of the call's group, in a job of that many ranks.
+inline int ranks_in(const Call& call, int ranks) {
+  return call.group_size > 0 ? call.group_size : ranks;
+}
+
+/// The rank of member number `index` of a C++ hook's group.
+inline int member_of(const Call& call, int index) {
+  return call.first_rank + (index * call.rank_stride);
+}
+
 }  // namespace gradrig

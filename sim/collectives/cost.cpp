@@ -6,15 +6,16 @@
 
 namespace gradrig {
 
-Cost cost_of(std::span<const Call> calls, const Layout& layout, int ranks, const Link& link) {
+Cost cost_of(std::span<const Call> calls, const Layout& layout, int ranks, const Link& link,
+             int period) {
   const auto seconds = [&](const Call& call) {
     return (ring_steps(call, ranks) * link.latency_seconds) +
            (8 * bytes_sent(call, ranks) / link.bits_per_second);
   };
   Cost cost{ranks};
   for (const Call& call : calls) {
-    cost.bytes_sent += call.control ? 0 : bytes_sent(call, ranks);
-    cost.seconds += seconds(call);
+    cost.bytes_sent += call.control ? 0 : bytes_sent(call, ranks) / period;
+    cost.seconds += seconds(call) / period;
   }
   for (const BucketLayout& bucket : layout) {
     const Call plain{.dtype = bucket.dtype, .count = bucket.size};
@@ -25,13 +26,13 @@ Cost cost_of(std::span<const Call> calls, const Layout& layout, int ranks, const
 }
 
 std::vector<Cost> costs_by_ranks(std::span<const Call> calls, const Layout& layout,
-                                 const Link& link) {
+                                 const Link& link, int period) {
   const bool cuts = std::ranges::any_of(calls, [](const Call& call) {
     return call.kind == Collective::all_to_all || call.kind == Collective::reduce_scatter;
   });
   std::vector<Cost> costs;
   for (int ranks = 2; ranks <= 2048 && !cuts; ranks *= 4) {
-    costs.push_back(cost_of(calls, layout, ranks, link));
+    costs.push_back(cost_of(calls, layout, ranks, link, period));
   }
   return costs;
 }

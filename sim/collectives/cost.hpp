@@ -27,11 +27,13 @@ struct Cost {
   [[nodiscard]] double budget_seconds() const { return plain_seconds - seconds; }
 };
 
-Cost cost_of(std::span<const Call> calls, const Layout& layout, int ranks, const Link& link);
+/// The calls are made once in `period` iterations.
+Cost cost_of(std::span<const Call> calls, const Layout& layout, int ranks, const Link& link,
+             int period = 1);
 
 /// The same calls on more and more ranks. Empty if one of them cuts its input by the ranks, since
 /// the sizes would then be others.
 std::vector<Cost> costs_by_ranks(std::span<const Call> calls, const Layout& layout,
-                                 const Link& link);
+                                 const Link& link, int period = 1);
 
 }  // namespace gradrig

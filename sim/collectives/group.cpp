@@ -5,7 +5,9 @@
 #include <gradrig/group.hpp>
 #include <stdexcept>
 
+#include "sim/base/text.hpp"
 #include "sim/collectives/calls.hpp"
+#include "sim/collectives/sub_group.hpp"
 
 namespace gradrig {
 namespace {
@@ -33,8 +35,9 @@ std::string flaw(const Call& call, const Tensor& output, const Tensor& input, co
   if (input.dtype() == DType::uint8 && (scatters || call.kind == Collective::all_reduce)) {
     return "packed bytes cannot be reduced";
   }
-  if ((scatters || transposes) && input.size() % group.size() != 0) {
-    return fmt::format("its input does not split into {} equal parts", group.size());
+  if (const int parts = ranks_in(call, group.size());
+      (scatters || transposes) && input.size() % parts != 0) {
+    return fmt::format("its input does not split into {} equal parts", parts);
   }
   const std::int64_t wanted =
       input.size() * (gathers ? group.size() : 1) / (scatters ? group.size() : 1);
@@ -83,6 +86,18 @@ Work Group::reduce_scatter(const Tensor& output, const Tensor& input, Reduction 
 
 Work Group::all_to_all(const Tensor& output, const Tensor& input, Site site) {
   return submit({.kind = Collective::all_to_all}, output, input, site);
+}
+
+Work SubGroup::all_to_all(const Tensor& output, const Tensor& input, Group::Site site) const {
+  const int first = world_.rank() - (stride_ * (world_.rank() / stride_ % size_));
+  const std::string name =
+      fmt::format("the group of {} ranks from {} in steps of {}", size_, first, stride_);
+  return world_.submit({.kind = Collective::all_to_all,
+                        .group = interned(name),
+                        .group_size = size_,
+                        .first_rank = first,
+                        .rank_stride = stride_},
+                       output, input, site);
 }
 
 Work Group::share_flags(const Tensor& flags, Site site) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "sim/collectives/calls.hpp"
 #include "sim/collectives/copies.hpp"
 #include "sim/collectives/ring.hpp"
 
@@ -64,13 +65,28 @@ class PeerTransport final : public Transport {
       case Collective::all_gather:
         return peers_.all_gather(output, input.copy_as(call.dtype));
       case Collective::all_to_all:
-        return peers_.all_to_all(output, input);
+        return call.group.empty() ? peers_.all_to_all(output, input)
+                                  : within_groups(call, output, input);
       case Collective::broadcast:
         return peers_.broadcast(output, call.root);
     }
   }
 
  private:
+  /// All groups make the call together, so it can travel as one, with zeros for the other ranks.
+  void within_groups(const Call& call, const Tensor& output, const Tensor& input) {
+    const std::int64_t part = call.count / call.group_size;
+    const Tensor sent = Tensor::zeros(call.dtype, part * peers_.size());
+    const Tensor received = Tensor::uninitialized(call.dtype, sent.size());
+    for (int i = 0; i < call.group_size; ++i) {
+      sent.slice(member_of(call, i) * part, part).assign(input.slice(i * part, part));
+    }
+    peers_.all_to_all(received, sent);
+    for (int i = 0; i < call.group_size; ++i) {
+      output.slice(i * part, part).assign(received.slice(member_of(call, i) * part, part));
+    }
+  }
+
   /// MPI's own reductions choose their order, and know no 16-bit floats.
   Tensor own_share(const Call& call, const Tensor& shares) {
     const Tensor received = Tensor::uninitialized(call.dtype, shares.size());

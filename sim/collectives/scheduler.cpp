@@ -98,8 +98,9 @@ class Scheduler {
 
     int issue(Call call, Operands operands) override {
       call.bucket = call.description.empty() ? bucket : call.bucket;
-      ProcessGroup& group =
-          scheduler_.groups_.try_emplace(call.group, call.group_size).first->second;
+      // Under MPI this process has one rank of each group.
+      const int size = std::min(call.group_size, scheduler_.workload_.ranks);
+      ProcessGroup& group = scheduler_.groups_.try_emplace(call.group, size).first->second;
       auto& pending = group.members[local].pending;
       group.calling += pending.empty() ? 1 : 0;
       pending.push_back({call, std::move(operands), this});

@@ -75,6 +75,14 @@ BucketLayout bucket_of(const Model& model, const std::vector<int>& ids, int inde
   return bucket;
 }
 
+Layout layout_by_parameter(const Model& model) {
+  Layout layout;
+  for (int id = 0; id < std::ssize(model.parameters); ++id) {
+    layout.push_back(bucket_of(model, {id}, id, id + 1 == std::ssize(model.parameters)));
+  }
+  return layout;
+}
+
 Layout initial_layout(const Scenario& scenario) {
   // 2.x does not bother with limits for a layout that it is going to replace.
   const bool unlimited =

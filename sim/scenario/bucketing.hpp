@@ -10,6 +10,9 @@ namespace gradrig {
 /// The parameters with these ids, end to end.
 BucketLayout bucket_of(const Model& model, const std::vector<int>& ids, int index, bool is_last);
 
+/// A bucket for each parameter, in order of id.
+Layout layout_by_parameter(const Model& model);
+
 /// The layout of a new DDP, which has not yet seen a backward pass.
 Layout initial_layout(const Scenario& scenario);
 

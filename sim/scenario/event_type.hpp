@@ -65,9 +65,8 @@ std::vector<Event> one_iteration_earlier(const Event& event) {
 }
 
 inline Event resume_event(int iteration) { return {"resume", {iteration, kEvery, kEvery}}; }
-inline bool rescales_at(const Scenario& scenario, int iteration) {
-  return std::ranges::count(scenario.events, Event{"loss-scale", {iteration, kEvery, kEvery}}) > 0;
-}
+/// This iteration's loss scale over the last one's.
+double loss_scale_change(const Scenario& scenario, int iteration);
 inline Event no_sync_event(int passes) { return {.kind = "no-sync", .value = 1.0 * passes}; }
 
 }  // namespace gradrig

@@ -44,10 +44,7 @@ void RunSummary::add(const Step& step) {
   double sent = 0;
   for (const Call& call : step.collectives) {
     (call.control ? summary.control_bytes : summary.payload_bytes) += payload_bytes(call);
-    sent += call.control
-                ? 0
-                : bytes_sent(call, call.group_size > 0 ? call.group_size
-                                                       : static_cast<int>(step.ranks.size()));
+    sent += call.control ? 0 : bytes_sent(call, static_cast<int>(step.ranks.size()));
   }
   summary.bytes_sent = std::llround(sent);
   idle_reasons.clear();
@@ -65,7 +62,12 @@ void RunSummary::add(const Step& step) {
     const auto finite = [](const BucketRecord& bucket) {
       return std::isfinite(bucket.result.peak());
     };
-    if (!typical_layout || std::ranges::all_of(step.ranks.front().buckets, finite)) {
+    if (!typical_layout ||
+        (!step.collectives.empty() && std::ranges::all_of(step.ranks.front().buckets, finite))) {
+      const auto earlier =
+          std::find_if(iterations.rbegin() + 1, iterations.rend(),
+                       [](const IterationSummary& one) { return one.collectives > 0; });
+      typical_period = static_cast<int>(earlier - iterations.rbegin());
       typical_collectives = step.collectives;
       typical_iteration = step.iteration;
       typical_layout = step.layout;

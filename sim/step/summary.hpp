@@ -36,9 +36,10 @@ struct RunSummary {
   std::vector<IterationSummary> iterations{};
   Statistics statistics{};
   std::map<int, ParameterStatistics> parameters{};  ///< By id.
-  /// Of the latest iteration whose results were finite, or else of the first.
+  /// Of the latest iteration that communicated and whose results were finite, or else of the first.
   std::vector<Call> typical_collectives{};
   int typical_iteration = 0;
+  int typical_period = 1;  ///< It, and the local steps just before it.
   std::shared_ptr<const Layout> typical_layout{};
   /// Why the latest iteration's buckets travelled uncompressed.
   std::set<std::string> idle_reasons{};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "sim/base/text.hpp"
+#include "sim/base/vectors.hpp"
 #include "sim/scenario/bucketing.hpp"
 #include "sim/step/bucket_step.hpp"
 
@@ -27,7 +28,6 @@ void derive_buckets(Step& step, const StepInput& input) {
   // The subject may have changed the gradients that it was given, and may yet change its results.
   std::vector<ParameterStep> parameters = input.new_step().parameters;
   step.parameters.resize(parameters.size());
-  Layout layout;
   for (int id = 0; id < std::ssize(parameters); ++id) {
     const ParameterStep& given = step.parameters[id];
     ParameterStep& own = parameters[id];
@@ -44,10 +44,28 @@ void derive_buckets(Step& step, const StepInput& input) {
       step.ranks[rank].buckets.push_back(
           {own.gradients[rank], own.sharded ? whole : own.results.back()});
     }
-    layout.push_back(bucket_of(input.scenario.model, {id}, id, id + 1 == std::ssize(parameters)));
   }
   step.parameters = std::move(parameters);
-  step.layout = std::make_shared<const Layout>(std::move(layout));
+  step.layout = std::make_shared<const Layout>(layout_by_parameter(input.scenario.model));
+}
+
+void average_results(Step& step, int index) {
+  const Tensor first = step.ranks.front().buckets[index].result;
+  std::vector<double> mean(first.size());
+  double resolution = 0;
+  for (const RankRecord& rank : step.ranks) {
+    const BucketRecord& record = rank.buckets[index];
+    if (record.result.size() != first.size() || record.result.dtype() != first.dtype()) {
+      return;
+    }
+    add_share(mean, record.result.values(), static_cast<double>(step.ranks.size()));
+    resolution = std::max(resolution, record.resolution);
+  }
+  const Tensor result = Tensor::of(first.dtype(), mean);
+  for (RankRecord& rank : step.ranks) {
+    rank.buckets[index].result = result;
+    rank.buckets[index].resolution = resolution;
+  }
 }
 
 void derive_parameters(Step& step, const Model& model) {

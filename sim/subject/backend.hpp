@@ -62,6 +62,8 @@ struct Backend {
   bool on_gpu = false;
   /// Set if it checks its own kernels. Returns what it has found since the last call.
   std::vector<Fault> (*take_findings)() = nullptr;
+  /// Codecs whose specs are in the reference's files, which a GPU module cannot see.
+  ByName<std::function<std::unique_ptr<Codec>(const HookSetup&)>> codecs{};
 };
 
 /// The factory of a hook whose constructor takes a HookSetup and then `arguments`.

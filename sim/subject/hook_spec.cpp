@@ -17,6 +17,9 @@ HookSpec::HookSpec(std::string_view text, std::span<const Compressor> compressor
     name.remove_prefix(plus + 1);
   }
   compressor_ = &find_named("hook", trim(name), compressors);
+  if (cast_ && compressor_->is_optimizer) {
+    throw InputError(compressor_->name + " is an optimiser, and only a hook can have a wrapper");
+  }
   options_ = Options(compressor_->options);
   if (colon != std::string_view::npos) {
     for (const std::string_view assignment : split(text.substr(colon + 1), ',')) {

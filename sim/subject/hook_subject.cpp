@@ -8,6 +8,8 @@
 #include "sim/collectives/offload.hpp"
 #include "sim/collectives/scheduler.hpp"
 #include "sim/scenario/bucketing.hpp"
+#include "sim/scenario/event_type.hpp"
+#include "sim/step/views.hpp"
 
 namespace gradrig {
 namespace {
@@ -30,7 +32,7 @@ class HookRun final : public Run {
     for (int rank = 0; rank < local_ranks(); ++rank) {
       make_hook(rank, {});
     }
-    adopt(initial_layout(scenario_));
+    adopt(is_optimizer() ? layout_by_parameter(scenario_.model) : initial_layout(scenario_));
   }
 
   [[nodiscard]] std::string transport() const override {
@@ -48,7 +50,8 @@ class HookRun final : public Run {
     Step step;
     step.iteration = input.iteration;
     step.resumed = scenario_.resumes_at(step.iteration);
-    if (std::optional<Layout> layout = new_layout_at(scenario_, step.iteration)) {
+    if (std::optional<Layout> layout = new_layout_at(scenario_, step.iteration);
+        layout && !is_optimizer()) {
       step.rebuilt = true;
       adopt(std::move(*layout));
     }
@@ -74,6 +77,7 @@ class HookRun final : public Run {
   };
 
   [[nodiscard]] int local_ranks() const { return peers_ == nullptr ? scenario_.ranks : 1; }
+  [[nodiscard]] bool is_optimizer() const { return spec_.compressor().is_optimizer; }
 
   void run_or_fault(Step& step, const StepInput& input) {
     try {
@@ -155,6 +159,7 @@ class HookRun final : public Run {
         bucket.evidence.clear();
         bucket.usage.clear();
         bucket.log.clear();
+        bucket.loss_scale_change = loss_scale_change(scenario_, step.iteration);
         const bool observed = options_.detail == Detail::everything;
         if (!borrows && !observed && bucket.buffer.on_host()) {
           write_gradients(input, rank, layout, bucket.buffer);
@@ -208,13 +213,17 @@ class HookRun final : public Run {
 
   void observe(Step& step) {
     const bool everything = options_.detail == Detail::everything;
-    for (int rank = 0; rank < (everything ? local_ranks() : 1); ++rank) {
+    for (int rank = 0; rank < (everything || is_optimizer() ? local_ranks() : 1); ++rank) {
       Device& device = cluster_->enter(rank);
       RankRecord& record = step.ranks[rank];
       for (const Bucket& bucket : ranks_[rank].buckets) {
         BucketRecord& observed = record.buckets[bucket.layout.index];
         observed.result = device.download(bucket.buffer);
         observed.usage = bucket.usage;
+        if (is_optimizer()) {
+          observed.weights = device.download(
+              ranks_[rank].state->at("weights/" + bucket.layout.slots.front().name));
+        }
         if (everything) {
           for (const auto& [name, tensor] : bucket.evidence) {
             observed.evidence[name] =
@@ -228,6 +237,9 @@ class HookRun final : public Run {
     }
     step.statistics = Statistics::of(*ranks_.front().state);
     for (const Bucket& bucket : ranks_.front().buckets) {
+      if (is_optimizer() && peers_ == nullptr) {
+        average_results(step, bucket.layout.index);
+      }
       step.log.insert(step.log.end(), bucket.log.begin(), bucket.log.end());
     }
   }
@@ -246,15 +258,19 @@ class HookRun final : public Run {
 }  // namespace
 
 Capabilities HookSubject::capabilities() const {
-  return {.shows = {.buckets = true,
+  const bool is_optimizer = spec_.compressor().is_optimizer;
+  // An optimiser runs under no DDP, and gets gradients that are unscaled already.
+  const std::set<std::string> of_hooks{"unused", "no-sync", "join", "sub-group", "loss-scale"};
+  return {.shows = {.buckets = !is_optimizer,
                     .collectives = true,
                     .state = true,
                     .kernels = backend_.take_findings != nullptr},
           .has_contract = true,
           .any_ddp = true,
-          .skipped_events = {},
+          .skipped_events = is_optimizer ? of_hooks : std::set<std::string>(),
           .thread_safe = !backend_.on_gpu,
-          .speed = backend_.on_gpu ? Capabilities::Speed::gpu : Capabilities::Speed::native};
+          .speed = backend_.on_gpu ? Capabilities::Speed::gpu : Capabilities::Speed::native,
+          .kind = is_optimizer ? "optimizer" : ""};
 }
 
 std::unique_ptr<Run> HookSubject::start(const Scenario& scenario, const RunOptions& options) const {

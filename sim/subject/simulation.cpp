@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <gradrig/error.hpp>
 
+#include "sim/base/vectors.hpp"
 #include "sim/scenario/bucketing.hpp"
+#include "sim/scenario/event_type.hpp"
 #include "sim/scenario/gradients.hpp"
 #include "sim/step/views.hpp"
 
@@ -55,6 +57,18 @@ bool has_every_rank(const Step& step) {
 
 }  // namespace
 
+std::vector<RankState> in_loss_scale_of(const Step& step, const std::vector<RankState>& states) {
+  std::vector<RankState> rescaled(states.size());
+  for (int rank = 0; rank < std::ssize(states); ++rank) {
+    rescaled[rank].counters = states[rank].counters;
+    for (const auto& [name, tensor] : states[rank].tensors) {
+      rescaled[rank].tensors[name] = times(tensor, step.loss_scale_change);
+    }
+    locate_residuals(step, rank, rescaled[rank]);
+  }
+  return rescaled;
+}
+
 void require_supported(const Scenario& scenario, const Subject& subject) {
   validate(scenario);
   guarantees_of(scenario, subject, initial_layout(scenario), 0);
@@ -87,6 +101,7 @@ Step Simulation::step(const Step* twin) {
   Step step = run_step({scenario_, iteration_, source_, twin});
   step.iteration = iteration_++;
   step.resumed = scenario_.resumes_at(step.iteration);
+  step.loss_scale_change = loss_scale_change(scenario_, step.iteration);
   failed_ = step.fault.has_value();
 
   // Properties and reports tell a rebuild by the pointer.

@@ -11,6 +11,9 @@ namespace gradrig {
 /// Throws InputError for an invalid scenario, and UnsupportedError if the subject refuses it.
 void require_supported(const Scenario& scenario, const Subject& subject);
 
+/// What a hook that follows the loss scale makes of its states before it begins that step.
+std::vector<RankState> in_loss_scale_of(const Step& step, const std::vector<RankState>& states);
+
 /// Takes a subject through a scenario. It supplies the gradients, and completes each step with its
 /// guarantees and with whichever of parameters and buckets the subject left out.
 class Simulation {

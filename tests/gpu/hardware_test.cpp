@@ -2,7 +2,7 @@
 
 #include <gradrig/error.hpp>
 
-#include "sim/subject/installation.hpp"
+#include "reference/registry.hpp"
 #include "tests/support/collectives.hpp"
 #include "tests/support/suites.hpp"
 
@@ -15,7 +15,7 @@ namespace {
 const Backend& on_gpu() {
   const char* name =
       std::getenv("GRADRIG_GPU_BACKEND");  // NOLINT(concurrency-mt-unsafe): one thread
-  return load_backend(name == nullptr ? "cuda" : name);
+  return reference::gpu_backend(name == nullptr ? "cuda" : name);
 }
 
 /// Why that many GPUs cannot be had. Empty if they can. NCCL that fails to start is no reason to
@@ -33,8 +33,8 @@ TEST(CudaModule, LoadsWithTheEmulatedOnesHooks) {
   if (GRADRIG_HAS_CUDA == 0 || on_gpu().name != "cuda") {
     GTEST_SKIP() << "this build has no cuda back end, or this is a rehearsal";
   }
-  const Backend& emulated = load_backend("cuda-emulated");
-  const Backend& real = load_backend("cuda");
+  const Backend& emulated = reference::gpu_backend("cuda-emulated");
+  const Backend& real = reference::gpu_backend("cuda");
   EXPECT_EQ(emulated.name, "cuda-emulated");
   EXPECT_EQ(real.name, "cuda");
   EXPECT_EQ(real.hooks.size(), emulated.hooks.size());

@@ -3,7 +3,6 @@
 #include <gradrig/wire.hpp>
 
 #include "reference/registry.hpp"
-#include "sim/subject/installation.hpp"
 #include "tests/support/subjects.hpp"
 
 namespace gradrig::test {
@@ -31,7 +30,7 @@ inline Scenario given(const History& history, const Shape& shape = {}) {
 class OnEachBackend : public testing::TestWithParam<bool> {
  protected:
   static HookSubject subject(const std::string& hook) {
-    return {GetParam() ? load_backend("cuda-emulated") : reference::backend(),
+    return {GetParam() ? reference::gpu_backend("cuda-emulated") : reference::backend(),
             HookSpec(hook, reference::compressors())};
   }
   static std::vector<Step> steps(const std::string& hook, const Scenario& scenario) {

@@ -2,6 +2,7 @@
 // Design, and a Codec for each back end.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <gradrig/contract.hpp>
@@ -32,6 +33,7 @@ struct Chunk {
   /// If the format is `measured`: what Codec::measure() gave, and that or the ranks' largest.
   Tensor own_scale{};
   Tensor scale{};
+  std::array<std::int64_t, 2> sides{1, 1};  ///< Its unit's first two dimensions, or 1 for none.
 };
 
 /// Turns float32 values into bytes and back, on one back end. The values are finite, except that a
@@ -97,7 +99,13 @@ struct CodecSpec {
     list,          ///< Ascending uint32 indices, then as many float32 values.
     counted_list,  ///< A uint32 count, then a list. Only the list is given to decode().
   };
-  enum class Exchange : std::uint8_t { all_reduce, all_gather, uneven_gather, all_to_all };
+  enum class Exchange : std::uint8_t {
+    all_reduce,
+    all_gather,
+    uneven_gather,
+    all_to_all,
+    two_level,  ///< All-to-all within each node, and then between the nodes.
+  };
   enum class Memory : std::uint8_t {
     none,
     residual,  ///< Error feedback.

@@ -59,7 +59,7 @@ GRADRIG_CALLBACK void gradrig_vptr_read(void**) {}
 
 #define GRADRIG_ACCESS(name, kind, bytes)                                               \
   GRADRIG_CALLBACK __attribute__((flatten)) void gradrig_##name##bytes(void* address) { \
-    on_plain_access<Kind::kind>(GRADRIG_PC, address, bytes);                            \
+    on_plain_access<Kind::kind, bytes>(GRADRIG_PC, address);                            \
   }
 #define GRADRIG_VOLATILE(kind, bytes)                          \
   GRADRIG_CALLBACK void gradrig_##kind##bytes(void* address) { \

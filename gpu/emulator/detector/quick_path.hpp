@@ -65,33 +65,45 @@ bool record_quickly(const Running& now, const Window& window, const void* addres
   return !cells.empty();
 }
 
-template <Kind Plain>
-void on_plain_access(const void* pc, const void* address, std::size_t bytes) {
-  Running& now = running;
-  if (now.thread != nullptr) {
-    if (contains({now.stack, Fiber::kStackBytes}, address)) {
-      return;
-    }
-    Window& window = now.windows[Window::index_of(pc)];
-    now.has_worked |= window.bounds.region != nullptr;
-    const bool is_again = Plain == Kind::read && window.pc == pc && window.address == address &&
-                          window.tick == now.history->now();
-    // Any write that races with a third such read races with one of the first two.
-    if (is_again && window.is_by_several) {
-      return;
-    }
-    const bool is_plain =
-        Plain == Kind::read || !(now.has_unordered_write || now.thread_clock->has_just_fenced);
-    if (window.pc == pc && contains(window.bounds.range, address, bytes) &&
-        (window.bounds.region == nullptr || (is_plain && window.ordered_before != 0 &&
-                                             record_quickly<Plain>(now, window, address, bytes)))) {
-      window.address = address;
-      window.tick = now.history->now();
-      window.is_by_several = std::exchange(window.thread, now.thread) != now.thread && is_again;
-      return;
-    }
+/// It is not inlined, so that the accesses which need no record save no registers.
+template <Kind Plain, std::size_t Bytes>
+__attribute__((noinline, flatten)) void record_plain(const void* pc, const void* address,
+                                                     Window& window, bool is_again) {
+  const Running& now = running;
+  const bool is_plain =
+      Plain == Kind::read || !(now.has_unordered_write || now.thread_clock->has_just_fenced);
+  if (!is_plain || window.ordered_before == 0 ||
+      !record_quickly<Plain>(now, window, address, Bytes)) {
+    return on_access(pc, address, Bytes, Plain);
   }
-  on_access(pc, address, bytes, Plain);
+  window.address = address;
+  window.tick = now.history->now();
+  window.is_by_several = std::exchange(window.thread, now.thread) != now.thread && is_again;
+}
+
+template <Kind Plain, std::size_t Bytes>
+void on_plain_access(const void* pc, const void* address) {
+  Running& now = running;
+  if (now.thread == nullptr) {
+    return on_access(pc, address, Bytes, Plain);
+  }
+  if (contains({now.stack, Fiber::kStackBytes}, address)) {
+    return;
+  }
+  Window& window = now.windows[Window::index_of(pc)];
+  if (window.pc != pc || !contains(window.bounds.range, address, Bytes)) {
+    return on_access(pc, address, Bytes, Plain);
+  }
+  if (window.bounds.region == nullptr) {
+    return;
+  }
+  now.has_worked = true;
+  const bool is_again =
+      Plain == Kind::read && window.address == address && window.tick == now.history->now();
+  // Any write that races with a third such read races with one of the first two.
+  if (!is_again || !window.is_by_several) {
+    record_plain<Plain, Bytes>(pc, address, window, is_again);
+  }
 }
 
 }  // namespace gradrig::emulator

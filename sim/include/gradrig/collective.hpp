@@ -33,6 +33,9 @@ struct Call {
   int group_size = 0;  ///< 0 stands for all ranks.
   /// Set where rank 0 only receives, or is no member. Traffic is counted on rank 0.
   bool sent_by_others = false;
+  /// A C++ hook's group has the ranks `first_rank + i * rank_stride`.
+  int first_rank = 0;
+  int rank_stride = 1;
 };
 
 /// One rank's tensors in a collective. They are the same tensor in an all-reduce or a broadcast.

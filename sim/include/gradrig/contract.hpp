@@ -118,6 +118,12 @@ struct Guarantees {
   std::function<void(Comparison&)> compare{};
   /// Holds a step of the reference, which is both sides, to rules that are written a second time.
   std::function<void(Comparison&)> formula{};
+  /// Whether all state is first multiplied by the bucket's `loss_scale_change`.
+  bool follows_loss_scale = false;
+  /// Takes the place of `residuals`, where the state obeys another law of conservation.
+  std::function<void(Comparison&)> balance{};
+  /// Whether an optimiser's ranks may keep different weights for good.
+  bool weights_stay_apart = false;
 
   [[nodiscard]] DType state_dtype(std::string_view name) const {
     const auto found = state_dtypes.find(name);
@@ -134,6 +140,9 @@ struct Compressor {
   std::string summary;
   std::vector<Option> options;
   Contract contract;
+  /// Such a hook gets each parameter as a bucket, and keeps its weights, which start at zero, in
+  /// the state tensor `weights/NAME`. Its result is their decrease over the learning rate.
+  bool is_optimizer = false;
 };
 
 /// What the plain mean guarantees, in any order of summing. Other contracts may start from it.

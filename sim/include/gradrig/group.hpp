@@ -79,6 +79,7 @@ class Group {
   friend class Work;
   friend Work issue_described(Group& group, const Call& call);
   friend Work offload(Group& group, std::function<void()> job);
+  friend class SubGroup;
 
   Work submit(Call call, const Tensor& output, const Tensor& input, Site site);
 

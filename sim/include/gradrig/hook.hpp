@@ -38,6 +38,8 @@ class Bucket {
   std::vector<Usage> usage;
   /// Lines for the user. Rank 0's are shown.
   std::vector<std::string> log;
+  /// This iteration's loss scale over the last one's.
+  double loss_scale_change = 1;
 
  private:
   Device& device_;

@@ -78,6 +78,7 @@ struct Step {
 
   /// What the emulator found in the step's kernels. Most of these do not end the run.
   std::vector<Fault> kernel_findings;
+  double loss_scale_change = 1;  ///< This iteration's loss scale over the last one's.
 };
 
 }  // namespace gradrig

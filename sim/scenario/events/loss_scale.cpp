@@ -1,4 +1,6 @@
-// A loss scaler halves its scale, and so all gradients from then on. No hook is told.
+// A loss scaler halves its scale, and so all gradients from then on. A C++ hook is told.
+#include <cmath>
+
 #include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
@@ -30,22 +32,30 @@ void halve(const Scenario& /*scenario*/, const Tensor& gradient) {
 
 }  // namespace
 
+double loss_scale_change(const Scenario& scenario, int iteration) {
+  const auto halvings = std::ranges::count_if(scenario.events, [&](const Event& event) {
+    return event.where.iteration == iteration && event.kind == "loss-scale";
+  });
+  return std::ldexp(1.0, -static_cast<int>(halvings));
+}
+
 void register_loss_scale(std::vector<EventType>& all) {
-  all.push_back({.name = "loss-scale",
-                 .scope = EventType::Scope::iteration,
-                 .position = 60,
-                 .help = "From this iteration on, the loss scale is half as large",
-                 .coverage_name = "loss-scale",
-                 .generate = generate_loss_scale,
-                 .simpler = one_iteration_earlier<1>,
-                 .apply = halve,
-                 .describe =
-                     [](const Event& event) {
-                       return "the loss scale is halved before iteration " +
-                              std::to_string(event.where.iteration);
-                     },
-                 .hint = "Look for a scale or a threshold that is kept from earlier gradients.",
-                 .lasts = true});
+  all.push_back(
+      {.name = "loss-scale",
+       .scope = EventType::Scope::iteration,
+       .position = 60,
+       .help = "From this iteration on, the loss scale is half as large",
+       .coverage_name = "loss-scale",
+       .generate = generate_loss_scale,
+       .simpler = one_iteration_earlier<1>,
+       .apply = halve,
+       .describe =
+           [](const Event& event) {
+             return "the loss scale is halved before iteration " +
+                    std::to_string(event.where.iteration);
+           },
+       .hint = "Look for a residual, a scale or a threshold that is kept from earlier gradients.",
+       .lasts = true});
 }
 
 }  // namespace gradrig

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <gradrig/codec.hpp>
+
+#include "sim/subject/backend.hpp"
+
+namespace gradrig {
+
+/// A compressor or an optimiser that is one file in methods/, and perhaps one in gpu/methods/.
+/// Each file registers its own, and needs no line anywhere else.
+struct Method {
+  Compressor compressor;
+  /// Its hook on a back end. Empty if it has none there.
+  std::function<HookFactory(const Backend&)> hook;
+};
+
+void register_all(std::vector<Method>& all);
+
+namespace reference {
+
+const std::vector<Method>& methods();
+
+/// The spec must be static. The GPU's codec is the one of the same name.
+Method codec_method(const CodecSpec& spec, const CodecFactory& codec);
+
+/// For a hook that has no GPU code.
+Method reference_method(Compressor compressor, const HookFactory& hook);
+
+}  // namespace reference
+}  // namespace gradrig
