@@ -125,7 +125,10 @@ Loaded load(const Target& target, const std::vector<std::string>& usual_backends
 
 Loaded load_isolated(const Target& target) {
   Loaded loaded = load(target);
-  if (!target.plugins.empty() && !target.subject && loaded.subject->backend() != "cuda") {
+  // The emulator's threads would wait on each other's page tables, so its runs need processes too.
+  const std::string backend = loaded.subject->backend();
+  if (!target.subject &&
+      (target.plugins.empty() ? backend == "cuda-emulated" : backend != "cuda")) {
     loaded.subject = isolated(loaded.subject);
   }
   return loaded;

@@ -42,7 +42,8 @@ gradrig_add_test(reference LABEL reference LIBRARIES gradrig_reference
   SOURCES reference/shared_gather_buffers_test.cpp reference/powersgd_test.cpp reference/products_test.cpp
           reference/torch_test.cpp)
 gradrig_add_test(codecs LABEL codecs LIBRARIES gradrig_reference gradrig_datasets NEEDS cuda-emulated
-  SOURCES reference/codecs_test.cpp reference/dgc_test.cpp reference/pipeline_test.cpp)
+  SOURCES reference/codecs_test.cpp reference/dgc_test.cpp reference/methods_test.cpp
+          reference/pipeline_test.cpp)
 gradrig_add_test(training LABEL training LIBRARIES gradrig_training Eigen3::Eigen
   SOURCES training/network_test.cpp)
 gradrig_add_test(emulator LABEL emulator LIBRARIES gradrig_gpu_emulated
@@ -51,7 +52,8 @@ gradrig_add_test(sanitize LABEL emulator NEEDS gradrig
   LIBRARIES gradrig_emulator Eigen3::Eigen nlohmann_json::nlohmann_json
   SOURCES gpu/floats_test.cpp gpu/sanitize_test.cpp support/program.cpp)
 gradrig_add_test(gpu_costs LABEL emulator
-  LIBRARIES gradrig_gpu_emulated gradrig_properties gradrig_reference SOURCES gpu/powersgd_test.cpp)
+  LIBRARIES gradrig_gpu_emulated gradrig_properties gradrig_reference
+  SOURCES gpu/powersgd_test.cpp reference/fp8_test.cpp)
 gradrig_add_test(faults LABEL faults LIBRARIES gradrig_bugs
   SOURCES properties/backend_test.cpp properties/faults_test.cpp properties/histories_test.cpp
           properties/pipeline_test.cpp)
@@ -59,7 +61,7 @@ gradrig_add_test(search LABEL search LIBRARIES test_suites NEEDS cuda-emulated
   SOURCES properties/campaign_test.cpp properties/laws_test.cpp properties/profile_test.cpp
           properties/verdicts_test.cpp)
 gradrig_add_test(properties LABEL properties LIBRARIES test_suites NEEDS cuda-emulated
-  SOURCES properties/suites_test.cpp)
+  SOURCES properties/optimizers_test.cpp properties/suites_test.cpp)
 gradrig_add_test(hardware LABEL gpu LIBRARIES test_suites SOURCES gpu/hardware_test.cpp)
 gradrig_add_test(cli LABEL cli LIBRARIES gradrig_datasets nlohmann_json::nlohmann_json NEEDS gradrig
   SOURCES cli/check_test.cpp cli/commands_test.cpp cli/errors_test.cpp cli/recordings_test.cpp

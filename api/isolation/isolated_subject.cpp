@@ -115,6 +115,13 @@ class IsolatedSubject final : public ForwardingSubject {
         pool_(std::move(pool)),
         is_reference_(is_reference) {}
 
+  /// Each thread has a worker, and so an emulator, of its own.
+  [[nodiscard]] Capabilities capabilities() const override {
+    Capabilities all = ForwardingSubject::capabilities();
+    all.thread_safe = all.thread_safe || all.shows.kernels;
+    return all;
+  }
+
   [[nodiscard]] std::unique_ptr<Run> start(const Scenario& scenario,
                                            const RunOptions& options) const override {
     Message::Header header{

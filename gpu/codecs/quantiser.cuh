@@ -14,6 +14,10 @@ __device__ inline float signed_value(std::uint32_t code, int bits) {
   return static_cast<float>(static_cast<int>(code << (32 - bits)) >> (32 - bits));
 }
 
+/// Such a rule has its scale from Codec::measure(), and needs no moments.
+template <typename Rule>
+concept Measured = Rule::kMeasured;
+
 template <typename Rule, typename Byte>
 __device__ Byte* scalars_of(Byte* message, std::int64_t block) {
   return message + (block * Rule::kScaleBytes);
@@ -23,7 +27,11 @@ template <typename Rule>
 __global__ void put_scalars_kernel(std::int64_t blocks, Rule rule, std::uint8_t* message,
                                    const Moments* moments) {
   if (const std::int64_t block = element_index(); block < blocks) {
-    rule.begin(moments[block], scalars_of<Rule>(message, block));
+    if constexpr (Measured<Rule>) {
+      rule.begin(scalars_of<Rule>(message, block));
+    } else {
+      rule.begin(moments[block], scalars_of<Rule>(message, block));
+    }
   }
 }
 
@@ -57,7 +65,7 @@ class Quantiser : public WorkspaceCodec {
     const Rule rule(options(), chunk);
     const Groups blocks = Groups::blocks(chunk.size, rule.length);
     run(put_scalars_kernel<Rule>, blocks.count, rule, bytes_of(message),
-        moments_of(context(), values, blocks));
+        Measured<Rule> ? nullptr : moments_of(context(), values, blocks));
     run(put_codes_kernel<Rule>, divide_up(chunk.size, kCodesPerThread), rule, bytes_of(message),
         floats_of(values), chunk.size, chunk.own, chunk.first);
   }

@@ -38,6 +38,7 @@ struct QsgdRule {
 };
 
 struct TernaryRule {
+  static constexpr bool kMeasured = true;
   static constexpr std::int64_t kScaleBytes = kScalarBytes;
   std::int64_t length;
   int bits = 2;
@@ -46,9 +47,7 @@ struct TernaryRule {
 
   TernaryRule(const Options& /*options*/, const Chunk& chunk)
       : length(chunk.size), limit(floats_of(chunk.own_scale)), scale(floats_of(chunk.scale)) {}
-  __device__ void begin(const Moments& /*block*/, std::uint8_t* scalars) const {
-    put_scalar(scalars, 0, *scale);
-  }
+  __device__ void begin(std::uint8_t* scalars) const { put_scalar(scalars, 0, *scale); }
   [[nodiscard]] __device__ int code(Scalars /*scalars*/, float x, double uniform) const {
     if (*scale == 0 || uniform >= fminf(fabsf(x), *limit) / *scale) {
       return 0;

@@ -6,6 +6,7 @@ namespace gradrig::gpu {
 namespace {
 
 struct RmsSignRule {
+  static constexpr bool kMeasured = true;
   static constexpr std::int64_t kScaleBytes = kScalarBytes;
   std::int64_t length;
   int bits = 1;
@@ -14,9 +15,7 @@ struct RmsSignRule {
   RmsSignRule(const Options& /*options*/, const Chunk& chunk)
       : length(chunk.size), scale(floats_of(chunk.own_scale)) {}
 
-  __device__ void begin(const Moments& /*block*/, std::uint8_t* scalars) const {
-    put_scalar(scalars, 0, *scale);
-  }
+  __device__ void begin(std::uint8_t* scalars) const { put_scalar(scalars, 0, *scale); }
   static __device__ bool code(Scalars /*scalars*/, float x, double /*uniform*/) { return x < 0; }
   static __device__ float value(Scalars scalars, std::uint32_t negative) {
     return negative == 0 ? scalar_at(scalars, 0) : -scalar_at(scalars, 0);

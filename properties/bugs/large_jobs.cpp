@@ -88,7 +88,7 @@ class CopiesBackLast final : public Variant {
 };
 
 Scenario on_four_ranks(std::vector<Event> events = {}) {
-  Scenario scenario = scenario_of(small_model(), 4);
+  Scenario scenario = scenario_of({{"a", {16, 12}}, {"b", {12}}}, 4);
   scenario.ranks = 4;
   scenario.events = std::move(events);
   return scenario;

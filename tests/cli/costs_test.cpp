@@ -38,6 +38,13 @@ TEST(Estimate, ShowsAGatherGrowingWithTheRanksUntilItDoesNotPay) {
             rows[1]["bytes_sent"]);
 }
 
+TEST(Estimate, SharesASyncOverItsLocalSteps) {
+  const auto estimate =
+      gradrig("run --json --hook diloco:sync_every=10 --bandwidth-gbps 1").json()["estimate"];
+  EXPECT_NEAR(estimate["seconds"].get<double>() / estimate["allreduce_seconds"].get<double>(), 0.1,
+              1e-9);
+}
+
 class EveryHook : public testing::TestWithParam<int> {
  protected:
   /// Every fourth hook, so that the tests can share the cores.

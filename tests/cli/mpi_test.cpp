@@ -40,14 +40,15 @@ class Mpi : public testing::Test {
 
 TEST_F(Mpi, GivesTheBitsOfOneProcess) {
   for (const char* job : {"--hook powersgd:rank=2", "--hook bf16", "--hook dgc --inf-at 2/3",
-                          "--hook block-quant:exchange=all-to-all --resume-at 3",
+                          "--hook block-quant:exchange=all-to-all --resume-at 3", "--hook qgz",
+                          "--hook onebit-adam:freeze_step=2", "--hook demo",
                           "--hook terngrad --model digits-cnn --ranks 4"}) {
     expect_same_as_one_process(job, "mpi");
   }
 }
 
 TEST_F(Mpi, SetsNcclUpOnAGpuBackEnd) {
-  for (const char* hook : {"powersgd:rank=2", "block-quant:exchange=all-to-all"}) {
+  for (const char* hook : {"powersgd:rank=2", "block-quant:exchange=all-to-all", "qgz"}) {
     expect_same_as_one_process(fmt::format("--backend cuda-emulated --hook {}", hook), "mpi+nccl");
   }
 }

@@ -29,6 +29,30 @@ INSTANTIATE_TEST_SUITE_P(Digits, Learning, testing::Values("powersgd:rank=2", "t
                            return test.param.substr(0, test.param.find(':'));
                          });
 
+TEST(Train, ComparesTheMethodsOfLargeJobs) {
+  const Scratch scratch;
+  const auto report =
+      gradrig(
+          "train --json --hook block-quant:format=e5m2 --hook mxfp8 --hook qgz --hook "
+          "onebit-adam --hook demo --hook diloco --hook sparseloco --report " +
+          scratch.path("page.html"))
+          .json();
+  const auto& plain = report["uncompressed"];
+  ASSERT_EQ(report["hooks"].size(), 7);
+  for (const auto& row : report["hooks"]) {
+    EXPECT_NEAR(row["compressed"]["accuracy"], plain["accuracy"], 0.03) << row["hook"];
+    EXPECT_LT(row["compressed"]["bytes_sent"], plain["bytes_sent"]) << row["hook"];
+    EXPECT_THAT(contents_of(scratch.path("page.html")), HasSubstr(row["hook"]));
+  }
+}
+
+TEST(Train, AComparisonGoesOnAfterAHookFails) {
+  const Outcome outcome = gradrig("train --epochs 1 --hook bug-dgc-unequal-gather --hook fp16");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("gather +failed.*fp16 .* 2.0\n"));
+  EXPECT_THAT(gradrig("train --hook fp16 --hook bf16 --out t").err, HasSubstr("one --hook"));
+}
+
 TEST(Train, SavesATraceThatDiffRuns) {
   const Scratch scratch;
   const Outcome trained =

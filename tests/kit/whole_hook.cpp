@@ -99,8 +99,8 @@ GRADRIG_PLUGIN(plugin) {
   plugin.hooks["dies"] = [](const gradrig::HookSetup& setup) {
     return std::make_unique<Dies>(std::string(setup.options.choice("by")));
   };
-  for (const bool divides : {true, false}) {
-    const std::string name = divides ? "mean" : "sum";
+  for (const std::string name : {"mean", "sum", "demo"}) {
+    const bool divides = name != "sum";
     plugin.compressors.push_back({name, "", {}, gradrig::allreduce_guarantees});
     plugin.hooks[name] = [=](const gradrig::HookSetup& /*setup*/) {
       return std::make_unique<Total>(divides);

@@ -19,11 +19,14 @@ MUTATED = [
     "reference/allreduce.cpp",
     "reference/elementwise.hpp",
     "reference/codecs/*.[ch]pp",
+    "reference/methods/*.cpp",
+    "reference/optimizers/*.[ch]pp",
     "reference/powersgd/*.[ch]pp",
     "gpu/allreduce.cpp",
     "gpu/codecs/*.cu*",
     "gpu/include/gradrig/*.cuh",
     "gpu/kernels/*.cu*",
+    "gpu/methods/*.cu",
     "gpu/powersgd/*.cpp",
 ]
 LEFT_OUT = (

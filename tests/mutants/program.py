@@ -23,15 +23,17 @@ TARGETS = {
 LINKED_INTO = {PROGRAM: ("compressors/", "reference/"), MODULE: ("compressors/", "gpu/")}
 SOURCES = [
     "compressors/*/*.cpp",
-    "reference/allreduce.cpp",
     "reference/codecs/*.cpp",
+    "reference/methods/*.cpp",
+    "reference/optimizers/*.cpp",
     "reference/powersgd/*.cpp",
     "gpu/allreduce.cpp",
     "gpu/codecs/*.cu",
     "gpu/kernels/*.cu",
+    "gpu/methods/*.cu",
     "gpu/powersgd/*.cpp",
     # The rest is not mutated, but shares a batch of the build with what is.
-    "reference/registry.cpp",
+    "reference/*.cpp",
     "reference/contracts/*.cpp",
     "reference/formulas/*.cpp",
     "gpu/registry.cpp",

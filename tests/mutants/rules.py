@@ -31,7 +31,7 @@ DROPPED_CALLS = {"abs", "fabs", "fabsf", "sqrt", "sqrtf", "clone", "sign"}
 
 BINARY = re.compile(r"(binary|assignment)_expression|(binary|boolean|comparison)_operator|augm.*")
 # Option tables and contracts say what is promised, and a looser promise is not a wrong result.
-PROMISES = re.compile(r"\b(Format|Option|CodecSpec|Distribution|Guarantees)>?$")
+PROMISES = re.compile(r"\b(Format|Option|CodecSpec|Distribution|Guarantees|Method)[>&]?$")
 # Refusals, log lines and capacities compute no result.
 ASIDES = re.compile(r"(if \(.*?\) \{ )?(throw |refuse_|[\w.]*\b(log\.push_back|reserve)\()")
 # Without its binding, a name raises an error at once. In C++ that mutant would not compile.
@@ -77,12 +77,16 @@ def _changes(node: Node) -> Iterator[tuple[Node, str]]:
 
 def _nodes(node: Node, file: str, function: str = "") -> Iterator[tuple[Node, str]]:
     """What may be mutated, each with the name of its outermost function."""
+    if node.type == "namespace_definition" and _text(node.children[1]).endswith("laws"):
+        return
     if node.type == "function_definition" and not function:
         returns = _text(node.child_by_field_name("type"))
         if PROMISES.search(returns) or ("_specs" in file and returns in ("double", "auto")):
             return
         head = node.child_by_field_name("name") or node.child_by_field_name("declarator")
         function = _text(head).split("(")[0]
+        if function.startswith("register_"):
+            return
     if node.type in SKIPPED or (node.type.endswith("statement") and ASIDES.match(_text(node))):
         return
     if function:

@@ -64,6 +64,10 @@ const std::vector<std::string>& sound_hooks() {
                                             "signum",
                                             "ef-signsgd",
                                             "onebit",
+                                            "mxfp8",
+                                            "qgz",
+                                            "two-stage-sign",
+                                            "onebit-adam",
                                             "fp16+topk",
                                             "bf16+dgc"};
   return all;

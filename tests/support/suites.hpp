@@ -7,7 +7,7 @@
 
 namespace gradrig::test {
 
-/// Every sound hook, and some of them behind each wrapper.
+/// Every sound hook with GPU code, and some of them behind each wrapper.
 const std::vector<std::string>& sound_hooks();
 
 /// Holds a hook to every property on generated cases, and a GPU back end also to the reference.

@@ -1,6 +1,7 @@
 #include "gpu/emulator/execution/grid.hpp"
 
 #include <list>
+#include <map>
 #include <unordered_set>
 
 #include "gpu/emulator/detector/accesses.hpp"
@@ -20,6 +21,9 @@ GRADRIG_EMULATOR_API thread_local constinit uint3 grid_size asm("gradrig_grid_si
 
 namespace {
 
+/// By their size. They are kept from one launch to the next.
+using SpareBlocks = std::map<std::array<unsigned, 3>, std::list<Block>>;
+
 /// A block runs to its end before the next starts, unless it waits for another.
 class Grid {
  public:
@@ -27,7 +31,8 @@ class Grid {
       : launch_(launch),
         seed_(seed),
         unstarted_(std::uint64_t{launch.grid.x} * launch.grid.y * launch.grid.z),
-        shuffle_(unstarted_, seed, machine().reverses_order) {}
+        shuffle_(unstarted_, seed, machine().reverses_order),
+        spare_(per_thread<SpareBlocks>()[{launch.block.x, launch.block.y, launch.block.z}]) {}
 
   void run() {
     // Blocks that keep changing something may still be waiting for one that has not started.
@@ -54,7 +59,7 @@ class Grid {
       block.start(number, mix(seed_ + number));
       running.futile_polls = 0;
       if (!run(block)) {
-        waiting_.splice(waiting_.end(), spare_);
+        waiting_.splice(waiting_.end(), spare_, spare_.begin());
       }
     }
   }
@@ -97,7 +102,7 @@ class Grid {
   std::unordered_set<std::uint64_t> shuffled_;
   std::uint64_t next_in_order_ = 0;
   std::list<Block> waiting_;
-  std::list<Block> spare_;
+  std::list<Block>& spare_;
   Block* loaded_ = nullptr;  ///< The waiting block whose shared memory is in place.
 };
 

@@ -1,5 +1,6 @@
 #include "gpu/emulator/execution/signals.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -13,6 +14,7 @@
 #include "gpu/emulator/execution/block.hpp"
 #include "gpu/emulator/execution/grid.hpp"
 #include "gpu/emulator/machine.hpp"
+#include "gpu/emulator/program.hpp"
 
 // Both handlers act only on a signal in the program's own code, never inside the emulator's or the
 // allocator's bookkeeping, so they may use both.
@@ -31,13 +33,15 @@ struct Timer {
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
   ~Timer() {
-    if (process == getpid()) {
+    if (exists) {
       timer_delete(id);
     }
   }
 
   timer_t id{};
-  pid_t process = 0;
+  bool exists = false;
+  std::atomic<bool> runs = false;
+  std::atomic<bool> watches = false;
   std::uint64_t finished_threads = 0;
   int idle_ticks = 0;
 };
@@ -114,8 +118,19 @@ bool is_in_kernel(const void* pc) {
          (call.name == nullptr || place_of("", pc).line > 0);
 }
 
+void run_timer(Timer& timer, bool runs) {
+  if (timer.runs.exchange(runs) != runs) {
+    const long nanoseconds = runs ? 1'000'000'000 / kTicksPerSecond : 0;
+    const itimerspec period{{0, nanoseconds}, {0, nanoseconds}};
+    timer_settime(timer.id, 0, &period, nullptr);
+  }
+}
+
 void on_timer(int /*signal*/, siginfo_t* /*info*/, void* context) {
   auto& timer = per_thread<Timer>();
+  if (!timer.watches) {
+    return run_timer(timer, false);
+  }
   if (std::exchange(timer.finished_threads, running.finished_threads) != running.finished_threads) {
     timer.idle_ticks = 0;
   }
@@ -139,11 +154,6 @@ void handle(int signal, void (*handler)(int, siginfo_t*, void*), struct sigactio
   sigaction(signal, &action, previous);
 }
 
-void set_timer(long nanoseconds) {
-  const itimerspec period{{0, nanoseconds}, {0, nanoseconds}};
-  timer_settime(per_thread<Timer>().id, 0, &period, nullptr);
-}
-
 }  // namespace
 
 void install_signal_handlers() {
@@ -151,13 +161,15 @@ void install_signal_handlers() {
   std::call_once(installed, [] {
     handle(SIGSEGV, on_bad_access, &previous_handler);
     handle(SIGVTALRM, on_timer, nullptr);
+    pthread_atfork(nullptr, nullptr,
+                   [] { per_thread<Timer>().runs = per_thread<Timer>().exists = false; });
   });
 }
 
 HangWatch::HangWatch() {
   install_signal_handlers();
   auto& timer = per_thread<Timer>();
-  if (const pid_t process = getpid(); std::exchange(timer.process, process) != process) {
+  if (!std::exchange(timer.exists, true)) {
     sigevent event{};
     event.sigev_notify = SIGEV_THREAD_ID;
     event.sigev_signo = SIGVTALRM;
@@ -165,9 +177,18 @@ HangWatch::HangWatch() {
     timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer.id);
   }
   timer.idle_ticks = 0;
-  set_timer(1'000'000'000 / kTicksPerSecond);
+  timer.watches = true;
+  run_timer(timer, true);
 }
 
-HangWatch::~HangWatch() { set_timer(0); }
+// Stopping the timer costs more than a small kernel, so its next tick does that. But a whole
+// program must get no signal in its own code.
+HangWatch::~HangWatch() {
+  auto& timer = per_thread<Timer>();
+  timer.watches = false;
+  if (is_whole_program()) {
+    run_timer(timer, false);
+  }
+}
 
 }  // namespace gradrig::emulator

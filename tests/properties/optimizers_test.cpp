@@ -1,0 +1,90 @@
+// The optimisers' laws, each against a planted fault.
+#include "tests/properties/planted.hpp"
+#include "tests/support/suites.hpp"
+
+namespace gradrig::test {
+namespace {
+
+constexpr const char* kAdam = "onebit-adam:freeze_step=1";
+constexpr const char* kDemo = "demo:k=3";
+constexpr const char* kDiloco = "diloco:sync_every=1";
+constexpr const char* kSparseloco = "sparseloco:sync_every=1,k=3";
+
+struct Leak {
+  std::string hook;
+  std::string state;
+  std::string property;
+  std::string message;
+};
+
+TEST(Optimizers, ALeakOfAnyStateBreaksALaw) {
+  const std::string formula = "is not what the formula gives";
+  for (const Leak& leak :
+       std::vector<Leak>{{kAdam, "residual", "conservation", "output + new residuals"},
+                         {kAdam, "owned", "conservation", "output + new residuals"},
+                         {kAdam, "first moment", "formula", formula},
+                         {kAdam, "second moment", "formula", formula},
+                         {kAdam, "weights", "formula", formula},
+                         {kDemo, "momentum", "conservation", "what the rank owed"},
+                         {kDemo, "weights", "formula", formula},
+                         {kDiloco, "outer momentum", "conservation", "the mean pseudo-gradient"},
+                         {kDiloco, "global", "conservation", "the mean pseudo-gradient"},
+                         {kDiloco, "momentum", "formula", formula},
+                         {kDiloco, "weights", "formula", formula},
+                         {kSparseloco, "residual", "conservation", "what the rank owed"},
+                         {kSparseloco, "global", "formula", formula}}) {
+    const Plant leaks = afterwards([name = leak.state + "/a"](Bucket&, Group&, State& state) {
+      if (state.contains(name)) {
+        scale(state.at(name), 0.999);
+      }
+    });
+    EXPECT_THAT(message_of(examine_planted(leak.hook, leaks)[leak.property]),
+                HasSubstr(leak.message))
+        << leak.hook << " " << leak.state;
+  }
+}
+
+TEST(Optimizers, AnOverflowMustShowAndLeaveTheState) {
+  Scenario scenario = small_scenario();
+  scenario.events = {{"inf", {1, 1, 0}}};
+  const Plant hides = afterwards([](Bucket& bucket, Group&, State&) {
+    if (std::isinf(bucket.buffer.peak())) {
+      bucket.buffer.fill(0);
+    }
+  });
+  const Plant forgets = afterwards([](Bucket& bucket, Group&, State& state) {
+    if (std::isinf(bucket.buffer.peak())) {
+      state.at("weights/a").fill(0);
+    }
+  });
+  for (const char* hook : {kAdam, kDemo, kDiloco, kSparseloco}) {
+    EXPECT_FALSE(examine_planted(hook, results_times(1), scenario).failed()) << hook;
+    EXPECT_THAT(message_of(examine_planted(hook, hides, scenario)["formula"]),
+                HasSubstr("not all NaN"));
+    EXPECT_TRUE(examine_planted(hook, forgets, scenario)["formula"].failure) << hook;
+  }
+}
+
+TEST(Optimizers, AMessageOfOtherValuesBreaksTheFormula) {
+  const Plant flips = afterwards([](Bucket& bucket, Group&, State&) {
+    const Tensor& message = bucket.evidence.at("message");
+    static_cast<std::uint8_t*>(message.data())[message.size() - 1] ^= 128U;
+  });
+  EXPECT_THAT(message_of(examine_planted(kDemo, flips)["formula"]),
+              HasSubstr("not the momentum's coefficient"));
+  const Plant halves =
+      afterwards([](Bucket& bucket, Group&, State&) { scale(bucket.evidence.at("sent"), 0.5); });
+  EXPECT_THAT(message_of(examine_planted(kSparseloco, halves)["formula"]),
+              HasSubstr("in four levels"));
+}
+
+using SoundOptimizer = testing::TestWithParam<std::string>;
+
+TEST_P(SoundOptimizer, OnTheReference) { expect_sound(GetParam(), reference::backend(), "", 300); }
+
+INSTANTIATE_TEST_SUITE_P(Properties, SoundOptimizer,
+                         testing::Values("demo", "diloco", "sparseloco"),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace gradrig::test
