@@ -87,9 +87,10 @@ class CopiesBackLast final : public Variant {
   }
 };
 
-Scenario on_four_ranks(std::vector<Event> events = {}) {
+Scenario on_four_ranks(std::vector<Event> events = {}, Pattern pattern = Pattern::normal) {
   Scenario scenario = scenario_of({{"a", {16, 12}}, {"b", {12}}}, 4);
   scenario.ranks = 4;
+  scenario.pattern = pattern;
   scenario.events = std::move(events);
   return scenario;
 }
@@ -109,7 +110,7 @@ std::vector<Bug> large_job_bugs() {
        .base = "qgz",
        .options = {},
        .plant = plant<DividesByNodes>,
-       .scenario = on_four_ranks()},
+       .scenario = on_four_ranks({}, Pattern::constant)},
       {.name = "fp8-hides-overflow",
        .summary = "The cast to FP8 turns inf into 448, and the loss scaler sees no overflow",
        .report = "",

@@ -212,8 +212,10 @@ class Search {
     if (!runner_.interpreted()) {
       test_laws(kAttempts, std::min(campaign_.cases / kCasesPerLawCase, kMostLawCases));
     }
-    if (report_.compressed > 0 && !laws_compressed_) {
-      test_laws(0, 1, 272);  // Some hooks compress only large tensors.
+    if (!laws_compressed_ &&
+        (report_.compressed > 0 ||
+         (!runner_.interpreted() && should_compress(subject_, campaign_.overrides)))) {
+      test_laws(0, 1, 272);  // Some hooks compress only large tensors that the ranks divide.
     }
     test_bias();
   }
@@ -362,6 +364,7 @@ class Search {
         if (side) {
           model = campaign_.overrides.supported.narrowed(
               law_model(model.parameters.front().dtype, *side));
+          value.scenario.ranks += campaign_.overrides.ranks ? 0 : value.scenario.ranks % 2;
         }
         test_laws_on(value, laws);
         ++done;

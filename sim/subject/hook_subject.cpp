@@ -159,7 +159,8 @@ class HookRun final : public Run {
         bucket.evidence.clear();
         bucket.usage.clear();
         bucket.log.clear();
-        bucket.loss_scale_change = loss_scale_change(scenario_, step.iteration);
+        bucket.loss_scale_change =
+            is_optimizer() ? 1 : loss_scale_change(scenario_, step.iteration);
         const bool observed = options_.detail == Detail::everything;
         if (!borrows && !observed && bucket.buffer.on_host()) {
           write_gradients(input, rank, layout, bucket.buffer);

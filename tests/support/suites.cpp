@@ -108,10 +108,11 @@ void expect_sound(const std::string& hook, const Backend& backend, const std::st
   ASSERT_TRUE(result.is<rc::detail::SuccessResult>()) << report.str();
 
   // A suite must not pass by looking at nothing.
-  for (const char* name : {"dtype", "agreement", "collectives", "schedule", "determinism", "finite",
-                           "resume", "shapes", "traffic"}) {
+  for (const char* name : {"dtype", "agreement", "collectives", "determinism", "finite", "resume",
+                           "shapes", "traffic"}) {
     EXPECT_GT(tallies[name].checked, 0) << name;
   }
+  EXPECT_EQ(tallies["schedule"].checked > 0, subject.capabilities().shows.buckets);
   EXPECT_EQ(tallies["backend"].checked > 0, &backend != &reference::backend());
   EXPECT_GT(tallies["exactness"].checked + tallies["conservation"].checked, 0);
   for (const auto& [name, tally] : tallies) {
