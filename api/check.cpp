@@ -155,7 +155,7 @@ void compare_with_builtins(Profile& profile, Registry& registry) {
 }  // namespace
 
 CheckResult check(const Target& target, const CheckOptions& options, Observer& observer) {
-  CheckResult result{load_isolated(target), options, {}};
+  CheckResult result{load_isolated(target, threads_of(options.scenario)), options, {}};
   const Subject& subject = *result.subject;
   const Campaign campaign = campaign_of(result, options, observer);
   if (options.replay_dir) {

@@ -123,12 +123,12 @@ Loaded load(const Target& target, const std::vector<std::string>& usual_backends
   return {registry, std::make_shared<HookSubject>(backend, std::move(spec), placement)};
 }
 
-Loaded load_isolated(const Target& target) {
+Loaded load_isolated(const Target& target, int threads) {
   Loaded loaded = load(target);
   // The emulator's threads would wait on each other's page tables, so its runs need processes too.
   const std::string backend = loaded.subject->backend();
   if (!target.subject &&
-      (target.plugins.empty() ? backend == "cuda-emulated" : backend != "cuda")) {
+      (target.plugins.empty() ? backend == "cuda-emulated" && threads > 1 : backend != "cuda")) {
     loaded.subject = isolated(loaded.subject);
   }
   return loaded;

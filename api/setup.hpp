@@ -12,8 +12,8 @@ Loaded load(const Target& target,
             Communicator* peers = nullptr);
 
 /// As load(). A plugin's code runs in worker processes, unless it is on a real GPU, whose context
-/// does not survive a fork.
-Loaded load_isolated(const Target& target);
+/// does not survive a fork. So does the emulator, if several threads are to use it.
+Loaded load_isolated(const Target& target, int threads = 1);
 
 ScenarioOverrides overrides_of(const ScenarioOptions& options, Observer& observer);
 

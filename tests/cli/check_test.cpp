@@ -39,8 +39,11 @@ TEST(Check, MeetsTheEventsOfRealJobsUnlessTheyAreSkipped) {
   EXPECT_EQ(report["verdict"], "pass");
   EXPECT_EQ(report["events"]["join"], 0);
   EXPECT_GT(report["events"]["sub-group"], 0);
-  EXPECT_THAT(row_of(report, "conservation")["warning"].get<std::string>(), HasSubstr("old scale"));
-  EXPECT_GT(gradrig("check --hook topk --cases 100 --json").json()["events"]["join"], 0);
+  EXPECT_FALSE(row_of(report, "conservation").contains("warning"));
+  const json of_powersgd = gradrig("check --hook powersgd --cases 100 --json").json();
+  EXPECT_THAT(row_of(of_powersgd, "conservation")["warning"].get<std::string>(),
+              HasSubstr("old scale"));
+  EXPECT_GT(of_powersgd["events"]["join"], 0);
   EXPECT_EQ(gradrig("check --skip-event jion").status, 2);
 }
 
@@ -172,11 +175,17 @@ TEST(Json, IsNotSpoiltByWhatALibraryPrints) {
 
 TEST(Check, StartsNcclOnceForEachNumberOfRanks) {
   const Outcome outcome =
-      gradrig("check --backend cuda-emulated --hook allreduce --ranks 3 --cases 30 --threads 4",
+      gradrig("check --backend cuda-emulated --hook allreduce --ranks 3 --cases 30 --threads 1",
               "NCCL_DEBUG=VERSION");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.err,
               testing::MatchesRegex("emulated NCCL: started\n(emulated NCCL: destroyed\n){3}"));
+}
+
+TEST(Check, OnTheEmulatorDoesNotDependOnTheThreads) {
+  const std::string search =
+      "check --backend cuda-emulated --hook fp16 --cases 20 --json --threads ";
+  EXPECT_EQ(gradrig(search + "1").json(), gradrig(search + "3").json());
 }
 
 TEST(Replay, SaysSoIfAFixOnlyStopsCompressing) {

@@ -41,7 +41,7 @@ class Mpi : public testing::Test {
 TEST_F(Mpi, GivesTheBitsOfOneProcess) {
   for (const char* job : {"--hook powersgd:rank=2", "--hook bf16", "--hook dgc --inf-at 2/3",
                           "--hook block-quant:exchange=all-to-all --resume-at 3", "--hook qgz",
-                          "--hook onebit-adam:freeze_step=2", "--hook demo",
+                          "--hook onebit-adam:freeze_step=2 --ranks 4", "--hook demo --ranks 4",
                           "--hook terngrad --model digits-cnn --ranks 4"}) {
     expect_same_as_one_process(job, "mpi");
   }

@@ -56,7 +56,7 @@ TEST(Report, OfASearchShowsTheSmallestCase) {
 
 TEST(Report, OfTheCatalogueAndOfTraining) {
   page_of("repro --all", 0,
-          {"25 of 25 bugs reproduced", "The cause", "modelled by torch-powersgd"});
+          {"29 of 29 bugs reproduced", "The cause", "modelled by torch-powersgd"});
   page_of("train --hook topk --epochs 2", 0, {"with the hook, held out at 2", "Residual norms"});
   page_of("train --hook allreduce --epochs 2 --lr 1e6", 0, {"Loss", "infinite or NaN"});
 }

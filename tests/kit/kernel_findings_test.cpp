@@ -51,7 +51,7 @@ TEST(KernelFindings, TheSearchHasTensorsPastSixteenBits) {
 TEST(KernelFindings, NoBuiltInKernelHasOneOrAWarning) {
   const nlohmann::json listed = gradrig("list --json").json();
   for (const auto& hook : listed["hooks"]) {
-    if (const std::string name = hook["name"]; !name.starts_with("torch-")) {
+    if (const std::string name = hook["name"]; hook["backends"].size() > 1) {
       const Outcome outcome =
           gradrig("diff --json --backend cuda-emulated --inf-at 1/0 --nan-at 2/1 --hook " + name);
       const nlohmann::json rows = outcome.json()["properties"];

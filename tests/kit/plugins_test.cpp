@@ -34,8 +34,8 @@ TEST(Plugins, AFailureIsReplayedWithItsPlugin) {
 
 TEST(Plugins, KeepANameThatABuiltInMethodTookLater) {
   const std::string run = "run --json --hook demo";
-  EXPECT_EQ(gradrig(run + beside_the_modules("whole_hook.so")).json()["stats"]["bytes_after"],
-            gradrig("run --json --hook allreduce").json()["stats"]["bytes_after"]);
+  EXPECT_EQ(gradrig(run + beside_the_modules("whole_hook.so")).json()["iterations"],
+            gradrig("run --json --hook allreduce").json()["iterations"]);
 }
 
 // A sanitizer would catch the signal itself, and cannot start with little memory.

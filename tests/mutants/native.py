@@ -7,6 +7,7 @@ import subprocess
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Executor
+from functools import cache
 from pathlib import Path
 
 import program
@@ -45,6 +46,17 @@ def mutated_files() -> list[str]:
 def _first_cases(hook: str, emulated: bool = False) -> list[str]:
     command = ["check", "--hook", hook, "--fail-fast", "--cases"]
     return [*command, "24", *EMULATED] if emulated else [*command, "128"]
+
+
+@cache
+def _hooks() -> dict[str, bool]:
+    """Whether each has GPU code."""
+    printed = subprocess.check_output([program.BUILD / program.PROGRAM, "list", "--json"])
+    return {
+        hook["name"]: len(hook["backends"]) > 1
+        for hook in json.loads(printed)["hooks"]
+        if not hook["name"].startswith("torch-")
+    }
 
 
 class Native:
@@ -96,8 +108,8 @@ class Native:
             return outcome
         self._build(mutant, folder, [])
         whole = [["check", "--hook", hook, "--fail-fast"] for hook in hooks[:3]]
-        emulated = [[*command, *EMULATED] for command in whole]
-        last = judge(gradrig, emulated if on_gpu else [*whole, emulated[0]], folder)
+        emulated = [[*command, *EMULATED] for command in whole if _hooks()[command[2]]]
+        last = judge(gradrig, emulated if on_gpu else [*whole, *emulated[:1]], folder)
         # The hook that it makes unusable need not be among these three.
         return outcome if (outcome.status, last.status) == ("invalid", "survived") else last
 
@@ -107,15 +119,14 @@ def _measure_coverage(folder: Path, pool: Executor) -> dict[str, dict[str, dict[
     objects = program.compile_all(folder / "objects", ["-O0", "--coverage"], pool)
     program.link(folder, objects, ["--coverage"])
     gradrig = str(folder / program.PROGRAM)
-    listed = json.loads(subprocess.check_output([gradrig, "list", "--json"]))["hooks"]
-    hooks = [hook["name"] for hook in listed if not hook["name"].startswith("torch-")]
+    hooks = list(_hooks())
 
     def reports_of(hook: str) -> list[str]:
         counts = folder / "counts" / hook
         shutil.rmtree(counts, ignore_errors=True)
-        for command in (_first_cases(hook), _first_cases(hook, emulated=True)):
+        for emulated in {False, _hooks()[hook]}:
             subprocess.run(
-                [gradrig, *command, "--threads", "1", "--skip", "unbiased"],
+                [gradrig, *_first_cases(hook, emulated), "--threads", "1", "--skip", "unbiased"],
                 env=os.environ | {"GCOV_PREFIX": str(counts)},
                 stdout=subprocess.DEVNULL,
                 check=True,
