@@ -15,20 +15,22 @@ namespace {
 /// results will do.
 template <typename Decode>
 void decode_gathered(const BucketContext& context, Decode decode) {
-  SharedGatherBuffers* shared_buffers =
-      context.group.size() > 2 ? SharedGatherBuffers::of(context.device) : nullptr;
-  std::vector<Tensor>* shared =
-      shared_buffers == nullptr ? nullptr : shared_buffers->results(context.bucket.layout.index);
-  if (shared != nullptr && !shared->empty() && context.group.rank() != 0) {
+  const int ranks = context.group.size();
+  SharedGatherBuffers* buffers = SharedGatherBuffers::of(context.device);
+  if (buffers == nullptr || !buffers->shares_results(ranks)) {
+    return decode();
+  }
+  std::vector<Tensor>& shared = buffers->results(context.bucket.layout.index);
+  if (!shared.empty() && !buffers->decodes(context.group.rank(), ranks, context.iteration)) {
     for (std::size_t i = 0; i < context.tensors.size(); ++i) {
-      context.tensors[i].result.assign(shared->at(i));
+      context.tensors[i].result.assign(shared.at(i));
     }
     return;
   }
   decode();
-  if (shared != nullptr && shared->empty()) {
+  if (shared.empty()) {
     for (const CompressedTensor& tensor : context.tensors) {
-      shared->push_back(tensor.result.copy_as(DType::float32));
+      shared.push_back(tensor.result.copy_as(DType::float32));
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include "compressors/codecs/messages.hpp"
 #include "sim/collectives/sub_group.hpp"
+#include "sim/collectives/trimmed_all_to_all.hpp"
 
 namespace gradrig {
 namespace {
@@ -17,8 +18,14 @@ class Segments {
     // Rank 0's segments are the longest.
     for (const CompressedTensor& tensor : context.tensors) {
       width_ += bytes(segment_of(tensor, tensor.chunk, 0));
+      owners_ =
+          std::max(owners_, static_cast<int>(divide_up(tensor.chunk.size, segment_length(tensor))));
     }
   }
+
+  [[nodiscard]] std::int64_t width() const { return width_; }
+  /// The ranks from this one on own nothing.
+  [[nodiscard]] int owners() const { return owners_; }
 
   /// Zeroed, so that its padding can be sent.
   [[nodiscard]] Tensor outgoing(const std::string& name, int rows) const {
@@ -100,6 +107,7 @@ class Segments {
   BucketContext& context_;
   Tensor sums_;
   std::int64_t width_ = 0;
+  int owners_ = 0;
 };
 
 /// Gives every rank the owners' sums, over the number of ranks.
@@ -137,15 +145,19 @@ Task reduce_by_segments(BucketContext& context) {
   const int ranks = context.group.size();
   const int rank = context.group.rank();
   const Segments segments(context);
-  const Tensor outgoing = segments.outgoing("messages", ranks);
-  const Tensor incoming = segments.incoming("incoming", ranks);
-  for (int owner = 0; owner < ranks; ++owner) {
-    segments.encode_own(owner, outgoing, owner);
+  // To store the padding for ranks that own nothing would take the square of the ranks.
+  const SharedGatherBuffers* host = SharedGatherBuffers::of(context.device);
+  const int receivers = host != nullptr && host->holds_all_ranks() ? segments.owners() : ranks;
+  const Operands messages{segments.outgoing("messages", receivers),
+                          segments.incoming("incoming", rank < receivers ? ranks : 0)};
+  context.padding += segments.width() * (ranks - receivers);
+  for (int owner = 0; owner < segments.owners(); ++owner) {
+    segments.encode_own(owner, messages.input, owner);
   }
-  co_await blocking(context.group.all_to_all(incoming, outgoing));
+  co_await blocking(trimmed_all_to_all(context.group, segments.width(), messages));
 
   const Tensor relayed = segments.outgoing("relayed", 1);
-  segments.add_up(rank, incoming, 0, 1, ranks);
+  segments.add_up(rank, messages.output, 0, 1, rank < segments.owners() ? ranks : 0);
   segments.for_each(rank, relayed, 0,
                     [&](CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {
                       const Tensor mean = segments.sum_of(tensor, segment);
@@ -157,7 +169,7 @@ Task reduce_by_segments(BucketContext& context) {
                     });
   const Tensor gathered = gather_space(context, "gathered", relayed);
   co_await context.group.all_gather(gathered, relayed);
-  for (int owner = 0; owner < ranks; ++owner) {
+  for (int owner = 0; owner < segments.owners(); ++owner) {
     segments.for_each(
         owner, gathered, owner,
         [&](const CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {

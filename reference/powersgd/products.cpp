@@ -11,7 +11,7 @@
 #include "sim/base/clones.hpp"
 
 // The loops take four columns of a factor at a time, which fills the registers. They call fma,
-// which rounds alike everywhere, since the build never fuses by itself.
+// which rounds alike everywhere, since the build never fuses by itself. T is float or double.
 
 namespace gradrig {
 namespace {
@@ -23,48 +23,56 @@ constexpr Index kLanes = 8;
 /// How many elements ahead memory is asked for. The processor's own guess stops at each page.
 constexpr Index kAhead = 512;
 
-/// A factor, padded with zeros to whole groups of columns, and to four rows more: columns that lie
+template <typename T>
+using Factor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+
+/// A factor, padded with zeros to whole groups of columns, and to some rows more: columns that lie
 /// a multiple of 4 KiB apart would be taken for each other in the cache.
-Matrix padded(const Matrix& factor) {
-  Matrix all = Matrix::Zero(factor.rows() + kWidth, divide_up(factor.cols(), kWidth) * kWidth);
-  all.topLeftCorner(factor.rows(), factor.cols()) = factor;
+template <typename T>
+Factor<T> padded(const Matrix& factor) {
+  Factor<T> all =
+      Factor<T>::Zero(factor.rows() + (2 * kLanes), divide_up(factor.cols(), kWidth) * kWidth);
+  all.topLeftCorner(factor.rows(), factor.cols()) = factor.cast<T>();
   return all;
 }
 
 /// The products of a row, whose entries `entry` gives, with the four columns of `q` from `k`.
-template <typename Entry, typename Prefetch>
-std::array<double, kWidth> row_times(Index columns, Entry entry, Prefetch prefetch, const Matrix& q,
-                                     Index k) {
-  const double* factor = &q(0, k);
+template <typename T, typename Entry, typename Prefetch>
+std::array<double, kWidth> row_times(Index columns, Entry entry, Prefetch prefetch,
+                                     const Factor<T>& q, Index k) {
+  const T* factor = &q(0, k);
   const Index stride = q.rows();
-  std::array<std::array<double, kLanes>, kWidth> sums{};
+  std::array<double, kWidth> totals{};
   Index j = 0;
-  for (; j + kLanes <= columns; j += kLanes) {
-    prefetch(j);
+  while (j + kLanes <= columns) {
+    std::array<std::array<T, kLanes>, kWidth> sums{};
+    for (const Index end = std::min(columns, j + (kLanes * kTermsPerBlock)); j + kLanes <= end;
+         j += kLanes) {
+      prefetch(j);
 #pragma omp simd
-    for (Index context = 0; context < kLanes; ++context) {
-      const double value = entry(j + context);
-      for (Index c = 0; c < kWidth; ++c) {
-        sums[c][context] = std::fma(value, factor[(c * stride) + j + context], sums[c][context]);
+      for (Index lane = 0; lane < kLanes; ++lane) {
+        const T value = entry(j + lane);
+        for (Index c = 0; c < kWidth; ++c) {
+          sums[c][lane] = std::fma(value, factor[(c * stride) + j + lane], sums[c][lane]);
+        }
       }
     }
-  }
-  std::array<double, kWidth> totals{};
-  for (Index c = 0; c < kWidth; ++c) {
-    const auto& s = sums[c];
-    totals[c] = ((s[0] + s[4]) + (s[1] + s[5])) + ((s[2] + s[6]) + (s[3] + s[7]));
+    for (Index c = 0; c < kWidth; ++c) {
+      const auto pair = [&s = sums[c]](Index lane) { return double{s[lane]} + s[lane + 4]; };
+      totals[c] += (pair(0) + pair(2)) + (pair(1) + pair(3));
+    }
   }
   for (; j < columns; ++j) {
     const double value = entry(j);
     for (Index c = 0; c < kWidth; ++c) {
-      totals[c] = std::fma(value, factor[(c * stride) + j], totals[c]);
+      totals[c] = std::fma(value, double{factor[(c * stride) + j]}, totals[c]);
     }
   }
   return totals;
 }
 
 template <typename T>
-void multiply(Matrix& p, T* m, const T* residual, Index columns, const Matrix& q) {
+void multiply(Matrix& p, T* m, const T* residual, Index columns, const Factor<T>& q) {
   for (Index i = 0; i < p.rows(); ++i) {
     T* row = m + (i * columns);
     const T* kept = residual == nullptr ? row : residual + (i * columns);
@@ -85,20 +93,20 @@ void multiply(Matrix& p, T* m, const T* residual, Index columns, const Matrix& q
   }
 }
 
-/// Adds `Rows` rows of M from `i`, each times its entries of P, to the four columns of `q` from
+/// Adds `Rows` rows of M from `i`, each times its entries of P, to the four columns of `sums` from
 /// `k`.
 template <Index Rows, typename T>
-void add_rows(Matrix& q, const T* m, Index columns, const Matrix& p, Index i, Index k) {
-  const Eigen::Matrix<double, Rows, kWidth> weights = p.block<Rows, kWidth>(i, k);
+void add_rows(Factor<T>& sums, const T* m, Index columns, const Factor<T>& p, Index i, Index k) {
+  const Eigen::Matrix<T, Rows, kWidth> weights = p.template block<Rows, kWidth>(i, k);
   const T* rows = m + (i * columns);
-  double* factor = &q(0, k);
-  const Index stride = q.rows();
+  T* factor = &sums(0, k);
+  const Index stride = sums.rows();
 #pragma omp simd
   for (Index j = 0; j < columns; ++j) {
     for (Index c = 0; c < kWidth; ++c) {
-      double sum = factor[(c * stride) + j];
+      T sum = factor[(c * stride) + j];
       for (Index row = 0; row < Rows; ++row) {
-        sum = std::fma(weights(row, c), static_cast<double>(rows[(row * columns) + j]), sum);
+        sum = std::fma(weights(row, c), rows[(row * columns) + j], sum);
       }
       factor[(c * stride) + j] = sum;
     }
@@ -106,26 +114,34 @@ void add_rows(Matrix& q, const T* m, Index columns, const Matrix& p, Index i, In
 }
 
 template <typename T>
-void multiply_transposed(Matrix& q, const T* m, Index rows, Index columns, const Matrix& p) {
-  for (Index i = 0; i < rows; i += i + 4 <= rows ? 4 : 1) {
-    for (Index k = 0; k < q.cols(); k += kWidth) {
-      i + 4 <= rows ? add_rows<4>(q, m, columns, p, i, k) : add_rows<1>(q, m, columns, p, i, k);
+void multiply_transposed(Matrix& q, const T* m, Index rows, const Factor<T>& p) {
+  const Index columns = q.rows();
+  Factor<T> sums(columns + (2 * kLanes), p.cols());
+  for (Index i = 0; i < rows;) {
+    sums.setZero();
+    for (const Index end = std::min(rows, i + kTermsPerBlock); i < end; i += i + 4 <= end ? 4 : 1) {
+      for (Index k = 0; k < p.cols(); k += kWidth) {
+        i + 4 <= end ? add_rows<4>(sums, m, columns, p, i, k)
+                     : add_rows<1>(sums, m, columns, p, i, k);
+      }
     }
+    q += sums.topLeftCorner(columns, q.cols()).template cast<double>();
   }
 }
 
 /// Gives `take` each entry of row `i` of P Qᵀ. `partial` holds zeros, as it does again afterwards.
-template <typename Take>
-void product_row(Eigen::VectorXd& partial, const Matrix& p, const Matrix& q, Index i, Take take) {
+template <typename T, typename Take>
+void product_row(Eigen::VectorXd& partial, const Factor<T>& p, const Factor<T>& q, Index i,
+                 Take take) {
   double* const sums = partial.data();
   const Index columns = partial.size();
-  const auto add_group = [&](Index k, auto start, auto finish) {
-    const Eigen::Matrix<double, 1, kWidth> weights = p.block<1, kWidth>(i, k);
-    const double* factor = &q(0, k);
+  const auto add_group = [&](Index k, auto finish) {
+    const Eigen::Matrix<T, 1, kWidth> weights = p.template block<1, kWidth>(i, k);
+    const T* factor = &q(0, k);
     const Index stride = q.rows();
 #pragma omp simd
     for (Index j = 0; j < columns; ++j) {
-      double sum = start(j);
+      T sum = 0;
       for (Index c = 0; c < kWidth; ++c) {
         sum = std::fma(weights(c), factor[(c * stride) + j], sum);
       }
@@ -133,28 +149,27 @@ void product_row(Eigen::VectorXd& partial, const Matrix& p, const Matrix& q, Ind
     }
   };
   if (p.cols() == kWidth) {
-    return add_group(0, [](Index /*j*/) { return 0.0; }, take);
+    return add_group(0, take);
   }
   for (Index k = 0; k < p.cols(); k += kWidth) {
-    add_group(k, [=](Index j) { return sums[j]; }, [=](Index j, double sum) { sums[j] = sum; });
+    add_group(k, [=](Index j, T sum) { sums[j] += sum; });
   }
   for (Index j = 0; j < columns; ++j) {
-    take(j, std::exchange(sums[j], 0));
+    take(j, static_cast<T>(std::exchange(sums[j], 0)));
   }
 }
 
 template <typename T>
-void expand(T* m, T* residual, Index rows, Index columns, const Matrix& p, const Matrix& q) {
+void expand(T* m, T* residual, Index rows, Index columns, const Factor<T>& p, const Factor<T>& q) {
   constexpr T kLargest = std::numeric_limits<T>::max();
   Eigen::VectorXd partial = Eigen::VectorXd::Zero(columns);
   for (Index i = 0; i < rows; ++i) {
     T* row = m + (i * columns);
     if (residual == nullptr) {
-      product_row(partial, p, q, i, [=](Index j, double sum) { row[j] = static_cast<T>(sum); });
+      product_row(partial, p, q, i, [=](Index j, T sent) { row[j] = sent; });
       continue;
     }
-    product_row(partial, p, q, i, [row, kept = residual + (i * columns)](Index j, double sum) {
-      const auto sent = static_cast<T>(sum);
+    product_row(partial, p, q, i, [row, kept = residual + (i * columns)](Index j, T sent) {
       const T unsent = row[j] - sent;
       const T capped = unsent > kLargest ? kLargest : unsent;
       kept[j] = capped < -kLargest ? -kLargest : capped;
@@ -187,26 +202,25 @@ bool fuses(DType matrix, DType residual) { return matrix == residual && traits(m
 
 GRADRIG_CLONED Matrix times(const Tensor& m, const Matrix& q, const Tensor& residual) {
   Matrix p(m.size() / q.rows(), q.cols());
-  with_pointers(m, residual,
-                [&](auto* values, auto* kept) { multiply(p, values, kept, q.rows(), padded(q)); });
+  with_pointers(m, residual, [&]<typename T>(T* values, T* kept) {
+    multiply(p, values, kept, q.rows(), padded<T>(q));
+  });
   return p;
 }
 
 GRADRIG_CLONED Matrix transposed_times(const Tensor& m, const Matrix& p) {
-  const Index columns = m.size() / p.rows();
-  const Matrix weights = padded(p);
-  Matrix q = Matrix::Zero(columns + kWidth, weights.cols());
-  with_pointers(m, {}, [&](auto* values, auto* /*kept*/) {
-    multiply_transposed(q, values, p.rows(), columns, weights);
+  Matrix q = Matrix::Zero(m.size() / p.rows(), p.cols());
+  with_pointers(m, {}, [&]<typename T>(T* values, T* /*kept*/) {
+    multiply_transposed(q, values, p.rows(), padded<T>(p));
   });
-  return q.topLeftCorner(columns, p.cols());
+  return q;
 }
 
 GRADRIG_CLONED void store_product(const Tensor& m, const Matrix& p, const Matrix& q,
                                   const Tensor& residual) {
   const Tensor wide =
-      with_pointers(m.slice(0, p.rows() * q.rows()), residual, [&](auto* values, auto* kept) {
-        expand(values, kept, p.rows(), q.rows(), padded(p), padded(q));
+      with_pointers(m.slice(0, p.rows() * q.rows()), residual, [&]<typename T>(T* values, T* kept) {
+        expand(values, kept, p.rows(), q.rows(), padded<T>(p), padded<T>(q));
       });
   if (wide.dtype() != m.dtype()) {
     m.assign(wide);

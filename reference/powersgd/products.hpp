@@ -5,9 +5,13 @@
 #include "reference/powersgd/matrices.hpp"
 
 // Products of a large row-major matrix M, held in a tensor of any dtype, with thin factors. Each is
-// one pass over M, and sums in float64 in a fixed order, so its bits are the same on every machine.
+// one pass over M, and sums in a fixed order, so its bits are the same on every machine.
 
 namespace gradrig {
+
+/// So many terms at most are summed in float32, unless M is float64. Those sums are added up in
+/// float64, so the error does not grow with the size of M.
+inline constexpr Eigen::Index kTermsPerBlock = 64;
 
 /// Whether the products can do a residual's part in their own pass.
 bool fuses(DType matrix, DType residual);

@@ -12,7 +12,7 @@ void exchange_by_copies(Device& device, const Call& call, std::span<const Operan
   if (call.kind == Collective::all_to_all) {
     const std::int64_t part = call.count / ranks;
     for (std::int64_t to = 0; to < ranks; ++to) {
-      for (std::int64_t from = 0; from < ranks; ++from) {
+      for (std::int64_t from = 0; from < ranks && !operands[to].output.empty(); ++from) {
         copy(operands[to].output.slice(from * part, part),
              operands[from].input.slice(to * part, part));
       }

@@ -8,6 +8,7 @@
 #include "sim/base/text.hpp"
 #include "sim/collectives/calls.hpp"
 #include "sim/collectives/sub_group.hpp"
+#include "sim/collectives/trimmed_all_to_all.hpp"
 
 namespace gradrig {
 namespace {
@@ -86,6 +87,16 @@ Work Group::reduce_scatter(const Tensor& output, const Tensor& input, Reduction 
 
 Work Group::all_to_all(const Tensor& output, const Tensor& input, Site site) {
   return submit({.kind = Collective::all_to_all}, output, input, site);
+}
+
+Work trimmed_all_to_all(Group& group, std::int64_t part, const Operands& operands,
+                        Group::Site site) {
+  return {group, group.issue({.kind = Collective::all_to_all,
+                              .dtype = operands.input.dtype(),
+                              .count = part * group.size(),
+                              .file = site.file_name(),
+                              .line = static_cast<int>(site.line())},
+                             operands)};
 }
 
 Work SubGroup::all_to_all(const Tensor& output, const Tensor& input, Group::Site site) const {

@@ -17,8 +17,12 @@ class SharedGatherBuffers {
     return dynamic_cast<SharedGatherBuffers*>(&device);
   }
 
-  explicit SharedGatherBuffers(bool shares_results) : shares_results_(shares_results) {}
+  SharedGatherBuffers(bool holds_all_ranks, bool is_checked)
+      : holds_all_ranks_(holds_all_ranks), is_checked_(is_checked) {}
   virtual ~SharedGatherBuffers() = default;
+
+  /// False under MPI.
+  [[nodiscard]] bool holds_all_ranks() const { return holds_all_ranks_; }
 
   /// Bytes for the output of a bucket's all-gather. Ranks may only read them.
   Tensor gather_space(int bucket, const std::string& name, std::int64_t size) {
@@ -29,15 +33,26 @@ class SharedGatherBuffers {
     return space.slice(0, size);
   }
 
-  /// Where one rank may leave the bucket's decoded results for the others, until the step ends.
-  /// Null in a run that is checked, since there the ranks' agreement is in question.
-  std::vector<Tensor>* results(int bucket) { return shares_results_ ? &results_[bucket] : nullptr; }
+  /// Whether ranks may take the results that another has decoded. In a run that is checked their
+  /// agreement is in question, so they do only if there are very many.
+  [[nodiscard]] bool shares_results(int ranks) const {
+    return holds_all_ranks_ && ranks > (is_checked_ ? 64 : 2);
+  }
+  /// Where one rank leaves the bucket's results for the others, until the step ends.
+  std::vector<Tensor>& results(int bucket) { return results_[bucket]; }
+  /// Whether the rank decodes even so: the last, and a sample that moves with each step.
+  [[nodiscard]] bool decodes(int rank, int ranks, std::int64_t iteration) const {
+    constexpr int kSampled = 8;
+    return rank == 0 ||
+           (is_checked_ && (rank == ranks - 1 || (rank + iteration) % (ranks / kSampled) == 0));
+  }
 
  protected:
   void end_step() { results_.clear(); }
 
  private:
-  bool shares_results_;
+  bool holds_all_ranks_;
+  bool is_checked_;
   std::map<std::pair<int, std::string>, Tensor> spaces_;
   std::map<int, std::vector<Tensor>> results_;
 };

@@ -13,7 +13,7 @@ namespace {
 class HostCluster final : public Cluster, public Device, public SharedGatherBuffers {
  public:
   explicit HostCluster(const ClusterRequest& request)
-      : SharedGatherBuffers(!request.checked && request.peers == nullptr),
+      : SharedGatherBuffers(request.peers == nullptr, request.checked),
         transport_(request.peers == nullptr ? host_transport(*this)
                                             : peer_transport(*request.peers)) {}
 

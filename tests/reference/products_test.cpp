@@ -41,11 +41,22 @@ void expect_products(DType dtype, int rows, int columns, int rank) {
 TEST(Products, AreEigensAtEveryRankAndTail) {
   for (const DType dtype : {DType::float64, DType::float32, DType::bfloat16}) {
     for (const int rank : {1, 3, 4, 5, 9}) {
-      for (const auto& [rows, columns] : {std::pair(1, 1), {4, 8}, {7, 19}, {10, 64}}) {
+      for (const auto& [rows, columns] :
+           {std::pair(1, 1), {4, 8}, {7, 19}, {10, 64}, {131, 3}, {2, 1035}}) {
         expect_products(dtype, rows, columns, rank);
       }
     }
   }
+}
+
+// Summed in float32 from end to end, these would be off by about 1%.
+TEST(Products, KeepTheBoundOfOneBlockAtAnyLength) {
+  constexpr int kLength = 1 << 20;
+  const Tensor m = stored(Matrix::Constant(kLength, 1, 0.1), DType::float32);
+  const double exact = kLength * double{0.1F};
+  const double bound = kTermsPerBlock * traits(DType::float32).roundoff * exact;
+  EXPECT_NEAR(times(m, Matrix::Ones(kLength, 1))(0, 0), exact, bound);
+  EXPECT_NEAR(transposed_times(m, Matrix::Ones(kLength, 1))(0, 0), exact, bound);
 }
 
 TEST(Products, ClampAResidualThatWouldOverflow) {

@@ -27,8 +27,8 @@ TEST(SharedGatherBuffers, SharingChangesNoResult) {
   }
 }
 
-/// The messages that top-k decodes in one step of eight ranks, and the addresses that they have.
-std::pair<int, std::size_t> decodings(Detail detail) {
+/// The messages that top-k decodes in one step, and the addresses that they have.
+std::pair<int, std::size_t> decodings(Detail detail, int ranks = 8) {
   class Counting final : public Codec {
    public:
     explicit Counting(std::vector<const void*>& seen) : seen_(seen) {}
@@ -47,7 +47,7 @@ std::pair<int, std::size_t> decodings(Detail detail) {
   Backend backend = reference::backend();
   backend.hooks["topk"] = backend.compose(
       spec_named("topk"), [&](const HookSetup&) { return std::make_unique<Counting>(seen); });
-  const Scenario scenario{.model = Model::sequential({{"a", {8, 8}}}), .ranks = 8};
+  const Scenario scenario{.model = Model::sequential({{"a", {8, 8}}}), .ranks = ranks};
   const HookSubject subject(backend,
                             HookSpec("topk:error_feedback=false", reference::compressors()));
   Simulation(scenario, subject, {detail}).step();
@@ -57,6 +57,31 @@ std::pair<int, std::size_t> decodings(Detail detail) {
 TEST(SharedGatherBuffers, EveryRankDecodesTheOneCopyIfTheRunIsJudged) {
   EXPECT_EQ(decodings(Detail::everything), std::pair(64, std::size_t{8}));
   EXPECT_LE(decodings(Detail::first_rank_results).first, 16);
+}
+
+TEST(SharedGatherBuffers, OfVeryManyRanksASampleDecodes) {
+  EXPECT_EQ(decodings(Detail::everything, 64).first, 64 * 64);
+  EXPECT_THAT(decodings(Detail::everything, 256).first / 256,
+              testing::AllOf(testing::Ge(9), testing::Le(10)));
+}
+
+TEST(SharedGatherBuffers, TheSampleShowsADecodingThatDependsOnTheRank) {
+  class OwnDraws final : public Codec {
+    void encode(const Chunk& /*chunk*/, const Tensor& /*values*/, const Tensor& message) override {
+      std::fill_n(bytes_of(message), message.size(), 0);
+    }
+    void decode(const Chunk& chunk, const Tensor& /*message*/, float /*sign*/,
+                const Tensor& sum) override {
+      sum.fill(chunk.own.uniform(0));
+    }
+  };
+  Backend backend = reference::backend();
+  backend.hooks["topk"] = backend.compose(
+      spec_named("topk"), [](const HookSetup&) { return std::make_unique<OwnDraws>(); });
+  const HookSubject subject(backend, HookSpec("topk", reference::compressors()));
+  const Step step =
+      Simulation({.model = Model::sequential({{"a", {8, 8}}}), .ranks = 256}, subject).step();
+  EXPECT_FALSE(identical(step.parameters[0].results.front(), step.parameters[0].results.back()));
 }
 
 }  // namespace

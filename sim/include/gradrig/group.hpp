@@ -19,6 +19,8 @@ class [[nodiscard]] Work : public std::suspend_always {
  private:
   friend class Group;
   friend Work blocking(Work work);
+  friend Work trimmed_all_to_all(Group& group, std::int64_t part, const Operands& operands,
+                                 std::source_location site);
   friend Work issue_described(Group& group, const Call& call);
   friend Work offload(Group& group, std::function<void()> job);
 
@@ -80,6 +82,8 @@ class Group {
   friend Work issue_described(Group& group, const Call& call);
   friend Work offload(Group& group, std::function<void()> job);
   friend class SubGroup;
+  friend Work trimmed_all_to_all(Group& group, std::int64_t part, const Operands& operands,
+                                 Site site);
 
   Work submit(Call call, const Tensor& output, const Tensor& input, Site site);
 
