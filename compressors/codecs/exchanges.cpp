@@ -6,34 +6,9 @@
 
 #include "compressors/codecs/messages.hpp"
 #include "compressors/codecs/segments.hpp"
-#include "sim/collectives/shared_gather_buffers.hpp"
 
 namespace gradrig {
 namespace {
-
-/// Runs `decode`, which fills the results from what all ranks have gathered, unless another rank's
-/// results will do.
-template <typename Decode>
-void decode_gathered(const BucketContext& context, Decode decode) {
-  const int ranks = context.group.size();
-  SharedGatherBuffers* buffers = SharedGatherBuffers::of(context.device);
-  if (buffers == nullptr || !buffers->shares_results(ranks)) {
-    return decode();
-  }
-  std::vector<Tensor>& shared = buffers->results(context.bucket.layout.index);
-  if (!shared.empty() && !buffers->decodes(context.group.rank(), ranks, context.iteration)) {
-    for (std::size_t i = 0; i < context.tensors.size(); ++i) {
-      context.tensors[i].result.assign(shared.at(i));
-    }
-    return;
-  }
-  decode();
-  if (shared.empty()) {
-    for (const CompressedTensor& tensor : context.tensors) {
-      shared.push_back(tensor.result.copy_as(DType::float32));
-    }
-  }
-}
 
 /// Returns the messages, end to end.
 Tensor encode_all(BucketContext& context) {

@@ -34,6 +34,30 @@ inline Tensor gather_space(const BucketContext& context, const std::string& name
              : shared_buffers->gather_space(context.bucket.layout.index, name, size);
 }
 
+/// Runs `decode`, which fills the results from what all ranks have gathered, unless another rank's
+/// results will do.
+template <typename Decode>
+void decode_gathered(const BucketContext& context, Decode decode) {
+  const int ranks = context.group.size();
+  SharedGatherBuffers* buffers = SharedGatherBuffers::of(context.device);
+  if (buffers == nullptr || !buffers->shares_results(ranks)) {
+    return decode();
+  }
+  std::vector<Tensor>& shared = buffers->results(context.bucket.layout.index);
+  if (!shared.empty() && !buffers->decodes(context.group.rank(), ranks, context.iteration)) {
+    for (std::size_t i = 0; i < context.tensors.size(); ++i) {
+      context.tensors[i].result.assign(shared.at(i));
+    }
+    return;
+  }
+  decode();
+  if (shared.empty()) {
+    for (const CompressedTensor& tensor : context.tensors) {
+      shared.push_back(tensor.result.copy_as(DType::float32));
+    }
+  }
+}
+
 inline void note_message(const BucketContext& context, CompressedTensor& tensor,
                          const std::string& suffix, const Tensor& message) {
   context.bucket.evidence[message_name(tensor) + suffix] = message;

@@ -17,7 +17,7 @@ class Segments {
         sums_(context.bucket.scratch("segment sums", DType::float32, context.bucket.layout.size)) {
     // Rank 0's segments are the longest.
     for (const CompressedTensor& tensor : context.tensors) {
-      width_ += bytes(segment_of(tensor, tensor.chunk, 0));
+      width_ += longest_.emplace_back(bytes(segment_of(tensor, tensor.chunk, 0)));
       owners_ =
           std::max(owners_, static_cast<int>(divide_up(tensor.chunk.size, segment_length(tensor))));
     }
@@ -41,9 +41,12 @@ class Segments {
   /// Calls `visit(tensor, segment, message)` for each of the owner's segments that is not empty.
   template <typename Visit>
   void for_each(int owner, const Tensor& messages, int row, Visit visit) const {
-    for (Cursor cursor(messages, row * width_); CompressedTensor & tensor : context_.tensors) {
-      if (const Chunk segment = segment_of(tensor, tensor.chunk, owner); segment.size > 0) {
-        visit(tensor, segment, cursor.take(bytes(segment)));
+    Cursor cursor(messages, row * width_);
+    for (std::size_t i = 0; i < longest_.size(); ++i) {
+      CompressedTensor& tensor = context_.tensors[i];
+      if (const std::int64_t length = segment_length(tensor); owner * length < tensor.chunk.size) {
+        const Chunk segment = segment_of(tensor, tensor.chunk, owner);
+        visit(tensor, segment, cursor.take(segment.size == length ? longest_[i] : bytes(segment)));
       }
     }
   }
@@ -106,6 +109,7 @@ class Segments {
 
   BucketContext& context_;
   Tensor sums_;
+  std::vector<std::int64_t> longest_;  ///< Each tensor's longest message, in bytes.
   std::int64_t width_ = 0;
   int owners_ = 0;
 };
@@ -169,14 +173,16 @@ Task reduce_by_segments(BucketContext& context) {
                     });
   const Tensor gathered = gather_space(context, "gathered", relayed);
   co_await context.group.all_gather(gathered, relayed);
-  for (int owner = 0; owner < segments.owners(); ++owner) {
-    segments.for_each(
-        owner, gathered, owner,
-        [&](const CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {
-          context.codec.decode(segment, message, 1,
-                               tensor.result.slice(segment.first, segment.size));
-        });
-  }
+  decode_gathered(context, [&] {
+    for (int owner = 0; owner < segments.owners(); ++owner) {
+      segments.for_each(
+          owner, gathered, owner,
+          [&](const CompressedTensor& tensor, const Chunk& segment, const Tensor& message) {
+            context.codec.decode(segment, message, 1,
+                                 tensor.result.slice(segment.first, segment.size));
+          });
+    }
+  });
 }
 
 Task reduce_in_two_levels(BucketContext& context) {
