@@ -61,7 +61,8 @@ struct DiffResult : Job {
   Diff diff;
 };
 
-DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& observer);
+DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& observer,
+                bool detects_races = true);
 
 /// Compares the target with `against`, which need share nothing with it but the results.
 DiffResult diff(const Target& target, const Target& against, const ScenarioOptions& options,

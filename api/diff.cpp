@@ -6,13 +6,16 @@
 
 namespace gradrig::api {
 
-DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& observer) {
+DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& observer,
+                bool detects_races) {
   const bool has_gpu = !target.backend && why_unavailable("cuda").empty();
   const std::string gpu = has_gpu ? "cuda" : "cuda-emulated";
   // A hook without GPU code is an error here. An optimiser is held to its formulas instead.
-  const Loaded loaded = load(target, {gpu, "reference"});
+  const Loaded loaded = load(target, {gpu, "reference"}, nullptr, detects_races);
   const bool is_optimizer = loaded.subject->capabilities().kind == "optimizer";
-  DiffResult result{job_of(is_optimizer ? loaded : load(target, {gpu}), options, observer), {}};
+  DiffResult result{job_of(is_optimizer ? loaded : load(target, {gpu}, nullptr, detects_races),
+                           options, observer),
+                    {}};
   const Subject& subject = *result.subject;
   require_memory(2 * estimated_bytes(result.scenario, subject, Detail::everything));
   const std::shared_ptr<const Subject> reference =

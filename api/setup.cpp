@@ -94,7 +94,7 @@ HookSpec spec_of(const Target& target, const Registry& registry) {
 }  // namespace
 
 Loaded load(const Target& target, const std::vector<std::string>& usual_backends,
-            Communicator* peers) {
+            Communicator* peers, bool detects_races) {
   const auto registry = std::make_shared<Registry>(target);
   const auto named = registry->subjects().find(target.hook.value_or(""));
   if (target.subject || named != registry->subjects().end()) {
@@ -119,7 +119,7 @@ Loaded load(const Target& target, const std::vector<std::string>& usual_backends
       target.backend ? *target.backend
                      : *std::find_if(usual_backends.begin(), usual_backends.end() - 1, has_hook));
   const HookSubject::Placement placement{target.transport.value_or(""), peers,
-                                         &registry->backend("reference")};
+                                         &registry->backend("reference"), detects_races};
   return {registry, std::make_shared<HookSubject>(backend, std::move(spec), placement)};
 }
 

@@ -47,6 +47,9 @@ class Diff final : public Command {
                 " --hook powersgd:rank=2 --trace digits-cnn --bucket-cap-mb 0.004") {
     api::add_settings(settings, target);
     api::add_settings(settings, options_);
+    settings.toggle(
+        "--no-race-detection", skips_races_,
+        "On the emulator, look neither for races nor for unwritten memory: for large models");
     outputs.add_settings(settings, {.html = true, .timing = true, .junit = true});
     add_strict_setting();
   }
@@ -55,13 +58,14 @@ class Diff final : public Command {
     outputs.open(inputs_of(target, {options_.trace, options_.model}));
     outputs.style.variant = settings.choices();
     TerminalObserver observer(outputs.has_html());
-    const api::DiffResult result = api::diff(target, options_, observer);
+    const api::DiffResult result = api::diff(target, options_, observer, !skips_races_);
     deliver(result);
     return status_for(result.diff.verdict());
   }
 
  private:
   ScenarioOptions options_;
+  bool skips_races_ = false;
 };
 
 class Replay final : public Command {

@@ -4,9 +4,15 @@
 #include <cstdlib>
 #include <new>
 
+#include "sim/base/huge_pages.hpp"
+
 void* operator new(std::size_t bytes) {
   void* memory = std::malloc(bytes);
-  return memory == nullptr ? throw std::bad_alloc() : memory;
+  if (memory == nullptr) {
+    throw std::bad_alloc();
+  }
+  gradrig::prefer_huge_pages(memory, bytes);
+  return memory;
 }
 
 void* operator new[](std::size_t bytes) { return operator new(bytes); }

@@ -1,6 +1,9 @@
 #include "properties/diff.hpp"
 
+#include <future>
+
 #include "properties/compare_steps.hpp"
+#include "sim/collectives/offload.hpp"
 
 namespace gradrig {
 namespace {
@@ -35,24 +38,33 @@ Diff diff_once(const Scenario& scenario, const Subject& subject, const Subject& 
     Step step = checked.step();
     reference.load(before);
     const Step reference_step = reference.step(&step);
-    const Transition expected(before, reference_step);
-    const Transition actual(before, step);
-    of_reference.observe(expected);
-    of_checked.observe(actual);
-    result.backend.check(step.iteration, [&](Tally& total) {
+    const bool compressed = std::ranges::any_of(step.guarantees, [](const Guarantees& guarantees) {
+      return guarantees.idle_reason.empty();
+    });
+    // A Transition remembers what it has worked out, so each thread has its own.
+    const auto compare = [&](Tally& total) {
+      const Transition expected(before, reference_step);
+      const Transition found(before, step);
       Tally tally;
       if (&subject != &on_reference) {
-        compare_steps(expected, actual, tally);
+        compare_steps(expected, found, tally);
       }
       result.steps.push_back(tally);
       total += tally;
-      const bool compressed = of_checked.examination.run.iterations.back().compressed;
       if (tally.checked > 0 && (!result.sensitivity || (compressed && !measured_compressed))) {
-        result.sensitivity = sensitivity_of(expected, actual);
+        result.sensitivity = sensitivity_of(expected, found);
         measured_compressed = compressed;
       }
-    });
+    };
+    std::future<void> compared = std::async(
+        options.threads > 1 && scenario.model.size() >= kWorthThreads ? std::launch::async
+                                                                      : std::launch::deferred,
+        [&] { result.backend.check(step.iteration, compare); });
+    const Transition actual(before, step);
+    of_reference.observe({before, reference_step});
+    of_checked.observe(actual);
     result.figures.add(scenario, actual);
+    compared.get();
     options.on_step(step);
     before = take_states(step);
   }

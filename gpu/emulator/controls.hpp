@@ -20,6 +20,10 @@ GRADRIG_EMULATOR_API void begin_run(std::uint64_t seed, Communicator* peers = nu
 /// What has been found since the last call.
 GRADRIG_EMULATOR_API std::vector<KernelFinding> take_findings();
 
+/// Without it, this thread's accesses are still held to their bounds, but none is recorded.
+GRADRIG_EMULATOR_API void detect_races(bool detects);
+GRADRIG_EMULATOR_API bool detects_races();
+
 using Slice = std::span<const std::byte>;
 
 /// In an allocation that holds any of these, the kernels launched from now on may use only these.

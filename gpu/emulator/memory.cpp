@@ -9,6 +9,7 @@
 #include "gpu/emulator/detector/accesses.hpp"
 #include "gpu/emulator/execution/signals.hpp"
 #include "gpu/emulator/machine.hpp"
+#include "sim/base/huge_pages.hpp"
 
 namespace gradrig::emulator {
 namespace {
@@ -75,6 +76,7 @@ Region* allocate(Space space, std::size_t bytes, int device) {
     munmap(start, mapping.size());
     return nullptr;
   }
+  prefer_huge_pages(pages.data(), pages.size());
   Region& region = heap().by_start[start] = {.space = space,
                                              .device = device,
                                              .mapping = mapping,

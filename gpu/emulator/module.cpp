@@ -58,6 +58,10 @@ std::vector<Fault> findings_as_faults() {
                       .excuse = finding.is_warning ? lines.front() : "",
                       .code = finding.kind});
   }
+  if (!detects_races()) {
+    faults.push_back({.message = "races and reads of unwritten memory were not looked for",
+                      .excuse = "--no-race-detection was given"});
+  }
   return faults;
 }
 
@@ -68,6 +72,10 @@ extern "C" __attribute__((visibility("default"))) const gradrig::Backend* gradri
   static const gradrig::Backend backend = [] {
     gradrig::Backend made =
         gradrig::gpu::make_backend("cuda-emulated", begin_run, gradrig::gpu::confined);
+    made.connect = [connect = made.connect](const gradrig::ClusterRequest& request) {
+      detect_races(request.detects_races);
+      return connect(request);
+    };
     made.take_findings = gradrig::gpu::findings_as_faults;
     return made;
   }();

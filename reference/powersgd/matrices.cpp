@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "compressors/powersgd/plan.hpp"
+#include "sim/base/huge_pages.hpp"
 #include "sim/base/storage.hpp"
 
 namespace gradrig {
@@ -58,6 +59,7 @@ bool extend_basis(Matrix& basis, Eigen::Index j, double epsilon) {
 
 Matrix load_matrix(const Tensor& row_major, Eigen::Index rows, Eigen::Index columns) {
   Matrix matrix(rows, columns);
+  prefer_huge_pages(matrix.data(), matrix.size() * sizeof(double));
   with_row_major(row_major, matrix, [](double& entry, auto value) { entry = widen(value); });
   return matrix;
 }

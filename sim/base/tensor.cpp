@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <sys/mman.h>
 
 #include <cmath>
 #include <cstring>
@@ -7,6 +6,7 @@
 #include <stdexcept>
 
 #include "sim/base/clones.hpp"
+#include "sim/base/huge_pages.hpp"
 #include "sim/base/storage.hpp"
 #include "sim/base/tiles.hpp"
 
@@ -20,17 +20,13 @@ Tensor Tensor::uninitialized(DType dtype, std::int64_t size) {
     throw std::length_error(fmt::format("a tensor cannot have {} elements", size));
   }
   // One allocation for the values and their count of owners. Words keep the values aligned.
-  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
   const std::size_t bytes = size * traits(dtype).bytes;
-  const std::size_t alignment = bytes < 2 * kHugePage ? 1 : 4096;
+  const std::size_t alignment = bytes < kWorthHugePages ? 1 : 4096;
   std::size_t space = bytes + alignment - 1;
   // NOLINTNEXTLINE(*-avoid-c-arrays): the only form with a length that is chosen at run time
   auto memory = std::make_shared_for_overwrite<std::uint64_t[]>((space + 7) / 8);
   void* first = memory.get();
-  if (alignment > 1) {
-    // Huge pages spare a large tensor most of its page faults.
-    madvise(std::align(alignment, bytes, first, space), bytes, MADV_HUGEPAGE);
-  }
+  prefer_huge_pages(std::align(alignment, bytes, first, space), bytes);
   return {{std::move(memory), static_cast<std::byte*>(first)}, dtype, size, Place::host};
 }
 

@@ -38,7 +38,8 @@ struct ClusterRequest {
   std::string transport{};  ///< Empty for the back end's own choice.
   /// If set, the cluster holds only this process's rank, and numbers it 0.
   Communicator* peers = nullptr;
-  bool checked = true;  ///< Whether anything but the first rank's results is looked at.
+  bool checked = true;        ///< Whether anything but the first rank's results is looked at.
+  bool detects_races = true;  ///< For an emulator.
 };
 
 /// Makes a hook that runs `inner` wholly in another dtype.

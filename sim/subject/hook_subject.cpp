@@ -24,7 +24,8 @@ class HookRun final : public Run {
         scenario_(scenario),
         options_(options),
         cluster_(backend.connect({scenario.ranks, scenario.seed, placement.transport, peers_,
-                                  options.detail != Detail::first_rank_results})),
+                                  options.detail != Detail::first_rank_results,
+                                  placement.detects_races})),
         ranks_(local_ranks()) {
     if (peers_ != nullptr) {
       matcher_.emplace(*peers_, cluster_->transport());

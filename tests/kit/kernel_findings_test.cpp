@@ -39,6 +39,15 @@ TEST(KernelFindings, DiffFailsOnOneAndOnlyThen) {
   EXPECT_THAT(racy.out, HasSubstr("race in global memory, kernel decode_kernel"));
 }
 
+TEST(KernelFindings, WithoutRaceDetectionDiffWarnsAndStillSeesAnOverrun) {
+  const std::string out = with_faulty_kernels("diff --no-race-detection --hook racy").out;
+  EXPECT_THAT(out, testing::Not(HasSubstr("race in global memory")));
+  EXPECT_THAT(out, HasSubstr("were not looked for"));
+  EXPECT_THAT(gradrig("diff --no-race-detection --backend cuda-emulated").out,
+              HasSubstr("were not looked for"));
+  EXPECT_EQ(with_faulty_kernels("diff --no-race-detection --hook overrun").status, 1);
+}
+
 TEST(KernelFindings, TheSearchHasTensorsPastSixteenBits) {
   const Scratch scratch;
   EXPECT_EQ(with_faulty_kernels("check --only kernels --cases 10 --hook long-only --replay-dir " +

@@ -26,6 +26,8 @@ struct Windows {
 /// Holds all memory in which the host's accesses matter, and more.
 thread_local constinit std::span<const std::byte> watched;
 
+thread_local constinit bool is_recording = true;
+
 std::vector<Download>& downloads() { return per_thread<std::vector<Download>>(); }
 
 /// Lets the running operation at the region. Returns the tick before which all accesses precede it.
@@ -98,6 +100,9 @@ std::span<Access> cells_of(const Use& use) {
 }
 
 __attribute__((flatten)) void record(const Use& use, Tick ordered_before) {
+  if (!is_recording) {
+    return;
+  }
   const std::span<Access> cells = cells_of(use);
   const std::size_t size = use.region.shadow.cell_size();
   if (running.thread == nullptr && is_write(use.access.kind()) && ordered_before != 0) {
@@ -175,6 +180,7 @@ __attribute__((noinline)) void open(Window& window, const void* pc, const void* 
   }
   window = {pc, bounds_in_kernel(pc, address, bytes, kind)};
   if (window.bounds.region != nullptr) {
+    window.is_recorded = is_recording;
     window.site = site_at(pc, false);
     window.ordered_before = enter(*window.bounds.region, running.launch->device);
   }
@@ -214,6 +220,10 @@ __attribute__((noinline)) void on_access(const void* pc, const void* address, st
   if (window.bounds.region == nullptr) {
     return;
   }
+  now.has_worked |= kind == Kind::read || kind == Kind::write;
+  if (!window.is_recorded) {
+    return;
+  }
   const Use use{*window.bounds.region,
                 first,
                 bytes,
@@ -223,7 +233,6 @@ __attribute__((noinline)) void on_access(const void* pc, const void* address, st
   } else if (now.has_unordered_write) {
     compare_written_values();
   }
-  now.has_worked |= kind == Kind::read || kind == Kind::write;
   if (is_atomic(kind) && now.atomic == builtins::Atomic::compare_and_swap) {
     note_start_of_swap(use);
   }
@@ -246,7 +255,8 @@ void use_range(const void* pointer, std::size_t bytes, Kind kind) {
 void use_for_copy(const void* to, const void* from, std::size_t bytes) {
   use_range(from, from == nullptr ? 0 : bytes, Kind::read);
   use_range(to, to == nullptr ? 0 : bytes, Kind::write);
-  if (to == nullptr || from == nullptr || region_of_range(from).space != Space::global) {
+  if (!is_recording || to == nullptr || from == nullptr ||
+      region_of_range(from).space != Space::global) {
     return;
   }
   Region& source = region_of_range(from);
@@ -278,6 +288,10 @@ void expect_download(std::span<const std::byte> range, Tick operation) {
     downloads().push_back({range, operation});
   }
 }
+
+void detect_races(bool detects) { is_recording = detects; }
+
+bool detects_races() { return is_recording; }
 
 void forget_windows() {
   auto& windows = per_thread<Windows>();

@@ -16,6 +16,7 @@ struct Window {
 
   const void* pc = nullptr;
   Bounds bounds{};
+  bool is_recorded = true;
   unsigned site = 0;
   Tick ordered_before = 0;  ///< All accesses to it before this tick are known to precede.
 
@@ -101,7 +102,7 @@ void on_plain_access(const void* pc, const void* address) {
   const bool is_again =
       Plain == Kind::read && window.address == address && window.tick == now.history->now();
   // Any write that races with a third such read races with one of the first two.
-  if (!is_again || !window.is_by_several) {
+  if (window.is_recorded && (!is_again || !window.is_by_several)) {
     record_plain<Plain, Bytes>(pc, address, window, is_again);
   }
 }
