@@ -4,46 +4,52 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <gradrig/wire.hpp>
+#include <span>
 #include <stdexcept>
+#include <vector>
 
 namespace gradrig::reference {
 namespace {
 
-/// Minus zero as a float32, so that adding even a zero to it shows.
-constexpr std::array<std::uint8_t, 4> kFence{0, 0, 0, 0x80};
+/// At least `size` bytes. For numbers it is minus zero, so that adding even a zero to it shows.
+const std::uint8_t* fence_for(DType dtype, std::size_t size) {
+  thread_local std::array<std::vector<std::uint32_t>, 2> fences;
+  const bool packed = dtype == DType::uint8;
+  std::vector<std::uint32_t>& words = fences[packed ? 1 : 0];
+  words.resize(std::max(words.size(), (size + 3) / 4), packed ? 0xA5A5A5A5 : 0x80000000);
+  return reinterpret_cast<const std::uint8_t*>(words.data());
+}
 
 class FencedCopy {
  public:
   FencedCopy(const Tensor& original, const Chunk& chunk)
       : original_(original),
-        all_(Tensor::uninitialized(DType::uint8, length() + (8 * chunk.size) + 1024)) {
-    for (std::int64_t i = length(); i < all_.size(); ++i) {
-      bytes_of(all_)[i] = fence_at(i);
-    }
+        all_(Tensor::uninitialized(DType::uint8, length() + (8 * chunk.size) + 1024)),
+        fence_(bytes_of(all_) + length(), all_.size() - length()) {
+    std::copy_n(fence_for(original.dtype(), fence_.size()), fence_.size(), fence_.begin());
     tensor().assign(original);
   }
 
   [[nodiscard]] Tensor tensor() const { return all_.slice(0, length()).view_as(original_.dtype()); }
 
   void copy_back(std::string_view complaint) const {
-    for (std::int64_t i = all_.size() - 1; i >= length(); --i) {
-      if (bytes_of(all_)[i] != fence_at(i)) {
-        throw std::out_of_range(
-            fmt::format("{}: it has {} bytes, and byte {} was written", complaint, length(), i));
-      }
+    const std::span intact(fence_for(original_.dtype(), fence_.size()), fence_.size());
+    if (std::memcmp(fence_.data(), intact.data(), intact.size()) != 0) {
+      const auto last = std::mismatch(fence_.rbegin(), fence_.rend(), intact.rbegin()).first;
+      throw std::out_of_range(fmt::format("{}: it has {} bytes, and byte {} was written", complaint,
+                                          length(), &*last - bytes_of(all_)));
     }
     original_.assign(tensor());
   }
 
  private:
   [[nodiscard]] std::int64_t length() const { return static_cast<std::int64_t>(original_.bytes()); }
-  [[nodiscard]] std::uint8_t fence_at(std::int64_t i) const {
-    return original_.dtype() == DType::uint8 ? 0xA5 : kFence[i % kFence.size()];
-  }
 
   Tensor original_;
   Tensor all_;
+  std::span<std::uint8_t> fence_;
 };
 
 class Fenced final : public Codec {
