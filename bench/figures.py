@@ -68,13 +68,14 @@ class Bench:
         return self.program.resolve().parents[1] / "share/gradrig/models" / f"{name}.csv"
 
     def race(self, title: str, ours: Callable[[], float], *theirs: object) -> None:
-        """The two take turns, since a machine's speed drifts. Each keeps its best round."""
-        script = Path(__file__).with_name("pytorch_side.py")
+        """The two take turns, since a machine's speed drifts. Each keeps its best round, and
+        PyTorch also the faster of its two settings."""
+        command = [sys.executable, str(Path(__file__).with_name("pytorch_side.py"))]
         own = other = math.inf
         for _ in range(self.rounds):
             own = min(own, ours())
-            if importlib.util.find_spec("torch"):
-                printed = subprocess.check_output([sys.executable, script, *map(str, theirs)])
+            for setting in ([], ["--one-core"]) if importlib.util.find_spec("torch") else ():
+                printed = subprocess.check_output([*command, *map(str, theirs), *setting])
                 other = min(other, float(printed.split()[-1]))
         beside = f"{duration(other)} | {other / own:.3g}" if other < math.inf else "absent |"
         print(f"| {title} | {duration(own)} | {beside} |", flush=True)
@@ -136,6 +137,30 @@ def scale(bench: Bench) -> None:
             )
 
 
+def growth(bench: Bench) -> None:
+    heading("Command", "From", "To", "Seconds", "Peak MiB", "Time", "Memory")
+
+    def row(words: str, sizes: tuple[str, str], small: Run, big: Run) -> None:
+        print(
+            f"| `{words}` | {sizes[0]} | {sizes[1]} | {small.seconds:.1f}, {big.seconds:.1f} "
+            f"| {small.peak_bytes / MIB:,.0f}, {big.peak_bytes / MIB:,.0f} "
+            f"| x{big.seconds / small.seconds:.1f} | x{big.peak_bytes / small.peak_bytes:.1f} |",
+            flush=True,
+        )
+
+    for hook in ("topk", "block-quant"):
+        words = f"check --hook {hook} --cases 4"
+        few, many = (bench.run(f"{words} --ranks {ranks}", "digits-cnn") for ranks in (128, 1024))
+        row(words, ("128 ranks", "1,024"), few, many)
+    words = "diff --backend cuda-emulated --ranks 2 --iterations 3"
+    shapes = ["16x16", "16", "8x24", "8"]
+    few, many = (
+        bench.run(words, bench.layout("long", {f"p{i}": shapes[i % 4] for i in range(count)}))
+        for count in (1000, 10000)
+    )
+    row(words, ("1,000 parameters", "10,000"), few, many)
+
+
 def size_of(shape: str) -> int:
     return math.prod(int(length) for length in shape.split("x"))
 
@@ -144,7 +169,8 @@ def large(bench: Bench) -> None:
     heading("Command", "Seconds", "Peak MiB", "Peak over ranks x model")
     for words, model, ranks in [
         ("run --iterations 3", "bert-base", 8),
-        ("run --iterations 12", "bert-base", 8),
+        ("run --iterations 3", "resnet18", 2),
+        ("diff --backend cuda-emulated --no-race-detection --iterations 3", "resnet18", 2),
         ("diff --backend cuda-emulated --iterations 3", "resnet18", 2),
     ]:
         run = bench.run(f"{words} --ranks {ranks}", model)
@@ -171,6 +197,7 @@ def gpu(bench: Bench, backend: str = "cuda") -> None:
 TABLES: dict[str, Callable[[Bench], None]] = {
     "speed": speed,
     "scale": scale,
+    "growth": growth,
     "large": large,
     "gpu": gpu,
     "gpu-rehearsal": lambda bench: gpu(bench, "cuda-emulated"),

@@ -122,11 +122,14 @@ def main() -> None:
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--size", type=int)
+    parser.add_argument("--one-core", action="store_true", help="threads of one GIL run faster so")
     given = parser.parse_args()
+    if given.one_core:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     # Any other way of asking would start CUDA, which the forked ranks could then not use.
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-    torch.set_num_threads(1)
+    torch.set_num_threads(len(os.sched_getaffinity(0)) if given.work == "top-percent" else 1)
     if given.device == "cuda" and not torch.cuda.is_available():
         print(math.inf)
     elif given.work == "step":
