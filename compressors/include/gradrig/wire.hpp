@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <gradrig/layout.hpp>
 #include <gradrig/tensor.hpp>
+#include <type_traits>
 
 namespace gradrig {
 
@@ -19,8 +20,12 @@ inline std::uint8_t* bytes_of(const Tensor& message) {
 /// Scalar number `index`: a float or a std::uint32_t.
 template <typename T = float>
 constexpr T scalar_at(const std::uint8_t* message, std::int64_t index) {
-  // Spelt out, it compiles to one load.
   const std::uint8_t* at = message + (kScalarBytes * index);
+  if (std::endian::native == std::endian::little && !std::is_constant_evaluated()) {
+    T value{};  // The emulator would check each of four bytes by itself.
+    __builtin_memcpy(&value, at, kScalarBytes);
+    return value;
+  }
   return std::bit_cast<T>(std::uint32_t{at[0]} | (std::uint32_t{at[1]} << 8U) |
                           (std::uint32_t{at[2]} << 16U) | (std::uint32_t{at[3]} << 24U));
 }

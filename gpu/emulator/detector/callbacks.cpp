@@ -79,7 +79,9 @@ GRADRIG_ACCESSES(8)
 GRADRIG_ACCESSES(16)
 
 GRADRIG_CALLBACK void gradrig_read_range(void* address, std::size_t bytes) {
-  on_range(GRADRIG_PC, address, bytes, Kind::read);
+  // Most are of a word that need not be aligned.
+  bytes == 4 ? on_plain_access<Kind::read, 4>(GRADRIG_PC, address)
+             : on_range(GRADRIG_PC, address, bytes, Kind::read);
 }
 GRADRIG_CALLBACK void gradrig_write_range(void* address, std::size_t bytes) {
   on_range(GRADRIG_PC, address, bytes, Kind::write);
