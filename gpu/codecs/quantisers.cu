@@ -38,7 +38,7 @@ struct QsgdRule {
 };
 
 struct TernaryRule {
-  static constexpr bool kMeasured = true;
+  [[maybe_unused]] static constexpr bool kMeasured = true;
   static constexpr std::int64_t kScaleBytes = kScalarBytes;
   std::int64_t length;
   int bits = 2;

@@ -6,7 +6,7 @@ namespace gradrig::gpu {
 namespace {
 
 struct RmsSignRule {
-  static constexpr bool kMeasured = true;
+  [[maybe_unused]] static constexpr bool kMeasured = true;
   static constexpr std::int64_t kScaleBytes = kScalarBytes;
   std::int64_t length;
   int bits = 1;
