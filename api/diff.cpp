@@ -13,7 +13,9 @@ DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& 
   // A hook without GPU code is an error here. An optimiser is held to its formulas instead.
   const Loaded loaded = load(target, {gpu, "reference"}, nullptr, detects_races);
   const bool is_optimizer = loaded.subject->capabilities().kind == "optimizer";
-  DiffResult result{job_of(is_optimizer ? loaded : load(target, {gpu}, nullptr, detects_races),
+  DiffResult result{job_of(is_optimizer || loaded.subject->backend() == gpu
+                               ? loaded
+                               : load(target, {gpu}, nullptr, detects_races),
                            options, observer),
                     {}};
   const Subject& subject = *result.subject;

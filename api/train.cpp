@@ -34,9 +34,12 @@ TrainResult prepared(const Target& target, const TrainOptions& options, const Sa
   TrainResult result{training_job(load(target), options, samples, plan, ranks, observer), {}, {}};
   require_supported(result.scenario, *result.subject);
   require_memory(estimated_bytes(result.scenario, *result.subject, Detail::everything));
-  if (options.settings.learning_rate && result.subject->capabilities().kind == "optimizer") {
+  if ((options.settings.learning_rate ||
+       options.settings.momentum != TrainOptions().settings.momentum) &&
+      result.subject->capabilities().kind == "optimizer") {
     observer.note(
-        fmt::format("note: {} is an optimiser, so --lr does not apply; it has the option lr",
+        fmt::format("note: {} is an optimiser with options of its own, so --lr and --momentum "
+                    "change only the plain all-reduce",
                     printable(result.subject->name())));
   }
   return result;

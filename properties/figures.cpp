@@ -34,8 +34,9 @@ void ResidualFigures::add(const Scenario& scenario, const Transition& transition
     return;
   }
   for (const BucketStep& bucket : transition.buckets) {
-    in_old_loss_scale = std::isinf(bucket.record(0).result.peak()) ? history.rbegin()->second.mean
-                                                                   : in_old_loss_scale;
+    if (!bucket.guarantees().follows_loss_scale && std::isinf(bucket.record(0).result.peak())) {
+      in_old_loss_scale = history.rbegin()->second.mean;
+    }
     for (const Slot& slot : bucket.layout().slots) {
       if (bucket.after(0).residuals.contains(slot.id) &&
           !scenario.any_rank_uses(transition.step.iteration, slot.id)) {

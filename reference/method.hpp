@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Eigen/Core>
 #include <gradrig/codec.hpp>
 
 #include "sim/subject/backend.hpp"
@@ -20,8 +21,19 @@ namespace reference {
 
 const std::vector<Method>& methods();
 
-/// The spec must be static. The GPU's codec is the one of the same name.
-Method codec_method(const CodecSpec& spec, const CodecFactory& codec);
+/// What a value must come back as.
+struct Expected {
+  double value;
+  double bound = 0;
+};
+
+/// A codec's definition, written a second time, for a block of finite values.
+using CodecLaw = std::vector<Expected> (*)(const Options&, const Chunk&,
+                                           const Eigen::ArrayXd& block);
+
+/// The spec must be static. The GPU's codec is the one of the same name. The law's blocks are the
+/// format's, or whole chunks if the scale is measured.
+Method codec_method(const CodecSpec& spec, const CodecFactory& codec, CodecLaw law);
 
 /// For a hook that has no GPU code.
 Method reference_method(Compressor compressor, const HookFactory& hook);

@@ -24,6 +24,8 @@ void Junit::add(std::string_view name, Verdict verdict, std::string_view message
   } else if (verdict != Verdict::pass) {
     ++skipped_;
     outcome.add(R"(<skipped message="{}"/>)", name_of(verdict));
+  } else if (!message.empty()) {
+    outcome.add("<system-out>warning: {}</system-out>", message);
   }
   // Jenkins takes all before a class name's last dot for a package.
   std::string classname = suite_;
@@ -46,7 +48,8 @@ void Junit::add(std::string_view name, const Failure& failure, Schedule schedule
 void Junit::add(const Finding& finding, Schedule schedule, std::string_view side) {
   const std::string name =
       fmt::format("{}{}{}", finding.property->name, side.empty() ? "" : " on ", side);
-  finding.failure ? add(name, *finding.failure, schedule) : add(name, finding.verdict());
+  finding.failure ? add(name, *finding.failure, schedule)
+                  : add(name, finding.verdict(), finding.tally.warning);
 }
 
 std::string Junit::text() const {

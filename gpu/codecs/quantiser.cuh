@@ -2,6 +2,8 @@
 // code, and what a code stands for. Three kernels apply any rule.
 #pragma once
 
+#include <type_traits>
+
 #include "gpu/codecs/moments.hpp"
 #include "gpu/codecs/workspace_codec.cuh"
 
@@ -14,9 +16,11 @@ __device__ inline float signed_value(std::uint32_t code, int bits) {
   return static_cast<float>(static_cast<int>(code << (32 - bits)) >> (32 - bits));
 }
 
-/// Such a rule has its scale from Codec::measure(), and needs no moments.
+/// The base of a rule that has its scale from Codec::measure(), and needs no moments.
+struct MeasuredRule {};
+
 template <typename Rule>
-concept Measured = Rule::kMeasured;
+concept Measured = std::is_base_of_v<MeasuredRule, Rule>;
 
 template <typename Rule, typename Byte>
 __device__ Byte* scalars_of(Byte* message, std::int64_t block) {

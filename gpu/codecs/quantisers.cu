@@ -37,8 +37,7 @@ struct QsgdRule {
   }
 };
 
-struct TernaryRule {
-  [[maybe_unused]] static constexpr bool kMeasured = true;
+struct TernaryRule : MeasuredRule {
   static constexpr std::int64_t kScaleBytes = kScalarBytes;
   std::int64_t length;
   int bits = 2;

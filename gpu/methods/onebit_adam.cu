@@ -5,8 +5,7 @@
 namespace gradrig::gpu {
 namespace {
 
-struct RmsSignRule {
-  [[maybe_unused]] static constexpr bool kMeasured = true;
+struct RmsSignRule : MeasuredRule {
   static constexpr std::int64_t kScaleBytes = kScalarBytes;
   std::int64_t length;
   int bits = 1;

@@ -51,15 +51,7 @@ bool should_compress(const Subject& subject, const ScenarioOverrides& overrides)
   if (!capabilities.has_contract) {
     return capabilities.expected.error_feedback || capabilities.expected.unbiased;
   }
-  Scenario typical{law_model(DType::float32)};
-  overrides.apply(typical);
-  try {
-    return subject
-        .guarantees(typical, initial_layout(typical).front(), std::numeric_limits<int>::max())
-        .idle_reason.empty();
-  } catch (const UnsupportedError&) {
-    return false;
-  }
+  return least_compressed(subject, overrides).has_value();
 }
 
 /// One case may be refused for a reason of its own, such as its dtype.
@@ -215,7 +207,7 @@ class Search {
     if (!laws_compressed_ &&
         (report_.compressed > 0 ||
          (!runner_.interpreted() && should_compress(subject_, campaign_.overrides)))) {
-      test_laws(0, 1, 272);  // Some hooks compress only large tensors that the ranks divide.
+      test_laws(0, 1, 272);  // Some hooks compress only large tensors, or on certain ranks.
     }
     test_bias();
   }
@@ -364,7 +356,10 @@ class Search {
         if (side) {
           model = campaign_.overrides.supported.narrowed(
               law_model(model.parameters.front().dtype, *side));
-          value.scenario.ranks += campaign_.overrides.ranks ? 0 : value.scenario.ranks % 2;
+          if (const auto least = least_compressed(subject_, campaign_.overrides)) {
+            value.scenario.ranks = least->ranks;
+            model = least->ranks > 2 && !campaign_.overrides.model ? least->model : model;
+          }
         }
         test_laws_on(value, laws);
         ++done;

@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <limits>
 #include <ranges>
 
 #include "properties/law_run.hpp"
 #include "properties/search/generators.hpp"
 #include "properties/search/layouts.hpp"
+#include "sim/scenario/bucketing.hpp"
 #include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
@@ -127,6 +129,26 @@ std::vector<Case> single_options(const Subject& subject, const Scenario& plain) 
 
 }  // namespace
 
+std::optional<Scenario> least_compressed(const Subject& subject,
+                                         const ScenarioOverrides& overrides) {
+  for (int ranks = 2; ranks <= 256 && subject.capabilities().has_contract; ranks *= 2) {
+    for (const int side : {40, 256}) {
+      Scenario scenario{law_model(DType::float32, side), ranks};
+      overrides.apply(scenario);
+      try {
+        const BucketLayout bucket = initial_layout(scenario).front();
+        if (subject.guarantees(scenario, bucket, std::numeric_limits<int>::max())
+                .idle_reason.empty()) {
+          return scenario;
+        }
+      } catch (const UnsupportedError&) {
+        continue;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& overrides,
                               std::uint64_t seed) {
   if (overrides.trace) {
@@ -142,6 +164,14 @@ std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& o
   const auto neighbours = std::ssize(event_types()) - 1;
   if (const int whole = whole_warm_up(plain, subject); whole > kLongestShortWarmUp) {
     std::ranges::for_each(past_long_warm_up(whole), add);
+  }
+  // Few generated cases have the ranks that some hooks need, such as two nodes of eight.
+  if (std::optional<Scenario> least = least_compressed(subject, overrides);
+      least && least->ranks > plain.ranks) {
+    least->iterations = warm_up(*least, subject) + 3;
+    add(*least);
+    least->pattern = Pattern::constant;
+    add(*least);
   }
   std::ranges::for_each(extremes(subject, first), add);
   std::ranges::for_each(pairs | std::views::take(neighbours), add);

@@ -10,4 +10,9 @@ namespace gradrig {
 std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& overrides,
                               std::uint64_t seed);
 
+/// A plain job with the fewest ranks on which the contract says that the hook compresses, if only
+/// after a long warm-up.
+std::optional<Scenario> least_compressed(const Subject& subject,
+                                         const ScenarioOverrides& overrides);
+
 }  // namespace gradrig

@@ -173,8 +173,10 @@ Guarantees pipeline_guarantees(const CodecSpec& spec, const BucketInfo& info) {
   guarantees.payload_bytes = budget;
   if (std::ranges::all_of(*units, [](const CodedUnit& unit) { return unit.format.dense; })) {
     guarantees.idle_reason =
-        "every parameter is empty, or takes the dense path, as one with fewer than two dimensions "
-        "does";
+        parts.exchange == CodecSpec::Exchange::two_level
+            ? "there is only one node, or no matrix whose size is a multiple of twice the ranks"
+            : "every parameter is empty, or takes the dense path, as one with fewer than two "
+              "dimensions does";
   }
   guarantees.compare = [units, reduced = parts.exchange == CodecSpec::Exchange::all_reduce](
                            const BucketComparison& comparison) {

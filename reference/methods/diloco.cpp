@@ -113,9 +113,10 @@ Guarantees diloco_guarantees(const BucketInfo& info) {
   const std::int64_t period = info.options.integer("sync_every");
   const std::int64_t fragments = info.options.integer("fragments");
   if (period % fragments != 0 || info.options.integer("delay") >= period / fragments) {
-    throw UnsupportedError(fmt::format(
-        "diloco needs fragments to divide sync_every={}, and a delay below their quotient",
-        period));
+    throw UnsupportedError(
+        fmt::format("diloco needs fragments={} to divide sync_every={}, and delay={} to be below "
+                    "their quotient",
+                    fragments, period, info.options.integer("delay")));
   }
   Guarantees guarantees = optimizer_guarantees(info, diloco_formula, diloco_balance);
   guarantees.packs = false;

@@ -84,13 +84,39 @@ CodecSpec mxfp8_spec() {
 }
 
 }  // namespace
+
+namespace laws {
+namespace {
+
+/// Scaling by a power of two is exact, so the law is too.
+std::vector<Expected> mxfp8_law(const Options& options, const Chunk& /*chunk*/,
+                                const Eigen::ArrayXd& block) {
+  const bool wide = options.choice("format") == "e5m2";
+  const double largest = wide ? 57344 : 448;
+  const double peak = block.abs().maxCoeff();
+  const double share = static_cast<float>(peak) * (1 / static_cast<float>(largest));
+  const double exponent = options.choice("scale") == "rceil" ? std::ceil(std::log2(share))
+                                                             : std::logb(peak) - (wide ? 15 : 8);
+  const double scale = std::exp2(std::max(exponent, -127.0));
+  std::vector<Expected> all;
+  for (const double x : block) {
+    const double z = std::clamp(x / scale, -largest, largest);
+    const double spacing = std::exp2(std::max(std::logb(z), wide ? -14.0 : -6.0) - (wide ? 2 : 3));
+    all.push_back({std::nearbyint(z / spacing) * spacing * scale});
+  }
+  return all;
+}
+
+}  // namespace
+}  // namespace laws
 }  // namespace gradrig::reference
 
 namespace gradrig {
 
 void register_mxfp8(std::vector<Method>& all) {
   static const CodecSpec spec = reference::mxfp8_spec();
-  all.push_back(reference::codec_method(spec, make_codec<reference::Mxfp8>));
+  all.push_back(
+      reference::codec_method(spec, make_codec<reference::Mxfp8>, reference::laws::mxfp8_law));
 }
 
 }  // namespace gradrig

@@ -50,6 +50,23 @@ Format rms_signs_format(const Options& /*options*/, const Chunk& chunk) {
           }};
 }
 
+namespace codec_laws {
+
+/// Only a chunk that is the whole tensor shows what its scale was measured on.
+std::vector<Expected> rms_signs_law(const Options& /*options*/, const Chunk& chunk,
+                                    const Eigen::ArrayXd& x) {
+  const double scale = chunk.size == chunk.sides[0] * chunk.columns
+                           ? x.matrix().norm() / std::sqrt(x.size())
+                           : floats_of(chunk.own_scale)[0];
+  std::vector<Expected> all;
+  for (const double value : x) {
+    all.push_back({value >= 0 ? scale : -scale, (0x1p-23 * scale) + 0x1p-149});
+  }
+  return all;
+}
+
+}  // namespace codec_laws
+
 const Method& two_stage_sign() {
   static const CodecSpec spec{
       .name = "two-stage-sign",
@@ -59,7 +76,7 @@ const Method& two_stage_sign() {
       .exchange = CodecSpec::Exchange::all_to_all,
       .memory = CodecSpec::Memory::residual,
       .feedback_is_optional = false};
-  static const Method method = codec_method(spec, make_codec<RmsSigns>);
+  static const Method method = codec_method(spec, make_codec<RmsSigns>, codec_laws::rms_signs_law);
   return method;
 }
 

@@ -79,13 +79,35 @@ CodecSpec qgz_spec() {
 }
 
 }  // namespace
+
+namespace laws {
+namespace {
+
+/// A value is clamped to the codes' range, and is then off by at most half a step.
+std::vector<Expected> qgz_law(const Options& options, const Chunk& /*chunk*/,
+                              const Eigen::ArrayXd& block) {
+  const double h = options.choice("bits") == "4" ? 8 : 128;
+  const double peak = block.abs().maxCoeff();
+  const double step = peak / h;
+  std::vector<Expected> all;
+  for (const double x : block) {
+    all.push_back(step < 0x1p-126
+                      ? Expected{x, peak}
+                      : Expected{std::min(x, peak - step), (step / 2) + (0x1p-22 * peak)});
+  }
+  return all;
+}
+
+}  // namespace
+}  // namespace laws
 }  // namespace gradrig::reference
 
 namespace gradrig {
 
 void register_qgz(std::vector<Method>& all) {
   static const CodecSpec spec = reference::qgz_spec();
-  all.push_back(reference::codec_method(spec, make_codec<reference::Qgz>));
+  all.push_back(
+      reference::codec_method(spec, make_codec<reference::Qgz>, reference::laws::qgz_law));
 }
 
 }  // namespace gradrig

@@ -39,7 +39,7 @@ Exact after_local_step(const Observed& step, int rank) {
 std::string before_first_sync(const BucketInfo& info) {
   const std::int64_t period = info.options.integer("sync_every");
   return info.iteration + 1 < period
-             ? fmt::format("the first sync comes after sync_every={} steps", period)
+             ? fmt::format("the first whole sync ends after sync_every={} steps", period)
              : "";
 }
 

@@ -93,22 +93,23 @@ void multiply(Matrix& p, T* m, const T* residual, Index columns, const Factor<T>
   }
 }
 
-/// Adds `Rows` rows of M from `i`, each times its entries of P, to the four columns of `sums` from
-/// `k`.
+/// Adds `Rows` rows of M from `i`, each times its entries of P, to `sums`.
 template <Index Rows, typename T>
-void add_rows(Factor<T>& sums, const T* m, Index columns, const Factor<T>& p, Index i, Index k) {
-  const Eigen::Matrix<T, Rows, kWidth> weights = p.template block<Rows, kWidth>(i, k);
+void add_rows(Factor<T>& sums, const T* m, Index columns, const Factor<T>& p, Index i) {
   const T* rows = m + (i * columns);
-  T* factor = &sums(0, k);
   const Index stride = sums.rows();
+  for (Index k = 0; k < p.cols(); k += kWidth) {
+    const Eigen::Matrix<T, Rows, kWidth> weights = p.template block<Rows, kWidth>(i, k);
+    T* factor = &sums(0, k);
 #pragma omp simd
-  for (Index j = 0; j < columns; ++j) {
-    for (Index c = 0; c < kWidth; ++c) {
-      T sum = factor[(c * stride) + j];
-      for (Index row = 0; row < Rows; ++row) {
-        sum = std::fma(weights(row, c), rows[(row * columns) + j], sum);
+    for (Index j = 0; j < columns; ++j) {
+      for (Index c = 0; c < kWidth; ++c) {
+        T sum = factor[(c * stride) + j];
+        for (Index row = 0; row < Rows; ++row) {
+          sum = std::fma(weights(row, c), rows[(row * columns) + j], sum);
+        }
+        factor[(c * stride) + j] = sum;
       }
-      factor[(c * stride) + j] = sum;
     }
   }
 }
@@ -119,11 +120,12 @@ void multiply_transposed(Matrix& q, const T* m, Index rows, const Factor<T>& p) 
   Factor<T> sums(columns + (2 * kLanes), p.cols());
   for (Index i = 0; i < rows;) {
     sums.setZero();
-    for (const Index end = std::min(rows, i + kTermsPerBlock); i < end; i += i + 4 <= end ? 4 : 1) {
-      for (Index k = 0; k < p.cols(); k += kWidth) {
-        i + 4 <= end ? add_rows<4>(sums, m, columns, p, i, k)
-                     : add_rows<1>(sums, m, columns, p, i, k);
-      }
+    const Index end = std::min(rows, i + kTermsPerBlock);
+    for (; i + 4 <= end; i += 4) {
+      add_rows<4>(sums, m, columns, p, i);
+    }
+    for (; i < end; ++i) {
+      add_rows<1>(sums, m, columns, p, i);
     }
     q += sums.topLeftCorner(columns, q.cols()).template cast<double>();
   }

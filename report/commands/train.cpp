@@ -58,9 +58,10 @@ void print_epochs(TextWriter& out, const Training& hooked, const Training& plain
 
 void print_notes(TextWriter& out, const Training& hooked, const std::string& prefix) {
   if (hooked.skipped_steps > 0) {
-    out.paragraph(paint("note: ", Tone::doubtful),
-                  prefix + fmt::format("{} overflowed, and took no effect; try a lower --lr",
-                                       counted(hooked.skipped_steps, "step")));
+    out.paragraph(
+        paint("note: ", Tone::doubtful),
+        prefix + fmt::format("{} overflowed, and took no effect; try a lower learning rate",
+                             counted(hooked.skipped_steps, "step")));
   }
   if (const std::string note = idle_note(hooked.run); !note.empty()) {
     out.paragraph(paint("note: ", Tone::doubtful), prefix + note);

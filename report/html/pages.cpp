@@ -174,7 +174,8 @@ std::string html(const api::DiffResult& result, const Style& /*style*/) {
     const Finding& reference = diff.reference.findings[i];
     rows.add(R"(<tr><td>{}</td><td>{}</td><td>{}</td><td class="soft">{}</td></tr>)",
              checked.property->name, badge(reference.verdict()), badge(checked.verdict()),
-             checked.property->summary);
+             checked.tally.warning.empty() ? checked.property->summary
+                                           : "Warning: " + checked.tally.warning);
     page.sections +=
         backend == "reference" ? Markup() : failure_card(reference, schedule, "the reference");
     page.sections += failure_card(checked, schedule, backend);

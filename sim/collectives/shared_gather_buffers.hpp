@@ -40,6 +40,7 @@ class SharedGatherBuffers {
   }
   /// Where one rank leaves the bucket's results for the others, until the step ends.
   std::vector<Tensor>& results(int bucket) { return results_[bucket]; }
+  [[nodiscard]] bool has_shared_results() const { return !results_.empty(); }
   /// Whether the rank decodes even so: the last, and a sample that moves with each step.
   [[nodiscard]] bool decodes(int rank, int ranks, std::int64_t iteration) const {
     constexpr int kSampled = 8;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sim/collectives/calls.hpp"
+#include "sim/step/bucket_step.hpp"
 
 namespace gradrig {
 
@@ -30,6 +31,17 @@ void add_usage(std::map<int, ParameterStatistics>& parameters, const BucketLayou
     entry.statistics.payload_bytes += share(usage.bytes);
     entry.bytes_before += slot.size * traits(bucket.dtype).bytes;
   }
+}
+
+/// Where the buckets take turns, as the fragments of Streaming DiLoCo do, all turns count.
+void make_typical(RunSummary& run, const Step& step) {
+  std::erase_if(run.typical_collectives, [&](const Call& earlier) {
+    return run.typical_layout != step.layout ||
+           std::ranges::count(step.collectives, earlier.bucket, &Call::bucket) > 0;
+  });
+  std::ranges::copy(step.collectives, std::back_inserter(run.typical_collectives));
+  run.typical_iteration = step.iteration;
+  run.typical_layout = step.layout;
 }
 
 }  // namespace
@@ -62,15 +74,15 @@ void RunSummary::add(const Step& step) {
     const auto finite = [](const BucketRecord& bucket) {
       return std::isfinite(bucket.result.peak());
     };
+    int period = 1;
+    if (has_weights(step) && !step.collectives.empty()) {
+      int& due = steps_at_sync[step.collectives.front().bucket];
+      period = step.iteration + 1 - std::exchange(due, step.iteration + 1);
+    }
     if (!typical_layout ||
         (!step.collectives.empty() && std::ranges::all_of(step.ranks.front().buckets, finite))) {
-      const auto earlier =
-          std::find_if(iterations.rbegin() + 1, iterations.rend(),
-                       [](const IterationSummary& one) { return one.collectives > 0; });
-      typical_period = static_cast<int>(earlier - iterations.rbegin());
-      typical_collectives = step.collectives;
-      typical_iteration = step.iteration;
-      typical_layout = step.layout;
+      make_typical(*this, step);
+      typical_period = period;
     }
     for (const BucketLayout& bucket : *step.layout) {
       for (const Usage& usage : step.ranks.front().buckets[bucket.index].usage) {

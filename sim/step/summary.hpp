@@ -39,7 +39,8 @@ struct RunSummary {
   /// Of the latest iteration that communicated and whose results were finite, or else of the first.
   std::vector<Call> typical_collectives{};
   int typical_iteration = 0;
-  int typical_period = 1;  ///< It, and the local steps just before it.
+  int typical_period = 1;              ///< It, and the local steps just before it.
+  std::map<int, int> steps_at_sync{};  ///< By the first bucket of a sync: when it was last taken.
   std::shared_ptr<const Layout> typical_layout{};
   /// Why the latest iteration's buckets travelled uncompressed.
   std::set<std::string> idle_reasons{};

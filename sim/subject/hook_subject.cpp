@@ -7,6 +7,7 @@
 #include "sim/collectives/collective_matcher.hpp"
 #include "sim/collectives/offload.hpp"
 #include "sim/collectives/scheduler.hpp"
+#include "sim/collectives/shared_gather_buffers.hpp"
 #include "sim/scenario/bucketing.hpp"
 #include "sim/scenario/event_type.hpp"
 #include "sim/step/views.hpp"
@@ -206,6 +207,11 @@ class HookRun final : public Run {
     step.fault = std::move(result.fault);
     for (int rank = 0; rank < local_ranks(); ++rank) {
       step.ranks[rank].stored = std::exchange(ranks_[rank].stored, {});
+    }
+    if (const SharedGatherBuffers* host = dynamic_cast<const SharedGatherBuffers*>(cluster_.get());
+        host != nullptr && host->has_shared_results() && options_.detail == Detail::everything) {
+      step.notes.emplace_back(
+          "of so many ranks only a sample decoded the messages, and agreement speaks for those");
     }
     // After a fault too: freeing memory would wait for queued work with no deadline.
     cluster_->synchronize();

@@ -47,6 +47,26 @@ TEST(Check, MeetsTheEventsOfRealJobsUnlessTheyAreSkipped) {
   EXPECT_EQ(gradrig("check --skip-event jion").status, 2);
 }
 
+TEST(Check, FindsTheRanksThatAHookCompressesOn) {
+  const Scratch scratch;
+  for (const std::string size : {"8", "16"}) {
+    const std::string rest = "qgz-divides-by-nodes:ranks_per_node=" + size;
+    EXPECT_EQ(gradrig("check --cases 6 --only contraction --hook bug-" + rest + " --replay-dir " +
+                      scratch.path())
+                  .status,
+              1);
+    EXPECT_GT(gradrig("check --json --cases 6 --only contraction --hook qgz:ranks_per_node=" + size)
+                  .json()["compressed"],
+              0);
+  }
+}
+
+TEST(Check, SaysWhenOnlyASampleOfTheRanksDecoded) {
+  const std::string search = "check --json --hook topk --cases 2 --only agreement --ranks ";
+  EXPECT_THAT(gradrig(search + "65").json()["remarks"].dump(), HasSubstr("only a sample"));
+  EXPECT_FALSE(gradrig(search + "64").json().contains("remarks"));
+}
+
 TEST(Check, MakesOnlyTheModelsThatAreSupported) {
   const json events =
       gradrig("check --hook fp16 --cases 100 --supports bfloat16,matrices --json").json()["events"];

@@ -43,6 +43,9 @@ TEST(Estimate, SharesASyncOverItsLocalSteps) {
       gradrig("run --json --hook diloco:sync_every=10 --bandwidth-gbps 1").json()["estimate"];
   EXPECT_NEAR(estimate["seconds"].get<double>() / estimate["allreduce_seconds"].get<double>(), 0.1,
               1e-9);
+  const auto streaming =
+      gradrig("run --json --hook diloco:sync_every=10,fragments=2 --bandwidth-gbps 1").json();
+  EXPECT_EQ(streaming["estimate"]["bytes_sent"], estimate["bytes_sent"]);
 }
 
 class EveryHook : public testing::TestWithParam<int> {

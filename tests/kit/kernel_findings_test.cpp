@@ -43,8 +43,14 @@ TEST(KernelFindings, WithoutRaceDetectionDiffWarnsAndStillSeesAnOverrun) {
   const std::string out = with_faulty_kernels("diff --no-race-detection --hook racy").out;
   EXPECT_THAT(out, testing::Not(HasSubstr("race in global memory")));
   EXPECT_THAT(out, HasSubstr("were not looked for"));
-  EXPECT_THAT(gradrig("diff --no-race-detection --backend cuda-emulated").out,
-              HasSubstr("were not looked for"));
+  const Scratch scratch;
+  const Outcome outcome =
+      gradrig(fmt::format("diff --no-race-detection --backend cuda-emulated --junit {} --report {}",
+                          scratch.path("xml"), scratch.path("html")));
+  for (const std::string& text :
+       {outcome.out, contents_of(scratch.path("xml")), contents_of(scratch.path("html"))}) {
+    EXPECT_THAT(text, HasSubstr("were not looked for"));
+  }
   EXPECT_EQ(with_faulty_kernels("diff --no-race-detection --hook overrun").status, 1);
 }
 

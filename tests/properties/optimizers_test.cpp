@@ -1,4 +1,7 @@
-// The optimisers' laws, each against a planted fault.
+// The laws of the methods of large jobs, each against a planted fault.
+#include <gradrig/eigen.hpp>
+
+#include "reference/method.hpp"
 #include "tests/properties/planted.hpp"
 #include "tests/support/suites.hpp"
 
@@ -76,6 +79,41 @@ TEST(Optimizers, AMessageOfOtherValuesBreaksTheFormula) {
       afterwards([](Bucket& bucket, Group&, State&) { scale(bucket.evidence.at("sent"), 0.5); });
   EXPECT_THAT(message_of(examine_planted(kSparseloco, halves)["formula"]),
               HasSubstr("in four levels"));
+}
+
+TEST(Methods, ACodecThatBreaksItsLawFailsTheFormula) {
+  class Halves final : public Codec {
+    void encode(const Chunk& /*chunk*/, const Tensor& values, const Tensor& message) override {
+      message.assign(values.view_as(DType::uint8));
+    }
+    void decode(const Chunk& /*chunk*/, const Tensor& message, float sign,
+                const Tensor& sum) override {
+      floats_of(sum) += sign * floats_of(message.view_as(DType::float32)) / 2;
+    }
+  };
+  static const CodecSpec spec{.name = "halves",
+                              .summary = "",
+                              .options = {},
+                              .format = [](const Options& /*options*/, const Chunk& chunk) {
+                                return Format{
+                                    .bytes = 4 * chunk.size, .elements = chunk.size, .block = 1};
+                              }};
+  const auto formula_under = [](reference::CodecLaw law) {
+    const Method method = reference::codec_method(spec, make_codec<Halves>, law);
+    Backend backend = reference::backend();
+    backend.hooks["halves"] = method.hook(backend);
+    const HookSubject subject(backend, HookSpec("halves", {&method.compressor, 1}));
+    return examine(small_scenario(), subject)["formula"];
+  };
+  using Values = std::vector<reference::Expected>;
+  EXPECT_EQ(formula_under([](const Options&, const Chunk&, const Eigen::ArrayXd& x) {
+              return Values{{x[0] / 2}};
+            }).verdict(),
+            Verdict::pass);
+  EXPECT_THAT(message_of(formula_under([](const Options&, const Chunk&, const Eigen::ArrayXd& x) {
+                return Values{{x[0]}};
+              })),
+              HasSubstr("the codec's definition"));
 }
 
 using SoundOptimizer = testing::TestWithParam<std::string>;
