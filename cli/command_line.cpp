@@ -124,8 +124,9 @@ std::span<const char* const> without_programs_arguments(std::span<const char* co
                                                         const Commands& commands) {
   const auto dashes = std::ranges::find(words, std::string_view("--"));
   for (const std::unique_ptr<Command>& command : commands) {
-    if (command->program && dashes != words.end() && command->name == words[1]) {
-      command->program->arguments.assign(dashes + 1, words.end());
+    if (auto& program = command->program;
+        program && dashes != words.end() && command->name == words[1]) {
+      program->arguments.assign(dashes + 1, words.end());
       return {words.begin(), dashes};
     }
   }
