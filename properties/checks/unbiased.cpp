@@ -35,7 +35,7 @@ std::vector<Distribution> declared(const BucketStep& bucket, const Slot& unit) {
 }
 
 /// One unit's results so far, against what was declared for each of them.
-class Sample {
+class UnitResults {
  public:
   void add(const BucketStep& bucket, const Slot& unit) {
     const std::vector<Distribution> expected = declared(bucket, unit);
@@ -154,7 +154,7 @@ Checker begin_unbiased(const RunContext& context) {
     return {};
   }
   return [last = context.scenario.iterations - 1, stops_early = context.stops_early,
-          samples = std::map<std::pair<std::string, std::int64_t>, Sample>()](
+          samples = std::map<std::pair<std::string, std::int64_t>, UnitResults>()](
              const Transition& transition, Tally& tally) mutable {
     for (const BucketStep& bucket : transition.buckets) {
       if (bucket.guarantees().distribution && !bucket.may_overflow()) {

@@ -123,7 +123,8 @@ class Search {
         hung[i] = outcomes[i].hung();
       }
     });
-    outcomes.resize(std::min(count, std::find(hung.begin(), hung.end(), true) - hung.begin() + 1));
+    const auto first_hung = std::ranges::find_if(outcomes, &Outcome::hung);
+    outcomes.resize(std::min(count, first_hung - outcomes.begin() + 1));
     return outcomes;
   }
 

@@ -254,22 +254,22 @@ Guarantees demo_guarantees(const BucketInfo& info) {
 namespace gradrig {
 
 void register_demo(std::vector<Method>& all) {
-  using namespace reference;
-  all.push_back(reference_method(
+  all.push_back(reference::reference_method(
       {.name = "demo",
        .summary = "An optimiser: the largest cosine coefficients of each rank's momentum",
        .options =
-           {learning_rate_option("0.001"),
-            decay_option("decay", "0.999", "What the momentum is multiplied by at each step"),
+           {reference::learning_rate_option("0.001"),
+            reference::decay_option("decay", "0.999",
+                                    "What the momentum is multiplied by at each step"),
             {"tile", Option::Integer{1, 256}, "64", "The longest side of a tile", {"64", "4", "1"}},
             {"k",
              Option::Integer{1, 65'536},
              "32",
              "Coefficients that each tile sends",
              {"32", "1", "5"}}},
-       .contract = laws::demo_guarantees,
+       .contract = reference::laws::demo_guarantees,
        .is_optimizer = true},
-      factory<Demo>()));
+      factory<reference::Demo>()));
 }
 
 }  // namespace gradrig

@@ -137,13 +137,12 @@ Guarantees diloco_guarantees(const BucketInfo& info) {
 namespace gradrig {
 
 void register_diloco(std::vector<Method>& all) {
-  using namespace reference;
-  all.push_back(reference_method(
+  all.push_back(reference::reference_method(
       {.name = "diloco",
        .summary = "An optimiser: local steps, then an outer step on the mean of their changes",
-       .options = local_step_options(
+       .options = reference::local_step_options(
            {{"outer_lr", Option::Number{1e-6, 10}, "0.7", "Of the outer step", {"0.7", "1"}},
-            decay_option("outer_momentum", "0.9", "Nesterov's, in the outer step"),
+            reference::decay_option("outer_momentum", "0.9", "Nesterov's, in the outer step"),
             {"fragments",
              Option::Integer{1, 1000},
              "1",
@@ -154,11 +153,11 @@ void register_diloco(std::vector<Method>& all) {
              "0",
              "Steps from sending a pseudo-gradient to applying it",
              {"0", "0", "1"}},
-            decay_option("alpha", "0",
-                         "The share of its own weights that a rank keeps at a sync")}),
-       .contract = laws::diloco_guarantees,
+            reference::decay_option("alpha", "0",
+                                    "The share of its own weights that a rank keeps at a sync")}),
+       .contract = reference::laws::diloco_guarantees,
        .is_optimizer = true},
-      factory<Diloco>()));
+      factory<reference::Diloco>()));
 }
 
 }  // namespace gradrig

@@ -1,6 +1,8 @@
 // 1-bit Adam, and its collective: signs in two stages, each with a residual of its own.
 #include <fmt/format.h>
 
+#include <numbers>
+
 #include "compressors/codecs/composition.hpp"
 #include "reference/codecs/blocks.hpp"
 #include "reference/method.hpp"
@@ -43,7 +45,7 @@ Format rms_signs_format(const Options& /*options*/, const Chunk& chunk) {
           .elements = chunk.size,
           .block = 8,
           .measured = true,
-          .contraction = std::sqrt(2.0),
+          .contraction = std::numbers::sqrt2,
           .error_bound = [](std::span<const double> values) {
             const Eigen::Map<const Eigen::ArrayXd> x(values.data(), std::ssize(values));
             return (x.abs() - (norm(values) / std::sqrt(x.size()))).matrix().stableNorm();
@@ -266,8 +268,7 @@ Guarantees onebit_adam_guarantees(const BucketInfo& info) {
 namespace gradrig {
 
 void register_onebit_adam(std::vector<Method>& all) {
-  using namespace reference;
-  all.push_back(two_stage_sign());
+  all.push_back(reference::two_stage_sign());
   all.push_back({{.name = "onebit-adam",
                   .summary = "An optimiser: Adam, and then its momentum through two-stage-sign",
                   .options = {{"freeze_step",
@@ -275,9 +276,9 @@ void register_onebit_adam(std::vector<Method>& all) {
                                "20",
                                "Steps of plain Adam, after which the variance is frozen",
                                {"2", "1", "3", "20"}},
-                              learning_rate_option("0.001"),
-                              decay_option("beta1", "0.9", "Of the momentum"),
-                              decay_option("beta2", "0.999", "Of the variance"),
+                              reference::learning_rate_option("0.001"),
+                              reference::decay_option("beta1", "0.9", "Of the momentum"),
+                              reference::decay_option("beta2", "0.999", "Of the variance"),
                               {"eps",
                                Option::Number{1e-12, 1},
                                "1e-8",
@@ -288,11 +289,11 @@ void register_onebit_adam(std::vector<Method>& all) {
                                "true",
                                "Zero the momentum where the frozen variance is zero",
                                {"true", "false"}}},
-                  .contract = laws::onebit_adam_guarantees,
+                  .contract = reference::laws::onebit_adam_guarantees,
                   .is_optimizer = true},
                  [](const Backend& backend) {
-                   return factory<OnebitAdam>(backend.hooks.at("allreduce"),
-                                              two_stage_sign().hook(backend));
+                   return factory<reference::OnebitAdam>(backend.hooks.at("allreduce"),
+                                                         reference::two_stage_sign().hook(backend));
                  }});
 }
 

@@ -189,22 +189,22 @@ Guarantees sparseloco_guarantees(const BucketInfo& info) {
 namespace gradrig {
 
 void register_sparseloco(std::vector<Method>& all) {
-  using namespace reference;
-  all.push_back(reference_method(
+  all.push_back(reference::reference_method(
       {.name = "sparseloco",
        .summary = "An optimiser: local steps, then the top k of their changes in two bits",
-       .options = local_step_options(
+       .options = reference::local_step_options(
            {{"outer_lr", Option::Number{1e-6, 10}, "0.4", "Of the outer step", {"0.4", "1"}},
-            decay_option("decay", "0.95", "What the residual is multiplied by at each sync"),
+            reference::decay_option("decay", "0.95",
+                                    "What the residual is multiplied by at each sync"),
             {"tile", Option::Integer{1, 64}, "64", "The longest side of a tile", {"64", "4", "1"}},
             {"k",
              Option::Integer{1, 4096},
              "64",
              "Values that each tile sends",
              {"64", "1", "5"}}}),
-       .contract = laws::sparseloco_guarantees,
+       .contract = reference::laws::sparseloco_guarantees,
        .is_optimizer = true},
-      factory<SparseLoco>()));
+      factory<reference::SparseLoco>()));
 }
 
 }  // namespace gradrig

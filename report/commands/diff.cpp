@@ -78,17 +78,21 @@ void print_figures(TextWriter& out, const ResidualFigures& figures) {
   out.table(table);
 }
 
+std::string conclusion(const Diff& result, const std::string& backend) {
+  if (backend == "reference") {
+    return fmt::format("{}; nothing was compared, since this ran on the reference itself",
+                       result.checked.failed() ? "a property failed" : "no property failed");
+  }
+  if (result.verdict() == Verdict::fail && result.backend.tally.checked == 0) {
+    return backend + " failed before any result had agreed with the reference";
+  }
+  return describe_comparison(result.backend.tally, backend);
+}
+
 void print_conclusion(TextWriter& out, const Diff& result, const std::string& backend) {
   const Tally& tally = result.backend.tally;
   out.line();
-  out.paragraph(
-      painted(result.verdict()) + ": ",
-      backend == "reference"
-          ? fmt::format("{}; nothing was compared, since this ran on the reference itself",
-                        result.checked.failed() ? "a property failed" : "no property failed")
-      : result.verdict() == Verdict::fail && tally.checked == 0
-          ? backend + " failed before any result had agreed with the reference"
-          : describe_comparison(tally, backend));
+  out.paragraph(painted(result.verdict()) + ": ", conclusion(result, backend));
   if (result.verdict() == Verdict::pass && result.sensitivity) {
     out.paragraph("      ", "it would have noticed an error of " + percent(*result.sensitivity));
   } else if (result.verdict() == Verdict::inconclusive && tally.checked > 0) {

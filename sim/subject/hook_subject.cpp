@@ -208,7 +208,7 @@ class HookRun final : public Run {
     for (int rank = 0; rank < local_ranks(); ++rank) {
       step.ranks[rank].stored = std::exchange(ranks_[rank].stored, {});
     }
-    if (const SharedGatherBuffers* host = dynamic_cast<const SharedGatherBuffers*>(cluster_.get());
+    if (const auto* host = dynamic_cast<const SharedGatherBuffers*>(cluster_.get());
         host != nullptr && host->has_shared_results() && options_.detail == Detail::everything) {
       step.notes.emplace_back(
           "of so many ranks only a sample decoded the messages, and agreement speaks for those");
@@ -217,6 +217,13 @@ class HookRun final : public Run {
     cluster_->synchronize();
     step.hook_seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  static void copy_evidence(const Bucket& bucket, Device& device, BucketRecord& observed) {
+    for (const auto& [name, tensor] : bucket.evidence) {
+      observed.evidence[name] =
+          tensor.on_host() ? tensor.copy_as(tensor.dtype()) : device.download(tensor);
+    }
   }
 
   void observe(Step& step) {
@@ -233,10 +240,7 @@ class HookRun final : public Run {
               ranks_[rank].state->at("weights/" + bucket.layout.slots.front().name));
         }
         if (everything) {
-          for (const auto& [name, tensor] : bucket.evidence) {
-            observed.evidence[name] =
-                tensor.on_host() ? tensor.copy_as(tensor.dtype()) : device.download(tensor);
-          }
+          copy_evidence(bucket, device, observed);
         }
       }
       if (everything) {

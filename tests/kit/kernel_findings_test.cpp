@@ -70,8 +70,8 @@ TEST(KernelFindings, NoBuiltInKernelHasOneOrAWarning) {
       const Outcome outcome =
           gradrig("diff --json --backend cuda-emulated --inf-at 1/0 --nan-at 2/1 --hook " + name);
       const nlohmann::json rows = outcome.json()["properties"];
-      const auto row = std::find_if(rows.begin(), rows.end(),
-                                    [](const auto& one) { return one["name"] == "kernels"; });
+      const auto row =
+          std::ranges::find_if(rows, [](const auto& one) { return one["name"] == "kernels"; });
       EXPECT_EQ(row->at("verdict"), "pass") << *row;
       EXPECT_FALSE(row->contains("warning")) << *row;
     }
