@@ -156,19 +156,20 @@ void check_direction_of_peak(double value, const RunContext& context) {
 void check_direction_of_memory(const RunContext& context) {
   const Scenario& scenario = context.scenario;
   const ModelValues gradients = even_gradients(scenario.model, scenario.seed);
-  const std::vector zeros(scenario.ranks, scaled(gradients, 0));
-  LawRun run(context, zeros);
+  LawRun run(context, std::vector(scenario.ranks, scaled(gradients, 0)));
   std::vector<double> lost = run.next().front();
   run.gradients.assign(scenario.ranks, gradients);
   std::vector<double> unsent = gradients.front();
   add_share(unsent, run.next().front(), -1);
-  run.gradients = zeros;
+  // After zeros, a method that takes signs would raise mere rounding errors to a whole step.
+  const double roundoff = traits(scenario.model.parameters.front().dtype).roundoff;
+  run.gradients.assign(scenario.ranks, scaled(gradients, std::max(0x1p-16, 4 * roundoff)));
   add_share(lost, run.next().front(), -1);
   if (alike(lost, unsent) && dot({lost}, {gradients.front()}) > 0) {
     throw Violation({"memory-flipped", "what is kept of a gradient comes out with the wrong sign"},
                     {.parameter = scenario.model.parameters.front().name}, {},
-                    {"gradrig fed one gradient between zeros, and the next result points against "
-                     "both that gradient and its unsent part"});
+                    {"gradrig fed zeros, one gradient and then a tiny share of it, and the last "
+                     "result points against both that gradient and its unsent part"});
   }
 }
 

@@ -1,6 +1,7 @@
 // The laws of the methods of large jobs, each against a planted fault.
 #include <gradrig/eigen.hpp>
 
+#include "properties/law_run.hpp"
 #include "reference/method.hpp"
 #include "tests/properties/planted.hpp"
 #include "tests/support/suites.hpp"
@@ -79,6 +80,16 @@ TEST(Optimizers, AMessageOfOtherValuesBreaksTheFormula) {
       afterwards([](Bucket& bucket, Group&, State&) { scale(bucket.evidence.at("sent"), 0.5); });
   EXPECT_THAT(message_of(examine_planted(kSparseloco, halves)["formula"]),
               HasSubstr("in four levels"));
+}
+
+TEST(Optimizers, TheSignOfARoundingErrorIsNoFlippedMomentum) {
+  Scenario scenario = small_scenario();
+  scenario.model = law_model(DType::float32);
+  for (const char* hook : {"demo:tile=2", "demo:tile=4", "demo:tile=8,k=64"}) {
+    const HookSubject subject(reference::backend(), HookSpec(hook, reference::compressors()));
+    const ExamineOptions options{.properties = {&property_named("direction")}};
+    EXPECT_EQ(examine(scenario, subject, options)["direction"].verdict(), Verdict::pass) << hook;
+  }
 }
 
 TEST(Methods, ACodecThatBreaksItsLawFailsTheFormula) {
