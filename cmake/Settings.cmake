@@ -98,6 +98,8 @@ void register_all(std::vector<@type@>& all) {
 }
 ]])
   target_sources(${target} PRIVATE ${source})
+  # scripts/mutants replaces whole batches, and has no copy of this file.
+  set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # For the few files whose loops touch every gradient.
