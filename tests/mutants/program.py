@@ -81,9 +81,11 @@ def compile_to(target: Path, source: str, flags: list[str], overlay: Path | None
 def precompile(folder: Path) -> list[str]:
     """Returns the flags for an unoptimised build. Half of its time would go on library headers."""
     header = folder / "libraries.hpp"
-    header.write_text("#include <bits/stdc++.h>\n#include <fmt/format.h>\n")
+    # Eigen's intrinsics do not compile at -O0 if they come after a precompiled header.
+    libraries = ["bits/stdc++.h", "fmt/format.h", "Eigen/Core"]
+    header.write_text("".join(f"#include <{library}>\n" for library in libraries))
     words = [
-        *_compiler("compressors"),
+        *_compiler("reference"),
         "-O0",
         "-x",
         "c++-header",
