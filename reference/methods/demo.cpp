@@ -201,6 +201,7 @@ void demo_formula(const Observed& step) {
     step.require({"coefficient", "a value that was sent is not the momentum's coefficient"}, rank,
                  {listed * all.values, all.magnitudes}, sent);
     tiles.require_largest(rank, all, listed);
+    step.require_values_sent(rank, listed.count());
     sums = sums + sent;
     senders += listed;
   }

@@ -113,6 +113,7 @@ void require_quantised(const Observed& step, int rank) {
     kept.insert(kept.end(), tile.begin(),
                 tile.begin() + std::min(std::ssize(tile), step.options.integer("k")));
   }
+  step.require_values_sent(rank, std::ssize(kept));
   const Eigen::ArrayXd values = owed(kept);
   const auto count = static_cast<double>(kept.size());
   const double mean = values.sum() / count;

@@ -119,6 +119,16 @@ void Observed::require_state(int rank, const std::string& kind, const Exact& exp
           after(rank, kind));
 }
 
+void Observed::require_values_sent(int rank, std::int64_t count) const {
+  std::int64_t reported = 0;
+  for (const Usage& usage : bucket_.record(rank).usage) {
+    reported += usage.elements;
+  }
+  comparison.tally.require_near(
+      {"values-sent", "the statistics miscount the values that were sent"}, {rank, slot.name},
+      static_cast<double>(count), static_cast<double>(reported), 0);
+}
+
 void Observed::require_result(const Exact& expected) const {
   if (overflowed()) {
     if (!all_nan(bucket_.record(0).result)) {

@@ -49,6 +49,7 @@ class Observed {
   void require(const Symptom& what, std::optional<int> rank, const Exact& expected,
                const Exact& actual) const;
   void require_state(int rank, const std::string& kind, const Exact& expected) const;
+  void require_values_sent(int rank, std::int64_t count) const;
   /// It must be NaN after an overflow.
   void require_result(const Exact& expected) const;
   /// After an overflow that all ranks know of.

@@ -82,6 +82,14 @@ TEST(Optimizers, AMessageOfOtherValuesBreaksTheFormula) {
               HasSubstr("in four levels"));
 }
 
+TEST(Optimizers, AWrongCountOfValuesBreaksTheFormula) {
+  const Plant miscounts =
+      afterwards([](Bucket& bucket, Group&, State&) { ++bucket.usage.front().elements; });
+  for (const char* hook : {kDemo, kSparseloco}) {
+    EXPECT_THAT(message_of(examine_planted(hook, miscounts)["formula"]), HasSubstr("miscount"));
+  }
+}
+
 TEST(Optimizers, TheSignOfARoundingErrorIsNoFlippedMomentum) {
   Scenario scenario = small_scenario();
   scenario.model = law_model(DType::float32);
