@@ -135,7 +135,8 @@ std::string save(const Target& target, const Subject& subject, const Property& p
       {found.smallest.full_hook(), subject.backend(), target.transport.value_or(""), property.name,
        found.failure.violation.what(), found.failure.iteration, found.smallest.scenario,
        words_of(found.smallest.subject(subject)->capabilities().expected),
-       found.failure.violation.code, subject.capabilities().kind, skipped_steps});
+       found.failure.violation.code, subject.capabilities().kind,
+       std::max(skipped_steps, found.smallest.skipped_steps)});
   std::uint64_t hash = 0;
   for (const char letter : text) {
     hash = mix(hash ^ static_cast<unsigned char>(letter));
@@ -177,22 +178,6 @@ Campaign campaign_of(const Target& target, const Loaded& loaded, const CheckOpti
   return campaign;
 }
 
-/// Names a built-in compressor that does far better for the same bytes.
-void compare_with_builtins(Profile& profile, Registry& registry) {
-  const StepMeasures& own = profile.typical();
-  for (const char* hook :
-       {"block-quant:format=int4,exchange=all-gather", "block-quant:exchange=all-gather", "fp16"}) {
-    const StepMeasures other = first_fresh_step(
-        HookSubject(registry.backend("reference"), HookSpec(hook, registry.compressors())),
-        profile.ranks);
-    if (!profile.has_local_steps && other.wire <= own.wire && 10 * other.error <= own.error) {
-      profile.warnings.push_back(fmt::format(
-          "the built-in {} sends no more bytes, and its error is {:.2g}", hook, other.error));
-      return;
-    }
-  }
-}
-
 }  // namespace
 
 CheckResult check(const Target& target, const CheckOptions& options, Observer& observer) {
@@ -210,9 +195,6 @@ CheckResult check(const Target& target, const CheckOptions& options, Observer& o
     result.found = run_campaign(subject, campaign, [&] { observer.advance(); });
   }
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  if (result.found.profile) {
-    compare_with_builtins(*result.found.profile, *result.registry);
-  }
 
   for (const PropertyReport& row : result.found.properties) {
     if (!row.counterexample) {

@@ -6,22 +6,6 @@
 namespace gradrig::api {
 namespace {
 
-/// Skips as much of a warm-up as the search did, whatever would be measured today.
-class SkippingSubject final : public ForwardingSubject {
- public:
-  SkippingSubject(const Subject& inner, int steps) : ForwardingSubject(inner), steps_(steps) {}
-
-  [[nodiscard]] std::unique_ptr<Run> start(const Scenario& scenario,
-                                           const RunOptions& options) const override {
-    RunOptions chosen = options;
-    chosen.skipped_steps = steps_;
-    return ForwardingSubject::start(scenario, chosen);
-  }
-
- private:
-  int steps_;
-};
-
 /// Were only the saved property checked, a hook that now crashes before it would seem mended. But
 /// with real processes, each further run takes processes of its own.
 Selection to_check(const Registry& registry, const Property& saved, bool simulated) {
@@ -83,16 +67,16 @@ ReplayResult replay(const SavedFailure& saved, const Target& target) {
   const bool simulated = capabilities.simulated;
   const Property& property = result.registry->property(saved.property);
   require_memory(3 * estimated_bytes(saved.scenario, *result.subject, Detail::everything));
-  const ExpectingSubject expecting(result.subject, expectations_of(saved.expect));
+  const AdjustedSubject adjusted(result.subject, expectations_of(saved.expect),
+                                 saved.skipped_steps);
   // Only a measurement shows which overflows a black box is excused.
   std::optional<MeasuredSubject> measured;
-  const SkippingSubject skipping(expecting, saved.skipped_steps);
   if (!capabilities.has_contract && simulated && saved.property == "finite") {
     const ScenarioOverrides overrides{.model = saved.scenario.model, .ranks = saved.scenario.ranks};
-    measured.emplace(skipping, overrides, measure(expecting, overrides), false);
+    measured.emplace(adjusted, overrides, measure(*result.subject, overrides), false);
   }
   result.examination = examine(
-      saved.scenario, measured ? static_cast<const Subject&>(*measured) : skipping,
+      saved.scenario, measured ? static_cast<const Subject&>(*measured) : adjusted,
       {.threads = threads_of({}), .properties = to_check(*result.registry, property, simulated)});
 
   const std::optional<Failure>& failure = result.finding().failure;

@@ -181,12 +181,17 @@ void require_honoured(const ScenarioOptions& options, const Subject& subject) {
     refuse_if(options.ddp == DdpVersion::v1_8, "--ddp", reason);
     refuse_if(options.first_bucket_mb.has_value(), "--first-bucket-mb", reason);
   }
+  for (const EventOption& option : options.events) {
+    const EventType& type = find_named("event", option.kind, event_types());
+    refuse_if(type.needs_model && capabilities.speed != Capabilities::Speed::interpreted,
+              "--" + type.flag(), "which is no PyTorch code");
+  }
   if (capabilities.kind.empty()) {
     return;
   }
   const std::string reason =
       fmt::format("which is of the kind {}, and no DDP hook", capabilities.kind);
-  bool has_unused = options.trace.has_value();
+  bool has_unused = options.trace || !capabilities.skipped_events.contains("unused");
   for (const EventOption& option : options.events) {
     const EventType& type = find_named("event", option.kind, event_types());
     const bool is_none = type.scope == EventType::Scope::run && parse_integer(option.place) == 0;

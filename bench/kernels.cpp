@@ -5,7 +5,7 @@
 #include <gradrig/eigen.hpp>
 #include <gradrig/wire.hpp>
 
-#include "reference/codecs/codecs.hpp"
+#include "reference/method.hpp"
 #include "sim/scenario/gradients.hpp"
 #include "sim/subject/host_cluster.hpp"
 
@@ -26,7 +26,7 @@ void top_percent(benchmark::State& timer) {
   State state(cluster->enter(0));
   const Options options;
   const auto codec =
-      reference::sparse_codecs().at("topk")({options, DdpVersion::v2, cluster->enter(0), state});
+      reference::method_named("topk").codec({options, DdpVersion::v2, cluster->enter(0), state});
   while (timer.KeepRunning()) {
     codec->encode({.size = values.size()}, values, message);
   }

@@ -3,7 +3,6 @@
 #include "compressors/codecs/pipeline.hpp"
 #include "gpu/allreduce.hpp"
 #include "gpu/bugs/missing_wait.hpp"
-#include "gpu/codecs/codecs.hpp"
 #include "gpu/codecs/device_arithmetic.hpp"
 #include "gpu/method.hpp"
 #include "gpu/powersgd/powersgd.hpp"
@@ -38,7 +37,6 @@ Backend make_backend(std::string name, void (*before_run)(std::uint64_t, Communi
           },
       .on_gpu = true,
   };
-  compose_all(backend.hooks, backend.compose, {sparse_codecs(), quantiser_codecs(), sign_codecs()});
   std::vector<DeviceMethod> methods;
   register_all(methods);
   for (const auto& [method, codec] : methods) {

@@ -23,9 +23,28 @@ struct Diff {
   [[nodiscard]] Verdict verdict() const;
 };
 
+/// How a reference keeps up with a subject, and how their steps are compared.
+class StepComparer {
+ public:
+  virtual ~StepComparer() = default;
+
+  /// The step that goes with `checked`. It lasts until the next call.
+  virtual Transition step_reference(Simulation& reference, const Transition& checked) = 0;
+  /// Throws a Violation.
+  virtual void compare(const Transition& reference, const Transition& checked,
+                       Tally& tally) const = 0;
+  /// As in Diff.
+  [[nodiscard]] virtual std::optional<double> sensitivity(const Transition& reference,
+                                                          const Transition& checked) const = 0;
+};
+
+/// Both sides are also held to the properties that need no further run. A subject is not compared
+/// with itself.
+Diff diff_with(StepComparer& comparer, const Scenario& scenario, const Subject& subject,
+               const Subject& reference, const ExamineOptions& options);
+
 /// Runs the subject uninterrupted. Before each step the reference restarts from the subject's
-/// state, since a single rounding would otherwise separate two right runs for good. Both sides are
-/// held to the properties that need no further run. A subject is not compared with itself.
+/// state, since a single rounding would otherwise separate two right runs for good.
 ///
 /// Where many ranks make the bounds wide, both also run on gradients whose sums are exact.
 Diff diff(const Scenario& scenario, const Subject& subject, const Subject& reference,

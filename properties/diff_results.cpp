@@ -96,63 +96,66 @@ class ResultComparison {
   double peaks_ = 0;
 };
 
+/// The reference runs on by itself, beside two runs on gradients that are a few roundings off.
+class SideBySide final : public StepComparer {
+ public:
+  SideBySide(const Scenario& scenario, const Subject& reference) : before_(scenario.ranks) {
+    for (const double sign : {1.0, -1.0}) {
+      neighbours_.emplace_back(scenario, reference).take_gradients_from(perturbed(scenario, sign));
+    }
+  }
+
+  Transition step_reference(Simulation& reference, const Transition& /*checked*/) override {
+    if (reference.steps() > 0) {
+      before_ = take_states(step_);
+    }
+    step_ = reference.step();
+    nearby_.clear();
+    for (Simulation& neighbour : neighbours_) {
+      if (!neighbour.done()) {
+        nearby_.push_back(neighbour.step());
+      }
+    }
+    Transition transition(before_, step_);
+    comparison_.add_peak(transition);
+    return transition;
+  }
+
+  void compare(const Transition& reference, const Transition& checked,
+               Tally& tally) const override {
+    comparison_.check(reference, nearby_, checked.step, 1, tally);
+  }
+
+  [[nodiscard]] std::optional<double> sensitivity(const Transition& reference,
+                                                  const Transition& checked) const override {
+    const auto rejects = [&](double epsilon) {
+      Finding finding{nullptr};
+      finding.check(0, [&](Tally& tally) {
+        comparison_.check(reference, nearby_, checked.step, 1 - epsilon, tally);
+      });
+      return finding.failure.has_value();
+    };
+    return rejects(0.5) ? std::optional(smallest_rejected(0.5, rejects)) : std::nullopt;
+  }
+
+ private:
+  std::deque<Simulation> neighbours_;
+  std::vector<RankState> before_;
+  Step step_;
+  std::vector<Step> nearby_;
+  ResultComparison comparison_;
+};
+
 }  // namespace
 
 Diff diff_results(const Scenario& scenario, const Subject& subject, const Subject& reference,
                   const ExamineOptions& options) {
-  Simulation checked(scenario, subject);
-  Simulation expected(scenario, reference, {.threads = options.threads});
-  std::deque<Simulation> neighbours;
-  for (const double sign : {1.0, -1.0}) {
-    neighbours.emplace_back(scenario, reference).take_gradients_from(perturbed(scenario, sign));
-  }
-  Selection one_run = options.properties;
-  std::erase_if(one_run, [](const Property* property) { return property->runs_again; });
-  CheckerSet of_reference({scenario, reference}, one_run, expected);
-  CheckerSet of_checked({scenario, subject}, one_run, checked);
-  Diff result{{}, {}, {&property_named("backend")}, {}, {}, {}, reference.name()};
-
-  ResultComparison comparison;
-  const std::vector<RankState> no_state(scenario.ranks);
-  std::vector<RankState> before = no_state;
-  while (!checked.done() && !expected.done()) {
-    const Step step = checked.step();
-    Step reference_step = expected.step();
-    std::vector<Step> nearby;
-    for (Simulation& neighbour : neighbours) {
-      if (!neighbour.done()) {
-        nearby.push_back(neighbour.step());
-      }
-    }
-    const Transition transition(before, reference_step);
-    of_reference.observe(transition);
-    of_checked.observe({no_state, step});
-    comparison.add_peak(transition);
-    const auto rejects = [&](double epsilon) {
-      Finding finding{nullptr};
-      finding.check(
-          0, [&](Tally& tally) { comparison.check(transition, nearby, step, 1 - epsilon, tally); });
-      return finding.failure.has_value();
-    };
-    result.backend.check(step.iteration, [&](Tally& total) {
-      comparison.check(transition, nearby, step, 1, result.steps.emplace_back());
-      total += result.steps.back();
-      const bool compressed = of_reference.examination.run.iterations.back().compressed;
-      if (compressed && of_reference.examination.run.compressed_iterations() == 1) {
-        result.sensitivity.reset();  // A warm-up's says nothing of these steps.
-      }
-      if (!result.sensitivity && (compressed || step.iteration == 0) && rejects(0.5)) {
-        result.sensitivity = smallest_rejected(0.5, rejects);
-      }
-    });
-    options.on_step(step);
-    before = take_states(reference_step);
-  }
+  SideBySide comparer(scenario, reference);
+  Diff result = diff_with(comparer, scenario, subject, reference, options);
+  result.against = reference.name();
   if (result.backend.failure) {
     result.backend.failure->violation.explained = true;  // The usual hint is of kernels.
   }
-  result.reference = std::move(of_reference.examination);
-  result.checked = std::move(of_checked.examination);
   return result;
 }
 

@@ -19,6 +19,10 @@ bool is_of_collectives(const Fault& fault) {
   return fault.kind == Fault::Kind::mismatch || fault.kind == Fault::Kind::deadlock;
 }
 
+std::string with_last_line(const Fault& fault) {
+  return fault.message + (fault.source_lines.empty() ? "" : ", at " + fault.source_lines.back());
+}
+
 void report_fault(const Fault& fault, Tally& tally, const std::string& context) {
   if (fault.excuse.empty()) {
     const std::string_view code =
@@ -28,7 +32,8 @@ void report_fault(const Fault& fault, Tally& tally, const std::string& context) 
     violation.explained = fault.explained;
     throw Violation(violation);
   }
-  tally.warning = fault.excuse + ", " + fault.message;
+  tally.warning = fault.message;
+  tally.limit = fault.excuse;
 }
 
 void require_no_fault(const Step& step) {

@@ -10,7 +10,10 @@ bool is_of_collectives(const Fault& fault);
 /// Whether report_fault() gives violations this code.
 bool is_code_of_fault(std::string_view code);
 
-/// Throws the fault as a Violation, or keeps it as a warning if it has an excuse.
+/// Its message, and the innermost of the user's lines.
+std::string with_last_line(const Fault& fault);
+
+/// Throws the fault as a Violation, or keeps it as a limit if it has an excuse.
 void report_fault(const Fault& fault, Tally& tally, const std::string& context = "");
 
 /// For a run that no property watches. Throws FaultError, unless the step's fault has an excuse.

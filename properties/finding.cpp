@@ -12,4 +12,8 @@ Verdict Finding::verdict() const {
   return tally.inconclusive > 0 ? Verdict::inconclusive : Verdict::not_applicable;
 }
 
+std::string Finding::warning() const {
+  return tally.limit.empty() ? tally.warning : "not for " + tally.limit + ": " + tally.warning;
+}
+
 }  // namespace gradrig

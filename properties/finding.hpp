@@ -19,6 +19,8 @@ struct Finding {
   std::optional<Failure> failure{};
 
   [[nodiscard]] Verdict verdict() const;
+  /// With its limit, if it has one.
+  [[nodiscard]] std::string warning() const;
 
   /// Runs `checker(tally)`, and keeps its Violation.
   template <typename Check>

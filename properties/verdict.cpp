@@ -29,6 +29,18 @@ std::vector<Doubt> doubts_of(const CampaignReport& evidence) {
     doubt_if(evidence.must_judge_values && !evidence.rejected(accepted), values_not_judged,
              fmt::format("no property would have rejected {}{}", describe(accepted),
                          evidence.compressed > 0 ? " in a compressed step" : ""));
+    doubt_if(evidence.refused_without_cause > evidence.cases, mostly_refused,
+             "most cases were refused, and not for their dtype, shapes or ranks");
+    for (const Threshold& threshold : evidence.unreached.thresholds) {
+      constexpr std::array kNouns{"element", "rank", "step"};
+      constexpr std::array kFlags{"--model", "--ranks", "--iterations"};
+      const auto quantity = static_cast<std::size_t>(threshold.quantity);
+      doubt_if(threshold.guards_results, unreached_code,
+               fmt::format("the code behind {} needs {}, and never ran; if your job stays below "
+                           "that, give its {}",
+                           printable(threshold.place), counted(threshold.value, kNouns[quantity]),
+                           kFlags[quantity]));
+    }
     if (!evidence.other_faults.empty()) {
       all.push_back({unfinished_run, "a run beside the cases did not finish: " +
                                          printable(*evidence.other_faults.begin())});
@@ -39,6 +51,8 @@ std::vector<Doubt> doubts_of(const CampaignReport& evidence) {
         {unchecked, property->name + " was claimed or named, but was checked in no case"});
   }
   for (const PropertyReport& row : evidence.properties) {
+    doubt_if(row.counterexample && !row.counterexample->comes_back, not_repeatable,
+             row.property->name + " failed once, and not when its case ran again");
     doubt_if(!row.canaries.doubt.empty(), canary_accepted, row.canaries.doubt);
     doubt_if(!row.counterexample && row.too_often_inconclusive(), often_inconclusive,
              fmt::format("{} could not be checked in full in {} of {}", row.property->name,

@@ -16,6 +16,9 @@ struct Doubt {
     unchecked,
     canary_accepted,
     often_inconclusive,
+    mostly_refused,
+    unreached_code,
+    not_repeatable,
   };
 
   Kind kind;

@@ -167,6 +167,7 @@ PythonSubject::PythonSubject(std::string name, const Expectations& expected,
                              const nb::object& loaded, bool on_gloo, bool thread_safe)
     : BlackBoxSubject(std::move(name), expected),
       start_(loaded.attr("start")),
+      unreached_(loaded.attr("unreached")),
       constants_(nb::cast<std::set<std::int64_t>>(loaded.attr("constants"))),
       capabilities_{
           .shows = {.collectives = true},
@@ -184,6 +185,21 @@ PythonSubject::PythonSubject(std::string name, const Expectations& expected,
 std::unique_ptr<Run> PythonSubject::start(const Scenario& scenario,
                                           const RunOptions& options) const {
   return std::make_unique<PythonRun>(start_, scenario, options, capabilities_.shows.buckets);
+}
+
+UnreachedCode PythonSubject::unreached() const {
+  const nb::object found = guarded(unreached_);
+  UnreachedCode all;
+  for (const nb::handle line : found.attr("lines")) {
+    all.lines.push_back(bytes_of(line));
+  }
+  for (const nb::handle each : found.attr("thresholds")) {
+    all.thresholds.push_back(
+        {static_cast<Threshold::Quantity>(nb::cast<int>(nb::int_(each.attr("quantity")))),
+         nb::cast<std::int64_t>(each.attr("value")), bytes_of(each.attr("place")),
+         nb::cast<bool>(each.attr("guards_results"))});
+  }
+  return all;
 }
 
 }  // namespace gradrig::python

@@ -45,9 +45,11 @@ class PythonSubject final : public BlackBoxSubject {
   [[nodiscard]] std::unique_ptr<Run> start(const Scenario& scenario,
                                            const RunOptions& options) const override;
   [[nodiscard]] std::set<std::int64_t> constants() const override { return constants_; }
+  [[nodiscard]] UnreachedCode unreached() const override;
 
  private:
   nb::object start_;
+  nb::object unreached_;
   std::set<std::int64_t> constants_;
   Capabilities capabilities_;
   bool on_gloo_;

@@ -78,7 +78,9 @@ nb::object job_of(const Scenario& scenario, const RunOptions& options) {
       scenario.ddp.static_graph, scenario.ddp.find_unused_parameters, scenario.no_sync(),
       scenario.has("join"), scenario.schedule == Schedule::overlapped,
       scenario.bucket_order() == Schedule::ordered, scenario.seed, options.reloads,
-      options.stand_in, options.finds_state, options.decodes_next_rank, options.skipped_steps);
+      options.stand_in, options.finds_state, options.decodes_next_rank, options.skipped_steps,
+      scenario.has("unused"), static_cast<int>(value_of(scenario, "frozen")),
+      value_of(scenario, "weights"));
 }
 
 nb::list feeds_of(const StepInput& input, const Layout* layout) {

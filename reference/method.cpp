@@ -5,9 +5,12 @@
 
 #include "reference/contracts/pipeline_contract.hpp"
 #include "reference/formulas/pipeline.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig::reference {
 namespace {
+
+using CodecLaw = decltype(CodecLaws::values);
 
 /// Holds each round trip to the law. It is for `formula`, which decodes each message at once.
 class Lawful final : public Codec {
@@ -61,20 +64,32 @@ const std::vector<Method>& methods() {
   return registered;
 }
 
-Method codec_method(const CodecSpec& spec, const CodecFactory& codec, CodecLaw law) {
-  const auto lawful = [&spec, codec, law](const HookSetup& setup) {
-    return std::make_unique<Lawful>(spec, setup.options, codec(setup), law);
+const Method& method_named(std::string_view name) {
+  const auto found = std::ranges::find(methods(), name, [](const Method& method) {
+    return std::string_view(method.compressor.name);
+  });
+  if (found == methods().end()) {
+    throw InputError("unknown method " + quote(name));
+  }
+  return *found;
+}
+
+Method codec_method(CodecSpec design, const CodecFactory& codec, const CodecLaws& laws) {
+  const auto spec = std::make_shared<const CodecSpec>(std::move(design));
+  const CodecFactory lawful = [spec, codec, law = laws.values](const HookSetup& setup) {
+    return std::make_unique<Lawful>(*spec, setup.options, codec(setup), law);
   };
-  Compressor compressor = compressor_of(spec);
-  compressor.contract = with_pipeline_formula(compressor.contract, spec, lawful, true);
-  return {std::move(compressor), [&spec, codec](const Backend& backend) {
-            if (!backend.on_gpu) {
-              return backend.compose(spec, codec);
-            }
-            const auto found = backend.codecs.find(spec.name);
-            return found == backend.codecs.end() ? HookFactory()
-                                                 : backend.compose(spec, found->second);
-          }};
+  Compressor compressor = compressor_of(*spec);
+  compressor.contract = with_pipeline_formula(compressor.contract, *spec,
+                                              laws.values != nullptr ? lawful : codec, laws);
+  const auto hook = [spec, codec](const Backend& backend) {
+    if (!backend.on_gpu) {
+      return backend.compose(*spec, codec);
+    }
+    const auto found = backend.codecs.find(spec->name);
+    return found == backend.codecs.end() ? HookFactory() : backend.compose(*spec, found->second);
+  };
+  return {std::move(compressor), hook, spec, codec};
 }
 
 Method reference_method(Compressor compressor, const HookFactory& hook) {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <Eigen/Core>
-#include <gradrig/codec.hpp>
-
+#include "reference/formulas/codecs.hpp"
 #include "sim/subject/backend.hpp"
 
 namespace gradrig {
@@ -13,6 +11,9 @@ struct Method {
   Compressor compressor;
   /// Its hook on a back end. Empty if it has none there.
   std::function<HookFactory(const Backend&)> hook;
+  /// For a codec: its design, and the reference's code.
+  std::shared_ptr<const CodecSpec> spec{};
+  CodecFactory codec{};
 };
 
 void register_all(std::vector<Method>& all);
@@ -21,19 +22,11 @@ namespace reference {
 
 const std::vector<Method>& methods();
 
-/// What a value must come back as.
-struct Expected {
-  double value;
-  double bound = 0;
-};
+/// Throws InputError for an unknown name.
+const Method& method_named(std::string_view name);
 
-/// A codec's definition, written a second time, for a block of finite values.
-using CodecLaw = std::vector<Expected> (*)(const Options&, const Chunk&,
-                                           const Eigen::ArrayXd& block);
-
-/// The spec must be static. The GPU's codec is the one of the same name. The law's blocks are the
-/// format's, or whole chunks if the scale is measured.
-Method codec_method(const CodecSpec& spec, const CodecFactory& codec, CodecLaw law);
+/// The GPU's codec is the one of the same name.
+Method codec_method(CodecSpec design, const CodecFactory& codec, const CodecLaws& laws);
 
 /// For a hook that has no GPU code.
 Method reference_method(Compressor compressor, const HookFactory& hook);

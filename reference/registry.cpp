@@ -3,13 +3,10 @@
 #include <mutex>
 
 #include "compressors/codecs/pipeline.hpp"
-#include "compressors/codecs/specs.hpp"
 #include "reference/allreduce.hpp"
-#include "reference/codecs/codecs.hpp"
 #include "reference/codecs/host_arithmetic.hpp"
 #include "reference/contracts/pipeline_contract.hpp"
 #include "reference/contracts/powersgd_contract.hpp"
-#include "reference/formulas/pipeline.hpp"
 #include "reference/formulas/powersgd.hpp"
 #include "reference/method.hpp"
 #include "reference/powersgd/powersgd.hpp"
@@ -27,14 +24,7 @@ Contract allreduce_in(DType dtype) {
   };
 }
 
-std::vector<Compressor> with_specs(std::vector<Compressor> all) {
-  ByName<CodecFactory> codecs = sparse_codecs();
-  codecs.merge(quantiser_codecs());
-  codecs.merge(sign_codecs());
-  for (const CodecSpec& spec : specs()) {
-    Contract& contract = all.emplace_back(compressor_of(spec)).contract;
-    contract = with_pipeline_formula(contract, spec, codecs.at(spec.name));
-  }
+std::vector<Compressor> with_methods(std::vector<Compressor> all) {
   for (const Method& method : methods()) {
     all.push_back(method.compressor);
   }
@@ -50,15 +40,10 @@ Backend with_methods(Backend backend) {
   return backend;
 }
 
-ByName<HookFactory> with_codecs(ByName<HookFactory> hooks) {
-  compose_all(hooks, compose<HostArithmetic>, {sparse_codecs(), quantiser_codecs(), sign_codecs()});
-  return hooks;
-}
-
 }  // namespace
 
 const std::vector<Compressor>& compressors() {
-  static const std::vector<Compressor> all = with_specs({
+  static const std::vector<Compressor> all = with_methods({
       {"allreduce", "The plain mean", {}, allreduce_guarantees},
       {"fp16", "The mean, in float16", {}, allreduce_in(DType::float16)},
       {"bf16", "The mean, in bfloat16", {}, allreduce_in(DType::bfloat16)},
@@ -76,14 +61,15 @@ const std::vector<Compressor>& compressors() {
 const Backend& backend() {
   static const Backend reference = with_methods({
       .name = "reference",
-      .hooks = with_codecs({
-          {"allreduce", factory<AllReduce>()},
-          {"fp16", behind_cast(cast, DType::float16, factory<AllReduce>())},
-          {"bf16", behind_cast(cast, DType::bfloat16, factory<AllReduce>())},
-          {"powersgd", factory<PowerSgd>(Grouping::per_parameter)},
-          {"batched-powersgd", factory<PowerSgd>(Grouping::whole_bucket)},
-          {"torch-powersgd", factory<TorchPowerSgd>()},
-      }),
+      .hooks =
+          {
+              {"allreduce", factory<AllReduce>()},
+              {"fp16", behind_cast(cast, DType::float16, factory<AllReduce>())},
+              {"bf16", behind_cast(cast, DType::bfloat16, factory<AllReduce>())},
+              {"powersgd", factory<PowerSgd>(Grouping::per_parameter)},
+              {"batched-powersgd", factory<PowerSgd>(Grouping::whole_bucket)},
+              {"torch-powersgd", factory<TorchPowerSgd>()},
+          },
       .cast = cast,
       .connect = connect_host,
       .compose = compose<HostArithmetic>,

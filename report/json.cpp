@@ -96,7 +96,7 @@ Json finding_json(const Finding& finding, Schedule schedule) {
               {"checked", finding.tally.checked},
               {"inconclusive", finding.tally.inconclusive}};
   if (!finding.tally.warning.empty()) {
-    object["warning"] = finding.tally.warning;
+    object["warning"] = finding.warning();
   }
   if (finding.failure) {
     object["failure"] = failure_json(*finding.property, *finding.failure, schedule);

@@ -52,7 +52,7 @@ void Junit::add(const Finding& finding, Schedule schedule, std::string_view side
   const std::string name =
       fmt::format("{}{}{}", finding.property->name, side.empty() ? "" : " on ", side);
   finding.failure ? add(name, *finding.failure, schedule)
-                  : add(name, finding.verdict(), finding.tally.warning);
+                  : add(name, finding.verdict(), finding.warning());
 }
 
 void Junit::require_pass(Verdict verdict, std::string_view reason) {

@@ -34,7 +34,9 @@ std::string describe_wire(const Profile& profile) {
   std::string text =
       fmt::format("{}{}", profile.is_codec ? "if all-gathered, " : "", fmt::join(parts, ", "));
   const std::optional<int> ranks = break_even_ranks(profile.wire);
-  if (ranks && *ranks > profile.wire.front().ranks) {
+  if (ranks == profile.wire.front().ranks) {
+    text += "; no bytes are saved";
+  } else if (ranks) {
     text += fmt::format("; no saving from {}{} ranks on",
                         ranks > profile.wire.back().ranks ? "about " : "", with_commas(*ranks));
   }
@@ -50,6 +52,18 @@ std::string describe_error(const std::vector<StepMeasures>& steps) {
   };
   return steps.end() - first > 2 ? fmt::format("{}, {}", at(first + 1), at(steps.end() - 1))
                                  : at(first);
+}
+
+/// While it still grows, it says nothing of the momentum's size.
+std::string describe_gain(const Profile& profile) {
+  const std::string text = fmt::format("{:.3g}", profile.gain);
+  if (profile.gain <= 1.25) {
+    return text;
+  }
+  return std::abs(profile.late_gain - profile.gain) < 0.1 * profile.gain
+             ? fmt::format("{}, which behaves like momentum {:.2g}", text,
+                           1 - (1 / profile.late_gain))
+             : text + ", and has not settled";
 }
 
 std::string describe_ranges(const std::vector<SurvivingRange>& ranges) {
@@ -103,7 +117,12 @@ Facts profile_facts(const Profile& profile) {
   }
   facts.emplace_back("error, fresh", describe_error(profile.fresh));
   facts.emplace_back("error, steady", describe_error(profile.steady));
-  facts.emplace_back("gain", fmt::format("{:.3g}", profile.gain));
+  facts.emplace_back("gain", describe_gain(profile));
+  if (profile.zero_entry > 0) {
+    facts.emplace_back(
+        "zeros", fmt::format("an entry whose gradient is always zero gets updates of up to {:.2g}",
+                             profile.zero_entry));
+  }
   if (!profile.ranges.empty()) {
     facts.emplace_back("range", describe_ranges(profile.ranges));
   }

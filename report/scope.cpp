@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace gradrig::report {
 
@@ -20,7 +21,9 @@ std::vector<std::pair<std::string, std::vector<std::string>>> scope_of(
       row->regions.back().aspect <= Aspect::options) {
     return all;
   }
-  for (const auto& [aspect, name, judged] : row->regions) {
+  std::vector<RegionReport> regions = row->regions;
+  std::ranges::stable_sort(regions, {}, &RegionReport::aspect);
+  for (const auto& [aspect, name, judged] : regions) {
     const std::string heading = kHeadings[static_cast<std::size_t>(aspect)];
     if (heading.empty()) {
       continue;
@@ -36,12 +39,26 @@ std::vector<std::pair<std::string, std::vector<std::string>>> scope_of(
   return all;
 }
 
-Facts scope_facts(const CampaignReport& found) {
-  Facts facts;
+std::vector<std::pair<std::string, Facts>> scope_sections(const CampaignReport& found) {
+  constexpr std::size_t kMostLines = 12;
+  Facts judged;
   for (const auto& [heading, names] : scope_of(found)) {
-    facts.emplace_back(heading, fmt::format("{}", fmt::join(names, ", ")));
+    judged.emplace_back(heading, fmt::format("{}", fmt::join(names, ", ")));
   }
-  return facts;
+  Facts lines;
+  for (const std::string& line : found.unreached.lines | std::views::take(kMostLines)) {
+    const std::size_t end = std::min(line.find(": "), line.size());
+    lines.emplace_back(line.substr(0, end), line.substr(std::min(end + 2, line.size())));
+  }
+  if (const std::size_t all = found.unreached.lines.size(); all > kMostLines) {
+    lines.emplace_back("and", fmt::format("{} more, which --json lists", all - kMostLines));
+  }
+  std::vector<std::pair<std::string, Facts>> all{
+      {"Values judged", judged},
+      {"Not for", {found.limits.begin(), found.limits.end()}},
+      {"Lines that never ran", lines}};
+  std::erase_if(all, [](const auto& section) { return section.second.empty(); });
+  return all;
 }
 
 }  // namespace gradrig::report

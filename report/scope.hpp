@@ -9,6 +9,7 @@ namespace gradrig::report {
 /// The regions' names, under headings such as "dtypes". Empty if the search failed.
 std::vector<std::pair<std::string, std::vector<std::string>>> scope_of(const CampaignReport& found);
 
-Facts scope_facts(const CampaignReport& found);
+/// Those, what the subject is not for, and its lines that never ran, each under its heading.
+std::vector<std::pair<std::string, Facts>> scope_sections(const CampaignReport& found);
 
 }  // namespace gradrig::report

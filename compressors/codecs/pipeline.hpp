@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "compressors/codecs/exchanges.hpp"
-#include "compressors/codecs/specs.hpp"
 #include "sim/subject/backend.hpp"
 
 namespace gradrig {
@@ -34,16 +33,6 @@ HookFactory compose(const CodecSpec& spec, const CodecFactory& codec) {
     return std::make_unique<Pipeline>(setup, spec, codec(setup),
                                       std::make_unique<ArithmeticType>(setup));
   };
-}
-
-/// Adds a hook for each codec, which has the name of a built-in design.
-inline void compose_all(ByName<HookFactory>& hooks, const decltype(Backend::compose)& make_hook,
-                        const std::vector<ByName<CodecFactory>>& families) {
-  for (const ByName<CodecFactory>& family : families) {
-    for (const auto& [name, codec] : family) {
-      hooks[name] = make_hook(spec_named(name), codec);
-    }
-  }
 }
 
 }  // namespace gradrig

@@ -1,6 +1,4 @@
 // Faults of a port of DGC to a DDP hook, and one of QSGD.
-#include "reference/codecs/codecs.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <gradrig/eigen.hpp>
@@ -8,8 +6,10 @@
 #include <memory>
 
 #include "compressors/codecs/pipeline.hpp"
+#include "compressors/codecs/shared_options.hpp"
 #include "properties/bugs/entries.hpp"
 #include "reference/codecs/host_arithmetic.hpp"
+#include "reference/method.hpp"
 #include "sim/base/dtypes.hpp"
 
 namespace gradrig::bugs {
@@ -18,14 +18,14 @@ namespace {
 using reference::HostArithmetic;
 
 std::unique_ptr<Codec> dgc_codec(const HookSetup& setup) {
-  return reference::sparse_codecs().at("dgc")(setup);
+  return reference::method_named("dgc").codec(setup);
 }
 
 /// DGC with another exchange. Each rank has its own `ExchangeType`.
 template <typename ExchangeType>
 HookFactory with_exchange(const HookFactory& /*sound*/) {
   return [](const HookSetup& setup) {
-    return std::make_unique<Pipeline>(setup, spec_named("dgc"), dgc_codec(setup),
+    return std::make_unique<Pipeline>(setup, *reference::method_named("dgc").spec, dgc_codec(setup),
                                       std::make_unique<HostArithmetic>(setup), ExchangeType());
   };
 }
@@ -152,7 +152,7 @@ class IndicesAsValues final : public Misreads {
 class LevelsInInt8 final : public Misreads {
  public:
   explicit LevelsInInt8(const HookSetup& setup)
-      : Misreads(reference::quantiser_codecs().at("qsgd")(setup)),
+      : Misreads(reference::method_named("qsgd").codec(setup)),
         levels_(setup.options.integer("levels")) {}
 
  private:
@@ -233,7 +233,7 @@ std::vector<Bug> codec_bugs() {
        .options = {},
        .plant =
            [](const HookFactory& /*sound*/) {
-             return compose<NeverDivides>(spec_named("dgc"), dgc_codec);
+             return compose<NeverDivides>(*reference::method_named("dgc").spec, dgc_codec);
            },
        .scenario = twins()},
       {.name = "dgc-memory-unused",
@@ -258,7 +258,8 @@ std::vector<Bug> codec_bugs() {
        .options = {},
        .plant =
            [](const HookFactory& /*sound*/) {
-             return compose<HostArithmetic>(spec_named("dgc"), make_codec<IndicesAsValues>);
+             return compose<HostArithmetic>(*reference::method_named("dgc").spec,
+                                            make_codec<IndicesAsValues>);
            },
        .scenario = scenario_of({{"a", {64, 64}, DType::float16}}, 3)},
       {.name = "dgc-shared-sizes",
@@ -294,7 +295,8 @@ std::vector<Bug> codec_bugs() {
        .options = {{"levels", "128"}},
        .plant =
            [](const HookFactory& /*sound*/) {
-             return compose<HostArithmetic>(spec_named("qsgd"), make_codec<LevelsInInt8>);
+             return compose<HostArithmetic>(*reference::method_named("qsgd").spec,
+                                            make_codec<LevelsInInt8>);
            },
        .scenario = one_hot()},
   };

@@ -3,7 +3,7 @@
 #include <gradrig/subject.hpp>
 
 #include "sim/scenario/scenario.hpp"
-#include "sim/subject/expecting_subject.hpp"
+#include "sim/subject/adjusted_subject.hpp"
 
 namespace gradrig {
 
@@ -17,6 +17,8 @@ struct Case {
   /// An interpreter is slow, so most of its cases run on stand-ins, and without the slower checks.
   bool stand_in = false;
   bool brief = false;
+  bool must_recover = false;  ///< From an overflow, since the user's job has float16.
+  int skipped_steps = 0;      ///< As in RunOptions, if it needs more than the warm-up's.
 
   /// The hook with those options, as `--hook` takes it.
   [[nodiscard]] std::string full_hook() const {
@@ -32,7 +34,11 @@ struct Case {
   [[nodiscard]] std::shared_ptr<const Subject> subject(const Subject& base) const {
     auto chosen = options.empty() ? std::shared_ptr<const Subject>(std::shared_ptr<void>(), &base)
                                   : base.with_options(full_hook());
-    return apparent ? std::make_shared<ExpectingSubject>(chosen, *apparent) : chosen;
+    Expectations more = apparent.value_or(Expectations());
+    more.recovers = must_recover;
+    return apparent || must_recover || skipped_steps > 0
+               ? std::make_shared<AdjustedSubject>(chosen, more, skipped_steps)
+               : chosen;
   }
 };
 

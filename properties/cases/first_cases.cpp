@@ -22,7 +22,7 @@ std::vector<Scenario> pairs_of_events(int first, const ScenarioOverrides& overri
   std::vector<Scenario> all;
   std::vector<const EventType*> types;
   for (const EventType& type : event_types()) {
-    if (!overrides.skipped_events.contains(type.name)) {
+    if (!overrides.skipped_events.contains(type.name) && !type.needs_model) {
       types.push_back(&type);
     }
   }
@@ -156,7 +156,7 @@ std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& o
   const auto add = [&](const Scenario& scenario) { all.push_back({scenario, subject.name()}); };
 
   const std::vector<Scenario> pairs = pairs_of_events(first, overrides);
-  const auto neighbours = std::ssize(event_types()) - 1;
+  const auto neighbours = std::ranges::count(event_types(), false, &EventType::needs_model) - 1;
   if (const int whole = whole_warm_up(plain, subject); whole > kLongestShortWarmUp) {
     std::ranges::for_each(past_long_warm_up(whole), add);
   }
@@ -169,6 +169,18 @@ std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& o
     add(*least);
   }
   std::ranges::for_each(extremes(subject, first), add);
+  // What real models have at every step.
+  for (const Event& event :
+       {Event{"unused", {kEvery, 0, 0}}, Event{.kind = "frozen", .value = 1}}) {
+    if (subject.capabilities().speed == Capabilities::Speed::interpreted &&
+        !overrides.skipped_events.contains(event.kind)) {
+      add({.model = small_model(),
+           .ranks = 2,
+           .iterations = first + 3,
+           .ddp = {.find_unused_parameters = event.kind == "unused"},
+           .events = {event}});
+    }
+  }
   std::ranges::for_each(pairs | std::views::take(neighbours), add);
   for (const std::int64_t size : boundary_sizes(subject) | std::views::take(6)) {
     add({model_of({{size - 1}, {size}, {1, size}, {size + 1}}),

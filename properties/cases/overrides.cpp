@@ -18,7 +18,7 @@ ScenarioOverrides ScenarioOverrides::seeded() const {
 ScenarioOverrides ScenarioOverrides::for_laws() const {
   ScenarioOverrides without = seeded();
   without.model.reset();
-  without.events.clear();
+  std::erase_if(without.events, [](const Event& event) { return !type_of(event).needs_model; });
   without.pattern.reset();
   without.steady = true;
   return without;
@@ -75,6 +75,12 @@ int ScenarioOverrides::no_sync() const { return Scenario{.model = {}, .events = 
 
 bool ScenarioOverrides::asks_for(std::string_view event_kind) const {
   return std::ranges::count(events, event_kind, &Event::kind) > 0;
+}
+
+bool ScenarioOverrides::has_float16() const {
+  return dtype ? dtype == DType::float16
+               : model &&
+                     std::ranges::count(model->parameters, DType::float16, &Parameter::dtype) > 0;
 }
 
 Model ScenarioOverrides::model_for(Model usual) const {

@@ -45,6 +45,7 @@ struct ScenarioOverrides {
   /// What the overrides alone say of no_sync.
   [[nodiscard]] int no_sync() const;
   [[nodiscard]] bool asks_for(std::string_view event_kind) const;
+  [[nodiscard]] bool has_float16() const;
   /// Only what they say of the model.
   [[nodiscard]] Model model_for(Model usual) const;
   [[nodiscard]] bool hold_in(const Scenario& scenario) const;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "properties/cases/first_cases.hpp"
 #include "properties/cases/generators.hpp"
@@ -18,8 +19,11 @@ constexpr std::int64_t kMostVariedCases = 300;
 
 /// Each is one short of a multiple of 1,024, so blocks of any usual length leave a long remainder.
 constexpr std::array<std::int64_t, 3> kRegionSizes{(1 << 13) - 1, (1 << 17) - 1, (1 << 20) + 1023};
+constexpr std::int64_t kMostRows = 64;
 /// Four nodes of eight.
 constexpr int kRegionRanks = 32;
+/// Each rank of a Python subject is a thread.
+constexpr int kMostRegionRanks = 257;
 /// A shorter search has only the first size, and half of the ranks.
 constexpr std::int64_t kCasesForAllRegions = 100;
 constexpr int kFewestLateSteps = 64;
@@ -103,15 +107,17 @@ std::vector<Region> shape_regions(const SearchPlan& plan) {
 
 /// Many methods treat vectors and matrices apart. Their algebra on a very large or square matrix
 /// would take a CPU too long.
-Region size_region(const SearchPlan& plan, std::int64_t size, std::int64_t least) {
-  constexpr std::int64_t kMostRows = 64;
+Region size_region(const SearchPlan& plan, std::int64_t size, std::int64_t least,
+                   std::int64_t matrix_size) {
   const auto rows = std::min(static_cast<std::int64_t>(std::sqrt(size)), kMostRows);
-  Scenario scenario = size <= kRegionSizes[1] ? job_on(plan, {{size}, {rows, size / rows}})
-                                              : job_on(plan, {{size}});
+  Scenario scenario =
+      matrix_size > 0 ? job_on(plan, {{size}, {rows, matrix_size / rows}}) : job_on(plan, {{size}});
   scenario.ranks = scenario.ranks == 3 && !plan.overrides.ranks ? 2 : scenario.ranks;
   Region region = region_of(plan, Aspect::size,
                             counted(scenario.model.parameters.front().size(), "element"), scenario);
-  region.at = [plan, least](std::int64_t other) { return size_region(plan, other, least); };
+  region.at = [=](std::int64_t other) {
+    return size_region(plan, other, least, std::min(other, matrix_size));
+  };
   region.least = least;
   region.extent = size;
   return region;
@@ -122,7 +128,8 @@ std::vector<Region> size_regions(const SearchPlan& plan) {
   std::int64_t least = plan.plain.front().model.parameters.front().size();
   for (const std::int64_t size : kRegionSizes) {
     if (!plan.overrides.model && size * plan.plain.back().ranks <= 4 * kMostRegionElements) {
-      all.push_back(size_region(plan, size, std::exchange(least, size)));
+      all.push_back(
+          size_region(plan, size, std::exchange(least, size), size <= kRegionSizes[1] ? size : 0));
     }
     if (plan.cases < kCasesForAllRegions) {
       break;
@@ -138,6 +145,16 @@ Region ranks_region(const SearchPlan& plan, std::int64_t ranks) {
   region.at = [plan](std::int64_t other) { return ranks_region(plan, other); };
   region.least = plan.plain.back().ranks;
   region.extent = ranks;
+  return region;
+}
+
+/// Its step counters are moved on to just before that step.
+Region steps_region(const SearchPlan& plan, std::int64_t steps) {
+  constexpr int kRealSteps = 6;
+  Scenario scenario = job_on(plan, {plain_matrix(plan)});
+  scenario.iterations = std::max(scenario.iterations, 2 * kRealSteps);
+  Region region = region_of(plan, Aspect::steps, counted(steps, "step"), scenario);
+  region.value.skipped_steps = std::max(static_cast<int>(steps) - kRealSteps, 0);
   return region;
 }
 
@@ -158,8 +175,11 @@ std::vector<Region> event_regions(const SearchPlan& plan) {
     scenario.iterations += 2;
     scenario.ddp.find_unused_parameters |= !is_valid(scenario);
     // A textbook method never recovers from an overflow, and `overflow` says whether this one must.
-    const bool overflows = scenario.has("inf") || scenario.has("nan") || scenario.has("overflow");
-    if (!overflows && !plan.overrides.skipped_events.contains(type.name) && is_valid(scenario)) {
+    // In 16 bits, a small step is lost against the weights.
+    const bool rounds_away =
+        type.name == "weights" && traits(scenario.model.parameters.front().dtype).bytes == 2;
+    if (!type.overflows && !rounds_away && !plan.overrides.skipped_events.contains(type.name) &&
+        is_valid(scenario)) {
       all.push_back(region_of(plan, Aspect::event, type.name, scenario));
     }
   }
@@ -213,6 +233,23 @@ std::vector<Region> plain_regions(const SearchPlan& plan) {
     all.push_back({Aspect::options, "", std::move(value)});
   }
   return all;
+}
+
+std::optional<Region> region_past(const SearchPlan& plan, const Threshold& threshold) {
+  const std::int64_t value = threshold.value;
+  switch (threshold.quantity) {
+    case Threshold::Quantity::elements:
+      if (value > 8 * kMostRegionElements / plan.plain.back().ranks) {
+        return std::nullopt;
+      }
+      return size_region(plan, value, value - 1,
+                         value <= 2 * kMostRegionElements ? value + kMostRows : 0);
+    case Threshold::Quantity::ranks:
+      return value <= kMostRegionRanks ? std::optional(ranks_region(plan, value)) : std::nullopt;
+    default:
+      return value <= std::numeric_limits<int>::max() ? std::optional(steps_region(plan, value))
+                                                      : std::nullopt;
+  }
 }
 
 std::vector<Region> black_box_regions(const SearchPlan& plan) {

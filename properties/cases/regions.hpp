@@ -44,7 +44,10 @@ inline constexpr std::int64_t kLargeSide = 272;
 /// The plain jobs, and for C++ also one with other options, dtype and ranks for every 1,000 cases.
 std::vector<Region> plain_regions(const SearchPlan& plan);
 
-/// Those, unless the subject has a contract, which says more.
+/// Empty if that would take too long, or too much memory.
+std::optional<Region> region_past(const SearchPlan& plan, const Threshold& threshold);
+
+/// The plain regions, unless the subject has a contract, which says more.
 std::vector<Region> black_box_regions(const SearchPlan& plan);
 
 /// The plain regions, and for a black box the regions of these aspects, within what the user has

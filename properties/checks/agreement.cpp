@@ -133,6 +133,13 @@ Checker begin_agreement(const RunContext& context) {
   };
 }
 
+/// No generated case is as large.
+std::vector<Region> agreement_regions(const SearchPlan& plan) {
+  std::vector<Region> all = regions_of(plan, {Aspect::size});
+  return all.empty() || all.back().aspect != Aspect::size ? std::vector<Region>()
+                                                          : std::vector{all.back()};
+}
+
 }  // namespace
 
 void register_agreement(std::vector<Property>& all) {
@@ -142,6 +149,7 @@ void register_agreement(std::vector<Property>& all) {
                      "The replicas will drift apart. Build the result only from what every rank "
                      "received, and never from values or random numbers that only this rank has.",
                  .begin = begin_agreement,
+                 .regions = agreement_regions,
                  .canaries = {Canary::one_bit},
                  .position = 30});
 }

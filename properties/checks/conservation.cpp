@@ -168,6 +168,7 @@ void check_conservation(const Transition& transition, Tally& tally) {
   if (transition.step.loss_scale_change != 1 && !transition.rescaled &&
       std::ranges::any_of(transition.before.front().residuals, holds_some)) {
     tally.warning = kOldLossScale;
+    tally.limit = kLossScaling;
   }
 }
 

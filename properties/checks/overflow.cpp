@@ -69,6 +69,7 @@ Checker begin_overflow(const RunContext& context) {
         throw;
       }
       // Textbook compressors have these faults.
+      tally.limit = kLossScaling;
       tally.warning = violation.what();
       for (const std::string& line : violation.details) {
         tally.warning += "; " + line;

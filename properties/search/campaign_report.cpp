@@ -30,7 +30,7 @@ void CampaignReport::add_case(const RunSummary& run, const std::vector<bool>& po
 
 Verdict PropertyReport::verdict() const {
   if (counterexample) {
-    return Verdict::fail;
+    return counterexample->comes_back ? Verdict::fail : Verdict::inconclusive;
   }
   return too_often_inconclusive() || !canaries.doubt.empty() ? Verdict::inconclusive
                                                              : Finding{property, tally}.verdict();
@@ -77,12 +77,17 @@ std::vector<const PropertyReport*> CampaignReport::failures() const {
 std::optional<double> CampaignReport::sensitivity() const {
   std::optional<double> best;
   for (const PropertyReport& row : properties) {
-    if ((compressed == 0 || row.canaries.sensitivity_is_of_compressed) &&
-        row.canaries.sensitivity.value_or(1) < best.value_or(1)) {
+    // An apparent promise holds only in small cases.
+    const bool counts =
+        !row.is_undeclared && (compressed == 0 || row.canaries.sensitivity_is_of_compressed);
+    if (counts && row.canaries.sensitivity.value_or(1) < best.value_or(1)) {
       best = row.canaries.sensitivity;
     }
+    if (row.tally.sensitivity > 0 && row.tally.sensitivity < best.value_or(1)) {
+      best = row.tally.sensitivity;
+    }
   }
-  return best;
+  return verdict() == Verdict::pass ? best : std::nullopt;
 }
 
 bool CampaignReport::rejected(Canary canary) const {

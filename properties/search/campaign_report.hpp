@@ -23,6 +23,7 @@ struct PropertyReport {
   std::optional<Counterexample> counterexample{};
   CanaryReport canaries{};
   std::vector<RegionReport> regions{};
+  bool is_undeclared = false;  ///< It was checked only where a promise is apparent.
 
   void add(const Finding& finding);
   /// In more than a fifth of the cases.
@@ -39,8 +40,11 @@ struct CampaignReport {
   std::int64_t compressed_iterations = 0;
   std::int64_t inconclusive = 0;  ///< Cases that were so for some property.
   std::int64_t refused = 0;       ///< Not among the cases: each was replaced by another.
-  /// Their reasons, by wording(), with the first of each.
-  std::map<std::string, std::string> refusals{};
+  /// Those that the subject's own code refused, for no feature of the job.
+  std::int64_t refused_without_cause = 0;
+  std::vector<std::string> refusals{};  ///< A black box's reasons, each once.
+  ByName<std::string> limits{};         ///< What it is not for, such as "loss scaling", and why.
+  UnreachedCode unreached{};
   std::set<std::string> notes{};
   std::vector<std::int64_t> met{};  ///< Cases for each of coverage_points().
   std::set<std::string> idle_reasons{};
@@ -62,8 +66,8 @@ struct CampaignReport {
   void add_case(const RunSummary& run, const std::vector<bool>& points);
   /// The failed properties, the most telling first.
   [[nodiscard]] std::vector<const PropertyReport*> failures() const;
-  /// The smallest relative error that some property rejected, on compressed steps if there were
-  /// any.
+  /// The smallest relative error that some property would have rejected in every region, on
+  /// compressed steps if there were any. Only a pass has one.
   [[nodiscard]] std::optional<double> sensitivity() const;
   /// Whether some property rejected the canary, likewise.
   [[nodiscard]] bool rejected(Canary canary) const;

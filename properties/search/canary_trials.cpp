@@ -40,7 +40,6 @@ class Trials {
   /// Returns whether some case gave it something to corrupt.
   bool try_canary(Canary canary, const std::vector<AcceptedCase>& cases) {
     bool applied = false;
-    int measured = 0;
     // Compressed steps come first. A property such as exactness judges only the others.
     for (const bool only_compressed : {true, false}) {
       for (const AcceptedCase& accepted : cases) {
@@ -55,19 +54,35 @@ class Trials {
         if (only_compressed) {
           report.rejected_compressed.insert(canary);
         }
-        if (canary != Canary::scaled) {
-          return true;
-        }
-        measure_sensitivity(accepted, corruption, *iteration);
-        if (++measured == (runner_.interpreted() ? 1 : 3)) {
-          break;
-        }
-      }
-      if (measured > 0) {
-        break;
+        return true;
       }
     }
     return applied;
+  }
+
+  /// In the coarsest dtype in which half the size is rejected.
+  void measure_sensitivity(std::vector<AcceptedCase> cases) {
+    const auto roundoff = [](const AcceptedCase& accepted) {
+      double finest = 1;
+      for (const Parameter& parameter : accepted.value.scenario.model.parameters) {
+        finest = std::min(finest, traits(parameter.dtype).roundoff);
+      }
+      return finest;
+    };
+    std::ranges::stable_sort(cases, std::greater(), roundoff);
+    const bool only_compressed = report.rejected_compressed.contains(Canary::scaled);
+    int left = runner_.interpreted() ? 1 : 3;
+    for (auto one = cases.begin(); one != cases.end() && left > 0; ++one) {
+      if (report.sensitivity && roundoff(*one) < roundoff(one[-1])) {
+        break;
+      }
+      Corruption corruption{.canary = Canary::scaled, .only_compressed = only_compressed};
+      if (const std::optional<int> iteration =
+              only_compressed && !one->compressed ? std::nullopt : rejects(*one, corruption)) {
+        bisect(*one, corruption, *iteration);
+        --left;
+      }
+    }
   }
 
   CanaryReport report;
@@ -89,7 +104,7 @@ class Trials {
     return failure && corruption.applied ? std::optional(failure->iteration) : std::nullopt;
   }
 
-  void measure_sensitivity(const AcceptedCase& accepted, Corruption corruption, int iteration) {
+  void bisect(const AcceptedCase& accepted, Corruption corruption, int iteration) {
     // An error that is accepted costs the whole run, so later steps are left out.
     AcceptedCase shorter{accepted.value};
     shorter.value.scenario.iterations = iteration + 1;
@@ -155,6 +170,9 @@ CanaryReport try_canaries(const Property& property, std::vector<AcceptedCase> ca
                                         describe(canary), wide_bound_in(cases));
       break;
     }
+  }
+  if (trials.report.rejected.contains(Canary::scaled)) {
+    trials.measure_sensitivity(std::move(cases));
   }
   return std::move(trials.report);
 }

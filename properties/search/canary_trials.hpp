@@ -15,7 +15,8 @@ struct AcceptedCase {
 /// What a property made of its canaries.
 struct CanaryReport {
   std::string doubt{};  ///< Why its pass shows nothing. Empty if it rejected them all.
-  std::optional<double> sensitivity{};  ///< The smallest relative error that it rejected.
+  std::optional<double>
+      sensitivity{};  ///< The smallest relative error rejected, in its coarsest dtype.
   /// Those that it rejected where only compressed buckets were corrupted, and wherever.
   std::set<Canary> rejected_compressed{};
   std::set<Canary> rejected{};

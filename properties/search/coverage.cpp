@@ -82,8 +82,10 @@ std::vector<CoveragePoint> make_coverage_points() {
       {"rebuild-splits", rebuild<splits>},
   };
   for (const EventType& type : event_types()) {
-    all.push_back(
-        {type.coverage_name, [&type](S scenario, R run) { return meets(type, scenario, run); }});
+    if (!type.needs_model) {
+      all.push_back(
+          {type.coverage_name, [&type](S scenario, R run) { return meets(type, scenario, run); }});
+    }
   }
   all.insert(
       all.end(),

@@ -6,7 +6,9 @@
 
 #include <cctype>
 
+#include "properties/cases/experiments.hpp"
 #include "properties/cases/generators.hpp"
+#include "properties/faults.hpp"
 #include "sim/base/parallel.hpp"
 #include "sim/scenario/bucketing.hpp"
 #include "sim/scenario/event_type.hpp"
@@ -19,87 +21,42 @@ constexpr int kMostHangs = 5;
 /// For each failure of a Python hook: some 5 seconds on one core.
 constexpr std::int64_t kMostShrinkingWork = 20'000;
 
-/// A scenario with one feature taken away.
-struct Experiment {
-  std::string feature;
-  std::string hint;
-  Scenario scenario;
-};
-
 bool has_several_buckets(const RunSummary& run) {
   return std::ranges::any_of(run.iterations, [](const IterationSummary& iteration) {
     return iteration.layout->size() > 1;
   });
 }
 
-std::vector<Experiment> experiments_on(const Counterexample& found, const CaseRunner& runner) {
+std::vector<Experiment> experiments_for(const Counterexample& found, const CaseRunner& runner) {
   const Scenario& original = found.smallest.scenario;
-  std::vector<Experiment> all;
-  const auto add = [&](std::string feature, std::string hint,
-                       const std::function<void(Scenario&)>& remove) {
-    Scenario scenario = original;
-    remove(scenario);
-    if (scenario != original && is_valid(scenario)) {
-      all.push_back({std::move(feature), std::move(hint), std::move(scenario)});
-    }
-  };
-  for (const EventType& type : event_types()) {
-    add("the event " + quote(type.name), type.hint, [&](Scenario& scenario) {
-      std::erase_if(scenario.events, [&](const Event& event) { return event.kind == type.name; });
-    });
-  }
+  std::vector<Experiment> of_buckets;
   // Taking the rebuild away also changes the first buckets, so it may mend a case that has none.
   if (found.run.steps > iterations_before_rebuild(original.ddp).value_or(kMaxIterations)) {
-    add("the rebuild",
-        "Some state is kept by bucket or by position, and DDP moves parameters between those. Keep "
-        "it by parameter.",
-        [](Scenario& scenario) {
-          scenario.ddp.static_graph = false;
-          scenario.ddp.find_unused_parameters = true;
-        });
+    of_buckets.push_back({"the rebuild", original,
+                          "Some state is kept by bucket or by position, and DDP moves parameters "
+                          "between those. Keep "
+                          "it by parameter."});
+    of_buckets.back().scenario.ddp.static_graph = false;
+    of_buckets.back().scenario.ddp.find_unused_parameters = true;
   }
-  const auto order = [](Scenario& scenario) { scenario.schedule = Schedule::ordered; };
   // In Python, the schedule also chooses between gloo's and NCCL's forms of a collective.
   if (!runner.interpreted() || has_several_buckets(found.run)) {
-    add("overlapping buckets",
-        "Two buckets in flight share a variable or a buffer, or interleave their collectives.",
-        order);
+    of_buckets.push_back(
+        {"overlapping buckets", original,
+         "Two buckets in flight share a variable or a buffer, or interleave their collectives."});
   } else {
-    add("gloo's schedule",
-        "On gloo a callback runs later than on NCCL, and a gather's future holds a tensor for each "
-        "rank. If the hook is only for NCCL, give --schedule ordered.",
-        order);
+    of_buckets.push_back({"gloo's schedule", original,
+                          "On gloo a callback runs later than on NCCL, and a gather's future holds "
+                          "a tensor for each "
+                          "rank. If the hook is only for NCCL, give --schedule ordered."});
   }
-  const Parameter& longest =
-      *std::ranges::max_element(original.model.parameters, {}, &Parameter::size);
-  add("a tensor of " + counted(longest.size(), "element"),
-      "Look for an index or a count in a narrow type, and at what happens at a limit on sizes.",
-      [](Scenario& scenario) {
-        // A trace has no gradients for other shapes.
-        for (Parameter& parameter : scenario.model.parameters) {
-          if (parameter.size() > 255 && !scenario.trace) {
-            parameter.shape = Shape(parameter.shape.size(), 3);
-          }
-        }
-      });
-  for (const DType dtype : {DType::float16, DType::bfloat16, DType::float64}) {
-    add(std::string(name_of(dtype)),
-        fmt::format("Look for code that takes the bucket to be float32, or for a value that {} "
-                    "cannot hold.",
-                    name_of(dtype)),
-        [&](Scenario& scenario) {
-          for (Parameter& parameter : scenario.model.parameters) {
-            parameter.dtype = parameter.dtype == dtype ? DType::float32 : parameter.dtype;
-          }
-        });
-  }
-  add(fmt::format("the pattern '{}'", name_of(original.pattern)), "",
-      [](Scenario& scenario) { scenario.pattern = Pattern::normal; });
-  add("a second rank", "", [](Scenario& scenario) {
-    scenario.ranks = 1;
-    for (Event& event : scenario.events) {
-      event.where.rank = std::min(event.where.rank, 0);
-    }
+  of_buckets.back().scenario.schedule = Schedule::ordered;
+
+  std::vector<Experiment> all = experiments_on(original);
+  all.insert(std::ranges::find(all, "", &Experiment::event), of_buckets.begin(), of_buckets.end());
+  all.push_back({"a second rank", with_ranks(original, 1)});
+  std::erase_if(all, [&](const Experiment& one) {
+    return one.scenario == original || !is_valid(one.scenario);
   });
   return all;
 }
@@ -203,7 +160,7 @@ void find_boundary(Counterexample& found, Region wrong, const Property& property
       right = examination && !examination->failed() ? middle.name : right;
     }
   }
-  if (wrong.aspect == Aspect::steps) {
+  if (wrong.aspect == Aspect::steps && found.smallest.skipped_steps == 0) {
     found.smallest.scenario.iterations = found.failure.iteration + 1;
     wrong.name = counted(found.smallest.scenario.iterations, "step");
   }
@@ -212,30 +169,57 @@ void find_boundary(Counterexample& found, Region wrong, const Property& property
       wrong.aspect == Aspect::event ? "the event " + quote(wrong.name) : wrong.name, right));
 }
 
+/// A failure that comes only now and then gets a few chances, and may come in another form.
+bool comes_back(const Counterexample& found, const Property& property, CaseRunner& runner) {
+  constexpr int kChances = 4;
+  for (int run = 0; run < kChances; ++run) {
+    const std::optional<Examination> examination = examined(found.smallest, property, runner);
+    if (runner.interrupted() ||
+        (examination && (examination->failed() || examination->run.fault))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Gossip breaks `agreement`, and a sum breaks `gain`, by design. A claim that fails is no design.
+bool may_be_meant(const Counterexample& found, const Property& property, const CaseRunner& runner) {
+  const std::string& code = found.failure.violation.code;
+  return !runner.capabilities.has_contract && !is_code_of_fault(code) && found.hint.empty() &&
+         ((!property.takes_generated_cases && property.name != "single-device") ||
+          code == "weights-differ" || code == "reseeded" ||
+          (found.smallest.apparent && code == "residual-lost"));
+}
+
 void shrink_and_explain(Counterexample& found, const Property& property,
                         const ScenarioOverrides& overrides, CaseRunner& runner) {
   // A law needs its own model, and feeds its own gradients.
   if (const std::optional<Region> region = std::exchange(found.region, std::nullopt);
       region && !property.takes_generated_cases) {
-    return find_boundary(found, *region, property, runner);
-  }
-  if (!shrink_and_confirm(found, property, overrides, runner)) {
-    if (!runner.interrupted()) {
-      found.failure.violation.details.emplace_back(
-          "the same case did not fail this way when it ran again: something in the hook is not "
-          "deterministic");
+    find_boundary(found, *region, property, runner);
+  } else if (shrink_and_confirm(found, property, overrides, runner)) {
+    for (const Experiment& experiment : experiments_for(found, runner)) {
+      Case value = found.smallest;
+      value.scenario = experiment.scenario;
+      const std::optional<Examination> examination =
+          runner.hangs() > 0 ? std::nullopt : examined(value, property, runner);
+      if (examination && !examination->failed() && !runner.interrupted()) {
+        found.needs.push_back(experiment.feature);
+        found.hint += (found.hint.empty() || experiment.hint.empty() ? "" : " ") + experiment.hint;
+        if (!experiment.event.empty() && !experiment.is_of_values &&
+            !overrides.asks_for(experiment.event)) {
+          found.flag = "--skip-event " + experiment.event;
+        }
+      }
     }
-    return;
+  } else if (!runner.interrupted()) {
+    found.comes_back = comes_back(found, property, runner);
+    found.failure.violation.details.emplace_back(
+        "the same case did not fail this way when it ran again: something in the hook is not "
+        "deterministic");
   }
-  for (const auto& [feature, hint, scenario] : experiments_on(found, runner)) {
-    Case value = found.smallest;
-    value.scenario = scenario;
-    const std::optional<Examination> examination =
-        runner.hangs() > 0 ? std::nullopt : examined(value, property, runner);
-    if (examination && !examination->failed() && !runner.interrupted()) {
-      found.needs.push_back(feature);
-      found.hint += (found.hint.empty() || hint.empty() ? "" : " ") + hint;
-    }
+  if (may_be_meant(found, property, runner)) {
+    found.flag = "--skip " + property.name;
   }
 }
 

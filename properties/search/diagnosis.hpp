@@ -20,6 +20,8 @@ struct Counterexample {
   /// A more telling property, which fails on this case too.
   const Property* same_cause_as = nullptr;
   std::optional<Region> region{};  ///< If it was found in one, until diagnose() has seen it.
+  std::string flag{};  ///< What leaves it out, if a method or a job may well be so by design.
+  bool comes_back = true;
 };
 
 /// Shrinks each case, tries it without each of its features, and groups the failures that have one

@@ -33,6 +33,7 @@ class Drain {
     const Step& step = transition.step;
     if (healthy_ && step.loss_scale_change != 1 && !residual_name().empty()) {
       tally.warning = fmt::format("{}; it is in {}", kOldLossScale, residual_name());
+      tally.limit = kLossScaling;
     }
     healthy_ = healthy_ && add(transition) != Balance::Flow::unknown;
     idle_ = idle_ && !compresses(step);

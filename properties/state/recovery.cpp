@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "properties/non_finite.hpp"
+#include "sim/scenario/event_type.hpp"
 #include "sim/scenario/gradients.hpp"
 
 namespace gradrig {
@@ -29,8 +30,7 @@ double largest_finite(const Tensor& tensor) {
 
 /// Whether any overflow in it is of the user's own gradients.
 bool is_as_recorded(const Scenario& scenario) {
-  return scenario.trace && !scenario.has("inf") && !scenario.has("nan") &&
-         !scenario.has("overflow");
+  return scenario.trace && !has_overflow_event(scenario);
 }
 
 /// The name of a tensor in the rank's state.
@@ -45,7 +45,8 @@ std::optional<std::string> first_non_finite(const RankRecord& rank) {
 
 class Recovery {
  public:
-  explicit Recovery(const RunContext& context) : context_(context) {}
+  Recovery(const RunContext& context, bool must_end_overflows)
+      : context_(context), must_end_overflows_(must_end_overflows) {}
 
   void operator()(const Transition& transition, Tally& /*tally*/) {
     if (transition.buckets.empty() || has_weights(transition.step)) {
@@ -104,9 +105,7 @@ class Recovery {
       require_ordinary_size(transition);
       const bool overflows = has_overflowed_result(transition);
       const std::optional<std::string> spoiled = spoiled_state(step);
-      // Generated gradients may be too large for any hook, so only a trace must end its overflows.
-      if (overflows ? !is_as_recorded(context_.scenario)
-                    : !spoiled || !has_silent_bucket(transition)) {
+      if (overflows ? !must_end_overflows_ : !spoiled || !has_silent_bucket(transition)) {
         return;
       }
       if (steps == kMostSpoiledSteps) {
@@ -122,20 +121,24 @@ class Recovery {
     });
   }
 
-  [[noreturn]] static void fail(bool overflows, const std::optional<std::string>& spoiled) {
+  [[noreturn]] void fail(bool overflows, const std::optional<std::string>& spoiled) const {
     std::vector<std::string> details{
         fmt::format("gradrig ran {} more steps with ordinary gradients", kMostSpoiledSteps)};
     if (spoiled) {
       details.push_back(*spoiled);
     }
+    const char* never_finite =
+        is_as_recorded(context_.scenario)
+            ? "the trace overflows, and the results never become finite again"
+            : "after one overflow, the results never become finite again";
     throw Violation(
-        overflows ? Symptom("no-recovery",
-                            "the trace overflows, and the results never become finite again")
+        overflows ? Symptom("no-recovery", never_finite)
                   : Symptom("silent-after-overflow", "after an overflow, the results stay zero"),
         {}, {}, details);
   }
 
   RunContext context_;
+  bool must_end_overflows_;
   bool overflowed_ = false;
   double largest_ = 1;  ///< Of the finite gradients. A sign is 1, however small they are.
 };
@@ -152,8 +155,13 @@ std::optional<std::string> spoiled_state(const Step& step) {
 }
 
 Checker begin_recovery(const RunContext& context) {
-  if (is_as_recorded(context.scenario) || context.subject.capabilities().expected.overflow_safe) {
-    return Recovery(context);
+  const Expectations expected = context.subject.capabilities().expected;
+  // Other patterns may be too large for any hook.
+  const bool must_end_overflows =
+      is_as_recorded(context.scenario) ||
+      (expected.recovers && context.scenario.pattern == Pattern::normal);
+  if (must_end_overflows || expected.overflow_safe) {
+    return Recovery(context, must_end_overflows);
   }
   return [](const Transition& /*transition*/, Tally& /*tally*/) {};
 }

@@ -8,7 +8,8 @@ namespace gradrig {
 std::optional<std::string> spoiled_state(const Step& step);
 
 /// Checks that an overflow does not ruin the rest of a black box's training. That is asked of an
-/// overflow in the user's own trace, and of any overflow if the subject claims to be safe.
+/// overflow in the user's own trace, and of any overflow if the job has float16 or the subject
+/// claims to be safe.
 Checker begin_recovery(const RunContext& context);
 
 }  // namespace gradrig

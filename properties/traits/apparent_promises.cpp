@@ -8,6 +8,7 @@
 #include "properties/state/feedback_form.hpp"
 #include "properties/traits/measures.hpp"
 #include "properties/traits/residual_in_sight.hpp"
+#include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
 namespace {
@@ -96,10 +97,11 @@ std::optional<Expectations> ApparentPromises::in(const Scenario& scenario) const
                       scenario.model.size() <= plain_.model.size() &&
                       largest_size(scenario.model) <= largest_size(plain_.model) &&
                       (!uses(scenario, DType::float64) || uses(plain_, DType::float64));
-  // A hook that is told of a new loss scale rightly changes its residual.
+  // A hook that is told of a new loss scale rightly changes its residual, and one may add
+  // weight decay.
   const bool tame = !scenario.trace && scenario.pattern == Pattern::normal &&
-                    scenario.no_sync() == 0 && !scenario.has("inf") && !scenario.has("nan") &&
-                    !scenario.has("overflow") && !scenario.has("loss-scale");
+                    scenario.no_sync() == 0 && !has_overflow_event(scenario) &&
+                    !scenario.has("loss-scale") && !scenario.has("weights");
   return within && tame ? std::optional(seen_) : std::nullopt;
 }
 

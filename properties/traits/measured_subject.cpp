@@ -1,9 +1,9 @@
 #include "properties/traits/measured_subject.hpp"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <cmath>
 
+#include "properties/faults.hpp"
 #include "sim/subject/black_box.hpp"
 
 namespace gradrig {
@@ -16,8 +16,9 @@ constexpr std::int64_t kElementsPerWork = 2000;
 
 class MeasuredRun final : public Run {
  public:
-  MeasuredRun(std::unique_ptr<Run> inner, const ScenarioOverrides& overrides, int weight)
-      : inner_(std::move(inner)), overrides_(overrides), weight_(weight) {}
+  MeasuredRun(std::unique_ptr<Run> inner, const ScenarioOverrides& overrides,
+              const Traits& measured, int weight)
+      : inner_(std::move(inner)), overrides_(overrides), measured_(measured), weight_(weight) {}
 
   Step next(const StepInput& input) override {
     const Scenario& scenario = input.scenario;
@@ -25,27 +26,40 @@ class MeasuredRun final : public Run {
         weight_ * scenario.ranks *
         (std::ssize(scenario.model.parameters) + 1 + (scenario.model.size() / kElementsPerWork));
     Step step = inner_->next(input);
-    if (const std::optional<Fault>& fault = step.fault; fault && gives_up(*fault)) {
-      const std::vector<std::string>& lines = fault->source_lines;
-      throw UnsupportedError(
-          fmt::format("{}{}", fault->message, lines.empty() ? "" : ", at " + lines.back()));
+    if (const std::optional<Fault>& fault = step.fault) {
+      if (is_refusal(*fault, input)) {
+        throw Refusal(with_last_line(*fault));
+      }
+      if (is_not_asked_for(*fault)) {
+        throw UnsupportedError(with_last_line(*fault));
+      }
     }
     return step;
   }
 
  private:
-  /// The subject may not refuse what the user has said that it supports.
-  [[nodiscard]] bool gives_up(const Fault& fault) const {
+  /// After a warm-up, the code that compresses sees the dtype for the first time. The subject may
+  /// not refuse what the user has said that it supports.
+  [[nodiscard]] bool is_refusal(const Fault& fault, const StepInput& input) const {
+    const std::vector<Parameter>& all = input.scenario.model.parameters;
+    const bool is_plain =
+        std::ranges::count(all, DType::float32, &Parameter::dtype) == std::ssize(all);
+    return fault.cause == Fault::Cause::refused && fault.kind == Fault::Kind::exception &&
+           overrides_.supported == SupportedModels() &&
+           (input.iteration == 0 || (input.iteration == measured_.warm_up && !is_plain));
+  }
+
+  [[nodiscard]] bool is_not_asked_for(const Fault& fault) const {
     if (fault.cause == Fault::Cause::not_on_gloo) {
       return overrides_.schedule != Schedule::overlapped;
     }
-    return fault.cause == Fault::Cause::refused &&
-           (fault.kind == Fault::Kind::exception ? overrides_.supported == SupportedModels()
-                                                 : !overrides_.asks_for("sub-group"));
+    return fault.cause == Fault::Cause::refused && fault.kind != Fault::Kind::exception &&
+           !overrides_.asks_for("sub-group");
   }
 
   std::unique_ptr<Run> inner_;
   const ScenarioOverrides& overrides_;
+  const Traits& measured_;
   std::int64_t weight_;
 };
 
@@ -55,9 +69,9 @@ std::unique_ptr<Run> MeasuredSubject::start(const Scenario& scenario,
                                             const RunOptions& options) const {
   RunOptions chosen = options;
   chosen.stand_in = stands_in_;
-  chosen.skipped_steps = measured_.skipped_steps;
+  chosen.skipped_steps = std::max(options.skipped_steps, measured_.skipped_steps);
   return std::make_unique<MeasuredRun>(ForwardingSubject::start(scenario, chosen), overrides_,
-                                       stands_in_ ? 1 : kRealDdpWork);
+                                       measured_, stands_in_ ? 1 : kRealDdpWork);
 }
 
 Guarantees MeasuredSubject::guarantees(const Scenario& scenario, const BucketLayout& bucket,

@@ -5,6 +5,11 @@
 
 namespace gradrig {
 
+/// The subject's own code has raised on purpose, as soon as it saw the case.
+struct Refusal : UnsupportedError {
+  using UnsupportedError::UnsupportedError;
+};
+
 /// A black box as a search needs it: with a known warm-up, and with its refusals thrown.
 class MeasuredSubject final : public ForwardingSubject {
  public:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "sim/base/vectors.hpp"
 #include "sim/collectives/calls.hpp"
@@ -10,10 +9,6 @@
 
 namespace gradrig {
 namespace {
-
-double inner(const std::vector<double>& a, const std::vector<double>& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
 
 /// Rank 0's, or all shards end to end.
 std::vector<double> whole_result(const ParameterStep& parameter) {
@@ -31,7 +26,7 @@ std::vector<double> whole_result(const ParameterStep& parameter) {
 
 std::optional<double> cosine_of(const std::vector<double>& a, const std::vector<double>& b) {
   const double norms = norm(a) * norm(b);
-  return norms > 0 && std::isfinite(norms) ? std::optional(inner(a, b) / norms) : std::nullopt;
+  return norms > 0 && std::isfinite(norms) ? std::optional(dot(a, b) / norms) : std::nullopt;
 }
 
 std::vector<double> mean_gradient(const ParameterStep& parameter) {
@@ -72,7 +67,7 @@ StepMeasures measure_step(const Step& step) {
   }
   measures.error = distance(results, means) / norm(means);
   measures.cosine = cosine_of(results, means).value_or(0);
-  measures.gain = inner(results, means) / inner(means, means);
+  measures.gain = dot(results, means) / dot(means, means);
   measures.compressed = compresses(step);
   return measures;
 }

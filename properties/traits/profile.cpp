@@ -141,6 +141,9 @@ void measure_steady(const Subject& subject, Scenario scenario, Profile& profile)
   for (const StepMeasures& step : profile.steady | std::views::drop(kSteadySteps / 2)) {
     profile.gain += 2 * step.gain / kSteadySteps;
   }
+  for (const StepMeasures& step : profile.steady | std::views::drop(3 * kSteadySteps / 4)) {
+    profile.late_gain += 4 * step.gain / kSteadySteps;
+  }
 }
 
 /// The gradients double at every step, so that what is kept of earlier ones matters little.
@@ -228,16 +231,6 @@ void measure_wire(const Subject& subject, Scenario scenario, Profile& profile) {
   }
 }
 
-/// On the profile's ranks, or on the user's if those are more.
-bool saves_no_bytes(const Profile& profile, int given_ranks) {
-  const auto own = std::ranges::find(profile.wire, profile.ranks, &WireBytes::ranks);
-  if (profile.is_codec || own == profile.wire.end()) {
-    return profile.shows_collectives && !profile.has_local_steps && profile.typical().bytes >= 1;
-  }
-  return break_even_ranks({own, 1}) ||
-         break_even_ranks(profile.wire).value_or(kMaxRanks + 1) <= given_ranks;
-}
-
 void warn_of_growth(Profile& profile) {
   const int halfway = profile.first_step + (kSteadySteps / 2);
   if (!profile.residuals.contains(halfway)) {
@@ -252,27 +245,13 @@ void warn_of_growth(Profile& profile) {
   }
 }
 
-void add_warnings(Profile& profile, const Expectations& expected, bool conserves, int given_ranks) {
+/// Only what sound methods seldom have. The report gives the rest as figures.
+void add_warnings(Profile& profile, const Expectations& expected) {
   const auto warn_if = [&](bool amiss, std::string text) {
     if (amiss) {
       profile.warnings.push_back(std::move(text));
     }
   };
-  // While the gain still grows, it says nothing of the momentum's size.
-  double late_gain = 0;
-  for (const StepMeasures& step : profile.steady | std::views::drop(3 * kSteadySteps / 4)) {
-    late_gain += 4 * step.gain / kSteadySteps;
-  }
-  const bool settled = std::abs(late_gain - profile.gain) < 0.1 * profile.gain;
-  warn_if(saves_no_bytes(profile, given_ranks), "no bytes are saved");
-  warn_if(
-      profile.gain > 1.25,
-      fmt::format("steady gradients come out {:.3g} times as large, {}", profile.gain,
-                  settled ? fmt::format("which behaves like momentum {:.2g}", 1 - (1 / late_gain))
-                          : "and the factor has not settled"));
-  warn_if(profile.gain < 0.8 && !conserves,
-          fmt::format("steady gradients come out at {:.2g} of their size", profile.gain));
-  warn_if(profile.zero_entry > 0, "an entry whose gradient is always zero gets updates");
   warn_if(profile.has_empty_collective,
           "a collective has no elements, which some back ends refuse");
   if (const auto& ranges = profile.ranges; ranges.size() == 2) {
@@ -294,8 +273,7 @@ const StepMeasures& Profile::typical() const {
   return *std::ranges::find(fresh.begin(), fresh.end() - 1, true, &StepMeasures::compressed);
 }
 
-std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverrides& overrides,
-                                  bool conserves) {
+std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverrides& overrides) {
   Profile profile;
   profile.ranks = std::min(overrides.ranks.value_or(2), kManyRanks);
   profile.shows_collectives = subject.capabilities().shows.collectives;
@@ -318,12 +296,8 @@ std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverride
   if (profile.steady.size() < kSteadySteps) {
     return std::nullopt;
   }
-  add_warnings(profile, subject.capabilities().expected, conserves, overrides.ranks.value_or(0));
+  add_warnings(profile, subject.capabilities().expected);
   return profile;
-}
-
-StepMeasures first_fresh_step(const Subject& subject, int ranks) {
-  return run(subject, {law_model(DType::float32), ranks, 1}, 0, fresh_feed).at(0);
 }
 
 }  // namespace gradrig

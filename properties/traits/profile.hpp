@@ -27,8 +27,9 @@ struct Profile {
   std::vector<StepMeasures> steady;  ///< With the same gradients at every step.
   std::vector<StepMeasures> fresh;   ///< With new ones.
   double gain = 0;                   ///< Over the second half of the steady steps.
-  double zero_entry =
-      0;  ///< The largest result of an entry that is always zero, where others are about 1.
+  double late_gain = 0;              ///< Over the last quarter.
+  /// The largest result of an entry that is always zero, where others are about 1.
+  double zero_entry = 0;
   std::vector<WireBytes> wire;  ///< By rising ranks.
   bool is_codec = false;        ///< Then `wire` is what an all-gather of its messages would send.
   std::vector<SurvivingRange> ranges;
@@ -44,12 +45,7 @@ struct Profile {
   [[nodiscard]] const StepMeasures& typical() const;
 };
 
-/// Empty if the subject refuses the case. Throws FaultError if it fails on it. `conserves` says
-/// that what is not sent is known to be kept.
-std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverrides& overrides,
-                                  bool conserves);
-
-/// The first of the fresh steps, in float32.
-StepMeasures first_fresh_step(const Subject& subject, int ranks);
+/// Empty if the subject refuses the case. Throws FaultError if it fails on it.
+std::optional<Profile> profile_of(const Subject& subject, const ScenarioOverrides& overrides);
 
 }  // namespace gradrig

@@ -10,6 +10,7 @@
 #include "properties/cases/first_cases.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/cases/layouts.hpp"
+#include "properties/faults.hpp"
 #include "properties/traits/measured_subject.hpp"
 #include "properties/values/law_run.hpp"
 #include "sim/step/summary.hpp"
@@ -177,6 +178,32 @@ std::optional<FirstRun> skip_warm_up(const Subject& subject, const ScenarioOverr
   return std::nullopt;
 }
 
+/// Much code takes every parameter to have a gradient. It raises at once if one has none, as DDP
+/// does, so no job would go wrong unnoticed.
+void find_unmet_events(const Subject& subject, Scenario scenario, Traits& found) {
+  const Capabilities capabilities = subject.capabilities();
+  scenario.ddp.find_unused_parameters = true;
+  for (const Event& event :
+       {Event{"unused", {kEvery, 0, 0}}, Event{.kind = "frozen", .value = 1}}) {
+    if (capabilities.speed != Capabilities::Speed::interpreted ||
+        capabilities.skipped_events.contains(event.kind) ||
+        (event.kind == "unused" && capabilities.kind.empty())) {
+      continue;
+    }
+    scenario.events = {event};
+    try {
+      const std::optional<Fault> fault = until_compressed(subject, scenario).fault;
+      const auto is_in_pytorch = [](const Activity& one) { return one.text.ends_with(" DDP:0"); };
+      if (fault && ((fault->kind == Fault::Kind::exception && !fault->source_lines.empty()) ||
+                    std::ranges::any_of(fault->activities, is_in_pytorch))) {
+        found.unmet_events[event.kind] = with_last_line(*fault);
+      }
+    } catch (const UnsupportedError& error) {
+      found.unmet_events[event.kind] = error.what();
+    }
+  }
+}
+
 /// A subject may wait for any of its constants.
 int longest_wait(const Subject& subject) {
   std::int64_t longest = kLongestPeriod;
@@ -218,6 +245,11 @@ Traits measure(const Subject& subject, const ScenarioOverrides& overrides) {
     found.compresses = run.compressed;
     // The step at which a warm-up ends may be the very one that fails.
     found.warm_up = run.compressed || run.fault ? run.scenario.iterations - 1 : 0;
+    if (!run.fault) {
+      Scenario scenario = run.scenario;
+      scenario.iterations = found.warm_up + 1;
+      find_unmet_events(MeasuredSubject(subject, overrides, found, true), scenario, found);
+    }
     found.splits_divisor =
         run.compressed &&
         has_room_for_root_of_ranks(MeasuredSubject(subject, overrides, found, true), run.scenario,

@@ -18,6 +18,8 @@ struct Traits {
   SupportedModels supported{};
   std::string narrowed_by{};  ///< The refusal that made `supported` narrower than was declared.
   std::string refusal{};      ///< Set if it refused every run.
+  /// The kinds of event that it plainly was not written for, each with the fault that shows it.
+  ByName<std::string> unmet_events{};
 };
 
 /// Throws InputError if the subject cannot even be set up.

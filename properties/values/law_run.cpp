@@ -2,22 +2,14 @@
 
 #include <cmath>
 #include <gradrig/random.hpp>
-#include <numeric>
 
+#include "properties/cases/experiments.hpp"
 #include "properties/faults.hpp"
 #include "sim/base/vectors.hpp"
 #include "sim/scenario/gradients.hpp"
 #include "sim/step/rounding.hpp"
 
 namespace gradrig {
-namespace {
-
-Scenario with_ranks(Scenario scenario, std::size_t ranks) {
-  scenario.ranks = static_cast<int>(ranks);
-  return scenario;
-}
-
-}  // namespace
 
 ModelValues even_gradients(const Model& model, std::uint64_t seed) {
   ModelValues all;
@@ -50,10 +42,6 @@ ModelValues scaled(ModelValues values, double factor) {
     }
   }
   return values;
-}
-
-double dot(std::span<const double> a, std::span<const double> b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
 double distance_between(const ModelValues& a, const ModelValues& b) {
@@ -95,7 +83,8 @@ bool alike(const std::vector<double>& a, const std::vector<double>& b) {
 LawRun::LawRun(const RunContext& context, std::vector<ModelValues> by_rank)
     : gradients(std::move(by_rank)),
       delivered(scaled(gradients.front(), 0)),
-      simulation_(own_.emplace(with_ranks(context.scenario, gradients.size()), context.subject)) {
+      simulation_(own_.emplace(with_ranks(context.scenario, static_cast<int>(gradients.size())),
+                               context.subject)) {
   feed(context.scenario, context.scenario.steady ? 0 : context.scenario.iterations);
   if (context.corruption != nullptr) {
     simulation_.observe_through(std::ref(*context.corruption));

@@ -6,6 +6,7 @@
 
 #include "properties/cases/generators.hpp"
 #include "properties/property.hpp"
+#include "sim/base/vectors.hpp"
 
 namespace gradrig {
 
@@ -24,7 +25,6 @@ ModelValues even_gradients(const Model& model, std::uint64_t seed);
 ModelValues normal_gradients(const Scenario& scenario, int draw);
 
 ModelValues scaled(ModelValues values, double factor);
-double dot(std::span<const double> a, std::span<const double> b);
 /// In norm, over the whole model.
 double distance_between(const ModelValues& a, const ModelValues& b);
 double dot(const ModelValues& a, const ModelValues& b);

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
+#include <utility>
 
 #include "sim/base/vectors.hpp"
 
@@ -20,8 +22,9 @@ struct Multiple {
   double error;
 
   /// Rounding that always goes one way shrinks a result by under twice its error.
+  [[nodiscard]] double bound(double rounding) const { return (3 * error) + rounding; }
   [[nodiscard]] bool is_one(double rounding) const {
-    return std::abs(factor - 1) <= (3 * error) + rounding;
+    return std::abs(factor - 1) <= bound(rounding);
   }
 };
 
@@ -47,12 +50,21 @@ std::map<std::size_t, Multiple> next_multiples(LawRun& run, const Scenario& scen
 
 /// A momentum spoils the likeness in the second step, and a clip changes the factor in the third.
 /// Returns the first step's.
-std::map<std::size_t, Multiple> require_factor_of_one(const RunContext& context) {
+std::map<std::size_t, Multiple> require_factor_of_one(const RunContext& context, Tally& tally) {
   const Scenario& scenario = context.scenario;
   LawRun run(context);
   const std::map<std::size_t, Multiple> first = next_multiples(run, scenario, 0, 1);
   std::map<std::size_t, Multiple> wrong = first;
   std::erase_if(wrong, [&](const auto& entry) { return entry.second.is_one(run.rounding); });
+  for (std::size_t id = 0; id < scenario.model.parameters.size(); ++id) {
+    if (first.contains(id) && !wrong.contains(id)) {
+      const Multiple& own = first.at(id);
+      tally.sensitivity =
+          std::max(tally.sensitivity, std::abs(own.factor - 1) + own.bound(run.rounding));
+    } else if (std::cmp_greater_equal(scenario.model.parameters[id].size(), kFewestForMultiple)) {
+      tally.sensitivity = 1;
+    }
+  }
   for (int draw = 1; draw <= 2 && !wrong.empty(); ++draw) {
     const auto next = next_multiples(run, scenario, draw, draw == 1 ? 1 : 8);
     std::erase_if(wrong, [&](const auto& entry) {
@@ -124,7 +136,7 @@ void require_each_ranks_own_scale(const RunContext& context) {
 }  // namespace
 
 void check_multiples(const RunContext& context, Tally& tally) {
-  const std::map<std::size_t, Multiple> multiples = require_factor_of_one(context);
+  const std::map<std::size_t, Multiple> multiples = require_factor_of_one(context, tally);
   tally.checked += std::ssize(multiples);
   if (const auto first = multiples.find(0); context.scenario.steady && first != multiples.end() &&
                                             std::abs(first->second.factor - 1) <= kNearlyExact) {

@@ -11,7 +11,6 @@ from gradrig._protocol import (
     Cause,
     HookError,
     InputError,
-    Job,
     MachineError,
     NeedsCudaError,
     NotOnGlooError,
@@ -26,10 +25,6 @@ _NEEDS_CUDA = re.compile(
     "|generator for CUDA|linked with support for cuda|access accelerator|NCCL built in"
 )
 _ASKS_FOR_CUDA = re.compile("cuda|nccl|gpu", re.IGNORECASE)
-_DTYPE = re.compile(r"float(16|32|64)|[bf][fp](16|32)|torch\.(half|float|double)\b", re.IGNORECASE)
-_SHAPE = re.compile(r"divisible|multiple of|matri[xc]|\b\d-?d\b|dimension|scalar", re.IGNORECASE)
-_DEMAND = re.compile(r"\b(only|must|(un)?support|expect|require|need)", re.IGNORECASE)
-_OWN_FAULT = re.compile("internal|unexpected|bug|invariant", re.IGNORECASE)
 _NO_MEMORY = re.compile("MemoryError|allocate memory|bad_alloc")
 _LEAST_FREE_BYTES = 1 << 27
 
@@ -80,22 +75,7 @@ def needs_cuda(error: BaseException) -> bool:
     return bool(asks or in_cuda or records_stream or _NEEDS_CUDA.search(str(error)))
 
 
-def _refuses(error: BaseException, job: Job, is_first_step: bool) -> bool:
-    """A failed invariant is no refusal, so a later step may refuse only an unusual dtype."""
-    guard = _guard_of(error)
-    if guard is None or _OWN_FAULT.search(str(error)):
-        return False
-    is_plain = all(parameter.dtype == "float32" for parameter in job.parameters)
-    is_check = isinstance(error, AssertionError) and guard.count(".dtype") == 1
-    demands = isinstance(error, NotImplementedError) or _DEMAND.search(str(error))
-    if _DTYPE.search(f"{guard} {error}") and guard.count(".dtype") < 2 and (is_check or demands):
-        return is_first_step or not is_plain
-    return is_first_step and bool(demands and _SHAPE.search(str(error)))
-
-
-def fault_of(
-    error: BaseException, job: Job, rank: int, *, in_setup: bool, is_first_step: bool
-) -> Exception:
+def fault_of(error: BaseException, rank: int, *, in_setup: bool) -> Exception:
     """What the core is told about an exception on one rank."""
     from gradrig import _cuda
 
@@ -116,8 +96,8 @@ def fault_of(
     if in_setup and isinstance(error, ValueError | NotImplementedError):
         return UnsupportedError(f"the hook is refused: {describe(error)}{place_of(error)}")
     cause = Cause.SETUP if in_setup else Cause.STEP
-    if _refuses(error, job, is_first_step) or (in_setup and _guard_of(error) is not None):
-        cause = Cause.REFUSED
+    if _guard_of(error) is not None:
+        cause = Cause.REFUSED  # The core takes it for one only in a first step.
     lines = lines_of(error)
     message = f"{'the hook' if lines else 'DDP'} raised {describe(error)}"
     return HookError(message, rank, lines, cause=cause)

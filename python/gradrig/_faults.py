@@ -21,8 +21,13 @@ def is_users(file: str) -> bool:
     return not (in_library or ours or "/torch/" in file or file.startswith("<frozen"))
 
 
+def is_local(file: str) -> bool:
+    """The user's own, and not installed."""
+    return is_users(file) and "-packages/" not in file
+
+
 @functools.cache
-def _short(file: str) -> str:
+def short_name(file: str) -> str:
     relative = os.path.relpath(file)
     return file.rpartition("site-packages/")[2] if relative.startswith("..") else relative
 
@@ -33,7 +38,7 @@ def _lines(frames: Iterable[tuple[FrameType, int]]) -> list[str]:
         file = frame.f_code.co_filename
         if is_users(file):
             text = linecache.getline(file, number).strip()
-            lines.append(f"{_short(file)}:{number}, in {frame.f_code.co_name}: {text}")
+            lines.append(f"{short_name(file)}:{number}, in {frame.f_code.co_name}: {text}")
     return lines[-8:]
 
 
@@ -48,14 +53,14 @@ def lines_at(frame: FrameType | None) -> list[str]:
 def call_site(frame: FrameType | None) -> tuple[str, int]:
     while frame is not None and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
-    return ("DDP", 0) if frame is None else (_short(frame.f_code.co_filename), frame.f_lineno)
+    return ("DDP", 0) if frame is None else (short_name(frame.f_code.co_filename), frame.f_lineno)
 
 
 def definition_of(function: object) -> list[str]:
     code = getattr(function, "__code__", None)
     if code is None:
         return []
-    return [f"the hook is {code.co_name}, at {_short(code.co_filename)}:{code.co_firstlineno}"]
+    return [f"the hook is {code.co_name}, at {short_name(code.co_filename)}:{code.co_firstlineno}"]
 
 
 def describe(error: BaseException) -> str:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from gradrig._blame import NO_CUDA
+from gradrig._lines.recorder import lines_recorded
 from gradrig._loading import CudaAtImportError, Source, integers_in, name_of, source_in_file
-from gradrig._modules import local_files, local_modules_followed
+from gradrig._modules import keep_shared_variables, local_files, local_modules_followed
 from gradrig._process import hard_exit_raises, replaced, torchrun_variables, variables_set
 from gradrig._properties import property_of
-from gradrig._protocol import InputError, Job, NeedsCudaError, Property, Run, Subject
+from gradrig._protocol import InputError, Job, NeedsCudaError, Property, Run, Subject, Unreached
 
 
 class PythonHost:
@@ -52,6 +53,7 @@ class PythonHost:
             if _cuda.is_stood_in_for():
                 raise
             raise NeedsCudaError from None
+        keep_shared_variables()
         make = functools.partial(replica.make, source)
         # A function's caller may look at what it has changed in this process.
         forks = may_fork and not on_gloo and name not in self._functions
@@ -63,6 +65,7 @@ class PythonHost:
             lambda job: start(job._replace(gloo_rules=gloo_rules), make),
             constants,
             forks,
+            self._unreached,
         )
 
     def stand_in_for_cuda(self) -> None:
@@ -91,6 +94,12 @@ class PythonHost:
         from gradrig._simulated import simulation
 
         return self._stack.enter_context(simulation())
+
+    @functools.cached_property
+    def _unreached(self) -> Callable[[], Unreached]:
+        from gradrig._rank import Rank
+
+        return self._stack.enter_context(lines_recorded(Rank.meanings_of))
 
     def property(self, name: str) -> Property:
         return property_of(name, self._source(name, "a gradrig.Step", by_instance=True)())

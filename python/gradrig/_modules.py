@@ -1,6 +1,7 @@
 """Gives each rank its own copy of the user's modules, as its own process would have.
 
-Only a package that can keep state is run again. Installed packages are always shared.
+Only a small local package that can keep state is run again. In the other packages that use PyTorch,
+each rank has its own values of the variables that are assigned with `global`.
 """
 
 import contextlib
@@ -9,13 +10,15 @@ import functools
 import importlib.machinery
 import sys
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from gradrig._faults import is_users
+from gradrig._faults import is_local, is_users
 
 _MOST_MODULES = 64
 """Each rank of each run imports its copy, so a larger package would take most of the time."""
 
+_TOOLS = {"torch", "triton"}
+"""Their globals are of the process."""
 _SCALARS = (type(None), int, float, str, bytes)
 _CONSTANTS = (*_SCALARS, types.ModuleType, types.BuiltinFunctionType)
 _NAMES_OF_THE_RANK = {"environ", "getenv", "get_rank", "get_world_size", "is_initialized"}
@@ -25,6 +28,11 @@ _members: dict[str, set[str]] = {}
 _copied: set[str] = set()
 """The modules of which each rank has its own."""
 _first_copies: dict[str, types.ModuleType] = {}
+_with_torch: set[str] = set()
+"""The installed packages that import it."""
+_variables: dict[tuple[types.ModuleType, str], object] = {}
+"""Those that are assigned with `global`, each with its value before any rank has run."""
+_UNSET = object()
 
 
 def _package_of(name: str) -> str:
@@ -46,16 +54,36 @@ def _is_constant(value: object, module: str) -> bool:
     return isinstance(value, _CONSTANTS)
 
 
-def _assigns_globals(code: types.CodeType) -> bool:
+def _assigned_globals(code: types.CodeType) -> set[str]:
     inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
-    assigns = any(each.opname == "STORE_GLOBAL" for each in dis.get_instructions(code))
-    return assigns or any(map(_assigns_globals, inner))
+    store = dis.opmap["STORE_GLOBAL"]
+    instructions = dis.get_instructions(code) if store in code.co_code[::2] else ()
+    own = {each.argval for each in instructions if each.opcode == store}
+    return own.union(*map(_assigned_globals, inner))
+
+
+def _note_variables(module: types.ModuleType, code: types.CodeType) -> None:
+    _variables.update(
+        {(module, name): vars(module).get(name, _UNSET) for name in _assigned_globals(code)}
+    )
+
+
+def _assign(values: Iterable[tuple[tuple[types.ModuleType, str], object]]) -> None:
+    for (module, name), value in values:
+        if value is _UNSET:
+            vars(module).pop(name, None)
+        else:
+            vars(module)[name] = value
+
+
+def _current_values() -> dict[tuple[types.ModuleType, str], object]:
+    return {(module, name): vars(module).get(name, _UNSET) for module, name in _variables}
 
 
 def _may_keep_state(module: types.ModuleType, code: types.CodeType) -> bool:
     """Also if it reads its rank, or imports a module that may keep state."""
     names = set(map(_package_of, code.co_names))
-    if names & (_NAMES_OF_THE_RANK | set(map(_package_of, _copied))) or _assigns_globals(code):
+    if names & (_NAMES_OF_THE_RANK | set(map(_package_of, _copied))) or _assigned_globals(code):
         return True
     variables = {name: each for name, each in vars(module).items() if not name.startswith("__")}
     # Another module may assign to a name such as `step`.
@@ -86,6 +114,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
             vars(module).update(vars(first))
         if first is None:
             _first_copies[self.name] = module
+            _note_variables(module, code)
             members = _members[_package_of(self.name)]
             if len(members) > _MOST_MODULES:
                 _copied.difference_update(members)
@@ -93,20 +122,31 @@ class _Loader(importlib.machinery.SourceFileLoader):
                 _copied.update(members)
 
 
+class _InstalledLoader(importlib.machinery.SourceFileLoader):
+    def exec_module(self, module: types.ModuleType) -> None:
+        code = _code_of(self.name, self.path)
+        if "torch" in map(_package_of, code.co_names):
+            _with_torch.add(_package_of(self.name))
+        exec(code, vars(module))
+        if _package_of(self.name) in _with_torch:
+            _note_variables(module, code)
+
+
 class _Finder:
     @staticmethod
     def find_spec(
         name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        if path is not None and _package_of(name) not in _members:
-            return None
         spec = importlib.machinery.PathFinder.find_spec(name, path, target)
         if spec is None:
             return None
         place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-        if not is_users(place) or "-packages/" in place:
-            return None
-        if type(spec.loader) is importlib.machinery.SourceFileLoader:
+        is_source = type(spec.loader) is importlib.machinery.SourceFileLoader
+        if not is_local(place) or (path is not None and _package_of(name) not in _members):
+            if is_source and is_users(place) and _package_of(name) not in _TOOLS:
+                spec.loader = _InstalledLoader(name, place)
+            return spec
+        if is_source:
             spec.loader = _Loader(name, place)
         _members.setdefault(_package_of(name), set()).add(name)
         return spec
@@ -122,8 +162,12 @@ def local_modules_followed() -> Iterator[None]:
         sys.meta_path.remove(_Finder)
         for name in _copied.union(*_members.values()):
             sys.modules.pop(name, None)
+        _assign(_variables.items())
         for table in (_members, _copied, _first_copies):
             table.clear()
+        for module, name in list(_variables):
+            if module.__name__ not in sys.modules:
+                del _variables[module, name]
         _code_of.cache_clear()
 
 
@@ -133,6 +177,11 @@ def local_files() -> list[str]:
     return [str(_first_copies[name].__file__) for name in names if name in _first_copies]
 
 
+def keep_shared_variables() -> None:
+    """Once the user's file is loaded, whose imports may have set them."""
+    _variables.update(_current_values())
+
+
 def copy_for_each_rank(name: str) -> None:
     _copied.add(name)
 
@@ -140,11 +189,18 @@ def copy_for_each_rank(name: str) -> None:
 class RankModules:
     def __init__(self) -> None:
         self._own: dict[str, types.ModuleType] = {}
+        self._values: dict[tuple[types.ModuleType, str], object] = {}
 
     def enter(self) -> None:
         for name in _copied:
             sys.modules.pop(name, None)
         sys.modules.update(self._own)
+        _assign((_variables | self._values).items())
 
     def leave(self) -> None:
         self._own = {name: sys.modules[name] for name in _copied if name in sys.modules}
+        self._values = _current_values()
+
+    @staticmethod
+    def close() -> None:
+        _assign(_variables.items())

@@ -91,6 +91,10 @@ class Job(NamedTuple):
     finds_state: bool
     decodes_next_rank: bool
     skipped_steps: int
+    leaves_out: bool
+    """Whether an unused parameter gets no gradient. A trace's gets zeros, but for a hook."""
+    frozen: int
+    weights: float
     gloo_rules: bool = True
     """Whether gloo's refusals hold, and its future of a gather into a tensor."""
 
@@ -190,6 +194,26 @@ class Property(NamedTuple):
     start: Callable[[], Callable[[int, list[ParameterRecord]], list[str]]]
 
 
+class Quantity(enum.IntEnum):
+    ELEMENTS = 0
+    RANKS = 1
+    STEPS = 2
+
+
+class Threshold(NamedTuple):
+    """A comparison that has always gone one way, and the least value that would turn it."""
+
+    quantity: Quantity
+    value: int
+    place: str
+    guards_results: bool
+
+
+class Unreached(NamedTuple):
+    lines: list[str]
+    thresholds: list[Threshold]
+
+
 class Subject(NamedTuple):
     kind: str
     skipped_events: set[str]
@@ -198,6 +222,8 @@ class Subject(NamedTuple):
     """The integers in its source files."""
     forks: bool
     """Whether it may run in forked worker processes."""
+    unreached: Callable[[], Unreached]
+    """After the runs so far, in any process."""
 
 
 class Host(Protocol):

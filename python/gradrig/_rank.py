@@ -68,6 +68,12 @@ class Rank:
         """Those of this step. Older PyTorch does not keep a Python Work alive."""
         self._timeouts = 0
 
+    @classmethod
+    def meanings_of(cls, value: int) -> set[str] | None:
+        if cls.running is None or _rank_threads.current() is None:
+            return None
+        return cls.running._replica.meanings_of(value)
+
     def begin(self, feed: Feed) -> None:
         self._calls, self._timeouts = [], 0
         self._main = self._start(lambda: self._replica.step(feed))
@@ -111,6 +117,7 @@ class Rank:
         self._replica.close()
         self.world.close()
         self._generators.close()
+        self._modules.close()
         Rank.running = None
         vars(self).clear()  # C++ objects hold this rank in cycles that no collector sees.
 

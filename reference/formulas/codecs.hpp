@@ -1,11 +1,18 @@
-// The sizes and constants that both back ends' codecs share, written a second time from
-// docs/codecs.md. Nothing in this folder may call into compressors/.
+// A codec's definition, written a second time from docs/codecs.md. Nothing in this folder, or in a
+// namespace `laws`, may call into compressors/.
 #pragma once
 
+#include <algorithm>
 #include <gradrig/codec.hpp>
 #include <gradrig/eigen.hpp>
 
 namespace gradrig::reference {
+
+/// What a value must come back as.
+struct Expected {
+  double value;
+  double bound = 0;
+};
 
 /// What a message stands for.
 struct Decoded {
@@ -14,13 +21,24 @@ struct Decoded {
   std::vector<std::int64_t> listed{};  ///< Their indices, where a momentum is masked by them.
 };
 
-/// One of the built-in codecs.
+/// Each is optional. Where one is missing, the reference's own format or codec stands in, which is
+/// enough if the GPU's code does not share it.
+struct CodecLaws {
+  /// For a block of finite values. The blocks are the format's, or whole chunks if it is measured.
+  std::vector<Expected> (*values)(const Options&, const Chunk&,
+                                  const Eigen::ArrayXd& block) = nullptr;
+  bool (*dense)(const Options&, const Chunk&) = nullptr;
+  std::int64_t (*bytes)(const Options&, const Chunk&) = nullptr;
+  std::int64_t (*block)(const Options&, const Chunk&) = nullptr;
+  Decoded (*round_trip)(const Options&, const Chunk&, const Eigen::ArrayXf& values) = nullptr;
+};
+
+/// A codec as its laws have it.
 class CodecFormula {
  public:
-  /// The arguments must outlive this. `codec` is the reference's, which no GPU code shares.
-  /// So is the format of a `method`, whose sizes are therefore not written again.
-  CodecFormula(const CodecSpec& spec, bool method, const Options& options, Codec& codec)
-      : name_(spec.name), method_(method ? &spec : nullptr), options_(options), codec_(codec) {}
+  /// The arguments must outlive this.
+  CodecFormula(const CodecSpec& spec, const CodecLaws& laws, const Options& options, Codec& codec)
+      : spec_(spec), laws_(laws), options_(options), codec_(codec) {}
 
   /// Whether the chunk bypasses the codec.
   [[nodiscard]] bool dense(const Chunk& chunk) const;
@@ -34,14 +52,8 @@ class CodecFormula {
   [[nodiscard]] Decoded round_trip(const Chunk& chunk, const Eigen::ArrayXf& values) const;
 
  private:
-  [[nodiscard]] std::int64_t kept(const Chunk& chunk) const;
-  [[nodiscard]] Fraction dgc_density(const Chunk& chunk) const;
-  [[nodiscard]] Decoded dgc(const Chunk& chunk, const Eigen::ArrayXf& values) const;
-  [[nodiscard]] Decoded randomk(const Chunk& chunk, const Eigen::ArrayXf& values) const;
-  [[nodiscard]] Decoded block_quant(const Chunk& chunk, const Eigen::ArrayXf& values) const;
-
-  std::string_view name_;
-  const CodecSpec* method_;
+  const CodecSpec& spec_;
+  const CodecLaws& laws_;
   const Options& options_;
   Codec& codec_;
 };
@@ -49,4 +61,25 @@ class CodecFormula {
 /// A float32 tensor with the same values.
 Tensor tensor_of(const Eigen::ArrayXf& values);
 
+namespace laws {
+
+/// By the options `k` and `density`.
+std::int64_t values_kept(const Options& options, const Chunk& chunk);
+/// By the option `block`.
+std::int64_t block_of(const Options& options, const Chunk& chunk);
+std::int64_t blocks_in(const Options& options, const Chunk& chunk);
+std::int64_t bytes_of_codes(std::int64_t bits, const Chunk& chunk);
+
+/// The `k` of `indices` with the largest keys. Among equals the lower index wins.
+template <typename KeyOf>
+std::vector<std::int64_t> with_largest_keys(std::vector<std::int64_t> indices, std::int64_t k,
+                                            KeyOf key_of) {
+  k = std::min(k, std::ssize(indices));
+  std::ranges::nth_element(indices, indices.begin() + k, std::greater(),
+                           [&](std::int64_t i) { return std::pair(key_of(i), -i); });
+  indices.resize(k);
+  return indices;
+}
+
+}  // namespace laws
 }  // namespace gradrig::reference

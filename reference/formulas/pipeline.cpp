@@ -18,13 +18,13 @@ using Memory = CodecSpec::Memory;
 /// again gets the same bits.
 class UnitFormula {
  public:
-  UnitFormula(const CodecSpec& spec, bool method, const Options& options, Codec& codec,
+  UnitFormula(const CodecSpec& spec, const CodecLaws& laws, const Options& options, Codec& codec,
               const BucketComparison& step, const Slot& unit, std::span<const Slot> slots,
               int iteration)
       : spec_(spec),
         options_(options),
         codec_(codec),
-        formula_(spec, method, options, codec),
+        formula_(spec, laws, options, codec),
         bucket_(step.checked),
         tally_(step.tally),
         unit_(unit),
@@ -340,7 +340,7 @@ class UnitFormula {
   std::int64_t sent_count_ = 0;  ///< By rank 0.
 };
 
-void check_pipeline(const CodecSpec& spec, bool method, const Options& options,
+void check_pipeline(const CodecSpec& spec, const CodecLaws& laws, const Options& options,
                     const CodecFactory& make_codec, const Comparison& comparison) {
   const BucketComparison step(comparison);
   const std::unique_ptr<Cluster> host = connect_host({});
@@ -348,7 +348,7 @@ void check_pipeline(const CodecSpec& spec, bool method, const Options& options,
   const std::unique_ptr<Codec> codec = make_codec({options, DdpVersion::v2, host->enter(0), state});
   const auto check = [&](const Slot& unit, std::span<const Slot> slots) {
     if (unit.size > 0) {
-      UnitFormula(spec, method, options, *codec, step, unit, slots, comparison.checked.iteration)
+      UnitFormula(spec, laws, options, *codec, step, unit, slots, comparison.checked.iteration)
           .check();
     }
   };
@@ -364,12 +364,12 @@ void check_pipeline(const CodecSpec& spec, bool method, const Options& options,
 }  // namespace
 
 Contract with_pipeline_formula(Contract contract, const CodecSpec& spec, const CodecFactory& codec,
-                               bool method) {
-  return [contract = std::move(contract), &spec, codec, method](const BucketInfo& info) {
+                               const CodecLaws& laws) {
+  return [contract = std::move(contract), &spec, codec, laws](const BucketInfo& info) {
     Guarantees guarantees = contract(info);
     if (info.iteration >= info.options.integer("start_iter")) {
-      guarantees.formula = [&spec, &options = info.options, codec, method](const Comparison& step) {
-        check_pipeline(spec, method, options, codec, step);
+      guarantees.formula = [&spec, &options = info.options, codec, laws](const Comparison& step) {
+        check_pipeline(spec, laws, options, codec, step);
       };
     }
     return guarantees;

@@ -114,9 +114,8 @@ std::vector<Expected> mxfp8_law(const Options& options, const Chunk& /*chunk*/,
 namespace gradrig {
 
 void register_mxfp8(std::vector<Method>& all) {
-  static const CodecSpec spec = reference::mxfp8_spec();
-  all.push_back(
-      reference::codec_method(spec, make_codec<reference::Mxfp8>, reference::laws::mxfp8_law));
+  all.push_back(reference::codec_method(reference::mxfp8_spec(), make_codec<reference::Mxfp8>,
+                                        {.values = reference::laws::mxfp8_law}));
 }
 
 }  // namespace gradrig

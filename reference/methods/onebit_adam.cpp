@@ -78,7 +78,8 @@ const Method& two_stage_sign() {
       .exchange = CodecSpec::Exchange::all_to_all,
       .memory = CodecSpec::Memory::residual,
       .feedback_is_optional = false};
-  static const Method method = codec_method(spec, make_codec<RmsSigns>, codec_laws::rms_signs_law);
+  static const Method method =
+      codec_method(spec, make_codec<RmsSigns>, {.values = codec_laws::rms_signs_law});
   return method;
 }
 

@@ -105,9 +105,8 @@ std::vector<Expected> qgz_law(const Options& options, const Chunk& /*chunk*/,
 namespace gradrig {
 
 void register_qgz(std::vector<Method>& all) {
-  static const CodecSpec spec = reference::qgz_spec();
-  all.push_back(
-      reference::codec_method(spec, make_codec<reference::Qgz>, reference::laws::qgz_law));
+  all.push_back(reference::codec_method(reference::qgz_spec(), make_codec<reference::Qgz>,
+                                        {.values = reference::laws::qgz_law}));
 }
 
 }  // namespace gradrig

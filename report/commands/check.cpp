@@ -73,6 +73,9 @@ void print_failures(TextWriter& out, const api::CheckResult& result, const Style
     if (result.files.contains(row->property)) {
       out.line("  replay     " + printable(replay_command(result, row->property, style)));
     }
+    if (const std::string& flag = row->counterexample->flag; !flag.empty()) {
+      out.line("  if meant   give " + flag);
+    }
     for (const PropertyReport* other : failures) {
       if (const auto& found = other->counterexample;
           found && found->same_cause_as == row->property) {
@@ -81,18 +84,6 @@ void print_failures(TextWriter& out, const api::CheckResult& result, const Style
       }
     }
   }
-}
-
-/// A contract's refusals are of options that the search made up, and so are no news.
-std::vector<std::string> refusals_of(const api::CheckResult& result) {
-  constexpr std::size_t kMostRefusals = 8;
-  std::vector<std::string> all;
-  for (const auto& [words, refusal] : result.found.refusals) {
-    if (!result.subject->capabilities().has_contract && all.size() < kMostRefusals) {
-      all.push_back(refusal);
-    }
-  }
-  return all;
 }
 
 Json counterexample_json(const Counterexample& found) {
@@ -212,14 +203,14 @@ std::string text(const api::CheckResult& result, const Style& style) {
   for (const std::string& note : found.notes) {
     out.paragraph("  ", printable(note));
   }
-  for (const std::string& refusal : refusals_of(result)) {
+  for (const std::string& refusal : found.refusals) {
     out.paragraph("  refused: ", printable(refusal));
   }
-  if (const Facts scope = scope_facts(found); !scope.empty()) {
-    out.heading("Values judged");
+  for (const auto& [heading, facts] : scope_sections(found)) {
+    out.heading(heading);
     Table table;
-    for (const auto& [name, value] : scope) {
-      table.add({name, value});
+    for (const auto& [name, value] : facts) {
+      table.add({printable(name), printable(value)});
     }
     out.table(table);
   }
@@ -278,6 +269,9 @@ std::string json(const api::CheckResult& result, const Style& style) {
       entry["failure"] =
           failure_json(*row.property, example->failure, example->smallest.scenario.schedule);
       entry["failure"]["hint"] = hint_of(*row.property, *example);
+      if (!example->flag.empty()) {
+        entry["failure"]["if_meant"] = example->flag;
+      }
       if (example->same_cause_as != nullptr) {
         entry["same_cause_as"] = example->same_cause_as->name;
       }
@@ -304,8 +298,14 @@ std::string json(const api::CheckResult& result, const Style& style) {
   if (!found.notes.empty()) {
     object["remarks"] = found.notes;
   }
-  if (const std::vector<std::string> refusals = refusals_of(result); !refusals.empty()) {
-    object["refusals"] = refusals;
+  if (!found.refusals.empty()) {
+    object["refusals"] = found.refusals;
+  }
+  if (!found.limits.empty()) {
+    object["not_for"] = found.limits;
+  }
+  if (!found.unreached.lines.empty()) {
+    object["never_ran"] = found.unreached.lines;
   }
   if (style.timing) {
     object["seconds"] = result.seconds;

@@ -120,7 +120,7 @@ void print_conclusion(TextWriter& out, const Diff& result, const std::string& ba
   for (const Finding& finding : result.checked.findings) {
     if (!finding.tally.warning.empty()) {
       out.paragraph(paint("warning: ", Tone::doubtful),
-                    finding.property->name + ": " + printable(finding.tally.warning));
+                    finding.property->name + ": " + printable(finding.warning()));
     }
   }
   for (const std::string& note : result.checked.run.notes) {

@@ -90,6 +90,7 @@ Markup counterexample_card(const api::CheckResult& result, const Style& style,
   facts.emplace_back("replay", replay_command(result, row.property, style));
   Facts of_failure = failure_facts(found.failure, scenario.schedule);
   of_failure.emplace_back("hint", hint_of(*row.property, found));
+  of_failure.emplace_back("if meant, give", found.flag);
   of_failure.emplace_back("same cause as",
                           found.same_cause_as == nullptr ? "" : found.same_cause_as->name);
   const auto kept = result.residuals.find(row.property);
@@ -176,7 +177,7 @@ std::string html(const api::DiffResult& result, const Style& /*style*/) {
     rows.add(R"(<tr><td>{}</td><td>{}</td><td>{}</td><td class="soft">{}</td></tr>)",
              checked.property->name, badge(reference.verdict()), badge(checked.verdict()),
              checked.tally.warning.empty() ? checked.property->summary
-                                           : "Warning: " + checked.tally.warning);
+                                           : "Warning: " + checked.warning());
     page.sections +=
         backend == "reference" ? Markup() : failure_card(reference, schedule, "the reference");
     page.sections += failure_card(checked, schedule, backend);
@@ -288,8 +289,8 @@ std::string html(const api::CheckResult& result, const Style& style) {
                          ? counterexample_card(result, style, *row, *row->counterexample)
                          : Markup();
   }
-  if (const Facts scope = scope_facts(found); !scope.empty()) {
-    page.sections += card("Values judged", fact_list(scope));
+  for (const auto& [heading, facts] : scope_sections(found)) {
+    page.sections += card(heading, fact_list(facts));
   }
   if (found.profile) {
     page.sections += card("Profile", Markup("{}{}", fact_list(profile_facts(*found.profile)),

@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <cmath>
+#include <numeric>
 
 namespace gradrig {
 namespace {
@@ -39,6 +40,10 @@ Tensor times(const Tensor& tensor, double factor) {
     value *= factor;
   }
   return Tensor::of(tensor.dtype(), values);
+}
+
+double dot(std::span<const double> a, std::span<const double> b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
 }  // namespace gradrig

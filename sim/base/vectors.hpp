@@ -19,4 +19,6 @@ void add_share(std::span<double> total, std::span<const double> values, double d
 /// A new tensor of the same dtype.
 Tensor times(const Tensor& tensor, double factor);
 
+double dot(std::span<const double> a, std::span<const double> b);
+
 }  // namespace gradrig

@@ -37,6 +37,11 @@ void add_event(Scenario& scenario, const Event& event) {
   scenario.events.insert(std::ranges::upper_bound(scenario.events, order(event), {}, order), event);
 }
 
+bool has_overflow_event(const Scenario& scenario) {
+  return std::ranges::any_of(scenario.events,
+                             [](const Event& event) { return type_of(event).overflows; });
+}
+
 double value_of(const Scenario& scenario, std::string_view kind) {
   const auto found = std::ranges::find(scenario.events, kind, &Event::kind);
   return found == scenario.events.end() ? 0 : found->value;

@@ -35,8 +35,10 @@ struct EventType {
   void (*validate)(const Scenario& scenario) = nullptr;
   /// By default, the name and the place.
   std::string (*describe)(const Event& event) = nullptr;
-  std::string hint{};  ///< What to look for when a failure needs such an event.
-  bool lasts = false;  ///< Whether `apply` also changes the gradients of all later iterations.
+  std::string hint{};      ///< What to look for when a failure needs such an event.
+  bool lasts = false;      ///< Whether `apply` also changes the gradients of all later iterations.
+  bool overflows = false;  ///< Whether it makes a gradient inf or NaN.
+  bool needs_model = false;  ///< Only PyTorch code is given one.
 
   /// Without its dashes.
   [[nodiscard]] std::string flag() const { return scope == Scope::run ? name : name + "-at"; }
@@ -51,6 +53,8 @@ const EventType& type_of(const Event& event);
 
 /// Adds the event in its place. It replaces another of its kind that covers the whole run.
 void add_event(Scenario& scenario, const Event& event);
+
+bool has_overflow_event(const Scenario& scenario);
 
 /// Of an event that covers the whole run. 0 if there is none.
 double value_of(const Scenario& scenario, std::string_view kind);

@@ -99,7 +99,8 @@ constexpr auto kExpectationWords =
                                     {"lossless", &Expectations::lossless},
                                     {"unbiased", &Expectations::unbiased},
                                     {"overflow-safe", &Expectations::overflow_safe},
-                                    {"single-device", &Expectations::single_device}});
+                                    {"single-device", &Expectations::single_device},
+                                    {"recovers", &Expectations::recovers}});
 
 }  // namespace
 
@@ -183,9 +184,9 @@ void BlackBoxContract::complete(Step& step, const Model& model, double cast_head
 void BlackBoxContract::excuse(Fault& fault, const Model& model) const {
   // An empty parameter is the likelier cause: it alone makes a reduction such as max() raise.
   if (std::ranges::count(model.parameters, 0, &Parameter::size) > 0) {
-    fault.excuse = "with an empty parameter";
+    fault.excuse = "empty parameters";
   } else if (spoiled_ || (overflowed_ && !expected_.overflow_safe)) {
-    fault.excuse = "after an overflow";
+    fault.excuse = kLossScaling;
   }
 }
 

@@ -19,6 +19,9 @@ inline constexpr const char* kPlainMean =
     "the hook saved no bytes and returned the plain mean, as it may on a tiny case or in a "
     "warm-up";
 
+/// A Tally::limit.
+inline constexpr const char* kLossScaling = "loss scaling";
+
 /// Gives each step of one run its guarantees.
 class BlackBoxContract {
  public:

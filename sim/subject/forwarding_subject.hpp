@@ -26,6 +26,7 @@ class ForwardingSubject : public Subject {
     return inner_.with_options(name);
   }
   [[nodiscard]] std::set<std::int64_t> constants() const override { return inner_.constants(); }
+  [[nodiscard]] UnreachedCode unreached() const override { return inner_.unreached(); }
   [[nodiscard]] std::shared_ptr<const Subject> reference() const override {
     return inner_.reference();
   }

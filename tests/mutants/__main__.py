@@ -12,33 +12,25 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tomllib
-from judge import Outcome, judge
+from interpreted import python_mutants, python_trial, require_sound
+from judge import Outcome
 from native import Native, mutated_files
 from rules import ROOT, Mutant, mutants_of
 
 FOLDER = ROOT / "build/mutants"
-PYTHON_HOOKS = "tests/mutants/hooks.py"
-PYTHON_GRADRIG = [sys.executable, "-m", "gradrig"]
 LISTED = tomllib.loads((Path(__file__).parent / "survivors.toml").read_text())
-TARGETS = {"c++": 0.98, "python": 0.9}
+TARGETS = {"c++": 0.98, "python": 0.95}
 
 Trial = Callable[[Mutant, Path, bool], Outcome]
 
 
-def python_trial(mutant: Mutant, folder: Path, thorough: bool) -> Outcome:
-    (folder / "hooks.py").write_bytes(mutant.source)
-    command = ["check", f"hooks.py:{mutant.name.split(': ')[1]}", "--fail-fast"]
-    command += [] if thorough else ["--cases", "8"]
-    return judge(PYTHON_GRADRIG, [command], folder)
+def draw(mutants: list[Mutant], count: int, seed: int) -> list[Mutant]:
+    return sorted(mutants, key=lambda mutant: mutant.order(seed))[:count]
 
 
-def require_sound(mutants: list[Mutant], pool: ThreadPoolExecutor) -> None:
-    """A false alarm on an unchanged hook would kill all of its mutants."""
-    functions = {mutant.name.split(": ")[1] for mutant in mutants}
-    commands = [[["check", f"{ROOT / PYTHON_HOOKS}:{function}"]] for function in functions]
-    for status, why in pool.map(lambda each: judge(PYTHON_GRADRIG, each, FOLDER), commands):
-        if status != "survived":
-            raise SystemExit(f"an unchanged hook does not pass: {why}")
+def require_sound_in_scratch(mutant: Mutant) -> None:
+    with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
+        require_sound(mutant, Path(folder))
 
 
 def run(mutants: list[Mutant], trial: Trial, pool: ThreadPoolExecutor, quick: bool) -> Counter[str]:
@@ -47,17 +39,18 @@ def run(mutants: list[Mutant], trial: Trial, pool: ThreadPoolExecutor, quick: bo
     known = {name: Outcome(*rest) for name, *rest in map(json.loads, log.read_text().splitlines())}
 
     def status_of(mutant: Mutant) -> str:
-        equivalent = mutant.name in LISTED["equivalent"]
+        listed = next((name for name, names in LISTED.items() if mutant.name in names), "limit")
+        is_right = listed != "limit"
         outcome = known.get(mutant.name)
-        if outcome is None or not (quick or equivalent or outcome.status != "survived"):
+        if outcome is None or not (quick or is_right or outcome.status != "survived"):
             with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
-                outcome = trial(mutant, Path(folder), not quick and not equivalent)
+                outcome = trial(mutant, Path(folder), not quick and not is_right)
             with log.open("a") as lines:
                 print(json.dumps([mutant.name, *outcome]), file=lines)
         status, why = outcome
         if status == "survived":
-            status = "equivalent" if equivalent else status
-            why = (LISTED["equivalent"] | LISTED["limit"]).get(mutant.name, "not yet explained")
+            status = listed if is_right else status
+            why = LISTED[listed].get(mutant.name, f"not yet explained {why}")
         print(f"{status}\t{mutant.line}\t{mutant.name}\t{why}", flush=True)
         return status
 
@@ -67,6 +60,7 @@ def run(mutants: list[Mutant], trial: Trial, pool: ThreadPoolExecutor, quick: bo
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/mutants", description=__doc__)
     parser.add_argument("--count", type=int, default=400, help="C++ mutants to draw")
+    parser.add_argument("--python-count", type=int, default=150, help="Python mutants to draw")
     parser.add_argument("--seed", type=int, default=0, help="another seed draws other mutants")
     parser.add_argument("--only", default="", help="a regular expression for the names")
     parser.add_argument("--hook", help="try C++ mutants on this hook alone, which starts sooner")
@@ -78,27 +72,29 @@ def main() -> int:
     for saved in [] if options.resume else list(FOLDER.glob("*.json*")):
         saved.unlink()
     every = [mutant for file in mutated_files() for mutant in mutants_of(file)]
-    drawn = sorted(every, key=lambda mutant: mutant.order(options.seed))[: options.count]
+    drawn = draw(every, options.count, options.seed)
+    in_python = draw(python_mutants(), options.python_count, options.seed)
     if options.hook:
         # Among so few, one known survivor would put the score below its target.
         drawn = [mutant for mutant in drawn if mutant.name not in LISTED["limit"]]
     totals = {}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for language, mutants in (("c++", drawn), ("python", mutants_of(PYTHON_HOOKS))):
+        for language, mutants in (("c++", drawn), ("python", in_python)):
             if chosen := [mutant for mutant in mutants if re.search(options.only, mutant.name)]:
                 trial: Trial = python_trial
                 if language == "c++":
                     trial = Native(FOLDER, pool, options.hook).trial
                 elif not options.quick:
-                    require_sound(chosen, pool)
+                    subjects = {mutant.function: mutant for mutant in chosen}.values()
+                    list(pool.map(require_sound_in_scratch, subjects))
                 totals[language] = run(chosen, trial, pool, options.quick)
 
     good = bool(totals)
     for language, counts in totals.items():
         score = counts["killed"] / max(1, counts["killed"] + counts["survived"])
         tallies = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-        print(f"{language}: {score:.1%} of the non-equivalent mutants killed ({tallies})")
-        good &= score >= TARGETS[language]
+        print(f"{language}: {score:.1%} of the wrong mutants killed ({tallies})")
+        good &= score >= TARGETS[language] and not counts["error"]
     return 0 if good else 1
 
 

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 TIMEOUT_SECONDS = 120
 FLAGS = ["--threads", "1", "--json", "--strict=false"]
-# Bad input, and a limit of the machine. Neither is a finding.
-REFUSED = (2, 3)
+REFUSED = 2
+CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGBUS, signal.SIGILL)
 
 
 class Outcome(NamedTuple):
     status: str
-    """killed, survived, timeout, or invalid if it does not compile or is refused."""
+    """killed, survived, timeout, invalid if it does not compile or is refused, or else error."""
     by: str = ""
 
 
@@ -37,6 +37,17 @@ def _run(words: list[str], folder: Path) -> tuple[int, str] | None:
     return process.returncode, output
 
 
+def outcome_of(report: dict) -> Outcome:
+    """Of a search that did not pass."""
+    rows = report.get("properties", [])
+    names = ", ".join(dict.fromkeys(row["name"] for row in rows if row["verdict"] == "fail"))
+    return (
+        Outcome("killed", names)
+        if report["verdict"] == "fail"
+        else Outcome("survived", report["verdict"])
+    )
+
+
 def judge(program: list[str], commands: Iterable[list[str]], folder: Path) -> Outcome:
     for command in commands:
         said = " ".join(command)
@@ -44,10 +55,10 @@ def judge(program: list[str], commands: Iterable[list[str]], folder: Path) -> Ou
             return Outcome("timeout", said)
         status, output = ended
         if status == 1 and output:
-            rows = json.loads(output).get("properties", [])
-            names = dict.fromkeys(row["name"] for row in rows if row["verdict"] == "fail")
-            return Outcome("killed", f"{said}: {', '.join(names)}")
+            return Outcome("killed", f"{said}: {outcome_of(json.loads(output)).by}")
         if status != 0:
-            outcome = "invalid" if status in REFUSED else "killed"
-            return Outcome(outcome, f"{said}: exit status {status}")
+            outcome = "killed" if -status in CRASHES else "error"
+            return Outcome(
+                "invalid" if status == REFUSED else outcome, f"{said}: exit status {status}"
+            )
     return Outcome("survived")

@@ -1,5 +1,6 @@
 """The mutants of the built-in compressors."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -108,6 +109,9 @@ class Native:
                 yield _first_cases(hooks[0], emulated=True)
 
         if not self._build(mutant, folder, self._unoptimised):
+            unchanged = dataclasses.replace(mutant, source=(ROOT / mutant.file).read_bytes())
+            if not self._build(unchanged, folder, self._unoptimised):
+                raise SystemExit(f"the unchanged {mutant.file} does not compile as a mutant would")
             return Outcome("invalid")
         outcome = judge(gradrig, quick(), folder)
         if outcome.status == "killed" or not thorough:

@@ -32,6 +32,7 @@ DROPPED_CALLS = {"abs", "fabs", "fabsf", "sqrt", "sqrtf", "clone", "sign"}
 BINARY = re.compile(r"(binary|assignment)_expression|(binary|boolean|comparison)_operator|augm.*")
 # Option tables and contracts say what is promised, and a looser promise is not a wrong result.
 PROMISES = re.compile(r"\b(Format|Option|CodecSpec|Distribution|Guarantees|Method)[>&]?$")
+BOUNDS = re.compile(r"^(left_by_largest|root|peak_of|rounded_by_block|ternary_scale|\w+_error)\(")
 # Refusals, log lines and capacities compute no result.
 ASIDES = re.compile(r"(if \(.*?\) \{ )?(throw |refuse_|[\w.]*\b(log\.push_back|reserve)\()")
 # Without its binding, a name raises an error at once. In C++ that mutant would not compile.
@@ -46,6 +47,10 @@ class Mutant:
     name: str
     """It has no line number, so it outlives edits elsewhere."""
     source: bytes
+
+    @property
+    def function(self) -> str:
+        return self.name.split(": ")[1]
 
     def order(self, seed: int) -> bytes:
         return hashlib.sha256(f"{seed} {self.name}".encode()).digest()
@@ -75,13 +80,13 @@ def _changes(node: Node) -> Iterator[tuple[Node, str]]:
         yield node, ";" if text.endswith(";") else "pass"
 
 
-def _nodes(node: Node, file: str, function: str = "") -> Iterator[tuple[Node, str]]:
+def _nodes(node: Node, function: str = "") -> Iterator[tuple[Node, str]]:
     """What may be mutated, each with the name of its outermost function."""
     if node.type == "namespace_definition" and _text(node.children[1]).endswith("laws"):
         return
     if node.type == "function_definition" and not function:
         returns = _text(node.child_by_field_name("type"))
-        if PROMISES.search(returns) or ("_specs" in file and returns in ("double", "auto")):
+        if PROMISES.search(returns) or BOUNDS.search(_text(node.child_by_field_name("declarator"))):
             return
         head = node.child_by_field_name("name") or node.child_by_field_name("declarator")
         function = _text(head).split("(")[0]
@@ -92,7 +97,7 @@ def _nodes(node: Node, file: str, function: str = "") -> Iterator[tuple[Node, st
     if function:
         yield node, function
     for child in node.children:
-        yield from _nodes(child, file, function)
+        yield from _nodes(child, function)
 
 
 def _quoted(node: Node, replacement: str) -> str:
@@ -114,7 +119,7 @@ def mutants_of(file: str) -> list[Mutant]:
     tree = Parser(Language(grammar.language())).parse(source)
     mutants = []
     seen: Counter[str] = Counter()
-    for parent, function in _nodes(tree.root_node, file):
+    for parent, function in _nodes(tree.root_node):
         for node, replacement in _changes(parent):
             name = f"{file}: {function}: {_quoted(node, replacement)}"
             seen[name] += 1

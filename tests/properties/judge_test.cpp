@@ -23,6 +23,11 @@ TEST(Judge, EachDoubtAloneKeepsAPassAway) {
       {unfinished_run, [](Evidence& all) { all.other_faults = {"oops"}; }},
       {unchecked, [](Evidence& all) { all.required = {&property_named("exactness")}; }},
       {canary_accepted, [](Evidence& all) { all.properties[0].canaries.doubt = "zeros"; }},
+      {mostly_refused, [](Evidence& all) { all.refused_without_cause = 2; }},
+      {unreached_code,
+       [](Evidence& all) {
+         all.unreached.thresholds = {{Threshold::Quantity::ranks, 999, "a.py:1", true}};
+       }},
       {often_inconclusive, [](Evidence& all) { all.properties[0].inconclusive_cases = 1; }}};
   EXPECT_EQ(judge(evidence_of_a_pass()).verdict, Verdict::pass);
   Evidence with_all = evidence_of_a_pass();
@@ -42,6 +47,16 @@ TEST(Judge, AFailureOutweighsEveryDoubt) {
   evidence.interrupted = true;
   evidence.properties[0].counterexample = Counterexample{{}, {}, {0, Violation("wrong")}, 1};
   EXPECT_EQ(judge(evidence).verdict, Verdict::fail);
+}
+
+TEST(Judge, AFailureThatDoesNotComeBackIsNoPassAndNoFailure) {
+  CampaignReport evidence = evidence_of_a_pass();
+  Counterexample once{{}, {}, {0, Violation("wrong")}, 1};
+  once.comes_back = false;
+  evidence.properties[0].counterexample = once;
+  EXPECT_EQ(judge(evidence).verdict, Verdict::inconclusive);
+  EXPECT_THAT(judge(evidence).doubts,
+              ElementsAre(testing::Field(&Doubt::kind, Doubt::Kind::not_repeatable)));
 }
 
 TEST(Judge, NothingCheckedIsNoPass) {

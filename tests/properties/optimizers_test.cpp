@@ -117,8 +117,8 @@ TEST(Methods, ACodecThatBreaksItsLawFailsTheFormula) {
                                 return Format{
                                     .bytes = 4 * chunk.size, .elements = chunk.size, .block = 1};
                               }};
-  const auto formula_under = [](reference::CodecLaw law) {
-    const Method method = reference::codec_method(spec, make_codec<Halves>, law);
+  const auto formula_under = [](decltype(reference::CodecLaws::values) law) {
+    const Method method = reference::codec_method(spec, make_codec<Halves>, {.values = law});
     Backend backend = reference::backend();
     backend.hooks["halves"] = method.hook(backend);
     const HookSubject subject(backend, HookSpec("halves", {&method.compressor, 1}));

@@ -9,7 +9,7 @@ using testing::Contains;
 
 Profile profile_with(const std::string& hook, const Plant& plant = results_times(1)) {
   const Backend backend = planted(plant);
-  const std::optional<Profile> profile = profile_of(subject_of(backend, hook), {}, false);
+  const std::optional<Profile> profile = profile_of(subject_of(backend, hook), {});
   return profile ? *profile : throw std::runtime_error("there is no profile");
 }
 
@@ -34,11 +34,6 @@ TEST(Profile, SaysFromWhereAnAllGatherStopsPaying) {
 }
 
 TEST(Profile, WarnsOfEachOddity) {
-  const Plant offset = afterwards([](Bucket& bucket, Group&, State&) {
-    std::vector<double> values = bucket.buffer.values();
-    std::ranges::replace(values, 0, 1e-3);
-    bucket.buffer.write(0, values);
-  });
   const Plant divides_early = [](Hook& sound, Bucket& bucket, Group& group, State&) -> Task {
     scale(bucket.buffer, 1.0 / group.size());
     co_await sound.reduce(bucket, group);
@@ -48,15 +43,20 @@ TEST(Profile, WarnsOfEachOddity) {
     scale(state.at("residual/" + bucket.layout.slots.front().name), 1.3);
   });
   for (const auto& [warning, profile] : std::map<std::string, Profile>{
-           {"no bytes are saved", profile_with("allreduce")},
-           {"behaves like momentum 0.9", profile_with("dgc:density=1")},
-           {"come out at 0.5 of their size", profile_with("bf16", results_times(0.5))},
-           {"always zero gets updates", profile_with("bf16", offset)},
            {"more small gradients are lost", profile_with("fp16", divides_early)},
            {"keeps growing", profile_with("topk", hoards)},
            {"has no elements", profile_with("threshold")}}) {
     EXPECT_THAT(profile.warnings, Contains(HasSubstr(warning)));
   }
+}
+
+TEST(Profile, GivesAsFiguresWhatSoundMethodsHaveToo) {
+  const Profile momentum = profile_with("dgc:density=1");
+  EXPECT_NEAR(momentum.late_gain, 10, 0.1);
+  EXPECT_THAT(momentum.warnings, ElementsAre());
+  const Profile signs = profile_with("signsgd");
+  EXPECT_GT(signs.zero_entry, 0);
+  EXPECT_THAT(signs.warnings, ElementsAre());
 }
 
 TEST(Profile, TellsSharedRandomDrawsFromIndependentOnes) {

@@ -98,7 +98,7 @@ def test_a_crash_on_an_empty_parameter_is_named_so_even_after_an_overflow(tmp_pa
     flags = {"model": "model.csv", "bucket_cap_mb": 0, "inf_at": "0/0/some", "cases": 2}
     with pytest.warns(UserWarning, match="nothing was compressed"):
         report = gradrig.check(target("wrong:takes_each_maximum"), only="shapes", **flags)
-    assert report["properties"][0]["warning"].startswith("with an empty parameter, the hook")
+    assert report["not_for"]["empty parameters"].startswith("the hook raised")
 
 
 def test_a_pytorch_without_the_private_names_is_refused(monkeypatch):

@@ -145,3 +145,63 @@ def test_each_rank_has_its_own_copy_of_an_imported_module(entry):
     Path("entry.py").write_text(f"{entry}    ddp.register_comm_hook(None, hook)\n")
     flags = {"only": "exactness,agreement,determinism", "dtype": "float64", "pattern": "normal"}
     assert gradrig.check("entry.py:register", "lossless", cases=4, **flags)["verdict"] == "pass"
+
+
+def test_each_rank_has_its_own_globals_of_an_installed_package(monkeypatch):
+    Path("site-packages/framework").mkdir(parents=True)
+    Path("site-packages/framework/__init__.py").write_text("import torch\n")
+    Path("site-packages/framework/state.py").write_text(
+        "_GROUP = None\n"
+        "def initialize(group):\n"
+        "    global _GROUP\n"
+        "    assert _GROUP is None, 'the group is already initialized'\n"
+        "    _GROUP = group\n"
+    )
+    monkeypatch.syspath_prepend("site-packages")
+    Path("entry.py").write_text(
+        "from framework import state\n"
+        "from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook\n"
+        "def register(ddp):\n"
+        "    state.initialize(ddp.process_group)\n"
+        "    ddp.register_comm_hook(state._GROUP, allreduce_hook)\n"
+    )
+    with pytest.warns(UserWarning, match="nothing was compressed"):
+        report = gradrig.check("entry.py:register", only="agreement", ranks=3, cases=3)
+    assert report["verdict"] == "pass"
+    assert "initialized" not in str(report.get("refusals"))
+
+
+def test_an_exception_in_one_region_is_never_a_pass():
+    Path("model.csv").write_text("name,shape\nweight,8x8\n")
+    flags = {"model": "model.csv", "cases": 1}
+    assert "shapes" in failures("values:raises_on_many_ranks", **flags)
+    with pytest.raises(gradrig.CheckError, match="with 16 ranks, the hook raised IndexError"):
+        gradrig.check(target("values:raises_on_many_ranks"), only="direction", **flags)
+
+
+def test_the_sensitivity_holds_in_the_weakest_region():
+    report = gradrig.check(target("values:int8"), cases=1)
+    assert 2**-8 < report["sensitivity"] < 0.25
+    assert failures("values:a_quarter_more_in_bfloat16", only="gain", cases=1)
+    assert "sensitivity" not in gradrig.check(target("hooks:by_parameter"), cases=1)
+
+
+def test_an_overflow_that_lasts_fails_only_a_job_with_float16():
+    flags = {"inf_at": "1/0", "cases": 1}
+    assert "loss scaling" in gradrig.check(target("hooks:by_parameter"), **flags)["not_for"]
+    row = failures("hooks:by_parameter", dtype="float16", **flags)["overflow"]
+    assert row["failure"]["code"] == "overflow/no-recovery"
+    assert replays(row)
+
+
+def test_a_refusal_is_told_by_when_it_comes_and_not_by_its_words():
+    report = gradrig.check(target("values:refuses_in_odd_words"), only="shapes", cases=8)
+    assert any(each.endswith("that is for bfloat16") for each in report["refusals"])
+    assert failures("values:only_supports_two_steps", only="shapes", cases=1)
+
+
+def test_a_failure_that_never_comes_back_is_inconclusive_and_is_saved():
+    with pytest.raises(gradrig.CheckError) as caught:
+        gradrig.check(target("values:fails_once"), only="shapes", cases=4, threads=1)
+    assert caught.value.report["verdict"] == "inconclusive"
+    assert Path(rows(caught.value.report)["shapes"]["replay"]).exists()

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compressors/codecs/specs.hpp"
+#include "compressors/codecs/shared_options.hpp"
 #include "tests/reference/coded.hpp"
 
 namespace gradrig::test {

@@ -1,7 +1,7 @@
 #include <gradrig/wire.hpp>
 #include <set>
 
-#include "compressors/codecs/specs.hpp"
+#include "reference/method.hpp"
 #include "tests/reference/run.hpp"
 
 // Ranks share what they gather, and in a run that is not checked, what they decode from it.
@@ -45,8 +45,9 @@ std::pair<int, std::size_t> decodings(Detail detail, int ranks = 8) {
   };
   std::vector<const void*> seen;
   Backend backend = reference::backend();
-  backend.hooks["topk"] = backend.compose(
-      spec_named("topk"), [&](const HookSetup&) { return std::make_unique<Counting>(seen); });
+  backend.hooks["topk"] =
+      backend.compose(*reference::method_named("topk").spec,
+                      [&](const HookSetup&) { return std::make_unique<Counting>(seen); });
   const Scenario scenario{.model = Model::sequential({{"a", {8, 8}}}), .ranks = ranks};
   const HookSubject subject(backend,
                             HookSpec("topk:error_feedback=false", reference::compressors()));
@@ -76,8 +77,9 @@ TEST(SharedGatherBuffers, TheSampleShowsADecodingThatDependsOnTheRank) {
     }
   };
   Backend backend = reference::backend();
-  backend.hooks["topk"] = backend.compose(
-      spec_named("topk"), [](const HookSetup&) { return std::make_unique<OwnDraws>(); });
+  backend.hooks["topk"] =
+      backend.compose(*reference::method_named("topk").spec,
+                      [](const HookSetup&) { return std::make_unique<OwnDraws>(); });
   const HookSubject subject(backend, HookSpec("topk", reference::compressors()));
   const Step step =
       Simulation({.model = Model::sequential({{"a", {8, 8}}}), .ranks = 256}, subject).step();

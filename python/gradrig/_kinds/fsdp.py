@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch.distributed.fsdp import FullyShardedDataParallel
@@ -23,6 +23,8 @@ def _on_the_cpu(construct: Any) -> Any:
 
 
 class FsdpReplica(LayeredReplica):
+    # FSDP's own collectives need the same parameters to be used on all ranks.
+    skipped_events: ClassVar[set[str]] = LayeredReplica.skipped_events | {"unused"}
     _sharded: torch.nn.Module
 
     @classmethod
@@ -60,7 +62,8 @@ class FsdpReplica(LayeredReplica):
     def _gradients(self) -> dict[int, torch.Tensor | None]:
         if units := self._units():
             parts = (part for unit in units for part in _torch_private.flat_gradients(unit))
-            return {vars(layer)["ids"][name]: gradient for layer, name, gradient in parts}
+            found = ((vars(layer)["ids"].get(name), gradient) for layer, name, gradient in parts)
+            return {number: gradient for number, gradient in found if number is not None}
         gradients = {number: each.grad for number, each in self._parameters().items()}
         return {i: None if each is None else whole(each) for i, each in gradients.items()}
 

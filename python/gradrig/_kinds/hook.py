@@ -117,7 +117,7 @@ class HookReplica(Replica):
         _torch_private.backward(self._ddp(ids), tensors)
 
     def _new_model(self) -> None:
-        self._model = FlatModel(self._job.parameters)
+        self._model = FlatModel(self._job)
         self._ids = {id(each): number for number, each in enumerate(self._model.by_id)}
         self._named = list(self._model.named_parameters())
         self._stand_ins = StandInBuckets(self._model.by_id)
@@ -156,10 +156,10 @@ class HookReplica(Replica):
         state, hook = self._registered
 
         def new_model() -> checkpoint.Renewed:
-            old = self._model.by_id
+            old = list(self._model.parameters())
             self._new_model()
             self._new_ddp()
-            return zip(old, self._model.by_id, strict=True)
+            return zip(old, self._model.parameters(), strict=True)
 
         def set_up() -> Any:
             if (fresh := self._run_register()) is not state:
@@ -196,6 +196,7 @@ class HookReplica(Replica):
     def _call(self, hook: Callable[..., Any], state: object, bucket: Any) -> Any:
         def call() -> Any:
             ids = [self._ids[id(parameter)] for parameter in bucket.parameters()]
+            self._sizes.add(bucket.buffer().numel())
             self._inputs.append((ids, values_of(bucket.buffer()), bucket))
             future = hook(state, bucket)
             if not isinstance(future, _torch_private.Future):

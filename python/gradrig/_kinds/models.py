@@ -5,20 +5,35 @@ from collections.abc import Iterator
 import torch
 
 from gradrig import _torch_private
-from gradrig._protocol import Parameter
+from gradrig._protocol import Job, Parameter
 
 
-def _zeros(parameter: Parameter) -> torch.nn.Parameter:
-    """Weights that start small lose little of a change to rounding."""
-    return torch.nn.Parameter(torch.zeros(parameter.shape, dtype=getattr(torch, parameter.dtype)))
+def _trained(parameter: Parameter, job: Job) -> torch.nn.Parameter:
+    """Weights that start at zero lose little of a change to rounding."""
+    weights = torch.zeros(parameter.shape, dtype=getattr(torch, parameter.dtype))
+    if job.weights:
+        weights.fill_(job.weights).view(-1)[1::2] *= -1
+    return torch.nn.Parameter(weights)
+
+
+def _frozen(job: Job) -> dict[str, torch.nn.Parameter]:
+    """Each is like the first parameter, and can be divided by the ranks with no rounding."""
+    _, shape, dtype = job.parameters[0]
+    return {
+        f"gradrig_frozen{number}": torch.nn.Parameter(
+            torch.full(shape, job.ranks, dtype=getattr(torch, dtype)), requires_grad=False
+        )
+        for number in range(job.frozen)
+    }
 
 
 class FlatModel(torch.nn.Module):
-    def __init__(self, parameters: list[Parameter]) -> None:
+    def __init__(self, job: Job) -> None:
         super().__init__()
-        self.by_id = list(map(_zeros, parameters))
-        for parameter, tensor in zip(parameters, self.by_id, strict=True):
-            _torch_private.add_parameter(self, parameter.name, tensor)
+        self.by_id = [_trained(parameter, job) for parameter in job.parameters]
+        names = (parameter.name for parameter in job.parameters)
+        for name, tensor in [*_frozen(job).items(), *zip(names, self.by_id, strict=True)]:
+            _torch_private.add_parameter(self, name, tensor)
 
     def forward(self, ids: list[int]) -> list[torch.Tensor]:
         """The backward pass takes these in reverse."""
@@ -34,10 +49,13 @@ class Layer(torch.nn.Module):
         """Of its own parameters."""
 
     @classmethod
-    def of(cls, parameters: list[Parameter]) -> "Layer":
+    def of(cls, job: Job) -> "Layer":
         """A name with no dot, such as "p0", becomes "p0.weight"."""
         root = cls()
-        for number, parameter in enumerate(parameters):
+        for name, weight in _frozen(job).items():
+            root.add_module(name, cls())
+            getattr(root, name).weight = weight
+        for number, parameter in enumerate(job.parameters):
             names = parameter.name if "." in parameter.name else f"{parameter.name}.weight"
             *path, name = names.split(".")
             layer = root
@@ -45,7 +63,7 @@ class Layer(torch.nn.Module):
                 if not isinstance(getattr(layer, part, None), Layer):
                     layer.add_module(part := layer._unused(part), cls())
                 layer = getattr(layer, part)
-            layer.register_parameter(name := layer._unused(name), _zeros(parameter))
+            layer.register_parameter(name := layer._unused(name), _trained(parameter, job))
             layer.ids[name] = number
         return root
 
@@ -54,6 +72,10 @@ class Layer(torch.nn.Module):
         for layer in self.modules():
             if isinstance(layer, Layer):
                 yield from ((number, layer, name) for name, number in layer.ids.items())
+
+    def frozen(self) -> list[torch.Tensor]:
+        children = (each for each in self.children() if isinstance(each, Layer) and not each.ids)
+        return [weight for child in children for weight in child.parameters(recurse=False)]
 
     def forward(self, *_: object) -> list[torch.Tensor]:
         own = [getattr(self, name).clone() for name in self.ids]

@@ -29,10 +29,14 @@ class OptimizerReplica(LayeredReplica):
         elif feed.resumes and self._job.reloads:
             self._resume()
         before, rates = self._weights(), self._learning_rates()
+        frozen = self._frozen_weights()
         getattr(self._optimizer, "zero_grad", self._model.zero_grad)()
         given = self._backward(self._ddp or self._model, feed)
         with in_users_step():
             self._optimizer.step()
+        for old, new in zip(frozen, self._frozen_weights(), strict=True):
+            if not torch.allclose(new, old, self._roundings(old), 0, equal_nan=True):
+                raise self.fault("the step changes a parameter that is frozen")
         for number, after in sorted(self._weights().items()):
             self._record(number, given[number], before[number], after, rates[number])
 
@@ -77,9 +81,9 @@ class OptimizerReplica(LayeredReplica):
             self._notes += [f"state_dict() leaves out {name}" for name in sorted(lost)]
 
     def _renewed_model(self) -> checkpoint.Renewed:
-        old = self._parameters()
+        old = [*self._parameters().values(), *self._model.frozen()]
         self._new_model()
-        return zip(old.values(), self._parameters().values(), strict=True)
+        return zip(old, [*self._parameters().values(), *self._model.frozen()], strict=True)
 
     def _load(self, weights: dict[int, torch.Tensor]) -> None:
         for number, parameter in self._parameters().items():
@@ -87,6 +91,13 @@ class OptimizerReplica(LayeredReplica):
 
     def _weights(self) -> dict[int, torch.Tensor]:
         return {number: whole(each.detach()).clone() for number, each in self._parameters().items()}
+
+    def _frozen_weights(self) -> list[torch.Tensor]:
+        return [whole(each.detach()).clone() for each in self._model.frozen()]
+
+    def _roundings(self, weights: torch.Tensor) -> float:
+        """The ranks' weights may also be averaged."""
+        return (self._job.ranks + 3) * torch.finfo(weights.dtype).eps / 2
 
     def _learning_rates(self) -> dict[int, float]:
         """1 where none can be read."""
@@ -104,9 +115,7 @@ class OptimizerReplica(LayeredReplica):
             after.dtype
         )
         peak = max(float(each.abs().max()) if each.numel() else 0 for each in (before, after))
-        # The ranks' weights may also be averaged.
-        roundings = (self._job.ranks + 3) * limits.eps / 2
-        resolution = roundings * (peak + limits.smallest_normal) / rate
+        resolution = self._roundings(after) * (peak + limits.smallest_normal) / rate
         self._buckets.append(
             BucketRecord([number], given, values_of(result), values_of(after), resolution)
         )

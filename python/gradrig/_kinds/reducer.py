@@ -8,7 +8,7 @@ import torch.distributed as dist
 
 from gradrig._kinds.layered import LayeredReplica
 from gradrig._loading import accepts
-from gradrig._protocol import BucketRecord, Feed, InputError
+from gradrig._protocol import BucketRecord, Feed, InputError, UnsupportedError
 from gradrig._rank_threads import in_users_step
 from gradrig._tensors import overlap, values_of
 
@@ -40,6 +40,9 @@ class ReducerReplica(LayeredReplica):
         with in_users_step(), torch.no_grad():
             returned = self._reduce(gradients) if self._takes_gradients else self._reduce()
             results = self._results(returned)
+        if self._job.leaves_out:  # No gradient is no update.
+            pairs = zip(results, parameters.values(), strict=True)
+            results = [torch.zeros_like(like) if each is None else each for each, like in pairs]
         for number, result in sorted(zip(parameters, results, strict=True)):
             values = self._result(result, "the reducer gives")
             self._buckets.append(BucketRecord([number], given[number], values))
@@ -70,18 +73,21 @@ class ReducerReplica(LayeredReplica):
         return self._writes_gradients or not flags[1]
 
     def _results(self, returned: Any) -> list[Any]:
-        """In the order of `model.parameters()`."""
-        parameters = list(self._model.named_parameters())
+        """In the order of `model.parameters()`, whose frozen ones need not be among them."""
+        parameters = list(self._model.named_parameters())[self._job.frozen :]
         sizes = [each.numel() for _, each in parameters]
-        if isinstance(returned, torch.Tensor) and returned.numel() == sum(sizes):
-            return list(returned.reshape(-1).split(sizes))
+        frozen = sum(each.numel() for each in self._model.frozen())
+        if isinstance(returned, torch.Tensor) and returned.numel() - sum(sizes) in (0, frozen):
+            return list(returned.reshape(-1)[returned.numel() - sum(sizes) :].split(sizes))
         if isinstance(returned, dict):
             return [returned.get(name, returned.get(each)) for name, each in parameters]
         if not isinstance(returned, list | tuple):
             return [each.grad for _, each in parameters]
-        if len(returned) != len(sizes):
-            raise self.fault(f"the reducer gives {len(returned)} tensors, not {len(sizes)}")
-        return list(returned)
+        if len(returned) - len(sizes) not in (0, self._job.frozen):
+            message = f"the reducer gives {len(returned)} tensors, not {len(sizes)}"
+            # Nothing would tell which of them is whose.
+            raise UnsupportedError(message) if self._job.leaves_out else self.fault(message)
+        return list(returned[-len(sizes) :])
 
     def _roots(self) -> dict[str, object]:
         gradients = {f"{name}.grad": each.grad for name, each in self._named_parameters()}

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
@@ -39,7 +40,15 @@ class Replica(abc.ABC):
 
     argument: ClassVar[str | None] = "the model"
     """What the user's function takes."""
-    skipped_events: ClassVar[set[str]] = {"unused", "no-sync", "join", "sub-group", "resume"}
+    skipped_events: ClassVar[set[str]] = {
+        "unused",
+        "no-sync",
+        "join",
+        "sub-group",
+        "resume",
+        "frozen",
+        "weights",
+    }
     is_own_share: ClassVar[bool] = False
     """As in RankRecord."""
 
@@ -55,6 +64,9 @@ class Replica(abc.ABC):
         self._buckets: list[BucketRecord] = []
         self._messages: list[Call] = []
         self._notes: list[str] = []
+        sizes = [math.prod(parameter.shape) for parameter in job.parameters]
+        self._sizes = {*sizes, sum(sizes)}
+        """Of the tensors that the user's code is given."""
         self._finder = StateFinder(len(job.parameters))
         self._counters: Counters | None = None
         self._generators_at_setup: dict[str, int] = {}
@@ -81,6 +93,18 @@ class Replica(abc.ABC):
             now = generator_hashes()
             self._generators = {k: (v, now[k]) for k, v in self._generators_at_setup.items()}
 
+    def meanings_of(self, value: int) -> set[str]:
+        job = self._job
+        steps = (self._steps, self._steps + job.skipped_steps)
+        equals = {
+            "elements": value in self._sizes,
+            "bytes": any(value / width in self._sizes for width in (2, 4, 8)),
+            "ranks": value in (job.ranks, job.ranks + job.outside_ranks),
+            "rank": value in (self._rank, self._rank + job.outside_ranks),
+            "step": any(abs(value - step) <= 1 for step in steps),
+        }
+        return {name for name, holds in equals.items() if holds}
+
     def all_buckets_seen(self) -> bool:
         return True
 
@@ -105,10 +129,7 @@ class Replica(abc.ABC):
         return HookError(message, self._rank, deadlock=deadlock)
 
     def fault_of(self, error: BaseException) -> Exception:
-        is_first = self._steps == 1
-        return _blame.fault_of(
-            error, self._job, self._rank, in_setup=self._in_setup, is_first_step=is_first
-        )
+        return _blame.fault_of(error, self._rank, in_setup=self._in_setup)
 
     def close(self) -> None:  # noqa: B027
         """Breaks the cycles that no collector sees."""

@@ -38,7 +38,8 @@ struct Fault {
   std::vector<std::string> source_lines{};
   /// As in Violation.
   bool explained = false;
-  /// If set, the input that makes this a warning and not a failure.
+  /// If set, this is no failure. It names what the subject is not for, or why a finding is a
+  /// warning.
   std::string excuse{};
   /// Whether the run was given up after a wait of seconds, which a search must not repeat freely.
   bool hung = false;

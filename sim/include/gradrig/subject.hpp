@@ -31,6 +31,7 @@ struct Expectations {
   bool unbiased = false;
   bool overflow_safe = false;
   bool single_device = false;
+  bool recovers = false;  ///< The part of `overflow_safe` that any loss scaler needs.
 };
 
 /// Which scenarios a subject can run, and what it lets gradrig observe.
@@ -90,6 +91,22 @@ struct StepInput {
   [[nodiscard]] Step new_step() const;
 };
 
+/// A comparison in the subject's code that has always gone the same way, such as `numel > 2**22`.
+struct Threshold {
+  enum class Quantity : std::uint8_t { elements, ranks, steps };
+
+  Quantity quantity;
+  std::int64_t value;  ///< The least with which it would go the other way.
+  std::string place;
+  bool guards_results;  ///< Whether the lines behind it issue a collective or write a result.
+};
+
+/// What no run so far has reached.
+struct UnreachedCode {
+  std::vector<std::string> lines{};
+  std::vector<Threshold> thresholds{};
+};
+
 /// One scenario under way.
 class Run {
  public:
@@ -123,6 +140,8 @@ class Subject {
   [[nodiscard]] virtual std::shared_ptr<const Subject> with_options(const std::string& name) const;
   /// Integers in its options or its code. A search tries sizes and lengths of runs beside them.
   [[nodiscard]] virtual std::set<std::int64_t> constants() const { return {}; }
+  /// A search aims at the thresholds, and reports the lines.
+  [[nodiscard]] virtual UnreachedCode unreached() const { return {}; }
   /// A second implementation, which must compute the same steps. Null if there is none.
   [[nodiscard]] virtual std::shared_ptr<const Subject> reference() const { return nullptr; }
 };

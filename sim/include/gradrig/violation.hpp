@@ -70,8 +70,14 @@ struct Tally {
   double resolution = 0;  ///< The smallest fault that a statistical test could see, if one ran.
 
   std::string warning{};  ///< The first thing that went wrong without breaking a guarantee.
+  /// If the warning is of a situation that many sound methods are not for: that situation.
+  std::string limit{};
+  /// The smallest relative error that the check would have rejected, where it knows that itself.
+  double sensitivity = 0;
 
   Tally& operator+=(const Tally& other) {
+    limit = warning.empty() ? other.limit : limit;
+    sensitivity = std::max(sensitivity, other.sensitivity);
     warning = warning.empty() ? other.warning : warning;
     checked += other.checked;
     weak += other.weak;

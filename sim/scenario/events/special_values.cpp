@@ -48,7 +48,8 @@ void register_special_values(std::vector<EventType>& all) {
                    .coverage_name = coverage_name,
                    .simpler = one_iteration_earlier<0>,
                    .apply = apply,
-                   .hint = hint});
+                   .hint = hint,
+                   .overflows = true});
   };
   const char* of_overflow =
       "Check that a step which overflows shows in the result, and leaves the state unchanged.";
@@ -57,6 +58,7 @@ void register_special_values(std::vector<EventType>& all) {
       [](const Scenario& /*scenario*/, const Tensor& gradient) { gradient.fill(0); },
       "Look for a division by a norm or a scale of zero, or for state that a zero stays in.");
   all.back().generate = generate_special_value;
+  all.back().overflows = false;
   add(
       "inf", "One element is infinite", "inf",
       [](const Scenario& scenario, const Tensor& gradient) {

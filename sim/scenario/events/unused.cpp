@@ -82,7 +82,8 @@ void register_unused(std::vector<EventType>& all) {
        .generate = generate_unused,
        .simpler = one_iteration_earlier<0>,
        .validate = validate_unused,
-       .hint = "An unused parameter reaches the hook as zeros. Check what divides by its norm."});
+       .hint = "A hook gets zeros for an unused parameter, and other code finds its .grad None. "
+               "Check what divides by its norm, and that no rank skips a collective for it."});
 }
 
 }  // namespace gradrig

@@ -1,5 +1,6 @@
 """Hooks whose values need no flag to be judged."""
 
+import os
 import random
 
 import torch
@@ -219,3 +220,34 @@ def keeps_only_the_last_pass(model):
     for parameter in model.parameters():
         parameter.register_hook(lambda gradient, key=parameter: latest.update({key: gradient}))
     return lambda: [mean(latest[parameter]).wait() for parameter in model.parameters()]
+
+
+raises_on_many_ranks = _each(lambda gradient, _: gradient * ([1] * 12)[dist.get_rank()])
+
+
+@registers
+def a_quarter_more_in_bfloat16(_, bucket):
+    values = bucket.buffer()
+    return mean(_rounded(values).to(values.dtype) * (1.25 if values.dtype == torch.bfloat16 else 1))
+
+
+@registers
+def refuses_in_odd_words(_, bucket):
+    if bucket.buffer().dtype == torch.bfloat16:
+        raise RuntimeError("internal: no kernel")
+    return mean(bucket.buffer().half().to(bucket.buffer().dtype))
+
+
+@_each
+def only_supports_two_steps(gradient, state):
+    state["steps"] = state.get("steps", 0) + 1
+    assert state["steps"] <= 2, "only float32 matrices are supported"
+    return _rounded(gradient)
+
+
+@registers
+def fails_once(_, bucket):
+    if dist.get_world_size() > 16 and not os.path.exists("has-failed"):
+        open("has-failed", "x").close()
+        return None
+    return mean(bucket.buffer())

@@ -2,9 +2,9 @@
 #include <map>
 #include <utility>
 
-#include "compressors/codecs/specs.hpp"
-#include "gpu/codecs/codecs.hpp"
+#include "compressors/codecs/shared_options.hpp"
 #include "gpu/codecs/selection.cuh"
+#include "gpu/method.hpp"
 
 namespace gradrig::gpu {
 namespace {
@@ -177,12 +177,15 @@ class RandomK final : public WorkspaceCodec {
 };
 
 }  // namespace
+}  // namespace gradrig::gpu
 
-ByName<CodecFactory> sparse_codecs() {
-  return {{"topk", make_codec<TopK>},
-          {"randomk", make_codec<RandomK>},
-          {"threshold", make_codec<Threshold>},
-          {"dgc", make_codec<SampledTopK>}};
+namespace gradrig {
+
+void register_sparse(std::vector<DeviceMethod>& all) {
+  all.push_back({"topk", make_codec<gpu::TopK>});
+  all.push_back({"randomk", make_codec<gpu::RandomK>});
+  all.push_back({"threshold", make_codec<gpu::Threshold>});
+  all.push_back({"dgc", make_codec<gpu::SampledTopK>});
 }
 
-}  // namespace gradrig::gpu
+}  // namespace gradrig

@@ -73,3 +73,21 @@ def random_rounding(ddp):
         return work.get_future().then(lambda done: done.value()[0].to(buffer.dtype))
 
     ddp.register_comm_hook(None, hook)
+
+
+def shared_random_k(ddp):
+    def hook(state, bucket):
+        generator, residuals = state
+        for parameter, gradient in zip(bucket.parameters(), bucket.gradients(), strict=True):
+            owed = gradient.flatten().double() + residuals.get(parameter, 0)
+            indices = torch.randperm(owed.numel(), generator=generator)[: (owed.numel() + 1) // 2]
+            values = owed[indices] / dist.get_world_size()
+            dist.all_reduce(values)
+            residuals[parameter] = owed.index_fill(0, indices, 0)
+            gradient.zero_()
+            gradient.view(-1)[indices] = values.to(gradient.dtype)
+        future = torch.futures.Future()
+        future.set_result(bucket.buffer())
+        return future
+
+    ddp.register_comm_hook((torch.Generator().manual_seed(7), {}), hook)

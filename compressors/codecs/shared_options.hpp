@@ -1,21 +1,15 @@
-// The built-in designs, and what both back ends' codecs read from their options.
+// What both back ends' codecs read from their options.
 #pragma once
 
 #include <bit>
 #include <gradrig/codec.hpp>
-#include <string_view>
-#include <vector>
 
 #include "compressors/codecs/fp8.hpp"
 
 namespace gradrig {
 
-const std::vector<CodecSpec>& specs();
-const CodecSpec& spec_named(std::string_view name);
-
-std::vector<CodecSpec> sparse_specs();
-std::vector<CodecSpec> quantiser_specs();
-std::vector<CodecSpec> sign_specs();
+/// At a step of its warm-up, or after it.
+Fraction dgc_density(const Options& options, std::int64_t step);
 
 /// DGC's threshold is the magnitude of place `rank`, from the top, among the `size` values at
 /// `first`, `first + stride` and so on.

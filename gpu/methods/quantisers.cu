@@ -1,9 +1,9 @@
 #include <bit>
 
-#include "compressors/codecs/specs.hpp"
-#include "gpu/codecs/codecs.hpp"
+#include "compressors/codecs/shared_options.hpp"
 #include "gpu/codecs/fp8.cuh"
 #include "gpu/codecs/quantiser.cuh"
+#include "gpu/method.hpp"
 
 namespace gradrig::gpu {
 namespace {
@@ -155,14 +155,17 @@ class Natural final : public WorkspaceCodec {
 };
 
 }  // namespace
+}  // namespace gradrig::gpu
 
-ByName<CodecFactory> quantiser_codecs() {
-  return {{"qsgd", make_codec<Quantiser<QsgdRule>>},
-          {"terngrad", make_codec<TernGrad>},
-          {"natural", make_codec<Natural>},
-          {"block-quant", make_codec<Quantiser<BlockRule>>},
-          {"quantize-per-tensor", make_codec<Quantiser<AffineRule<false>>>},
-          {"quantize-per-channel", make_codec<Quantiser<AffineRule<true>>>}};
+namespace gradrig {
+
+void register_quantisers(std::vector<DeviceMethod>& all) {
+  all.push_back({"qsgd", make_codec<gpu::Quantiser<gpu::QsgdRule>>});
+  all.push_back({"terngrad", make_codec<gpu::TernGrad>});
+  all.push_back({"natural", make_codec<gpu::Natural>});
+  all.push_back({"block-quant", make_codec<gpu::Quantiser<gpu::BlockRule>>});
+  all.push_back({"quantize-per-tensor", make_codec<gpu::Quantiser<gpu::AffineRule<false>>>});
+  all.push_back({"quantize-per-channel", make_codec<gpu::Quantiser<gpu::AffineRule<true>>>});
 }
 
-}  // namespace gradrig::gpu
+}  // namespace gradrig

@@ -1,7 +1,7 @@
-#include "compressors/codecs/specs.hpp"
-#include "gpu/codecs/codecs.hpp"
+#include "compressors/codecs/shared_options.hpp"
 #include "gpu/codecs/moments.hpp"
 #include "gpu/codecs/workspace_codec.cuh"
+#include "gpu/method.hpp"
 
 namespace gradrig::gpu {
 namespace {
@@ -77,12 +77,15 @@ class Signs final : public WorkspaceCodec {
 };
 
 }  // namespace
+}  // namespace gradrig::gpu
 
-ByName<CodecFactory> sign_codecs() {
-  return {{"signsgd", make_codec<Signs<Scales::none>>},
-          {"signum", make_codec<Signs<Scales::none>>},
-          {"ef-signsgd", make_codec<Signs<Scales::mean_magnitude>>},
-          {"onebit", make_codec<Signs<Scales::class_means>>}};
+namespace gradrig {
+
+void register_signs(std::vector<DeviceMethod>& all) {
+  all.push_back({"signsgd", make_codec<gpu::Signs<gpu::Scales::none>>});
+  all.push_back({"signum", make_codec<gpu::Signs<gpu::Scales::none>>});
+  all.push_back({"ef-signsgd", make_codec<gpu::Signs<gpu::Scales::mean_magnitude>>});
+  all.push_back({"onebit", make_codec<gpu::Signs<gpu::Scales::class_means>>});
 }
 
-}  // namespace gradrig::gpu
+}  // namespace gradrig

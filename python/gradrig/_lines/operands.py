@@ -1,0 +1,54 @@
+"""Reads an operand of the user's comparison, with no effect on their code."""
+
+import ast
+import builtins
+import operator
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.Pow: operator.pow,
+    ast.LShift: operator.lshift,
+}
+_GETTERS = {"len", "numel", "nelement", "size", "element_size", "buffer"}
+_GETTERS |= {"rank", "get_rank", "get_world_size"}
+
+
+class UnreadableError(Exception):
+    """It is no whole number, or it would take a call that may do more than read."""
+
+
+def _value_of(node: ast.expr, frame: FrameType) -> Any:
+    match node:
+        case ast.Constant(value):
+            return value
+        case ast.Name(name):
+            scopes = (frame.f_locals, frame.f_globals, vars(builtins))
+            return next(scope[name] for scope in scopes if name in scope)
+        case ast.Attribute(owner, name):
+            return getattr(_value_of(owner, frame), name)
+        case ast.Subscript(owner, key):
+            items, place = _value_of(owner, frame), _value_of(key, frame)
+            if isinstance(items, dict | list | tuple):
+                # A defaultdict would add the key.
+                return items.get(place) if isinstance(items, dict) else items[place]
+        case ast.BinOp(left, kind, right) if type(kind) in _ARITHMETIC:
+            return _ARITHMETIC[type(kind)](integer_of(left, frame), integer_of(right, frame))
+        case ast.Call(ast.Attribute(attr=name) | ast.Name(name) as function, arguments, []) if (
+            name in _GETTERS
+        ):
+            return _value_of(function, frame)(*(_value_of(each, frame) for each in arguments))
+    raise UnreadableError
+
+
+def integer_of(node: ast.expr, frame: FrameType) -> int:
+    """Raises another exception than UnreadableError if it has no value yet."""
+    value = _value_of(node, frame)
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return int(value)
+    raise LookupError if value is None else UnreadableError

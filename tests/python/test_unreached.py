@@ -1,0 +1,92 @@
+"""Code that no generated case reaches is aimed at, or else reported."""
+
+import sys
+from pathlib import Path
+
+import gradrig
+import pytest
+from conftest import command, rows
+
+pytestmark = pytest.mark.skipif(sys.version_info < (3, 12), reason="it needs sys.monitoring")
+
+HOOK = """
+import collections
+import torch, torch.distributed as dist
+
+def unused_helper():
+    return 1
+
+def register(ddp, verbose=False):
+    def hook(state, bucket):
+        ranks, x = dist.get_world_size(), bucket.buffer()
+        sent = (x / ranks).bfloat16()
+        state["step"] += bucket.is_last()
+        if verbose:
+            print("sending")
+        if {condition}:
+            {action}
+        dist.all_reduce(sent)
+        done = torch.futures.Future()
+        done.set_result(sent.to(x.dtype))
+        return done
+
+    ddp.register_comm_hook(collections.defaultdict(int), hook)
+"""
+
+
+def report_of(condition, action="sent.neg_()", **flags):
+    Path("hook.py").write_text(HOOK.format(condition=condition, action=action))
+    try:
+        return gradrig.check("hook.py:register", cases=2, dtype="float32", fail_fast=True, **flags)
+    except gradrig.CheckError as error:
+        return error.report
+
+
+@pytest.mark.parametrize(
+    ("condition", "boundary"),
+    [
+        ("x.numel() > 150_000", "150,001 elements"),
+        ("x.numel() * x.element_size() >= 600_000", "150,000 elements"),
+        ("dist.get_rank() >= 33", "34 ranks"),
+        ("state['step'] > 70_000", "70,001 steps"),
+        ("state['step'] % 9000 == 0 and state['step']", "9,000 steps"),
+    ],
+)
+def test_a_threshold_is_aimed_at_and_its_failure_replays(condition, boundary):
+    report = report_of(condition)
+    row = next(row for row in report["properties"] if "failure" in row)
+    assert f"wrong with {boundary}" in row["failure"]["details"][-1]
+    status, replayed, _ = command("replay", row["replay"], "--json")
+    assert (status, replayed["same_failure"]) == (1, True)
+
+
+def test_right_code_behind_a_threshold_passes_and_widens_the_scope():
+    report = report_of("x.numel() > 150_000", "sent = sent.float()")
+    assert report["verdict"] == "pass"
+    assert "150,001 elements" in report["scope"]["sizes"]
+    assert report["never_ran"] == ['hook.py:14: print("sending")']
+
+
+def test_ranks_that_differ_only_behind_a_threshold_fail():
+    Path("hook.py").write_text(
+        HOOK.format(condition="False", action="pass").replace(
+            "sent.to(x.dtype)", "sent.float() + (dist.get_rank() if x.numel() > 150_000 else 0)"
+        )
+    )
+    with pytest.raises(gradrig.CheckError) as caught:
+        gradrig.check("hook.py:register", cases=1, only="agreement")
+    assert rows(caught.value.report)["agreement"]["verdict"] == "fail"
+
+
+def test_results_behind_a_threshold_out_of_reach_are_a_doubt_unless_the_job_stays_below_it():
+    report = report_of("ranks > 4096")
+    assert report["verdict"] == "inconclusive"
+    assert "hook.py:15: if ranks > 4096: needs 4,097 ranks" in report["note"]
+    assert report_of("ranks > 4096", ranks=3)["verdict"] == "pass"
+    assert report_of("ranks > 4096", "print('large')")["verdict"] == "pass"
+
+
+def test_reading_a_comparison_changes_nothing():
+    report = report_of("'other' in state and state['other'] < 5")
+    assert report["verdict"] == "pass"
+    assert "hook.py:16: sent.neg_()" in report["never_ran"]
