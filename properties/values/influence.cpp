@@ -48,8 +48,8 @@ class Arrivals {
 /// Of the two runs' results on the slice, summed over the steps.
 class Difference {
  public:
-  explicit Difference(std::span<const double> gradient)
-      : gradient_(gradient), sum_(gradient.size()) {}
+  explicit Difference(std::vector<double> gradient)
+      : gradient_(std::move(gradient)), sum_(gradient_.size()) {}
 
   /// `share` is what an exact mean would make of the gradient in this step.
   void add(std::span<const double> results, std::span<const double> negated, double share) {
@@ -101,7 +101,7 @@ class Difference {
     return Alignment(negated, gradient_).is_along();
   }
 
-  std::span<const double> gradient_;
+  std::vector<double> gradient_;
   std::vector<double> sum_;
   double shares_ = 0;
   bool silent_ = true;
@@ -111,10 +111,10 @@ class Difference {
 
 std::vector<ModelValues> negated_in(const Contrast& contrast) {
   std::vector<ModelValues> all = contrast.gradients;
-  const auto& [id, first, size] = contrast.slice;
+  const Slice& slice = contrast.slice;
   for (int rank = 0; rank < std::ssize(all); ++rank) {
-    for (double& value : std::span(all[rank][id]).subspan(first, size)) {
-      value = contrast.rank.value_or(rank) == rank ? -value : value;
+    for (std::size_t i = 0; i < slice.size && contrast.rank.value_or(rank) == rank; ++i) {
+      all[rank][slice.id][slice.at(i)] *= -1;
     }
   }
   return all;
@@ -138,7 +138,11 @@ Influence follow(const RunContext& context, const Contrast& contrast, int raises
     difference.add(slice.of(results), slice.of(negated.next()), share);
     arrivals.add(results);
     std::optional<Influence::Kind> kind = difference.at_once();
-    if (!kind && (contrast.patience ? step >= *contrast.patience : arrivals.ended())) {
+    // A canary of zeros stays silent, however long the wait.
+    const bool is_canary = context.corruption != nullptr &&
+                           context.corruption->canary == Canary::zeros && difference.silent();
+    if (!kind &&
+        (is_canary || (contrast.patience ? step >= *contrast.patience : arrivals.ended()))) {
       kind = difference.in_the_end();
     }
     if (kind) {
@@ -161,6 +165,14 @@ Influence follow(const RunContext& context, const Contrast& contrast, int raises
 }
 
 }  // namespace
+
+std::vector<double> Slice::of(const ModelValues& values) const {
+  std::vector<double> chosen(size);
+  for (std::size_t i = 0; i < size; ++i) {
+    chosen[i] = values[id][at(i)];
+  }
+  return chosen;
+}
 
 Alignment::Alignment(std::span<const double> results, std::span<const double> gradients) {
   for (std::size_t i = 0; i < results.size(); ++i) {

@@ -14,10 +14,10 @@ struct Slice {
   std::size_t id;
   std::size_t first;
   std::size_t size;
+  std::size_t stride = 1;
 
-  [[nodiscard]] std::span<const double> of(const ModelValues& values) const {
-    return std::span(values[id]).subspan(first, size);
-  }
+  [[nodiscard]] std::size_t at(std::size_t index) const { return first + (index * stride); }
+  [[nodiscard]] std::vector<double> of(const ModelValues& values) const;
 };
 
 /// The signs of some results, against gradients whose signs were drawn at random.

@@ -36,7 +36,7 @@ std::vector<Slice> whole_parameters(const Model& model) {
 /// The thirds and the tail of each large parameter, and in a plain job the ends of the first.
 std::vector<Slice> parts_of(const Scenario& scenario, const ModelValues& results) {
   std::vector<Slice> all;
-  for (const auto& [id, first, size] : whole_parameters(scenario.model)) {
+  for (const auto& [id, first, size, stride] : whole_parameters(scenario.model)) {
     if (scenario.steady && id == 0) {
       all.insert(all.end(), {{id, 0, 1}, {id, size - 1, 1}});
     }
@@ -55,6 +55,29 @@ std::vector<Slice> parts_of(const Scenario& scenario, const ModelValues& results
   return all;
 }
 
+/// Every eighth element, from each start: the places in a byte of packed codes.
+std::vector<Slice> lanes_of(const Slice& whole) {
+  constexpr std::size_t kLanes = 8;
+  std::vector<Slice> all;
+  for (std::size_t lane = 0; lane < kLanes && whole.size >= kLanes * kFewToWaitFor; ++lane) {
+    all.push_back({whole.id, lane, whole.size / kLanes, kLanes});
+  }
+  return all;
+}
+
+/// One that is not yet seen to be right, although another is beyond doubt.
+std::optional<Slice> odd_lane(const Slice& whole, const ModelValues& even,
+                              const ModelValues& results) {
+  std::optional<Slice> odd;
+  bool some_is_clear = false;
+  for (const Slice& lane : lanes_of(whole)) {
+    const Alignment alignment(lane.of(results), lane.of(even));
+    some_is_clear = some_is_clear || alignment.score() > 8;
+    odd = alignment.is_along() ? odd : lane;
+  }
+  return some_is_clear ? odd : std::nullopt;
+}
+
 Violation violation_in(const Slice& slice, const Model& model, const Symptom& symptom,
                        std::string method) {
   const Parameter& parameter = model.parameters[slice.id];
@@ -62,7 +85,8 @@ Violation violation_in(const Slice& slice, const Model& model, const Symptom& sy
   if (std::cmp_less(slice.size, parameter.size())) {
     violation.element = slice.first;
     violation.details.push_back(fmt::format(
-        "this is of {} from there on", counted(static_cast<std::int64_t>(slice.size), "element")));
+        "this is of {} from there on{}", counted(static_cast<std::int64_t>(slice.size), "element"),
+        slice.stride > 1 ? fmt::format(", one in every {}", slice.stride) : ""));
   }
   return violation;
 }
@@ -106,7 +130,9 @@ bool check_slice(const Slice& slice, const ModelValues& even, const ModelValues&
     return true;
   }
   ModelValues gradients = scaled(even, 1.0 / 64);
-  std::ranges::copy(slice.of(even), std::span(gradients[slice.id]).subspan(slice.first).begin());
+  for (std::size_t i = 0; i < slice.size; ++i) {
+    gradients[slice.id][slice.at(i)] = even[slice.id][slice.at(i)];
+  }
   const auto [kind, steps] =
       influence_in(context, {std::vector(context.scenario.ranks, gradients), slice});
   if (kind == Influence::Kind::along || kind == Influence::Kind::unknown) {
@@ -123,8 +149,16 @@ bool check_slice(const Slice& slice, const ModelValues& even, const ModelValues&
 void check_fresh_step(const Transition& transition) {
   for (const BucketStep& bucket : transition.buckets) {
     for (const Slot& slot : bucket.layout().slots) {
-      if (Alignment(bucket.result(0, slot).values(), mean_input(bucket, slot)).is_against()) {
+      const ModelValues results{bucket.result(0, slot).values()};
+      const ModelValues gradients{mean_input(bucket, slot)};
+      if (Alignment(results[0], gradients[0]).is_against()) {
         throw Violation({"wrong-sign", kAgainst}, {.parameter = slot.name});
+      }
+      for (const Slice& lane : lanes_of({0, 0, gradients[0].size()})) {
+        if (Alignment(lane.of(results), lane.of(gradients)).is_against()) {
+          throw Violation({"wrong-sign", kAgainst}, {{}, slot.name, lane.first}, {},
+                          {"this is of every eighth element from there on"});
+        }
       }
     }
   }
@@ -155,12 +189,16 @@ void check_direction_of_memory(const RunContext& context) {
   std::vector<double> lost = run.next().front();
   run.gradients.assign(scenario.ranks, gradients);
   std::vector<double> unsent = gradients.front();
-  add_share(unsent, run.next().front(), -1);
+  const std::vector<double> sent = run.next().front();
+  add_share(unsent, sent, -1);
   // After zeros, a method that takes signs would raise mere rounding errors to a whole step.
   const double roundoff = traits(scenario.model.parameters.front().dtype).roundoff;
   run.gradients.assign(scenario.ranks, scaled(gradients, std::max(0x1p-16, 4 * roundoff)));
   add_share(lost, run.next().front(), -1);
-  if (alike(lost, unsent) && dot(lost, gradients.front()) > 0) {
+  // Weight decay takes back a small share of what was applied.
+  const bool is_decay = context.subject.capabilities().kind == "optimizer" &&
+                        norm(lost) < norm(sent) / 10 && alike(lost, sent);
+  if (!is_decay && alike(lost, unsent) && dot(lost, gradients.front()) > 0) {
     throw Violation({"memory-flipped", "what is kept of a gradient comes out with the wrong sign"},
                     {.parameter = scenario.model.parameters.front().name}, {},
                     {"gradrig fed zeros, one gradient and then a tiny share of it, and the last "
@@ -190,6 +228,9 @@ void check_direction(const RunContext& context, Tally& tally) {
   }
   if (scenario.steady) {
     check_peaks_and_memory(context);
+    if (const std::optional<Slice> lane = odd_lane(parameters.front(), even, results)) {
+      check_slice(*lane, even, results, context);
+    }
   }
   for (const Slice& slice : parts_of(scenario, results)) {
     const bool judged = check_slice(slice, even, results, context);

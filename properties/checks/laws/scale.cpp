@@ -55,6 +55,21 @@ void check_sizes(const RunContext& context, const ModelValues& gradients) {
   }
 }
 
+/// A threshold, or an underflow, is passed once, and not twice in a row.
+void check_small_sizes(const RunContext& context, const ModelValues& gradients) {
+  const double large = response_to(context, gradients, 1).size;
+  const double middle = response_to(context, gradients, 0x1p-4).size;
+  const double small =
+      middle > 0 && large > 64 * middle ? response_to(context, gradients, 0x1p-8).size : 0;
+  if (small > 0 && middle > 64 * small) {
+    throw Violation(
+        {"grows-too-fast", "the results grow much faster than the gradients"}, {}, {},
+        {fmt::format("for gradients of size 1/256, 1/16 and 1, the results have the sizes "
+                     "{:.3g}, {:.3g} and {:.3g}",
+                     small, middle, large)});
+  }
+}
+
 /// A residual adds up t steps, and a momentum before it makes that t squared at most.
 void check_growth(const RunContext& context, const ModelValues& gradients) {
   LawRun run(context, std::vector(context.scenario.ranks, gradients));
@@ -77,6 +92,7 @@ void check_scale(const RunContext& context, Tally& tally) {
   ++tally.checked;
   try {
     check_sizes(context, gradients);
+    check_small_sizes(context, gradients);
   } catch (const UnusableRun&) {
     return;  // Squares of such gradients need not fit float16.
   }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "properties/values/law_run.hpp"
 #include "sim/base/vectors.hpp"
@@ -8,12 +9,12 @@
 namespace gradrig {
 namespace {
 
-/// A fifth of the values are large and positive, and the others small and negative.
-ModelValues skewed_gradients(const Scenario& scenario) {
+/// A fifth of the values are large and positive. The others are `rest` times as large.
+ModelValues skewed_gradients(const Scenario& scenario, double rest) {
   ModelValues gradients = even_gradients(scenario.model, scenario.seed);
   for (std::vector<double>& parameter : gradients) {
     for (double& value : parameter) {
-      value = value > 1.6 ? value : -std::abs(value) / 16;
+      value = value > 1.6 ? value : rest * std::abs(value);
     }
   }
   return gradients;
@@ -42,30 +43,35 @@ void check_drift(const RunContext& context) {
   // A scale that is rounded to 16 bits moves all of a min-max quantiser's levels alike.
   const double rounding =
       std::max(0.01, 32 * traits(scenario.model.parameters.front().dtype).roundoff);
-  bool upwards = true;
-  bool downwards = true;
-  for (int step = 0; step < 12; ++step) {
-    std::vector<double> sums = given.next().front();
-    add_share(sums, negated.next().front(), 1);
-    const auto above = std::ranges::count_if(sums, [=](double sum) { return sum > rounding; });
-    const auto below = std::ranges::count_if(sums, [=](double sum) { return sum < -rounding; });
-    // Codes from -8 to 7 miss to one side too, but only at their top level.
-    upwards = upwards && 2 * (above - below) > std::ssize(sums);
-    downwards = downwards && 2 * (below - above) > std::ssize(sums);
-    if (!upwards && !downwards) {
-      return;
-    }
+  // Many methods treat the matrix and the vector apart.
+  std::set<std::pair<int, int>> drifts{{0, 1}, {0, -1}, {1, 1}, {1, -1}};
+  for (int step = 0; step < 12 && !drifts.empty(); ++step) {
+    const ModelValues results = given.next();
+    const ModelValues others = negated.next();
+    std::erase_if(drifts, [&](const std::pair<int, int>& drift) {
+      const auto& [id, side] = drift;
+      std::int64_t lead = 0;
+      for (std::size_t i = 0; i < results[id].size(); ++i) {
+        const double sum = side * (results[id][i] + others[id][i]);
+        lead += (sum > rounding ? 1 : 0) - (sum < -rounding ? 1 : 0);
+      }
+      // Codes from -8 to 7 miss to one side too, but only at their top level.
+      return 2 * lead <= std::ssize(results[id]);
+    });
   }
-  throw Violation(
-      {"drift", "the results are off to one side, whatever the gradients' sign"},
-      {.parameter = scenario.model.parameters.front().name}, {},
-      {fmt::format("the results for a gradient and for its negative add up to {} than 0 in far "
-                   "more elements than not, at each of 12 steps",
-                   upwards ? "more" : "less")});
+  if (!drifts.empty()) {
+    const auto& [id, side] = *drifts.begin();
+    throw Violation(
+        {"drift", "the results are off to one side, whatever the gradients' sign"},
+        {.parameter = scenario.model.parameters[id].name}, {},
+        {fmt::format("the results for a gradient and for its negative add up to {} than 0 in far "
+                     "more elements than not, at each of 12 steps",
+                     side > 0 ? "more" : "less")});
+  }
 }
 
-void check_symmetry(const RunContext& context, Tally& tally) {
-  const ModelValues gradients = skewed_gradients(context.scenario);
+/// Returns whether either sign gets through at all.
+bool compare_signs(const RunContext& context, const ModelValues& gradients) {
   const double positive = cosine_of_run(context, gradients);
   const double negative = cosine_of_run(context, scaled(gradients, -1));
   const auto [worse, better] = std::minmax(positive, negative);
@@ -79,7 +85,13 @@ void check_symmetry(const RunContext& context, Tally& tally) {
                      "large values are positive, and {:.2f} where they are negative",
                      positive, negative)});
   }
+  return telling;
+}
+
+void check_symmetry(const RunContext& context, Tally& tally) {
+  const bool telling = compare_signs(context, skewed_gradients(context.scenario, -1.0 / 16));
   check_drift(context);
+  compare_signs(context, skewed_gradients(context.scenario, 1));
   tally.checked += telling ? 1 : 0;
 }
 

@@ -251,3 +251,19 @@ def fails_once(_, bucket):
         open("has-failed", "x").close()
         return None
     return mean(bucket.buffer())
+
+
+def _lanes(gradient):
+    return torch.arange(gradient.numel()).view(gradient.shape) % 8
+
+
+offsets_its_vectors = _each(lambda gradient, _: _rounded(gradient) + (gradient.dim() == 1) / 4)
+needs_a_positive_value = _each(lambda gradient, _: _rounded(gradient) * (gradient.max() > 0))
+cubes_small_gradients = _each(lambda gradient, _: gradient * gradient.square().clamp(max=1))
+loses_one_bit_of_each_byte = _each(lambda gradient, _: gradient.sign() * (_lanes(gradient) != 5))
+flips_small_even_elements = _each(
+    lambda gradient, _: gradient.where(
+        (_lanes(gradient) % 2 == 1) | (gradient.abs() >= gradient.abs().max() / 2), -gradient
+    )
+)
+sends_the_lanes_in_turn = with_feedback(lambda owed, step: owed * (_lanes(owed) == step % 8))
