@@ -133,7 +133,7 @@ Check::Check(const PythonHost& host)
   settings.group("What to test", true);
   add_kind_setting(settings, kind_);
   settings.repeated("--expect", "WORD", expect_,
-                    "error-feedback, lossless, unbiased, overflow-safe or single-device");
+                    "error-feedback, lossless, unbiased, overflow-safe, recovers or single-device");
   settings.group("What to test");
   add_property_setting(settings, properties_);
   api::add_settings(settings, options_, false);

@@ -15,6 +15,9 @@ inline bool is_local_step(const Step& step) {
   return has_weights(step) && step.collectives.empty() && step.ranks.size() > 1;
 }
 
+/// Between results and gradients on the plain job. Noise alone gives about 0.02.
+inline constexpr double kTellingCosine = 0.15;
+
 /// By parameter id.
 using ModelValues = std::vector<std::vector<double>>;
 

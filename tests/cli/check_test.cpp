@@ -24,7 +24,7 @@ TEST(Check, PassesASoundHookAndSaysWhatItTried) {
   EXPECT_EQ(outcome.out, gradrig("check --cases 200 --json --threads 3").out);
   const json report = outcome.json();
   EXPECT_EQ(report["verdict"], "pass");
-  EXPECT_EQ(report["properties"].size(), 29);
+  EXPECT_EQ(report["properties"].size(), 30);
   EXPECT_EQ(row_of(report, "shapes")["cases"], 200);
   EXPECT_EQ(row_of(report, "backend")["verdict"], "not-applicable");
   EXPECT_GT(report["compressed"], 150);
@@ -39,10 +39,9 @@ TEST(Check, MeetsTheEventsOfRealJobsUnlessTheyAreSkipped) {
   EXPECT_EQ(report["verdict"], "pass");
   EXPECT_EQ(report["events"]["join"], 0);
   EXPECT_GT(report["events"]["sub-group"], 0);
-  EXPECT_FALSE(row_of(report, "conservation").contains("warning"));
+  EXPECT_FALSE(report.contains("not_for"));
   const json of_powersgd = gradrig("check --hook powersgd --cases 100 --json").json();
-  EXPECT_THAT(row_of(of_powersgd, "conservation")["warning"].get<std::string>(),
-              HasSubstr("old scale"));
+  EXPECT_THAT(of_powersgd["not_for"]["loss scaling"].get<std::string>(), HasSubstr("old scale"));
   EXPECT_GT(of_powersgd["events"]["join"], 0);
   EXPECT_EQ(gradrig("check --skip-event jion").status, 2);
 }

@@ -3,6 +3,7 @@
 #include "gpu/registry.hpp"
 #include "properties/diff.hpp"
 #include "properties/examine.hpp"
+#include "reference/method.hpp"
 #include "reference/registry.hpp"
 #include "tests/gpu/emulated.hpp"
 
@@ -45,6 +46,7 @@ Costs last_step_costs(const std::string& hook, const Scenario& scenario,
     std::optional<Costs>& start_;
     Costs& end_;
   };
+  backend.hooks["topk"] = reference::method_named("topk").hook(backend);
   HookFactory& make = backend.hooks.at(hook_spec.compressor().name);
   make = [&, inner = make](const HookSetup& setup) {
     return std::make_unique<Counted>(inner(setup), start, end);

@@ -1,13 +1,19 @@
 #include <fmt/format.h>
 
+#include <map>
+
 #include "properties/values/law_run.hpp"
 
 namespace gradrig {
 namespace {
 
+/// A fixed range of codes need not hold larger gradients.
+constexpr double kLargestUsualScale = 256;
+
 /// Some steps' results for gradients of one size.
 struct Response {
-  double size = 0;  ///< Along the gradients, in units of the smallest that are fed.
+  double scale = 0;
+  double size = 0;  ///< Along the gradients, in units of those of the scale 1.
   double cosine = 0;
 };
 
@@ -15,7 +21,7 @@ Response response_to(const RunContext& context, const ModelValues& gradients, do
   constexpr int kSteps = 6;
   LawRun run(context, std::vector(context.scenario.ranks, scaled(gradients, scale)));
   const double squares = dot(gradients, gradients);
-  Response response;
+  Response response{scale};
   for (int step = 0; step < kSteps; ++step) {
     const ModelValues results = run.next();
     const double along = dot(results, gradients) / kSteps;
@@ -26,47 +32,45 @@ Response response_to(const RunContext& context, const ModelValues& gradients, do
 }
 
 /// Gradients 16 times larger give results 16 times larger. A sign method or a clip gives the same
-/// size, and a threshold gives more only until it has been passed.
-void check_sizes(const RunContext& context, const ModelValues& gradients) {
-  const Response small = response_to(context, gradients, 1);
-  const Response middle = response_to(context, gradients, 16);
-  const Response large = response_to(context, gradients, 256);
-  const auto fail = [&](const Symptom& symptom) {
-    throw Violation(
-        symptom, {}, {},
-        {fmt::format("for gradients of size 1, 16 and 256, the results have the sizes "
-                     "{:.3g}, {:.3g} and {:.3g}, and the cosines {:.2f}, {:.2f} and {:.2f}",
-                     small.size, middle.size, large.size, small.cosine, middle.cosine,
-                     large.cosine)});
+/// size. A threshold or an underflow gives more, but only once.
+void compare_sizes(const std::array<Response, 3>& responses) {
+  const auto& [small, middle, large] = responses;
+  const auto fail = [](const Symptom& symptom, std::span<const Response> all) {
+    std::vector<std::string> lines;
+    for (const auto& [scale, size, cosine] : all) {
+      lines.push_back(
+          fmt::format("gradients of size {:g} give results of size {:.3g}, with the cosine {:.2f}",
+                      scale, size, cosine));
+    }
+    throw Violation(symptom, {}, {}, lines);
   };
-  // Noise alone gives a cosine of about 0.01.
-  if (middle.cosine < 0.15) {
-    return;
+  const bool is_telling = middle.cosine >= kTellingCosine;
+  if (is_telling && large.scale <= kLargestUsualScale && large.cosine != 0 &&
+      large.cosine < middle.cosine / 4) {
+    fail({"wraps", "large gradients give results that are unrelated to them"}, responses);
   }
-  if (large.cosine != 0 && large.cosine < middle.cosine / 4) {
-    fail({"wraps", "large gradients give results that are unrelated to them"});
+  if (is_telling && small.size > 0 && middle.size > 64 * small.size &&
+      large.size > 64 * middle.size) {
+    fail({"grows-too-fast", "the results grow much faster than the gradients"}, responses);
   }
-  if (small.size > 0 && middle.size > 64 * small.size && large.size > 64 * middle.size &&
-      large.size > 16 * 256) {
-    fail({"grows-too-fast", "the results grow much faster than the gradients"});
-  }
-  if (large.size > 0 && large.size < middle.size / 4 && middle.size < small.size / 4) {
-    fail({"shrinks", "larger gradients give smaller results"});
+  if (is_telling && large.size > 0 && large.size < middle.size / 4 &&
+      middle.size < small.size / 4) {
+    fail({"shrinks", "larger gradients give smaller results"}, responses);
   }
 }
 
-/// A threshold, or an underflow, is passed once, and not twice in a row.
-void check_small_sizes(const RunContext& context, const ModelValues& gradients) {
-  const double large = response_to(context, gradients, 1).size;
-  const double middle = response_to(context, gradients, 0x1p-4).size;
-  const double small =
-      middle > 0 && large > 64 * middle ? response_to(context, gradients, 0x1p-8).size : 0;
-  if (small > 0 && middle > 64 * small) {
-    throw Violation(
-        {"grows-too-fast", "the results grow much faster than the gradients"}, {}, {},
-        {fmt::format("for gradients of size 1/256, 1/16 and 1, the results have the sizes "
-                     "{:.3g}, {:.3g} and {:.3g}",
-                     small, middle, large)});
+void check_sizes(const RunContext& context, const ModelValues& gradients) {
+  std::map<double, Response> known;
+  const auto at = [&](double scale) {
+    return known.contains(scale) ? known[scale]
+                                 : known[scale] = response_to(context, gradients, scale);
+  };
+  for (const double middle : {16.0, 4.0, 0x1p-4, kLargestUsualScale}) {
+    try {
+      compare_sizes(std::array{at(middle / 16), at(middle), at(middle * 16)});
+    } catch (const UnusableRun&) {
+      continue;  // Squares of such gradients need not fit float16.
+    }
   }
 }
 
@@ -90,12 +94,7 @@ void check_scale(const RunContext& context, Tally& tally) {
   const ModelValues gradients = even_gradients(context.scenario.model, context.scenario.seed);
   check_growth(context, gradients);
   ++tally.checked;
-  try {
-    check_sizes(context, gradients);
-    check_small_sizes(context, gradients);
-  } catch (const UnusableRun&) {
-    return;  // Squares of such gradients need not fit float16.
-  }
+  check_sizes(context, gradients);
 }
 
 }  // namespace

@@ -75,8 +75,7 @@ bool compare_signs(const RunContext& context, const ModelValues& gradients) {
   const double positive = cosine_of_run(context, gradients);
   const double negative = cosine_of_run(context, scaled(gradients, -1));
   const auto [worse, better] = std::minmax(positive, negative);
-  // Noise alone gives a cosine of about 0.02.
-  const bool telling = better >= 0.15;
+  const bool telling = better >= kTellingCosine;
   if (telling && worse < better / 3) {
     throw Violation(
         {"one-sided", "large gradients of one sign get through, and those of the other do not"}, {},
