@@ -54,7 +54,7 @@ def test_a_hook_need_not_run_on_other_ranks_than_the_users():
     ("kind", "name", "flag", "value"),
     [
         ("codec", "codecs_of_tensors:int8", "no_sync", 2),
-        ("reducer", "reducers:in_place", "unused_at", "1/0"),
+        ("fsdp", "sharded:stock", "unused_at", "1/0"),
         ("reducer", "reducers:in_place", "bucket_cap_mb", 1),
         ("codec", "codecs_of_tensors:int8", "resume_at", 1),
         ("optimizer", "optimizers:outer_steps", "join_at", "1/0"),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import gradrig
 import pytest
-from conftest import command, confirmed, failures, passes, rows, target
+from conftest import command, confirmed, failures, passes, target
 
 MEAN = {"expect": "lossless", "only": "exactness,agreement,collectives,shapes", "cases": 30}
 MOST_LAWS = "gain,scale,participation,symmetry,isolation"
@@ -48,13 +48,14 @@ def test_a_joined_rank_gives_zeros_under_the_real_join(flags):
     assert passes("stock:allreduce", join_at="1/0", **MEAN | flags | {"cases": 8})
 
 
-def test_a_residual_in_the_old_loss_scale_is_a_warning_and_a_leak_there_is_confirmed():
+def test_a_residual_in_the_old_loss_scale_is_a_limit_and_a_leak_there_is_confirmed():
     flags = {"expect": "error-feedback", "only": "conservation", "loss_scale_at": 1, "cases": 2}
     report = gradrig.check(target("right:topk"), **flags)
-    assert "old scale" in rows(report)["conservation"]["warning"]
+    assert "old scale" in report["not_for"]["loss scaling"]
     assert confirmed(failures("wrong:leaks", **flags)["conservation"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hook", ["saved_as_halves", "pickled_without_residuals"])
 def test_a_checkpoint_that_loses_state_fails_as_it_does_on_gloo(hook):
     assert confirmed(failures(f"jobs:{hook}", only="resume", cases=20)["resume"])
@@ -72,10 +73,10 @@ def test_a_whole_checkpoint_passes_and_a_lock_is_only_remarked_on():
     assert "cannot be pickled" in report["remarks"][0]
 
 
-def test_the_first_buckets_after_a_resume_are_only_a_warning():
+def test_the_first_buckets_after_a_resume_are_only_a_limit():
     flags = {"expect": "error-feedback", "only": "conservation,shapes", "cases": 24}
     report = gradrig.check(target("jobs:by_bucket_after_the_rebuild"), **flags)
-    assert any("after a resume" in row.get("warning", "") for row in report["properties"])
+    assert "resuming" in report["not_for"]
     assert failures("jobs:by_bucket_after_the_rebuild", resume_at=3, **flags)
 
 

@@ -120,10 +120,11 @@ def test_what_is_declared_as_supported_cannot_be_refused():
     assert failures("codecs_of_tensors:float32_only", supports="float32,float16", **flags)
 
 
-def test_a_failed_assert_on_sizes_is_no_refusal():
-    assert failures(
-        "codecs_of_tensors:with_a_broken_invariant", kind="codec", only="shapes", cases=4
-    )
+def test_an_assert_on_sizes_in_the_first_step_is_listed_and_fails_what_is_said_to_be_supported():
+    name, flags = "codecs_of_tensors:with_a_broken_invariant", {"kind": "codec", "only": "shapes"}
+    refusals = gradrig.check(target(name), cases=4, **flags)["refusals"]
+    assert "assert padded.numel() % 8 == 0" in refusals[0]
+    assert failures(name, supports="float32", cases=4, **flags)
 
 
 @pytest.mark.parametrize(

@@ -34,11 +34,11 @@ def test_powersgd_has_its_three_faults():
     assert confirmed(found["overflow"])
 
 
-def test_poisoned_state_is_only_a_warning_unless_it_is_expected_not_to_be():
+def test_poisoned_state_is_only_a_limit_unless_it_is_expected_not_to_be():
     flags = {"only": "overflow", "inf_at": "2/0", "cases": 16, "strict": False}
     with pytest.warns(UserWarning, match="overflow was claimed or named"):
         report = gradrig.check(target("stock:powersgd"), **flags)
-    assert "in range again" in rows(report)["overflow"]["warning"]
+    assert "in range again" in report["not_for"]["loss scaling"]
 
 
 def test_a_resume_scrambles_powersgds_residual():

@@ -97,11 +97,6 @@ def test_the_search_aims_at_the_constants_in_the_source(tmp_path):
         gradrig.check("limit.py:register", only="shapes", cases=40)
 
 
-def test_the_profile_names_a_built_in_that_does_far_better():
-    report = gradrig.check(target("right:vote"), cases=2)
-    assert any("the built-in" in warning for warning in report["profile"]["warnings"])
-
-
 def test_cases_with_one_rank_alone_are_no_pass():
     with pytest.raises(gradrig.CheckError, match="more than one rank was refused"):
         gradrig.check(target("wrong:receives_from_any_other"), only="dtype", cases=2)

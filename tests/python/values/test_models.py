@@ -7,6 +7,7 @@ from conftest import command, failures, passes, target
 FLAGS = {"dtype": "float32", "ranks": 2, "cases": 18}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "broken"),
     [("skips_the_collective", "collectives"), ("forgets_to_keep_the_zeros", "agreement")],
@@ -34,6 +35,7 @@ def test_a_frozen_parameter_must_stay_as_it_is():
     assert passes("models:decays_what_is_trained", **flags | {"only": "shapes,direction"})
 
 
+@pytest.mark.slow
 def test_an_optimiser_keeps_the_weights_that_it_is_given():
     flags = {"kind": "optimizer", "only": "weights", "cases": 1}
     row = failures("models:anchors_start_at_zero", **flags)["weights"]

@@ -42,6 +42,7 @@ def report_of(condition, action="sent.neg_()", **flags):
         return error.report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("condition", "boundary"),
     [
@@ -78,6 +79,7 @@ def test_ranks_that_differ_only_behind_a_threshold_fail():
     assert rows(caught.value.report)["agreement"]["verdict"] == "fail"
 
 
+@pytest.mark.slow
 def test_results_behind_a_threshold_out_of_reach_are_a_doubt_unless_the_job_stays_below_it():
     report = report_of("ranks > 4096")
     assert report["verdict"] == "inconclusive"

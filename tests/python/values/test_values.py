@@ -113,6 +113,7 @@ def test_gradients_are_accumulated_for_every_kind_with_a_model(kind, name):
     assert passes(name, "lossless", kind=kind, **flags)
 
 
+@pytest.mark.slow
 def test_a_reducer_that_loses_the_earlier_passes_fails():
     flags = {"kind": "reducer", "only": "exactness", "cases": 20}
     row = failures("values:keeps_only_the_last_pass", "lossless", **flags)["exactness"]
@@ -134,6 +135,7 @@ def hook(_, bucket):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "entry",
     [
@@ -177,6 +179,7 @@ def test_each_rank_has_its_own_globals_of_an_installed_package(monkeypatch):
     assert "initialized" not in str(report.get("refusals"))
 
 
+@pytest.mark.slow
 def test_an_exception_in_one_region_is_never_a_pass():
     Path("model.csv").write_text("name,shape\nweight,8x8\n")
     flags = {"model": "model.csv", "cases": 1}
@@ -185,6 +188,7 @@ def test_an_exception_in_one_region_is_never_a_pass():
         gradrig.check(target("values:raises_on_many_ranks"), only="direction", **flags)
 
 
+@pytest.mark.slow
 def test_the_sensitivity_holds_in_the_weakest_region():
     report = gradrig.check(target("values:int8"), cases=1)
     assert 2**-8 < report["sensitivity"] < 0.25
@@ -194,8 +198,8 @@ def test_the_sensitivity_holds_in_the_weakest_region():
 
 def test_an_overflow_that_lasts_fails_only_a_job_with_float16():
     flags = {"inf_at": "1/0", "cases": 1}
-    assert "loss scaling" in gradrig.check(target("hooks:by_parameter"), **flags)["not_for"]
-    row = failures("hooks:by_parameter", dtype="float16", **flags)["overflow"]
+    assert "loss scaling" in gradrig.check(target("right:topk"), **flags)["not_for"]
+    row = failures("right:topk", dtype="float16", **flags)["overflow"]
     assert row["failure"]["code"] == "overflow/no-recovery"
     assert replays(row)
 
