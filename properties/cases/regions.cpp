@@ -40,6 +40,11 @@ Scenario job_on(const SearchPlan& plan, const std::vector<Shape>& shapes) {
   return scenario;
 }
 
+/// The laws keep several copies of each rank's gradients, in float64.
+bool fits(const Scenario& scenario) {
+  return scenario.model.size() <= 8 * kMostRegionElements / scenario.ranks;
+}
+
 /// The least that is compressed.
 Shape plain_matrix(const SearchPlan& plan) {
   return plan.plain.back().model.parameters.front().shape;
@@ -123,11 +128,37 @@ Region size_region(const SearchPlan& plan, std::int64_t size, std::int64_t least
   return region;
 }
 
+/// The largest of the user's parameters that can be run, if the region of the shapes has left it
+/// out.
+std::vector<Region> regions_of_own_sizes(const SearchPlan& plan) {
+  const std::vector<Region> shapes = regions_of_own_model(plan);
+  const std::int64_t judged =
+      shapes.empty() ? 0 : shapes.front().value.scenario.model.parameters.back().size();
+  std::vector<Parameter> parameters = plan.overrides.model_for({}).parameters;
+  std::ranges::stable_sort(parameters, std::greater(), &Parameter::size);
+  std::vector<Region> all;
+  for (auto one = parameters.begin(); one != parameters.end() && one->size() > judged; ++one) {
+    Region region = size_region(plan, one->size(), one->size() - 1, 0);
+    region.value.scenario.model = Model::sequential({*one});
+    region.is_too_large = !fits(region.value.scenario);
+    if (all.empty() || !region.is_too_large) {
+      all.insert(all.begin(), std::move(region));
+    }
+    if (!all.front().is_too_large) {
+      break;
+    }
+  }
+  return all;
+}
+
 std::vector<Region> size_regions(const SearchPlan& plan) {
+  if (plan.overrides.model) {
+    return regions_of_own_sizes(plan);
+  }
   std::vector<Region> all;
   std::int64_t least = plan.plain.front().model.parameters.front().size();
   for (const std::int64_t size : kRegionSizes) {
-    if (!plan.overrides.model && size * plan.plain.back().ranks <= 4 * kMostRegionElements) {
+    if (size * plan.plain.back().ranks <= 4 * kMostRegionElements) {
       all.push_back(
           size_region(plan, size, std::exchange(least, size), size <= kRegionSizes[1] ? size : 0));
     }
@@ -239,7 +270,7 @@ std::optional<Region> region_past(const SearchPlan& plan, const Threshold& thres
   const std::int64_t value = threshold.value;
   switch (threshold.quantity) {
     case Threshold::Quantity::elements:
-      if (value > 8 * kMostRegionElements / plan.plain.back().ranks) {
+      if (!fits(size_region(plan, value, 0, 0).value.scenario)) {
         return std::nullopt;
       }
       return size_region(plan, value, value - 1,

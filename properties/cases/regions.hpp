@@ -33,6 +33,7 @@ struct Region {
   std::int64_t extent = 0;
   /// The canaries are tried on so many recorded steps, which spares a long run being made again.
   int recorded_steps = 0;
+  bool is_too_large = false;  ///< Then it is only reported as not judged.
 };
 
 /// "matrix", "vector", "tiny" and "twin". The rebuild reverses them, and so puts the twin in the

@@ -126,7 +126,13 @@ CampaignReport run_campaign(const Subject& subject, const Campaign& campaign,
   Search search(subject, campaign);
   CampaignReport& report = search.report;
   if (const std::string& refusal = search.runner.measured.narrowed_by; !refusal.empty()) {
+    const SupportedModels& kept = search.runner.measured.supported;
     report.refusals.push_back(refusal);
+    report.limits["most shapes"] = fmt::format(
+        "it refused a plain model, so the search had only {}{}",
+        kept.only_matrices ? "matrices" : "tensors",
+        kept.multiple > 1 ? fmt::format(" whose last dimension is a multiple of {}", kept.multiple)
+                          : "");
   }
   GeneratedCases cases(search, on_case);
   report.refusal = cases.refusal_as_given();

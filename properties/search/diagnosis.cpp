@@ -8,7 +8,6 @@
 
 #include "properties/cases/experiments.hpp"
 #include "properties/cases/generators.hpp"
-#include "properties/faults.hpp"
 #include "sim/base/parallel.hpp"
 #include "sim/scenario/bucketing.hpp"
 #include "sim/scenario/event_type.hpp"
@@ -182,12 +181,16 @@ bool comes_back(const Counterexample& found, const Property& property, CaseRunne
   return false;
 }
 
-/// Gossip breaks `agreement`, and a sum breaks `gain`, by design. A claim that fails is no design.
-bool may_be_meant(const Counterexample& found, const Property& property, const CaseRunner& runner) {
+/// As with gossip, a sum in place of a mean, or an aggregator that drops outlying ranks. A claim
+/// that fails is no design.
+bool may_be_meant(const Counterexample& found, const CaseRunner& runner) {
+  constexpr auto kCodes = std::to_array<std::string_view>(
+      {"weights-differ", "depends-on-ranks", "wrong-scale", "rank-ignored", "one-sided", "grows",
+       "reseeded", "needs-the-sender"});
   const std::string& code = found.failure.violation.code;
-  return !runner.capabilities.has_contract && !is_code_of_fault(code) && found.hint.empty() &&
-         ((!property.takes_generated_cases && property.name != "single-device") ||
-          code == "weights-differ" || code == "reseeded" ||
+  return !runner.capabilities.has_contract && !runner.capabilities.expected.unbiased &&
+         found.hint.empty() &&
+         (std::ranges::count(kCodes, code) > 0 ||
           (found.smallest.apparent && code == "residual-lost"));
 }
 
@@ -218,7 +221,7 @@ void shrink_and_explain(Counterexample& found, const Property& property,
         "the same case did not fail this way when it ran again: something in the hook is not "
         "deterministic");
   }
-  if (may_be_meant(found, property, runner)) {
+  if (may_be_meant(found, runner)) {
     found.flag = "--skip " + property.name;
   }
 }

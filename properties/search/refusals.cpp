@@ -33,10 +33,10 @@ std::optional<std::string> cause_of(const std::string& words, Case value, CaseRu
   for (const Experiment& experiment : experiments) {
     value.scenario = experiment.scenario;
     try {
-      if (experiment.is_of_values || !is_valid(value.scenario)) {
+      if (experiment.is_of_values || !is_valid(value.scenario) ||
+          runner(value, {.properties = {&property_named("shapes")}}).run.fault) {
         continue;
       }
-      runner(value, {.properties = {&property_named("shapes")}});
     } catch (const UnsupportedError& error) {
       if (wording(error.what()) == words) {
         continue;

@@ -62,6 +62,14 @@ void RegionSearch::run_rest() {
   while (!turns_.empty() || aim_at_thresholds()) {
     run_next_turn();
   }
+  // The count that the code compares need not be among the counters that were moved.
+  for (const Threshold& threshold : search_.subject.unreached().thresholds) {
+    for (PropertyReport& row : search_.report.properties) {
+      std::erase_if(row.regions, [&](const RegionReport& region) {
+        return region.name == counted(threshold.value, "step");
+      });
+    }
+  }
 }
 
 bool RegionSearch::aim_at_thresholds() {
@@ -117,6 +125,9 @@ void RegionSearch::run_next_turn() {
 
 void RegionSearch::run(Job& job, const Selection& others) {
   const Region& region = job.region;
+  if (region.is_too_large) {
+    return;
+  }
   Case value = region.value;
   const auto examined = [&](const ExamineOptions& options) {
     value.stand_in = !value.scenario.has("join");

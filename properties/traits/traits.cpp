@@ -10,6 +10,7 @@
 #include "properties/cases/first_cases.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/cases/layouts.hpp"
+#include "properties/cases/regions.hpp"
 #include "properties/faults.hpp"
 #include "properties/traits/measured_subject.hpp"
 #include "properties/values/law_run.hpp"
@@ -248,6 +249,11 @@ Traits measure(const Subject& subject, const ScenarioOverrides& overrides) {
     if (!run.fault) {
       Scenario scenario = run.scenario;
       scenario.iterations = found.warm_up + 1;
+      if (overrides.model) {
+        // The user's own may be large.
+        scenario.model =
+            found.supported.narrowed(law_model(scenario.model.parameters.front().dtype));
+      }
       find_unmet_events(MeasuredSubject(subject, overrides, found, true), scenario, found);
     }
     found.splits_divisor =

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "properties/traits/measures.hpp"
 #include "sim/base/vectors.hpp"
 
 namespace gradrig {
@@ -28,6 +29,18 @@ struct Multiple {
   }
 };
 
+/// Empty unless the result is nearly exact up to a factor.
+std::optional<Multiple> multiple_of(std::span<const double> result,
+                                    std::span<const double> gradient) {
+  const double along = dot(result, gradient);
+  const double squares = dot(gradient, gradient);
+  const double error =
+      std::sqrt(std::max(0.0, (dot(result, result) * squares / (along * along)) - 1));
+  return gradient.size() >= kFewestForMultiple && along > 0 && error <= kNearlyExact
+             ? std::optional(Multiple{along / squares, error})
+             : std::nullopt;
+}
+
 /// Of the next step, with the same new gradients on every rank: the parameters that are nearly
 /// exact up to a factor, by id.
 std::map<std::size_t, Multiple> next_multiples(LawRun& run, const Scenario& scenario, int draw,
@@ -37,12 +50,8 @@ std::map<std::size_t, Multiple> next_multiples(LawRun& run, const Scenario& scen
   std::map<std::size_t, Multiple> all;
   for (std::size_t id = 0; id < results.size(); ++id) {
     const std::vector<double>& gradient = run.gradients.front()[id];
-    const double along = dot(results[id], gradient);
-    const double squares = dot(gradient, gradient);
-    const double error =
-        std::sqrt(std::max(0.0, (dot(results[id], results[id]) * squares / (along * along)) - 1));
-    if (gradient.size() >= kFewestForMultiple && along > 0 && error <= kNearlyExact) {
-      all[id] = {along / squares, error};
+    if (const std::optional<Multiple> multiple = multiple_of(results[id], gradient)) {
+      all[id] = *multiple;
     }
   }
   return all;
@@ -134,6 +143,31 @@ void require_each_ranks_own_scale(const RunContext& context) {
 }
 
 }  // namespace
+
+Checker begin_odd_steps() {
+  return [factors = std::vector<double>()](const Transition& transition, Tally& /*tally*/) mutable {
+    if (transition.buckets.size() != transition.step.layout->size()) {
+      return;
+    }
+    const ParameterStep& parameter = transition.step.parameters.front();
+    const auto multiple = parameter.sharded ? std::nullopt
+                                            : multiple_of(parameter.results.front().values(),
+                                                          mean_gradient(parameter));
+    // The least wrong divisor is 2.
+    const auto is_one = [](double factor) { return std::abs(std::log2(factor)) < 0.25; };
+    const auto is_other = [](double factor) { return std::abs(std::log2(factor)) > 0.75; };
+    factors.push_back(multiple ? multiple->factor : NAN);
+    if (const auto last = factors.rbegin();
+        factors.size() >= 3 && is_one(last[2]) && is_other(last[1]) && is_one(last[0])) {
+      throw Violation(
+          {"wrong-scale", "the result is another multiple of the mean gradient than 1"},
+          {.parameter = parameter.name}, {},
+          {fmt::format(
+              "it is {:.3g} times the mean in the step before this, and the mean before and after",
+              last[1])});
+    }
+  };
+}
 
 void check_multiples(const RunContext& context, Tally& tally) {
   const std::map<std::size_t, Multiple> multiples = require_factor_of_one(context, tally);

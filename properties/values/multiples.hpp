@@ -8,4 +8,8 @@ namespace gradrig {
 /// that is checked. In a steady job it also tries small gradients, and ranks of unequal sizes.
 void check_multiples(const RunContext& context, Tally& tally);
 
+/// Finds a single step, such as a periodic one, whose result is another multiple of the mean than
+/// in the steps round it. The gradients must be new at each step, and alike in size.
+Checker begin_odd_steps();
+
 }  // namespace gradrig

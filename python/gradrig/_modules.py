@@ -5,6 +5,7 @@ each rank has its own values of the variables that are assigned with `global`.
 """
 
 import contextlib
+import copy
 import dis
 import functools
 import importlib.machinery
@@ -195,7 +196,10 @@ class RankModules:
         for name in _copied:
             sys.modules.pop(name, None)
         sys.modules.update(self._own)
-        _assign((_variables | self._values).items())
+        for key in _variables.keys() - self._values.keys():
+            first = _variables[key]
+            self._values[key] = copy.copy(first) if isinstance(first, dict | list | set) else first
+        _assign(self._values.items())
 
     def leave(self) -> None:
         self._own = {name: sys.modules[name] for name in _copied if name in sys.modules}

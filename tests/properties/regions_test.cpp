@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "properties/cases/first_cases.hpp"
 #include "properties/search/campaign.hpp"
 #include "tests/properties/planted.hpp"
 #include "tests/support/black_box.hpp"
@@ -149,6 +150,22 @@ TEST(Unbiased, OfASparseMethodIsConclusiveWhateverTheSeed) {
                      {.cases = 5, .seed = seed, .properties = {&property_named("unbiased")}});
     EXPECT_EQ(report["unbiased"].verdict(), Verdict::pass) << seed;
   }
+}
+
+TEST(Regions, HaveTheLargestParameterOfAModelOrSayThatItIsTooLarge) {
+  const WithoutContract subject(subject_of(reference::backend(), "bf16"));
+  const SearchPlan plan{
+      .subject = subject,
+      .overrides = {.model = model_of({{8, 8}, {2304, 2048}, {2100, 2048}, {50'257, 768}})},
+      .plain = {{law_model(DType::float32)}}};
+  std::vector<std::pair<std::string, bool>> sizes;
+  for (const Region& region : regions_of(plan, {Aspect::size})) {
+    if (region.aspect == Aspect::size) {
+      sizes.emplace_back(region.name, region.is_too_large);
+    }
+  }
+  EXPECT_THAT(sizes, ElementsAre(std::pair("4,718,592 elements", false),
+                                 std::pair("38,597,376 elements", true)));
 }
 
 }  // namespace

@@ -135,6 +135,19 @@ void check_gain(const RunContext& context, Tally& tally) {
   }
 }
 
+Checker begin_gain(const RunContext& context) {
+  const Scenario& scenario = context.scenario;
+  Checker at_end = law(check_gain)(context);
+  if (scenario.steady || !scenario.events.empty() ||
+      context.subject.capabilities().kind == "optimizer") {
+    return at_end;
+  }
+  return [at_end, each_step = begin_odd_steps()](const Transition& transition, Tally& tally) {
+    each_step(transition, tally);
+    at_end(transition, tally);
+  };
+}
+
 std::vector<Region> gain_regions(const SearchPlan& plan) {
   const Capabilities capabilities = plan.subject.capabilities();
   if (capabilities.has_contract) {
@@ -159,7 +172,7 @@ void register_gain(std::vector<Property>& all) {
                   "that is a multiple of the mean is the mean",
        .hint = "With a hook, DDP does not divide by the number of ranks. Check that the "
                "hook does so exactly once, and that decoding uses the scale that encoding did.",
-       .begin = law(check_gain),
+       .begin = begin_gain,
        .runs_again = true,
        .regions = gain_regions,
        .takes_generated_cases = false,

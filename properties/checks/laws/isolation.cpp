@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 
+#include "properties/traits/measures.hpp"
 #include "properties/values/law_run.hpp"
+#include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
 namespace {
@@ -32,8 +35,38 @@ std::vector<double> centred(std::vector<double> values) {
   return values;
 }
 
+/// The scenario's last step leaves a gradient out. Other ways to treat that may well differ from
+/// zeros, but not by what the step before was given.
+void check_missing_gradient(const RunContext& context, Tally& tally) {
+  Scenario with_zeros = context.scenario;
+  std::ranges::find(with_zeros.events, "unused", &Event::kind)->kind = "zeros";
+  Simulation missing(context.scenario, context.subject);
+  Simulation zeros(with_zeros, context.subject);
+  std::vector<double> earlier;
+  Step step;
+  Step other;
+  while (!missing.done() && !zeros.done()) {
+    earlier = step.parameters.empty() ? earlier : mean_gradient(step.parameters.front());
+    step = missing.step();
+    other = zeros.step();
+  }
+  if (step.fault || other.fault) {
+    return;
+  }
+  std::vector<double> more = error_in(step.parameters.front());
+  add_share(more, error_in(other.parameters.front()), -1);
+  if (alike(more, earlier)) {
+    throw Violation({"stale", "where a rank has no gradient, an earlier step's is sent again"},
+                    {.parameter = step.parameters.front().name});
+  }
+  ++tally.checked;
+}
+
 void check_isolation(const RunContext& context, Tally& tally) {
   const Scenario& scenario = context.scenario;
+  if (scenario.has("unused")) {
+    return check_missing_gradient(context, tally);
+  }
   const ModelValues even = even_gradients(scenario.model, scenario.seed);
   const ModelValues zeros = scaled(even, 0);
   ModelValues gradients = zeros;
@@ -63,6 +96,20 @@ void check_isolation(const RunContext& context, Tally& tally) {
   tally.checked += dot(run.delivered, run.delivered) > 0 ? 1 : 0;
 }
 
+std::vector<Region> isolation_regions(const SearchPlan& plan) {
+  std::vector<Region> all = plain_regions(plan);
+  // A hook is given zeros, and cannot tell.
+  if (!plan.plain.empty() && !plan.subject.capabilities().kind.empty() &&
+      !plan.overrides.skipped_events.contains("unused")) {
+    Scenario scenario = plan.plain.back();
+    scenario.steady = false;
+    scenario.ddp.find_unused_parameters = true;
+    add_event(scenario, {"unused", {scenario.iterations++, 0, 0}});
+    all.push_back({Aspect::event, "unused", {scenario, plan.subject.name()}});
+  }
+  return all;
+}
+
 }  // namespace
 
 void register_isolation(std::vector<Property>& all) {
@@ -73,7 +120,7 @@ void register_isolation(std::vector<Property>& all) {
                "its buckets after the first iteration, and parameters change places.",
        .begin = law(check_isolation),
        .runs_again = true,
-       .regions = plain_regions,
+       .regions = isolation_regions,
        .takes_generated_cases = false,
        .position = 210});
 }

@@ -16,6 +16,14 @@ _Place = tuple[object, object, Callable[[int], object]]
 """A key, the value there, and what sets it."""
 
 
+def _is_float_step(tensor: torch.Tensor) -> bool:
+    """As torch.optim keeps it."""
+    is_scalar = (
+        type(tensor) is torch.Tensor and tensor.shape == () and tensor.dtype == torch.float32
+    )
+    return is_scalar and tensor.item() % 1 == 0
+
+
 def _places_in(holder: Any) -> Iterator[_Place]:
     if isinstance(holder, dict | list):
         keys = list(holder) if isinstance(holder, dict) else range(len(holder))
@@ -29,7 +37,8 @@ def _places_in(holder: Any) -> Iterator[_Place]:
         for name in names.keys() & holder.__code__.co_names:
             yield name, names[name], functools.partial(operator.setitem, names, name)
     elif isinstance(holder, torch.Tensor):
-        if holder.numel() == 1 and holder.dtype in (torch.int32, torch.int64):
+        is_integer = holder.numel() == 1 and holder.dtype in (torch.int32, torch.int64)
+        if is_integer or _is_float_step(holder):
             yield "", int(holder), holder.fill_
     else:
         for name, value in fields_of(holder).items():

@@ -60,6 +60,7 @@ class Replica(abc.ABC):
         self._rank = rank
         self._runtime = runtime
         self._steps = 0
+        self._has_missed_steps = False
         self._in_setup = False
         self._buckets: list[BucketRecord] = []
         self._messages: list[Call] = []
@@ -85,6 +86,7 @@ class Replica(abc.ABC):
         if self._job.outside_ranks and "sub-group" in self.skipped_events:
             raise UnsupportedError("only a hook is told of a sub-group")
         self._steps += 1
+        self._has_missed_steps |= feed.resumes or self._job.has_join or self._job.leaves_out
         self._buckets, self._messages, self._notes = [], [], []
         if self._job.skipped_steps:
             self._skip_warm_up()
@@ -95,13 +97,16 @@ class Replica(abc.ABC):
 
     def meanings_of(self, value: int) -> set[str]:
         job = self._job
-        steps = (self._steps, self._steps + job.skipped_steps)
+        # A counter may lag, or count each parameter of each pass.
+        calls = range(
+            self._steps - 3, (self._steps + 1) * len(job.parameters) * (job.no_sync + 1) + 1
+        )
         equals = {
             "elements": value in self._sizes,
             "bytes": any(value / width in self._sizes for width in (2, 4, 8)),
             "ranks": value in (job.ranks, job.ranks + job.outside_ranks),
             "rank": value in (self._rank, self._rank + job.outside_ranks),
-            "step": any(abs(value - step) <= 1 for step in steps),
+            "step": self._has_missed_steps or value in calls or value - job.skipped_steps in calls,
         }
         return {name for name, holds in equals.items() if holds}
 
@@ -156,9 +161,7 @@ class Replica(abc.ABC):
         elif self._steps == 4 and self._counters is not None:
             steps = self._job.skipped_steps
             Counters(self._finder.walk(self._roots())).advance_those_past(self._counters, steps)
-            self._notes.append(
-                f"to pass the warm-up, its counters were moved on by {steps:,} steps"
-            )
+            self._notes.append(f"its step counters were moved on by {steps:,} steps")
 
     def _given(self, feed: Feed) -> list[tuple[Values, torch.Tensor]]:
         """Each parameter's gradient, for the record and as a tensor. An unused one's is zero."""

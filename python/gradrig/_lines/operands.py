@@ -49,6 +49,8 @@ def _value_of(node: ast.expr, frame: FrameType) -> Any:
 def integer_of(node: ast.expr, frame: FrameType) -> int:
     """Raises another exception than UnreadableError if it has no value yet."""
     value = _value_of(node, frame)
+    if getattr(value, "shape", None) == ():  # torch.optim keeps its step in a tensor.
+        value = value.item()
     if type(value) is int or (type(value) is float and value.is_integer()):
         return int(value)
     raise LookupError if value is None else UnreadableError

@@ -27,7 +27,7 @@ _QUANTITIES: dict[str, tuple[Quantity, Callable[[int], int]]] = {
     "rank": (Quantity.RANKS, lambda value: value + 1),
     "step": (Quantity.STEPS, lambda value: value),
 }
-_FREE_TOOL = 4  # sys.monitoring reserves 0, 1, 2 and 5.
+_TOOLS = (4, 3)  # sys.monitoring reserves the others.
 
 _Seen = tuple[int, bool, frozenset[str]]
 """Of one operand of a comparison: the other one, the outcome, and what this one equals."""
@@ -68,29 +68,29 @@ class LineRecorder:
         self._seen: dict[tuple[str, int, int], _Seen | None] = {}
 
     @contextlib.contextmanager
-    def recording(self, monitoring: Any) -> Iterator[None]:
+    def recording(self, monitoring: Any, tool: int) -> Iterator[None]:
         def on_start(code: CodeType, _: int) -> object:
             if is_local(code.co_filename):
                 self._codes.append(code)
-                monitoring.set_local_events(_FREE_TOOL, code, monitoring.events.LINE)
+                monitoring.set_local_events(tool, code, monitoring.events.LINE)
             return monitoring.DISABLE
 
         def on_line(code: CodeType, line: int) -> object:
             goes_on = self._on_line(code.co_filename, line, sys._getframe(1))
             return None if goes_on else monitoring.DISABLE
 
-        monitoring.use_tool_id(_FREE_TOOL, "gradrig")
+        monitoring.use_tool_id(tool, "gradrig")
         try:
-            monitoring.register_callback(_FREE_TOOL, monitoring.events.PY_START, on_start)
-            monitoring.register_callback(_FREE_TOOL, monitoring.events.LINE, on_line)
+            monitoring.register_callback(tool, monitoring.events.PY_START, on_start)
+            monitoring.register_callback(tool, monitoring.events.LINE, on_line)
             monitoring.restart_events()
-            monitoring.set_events(_FREE_TOOL, monitoring.events.PY_START)
+            monitoring.set_events(tool, monitoring.events.PY_START)
             yield
         finally:
-            monitoring.set_events(_FREE_TOOL, 0)
+            monitoring.set_events(tool, 0)
             for code in self._codes:
-                monitoring.set_local_events(_FREE_TOOL, code, 0)
-            monitoring.free_tool_id(_FREE_TOOL)
+                monitoring.set_local_events(tool, code, 0)
+            monitoring.free_tool_id(tool)
 
     def unreached(self) -> Unreached:
         ran: dict[str, set[int]] = defaultdict(set)
@@ -109,7 +109,7 @@ class LineRecorder:
             if found and (least := _least_to_turn(comparison, side, found)):
                 behind = (each for each in blocks[file] if each.guard is comparison.statement)
                 place = _place(file, comparison.line, comparison.line)
-                thresholds.append(Threshold(*least, place, any(each.acts() for each in behind)))
+                thresholds.append(Threshold(*least, place, any(each.acts(file) for each in behind)))
         lines = [
             _place(file, block.statements[0].lineno, block.statements[-1].end_lineno or 0)
             for file in blocks
@@ -163,5 +163,6 @@ def lines_recorded(meanings: Meanings) -> Iterator[Callable[[], Unreached]]:
         fcntl.fcntl(log, fcntl.F_SETFL, os.O_APPEND)
         recorder = LineRecorder(log.fileno(), meanings)
         monitoring = getattr(sys, "monitoring", None)
-        with recorder.recording(monitoring) if monitoring else contextlib.nullcontext():
+        free = [tool for tool in _TOOLS if monitoring and monitoring.get_tool(tool) is None]
+        with recorder.recording(monitoring, free[0]) if free else contextlib.nullcontext():
             yield recorder.unreached

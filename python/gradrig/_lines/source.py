@@ -33,20 +33,39 @@ class Block(NamedTuple):
     statements: list[ast.stmt]
     guard: ast.stmt | None
 
-    def acts(self) -> bool:
-        """Whether it issues a collective or writes a result."""
-        return any(_acts(node) for each in self.statements for node in ast.walk(each))
+    def acts(self, file: str) -> bool:
+        """Whether it, or a function of the file that it calls, communicates or writes a result."""
+        uncalled = {
+            each.name: each for each in _nodes_of(file) if isinstance(each, ast.FunctionDef)
+        }
+        nodes = [node for each in self.statements for node in ast.walk(each)]
+        if any(isinstance(node, ast.Return) and node.value for node in nodes):
+            return True
+        for node in nodes:
+            if function := uncalled.pop(_called_name(node), None):
+                nodes += ast.walk(function)
+        return any(map(_writes, nodes))
 
 
-def _acts(node: ast.AST) -> bool:
+def _called_name(node: ast.AST) -> str:
     match node:
-        case ast.Return(value) if value is not None:
-            return True
         case ast.Call(ast.Attribute(attr=name) | ast.Name(name)):
-            return bool(_ACTS.search(name))
-        case ast.Subscript(ctx=ast.Store()) | ast.Attribute(attr="grad" | "data", ctx=ast.Store()):
+            return name
+    return ""
+
+
+def _writes(node: ast.AST) -> bool:
+    """A count, or an entry with a name, is taken for a log."""
+    match node:
+        case ast.AugAssign(_, ast.Add(), ast.Constant()) | ast.Subscript(_, ast.Constant(str())):
+            return False
+        case ast.AugAssign() | ast.keyword("out") | ast.Subscript(ctx=ast.Store()):
             return True
-    return False
+        case ast.Attribute(attr="grad" | "data", ctx=ast.Store()):
+            return True
+        case ast.Assign([ast.Name(name)], value):
+            return any(isinstance(each, ast.Name) and each.id == name for each in ast.walk(value))
+    return bool(_ACTS.search(_called_name(node)))
 
 
 @functools.cache
@@ -69,9 +88,34 @@ def _comparisons_of(statement: ast.stmt) -> Iterator[Comparison]:
             for kind, pair in zip(map(type, node.ops), pairs, strict=True):
                 if kind in _RELATIONS:
                     yield Comparison(statement, node.lineno, pair, _RELATIONS[kind])
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod):
-            # A period is passed once the count has reached it.
-            yield Comparison(statement, node.lineno, (node.left, node.right), operator.ge)
+        elif (division := _division_in(node)) is not None:
+            # A period is passed once the count has reached it, and a block once it is full.
+            is_period = isinstance(getattr(node, "op", None), ast.Mod)
+            yield Comparison(
+                statement, division[1].lineno, division, operator.ge if is_period else operator.gt
+            )
+
+
+def _without_rounding(count: ast.expr) -> ast.expr:
+    """Of `-n`, or of `n + block - 1`."""
+    match count:
+        case ast.UnaryOp(ast.USub(), inner) | ast.BinOp(inner, ast.Add() | ast.Sub()):
+            return _without_rounding(inner)
+    return count
+
+
+def _division_in(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
+    """A count, and the length of the blocks into which this cuts it."""
+    match node:
+        case ast.BinOp(count, ast.Mod() | ast.FloorDiv() | ast.Div(), length) | ast.Call(
+            ast.Name("range"), [_, count, length]
+        ):
+            return _without_rounding(count), length
+        case ast.Call(ast.Attribute(ast.Name("torch"), "split"), [tensor, length]) | ast.Call(
+            ast.Attribute(tensor, "split"), [length]
+        ):
+            return ast.Call(ast.Attribute(tensor, "numel", ast.Load()), [], []), length
+    return None
 
 
 def comparisons_in(file: str) -> list[Comparison]:

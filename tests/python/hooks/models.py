@@ -30,6 +30,19 @@ forgets_to_keep_the_zeros = _reducer(torch.zeros_like)
 skips_the_collective = _reducer(lambda _: None)
 
 
+def sends_the_last_mean_again(model):
+    last = {}
+
+    def reduce():
+        for parameter in model.parameters():
+            if parameter.grad is None and parameter in last:
+                parameter.grad = last[parameter]
+        fills_in_zeros(model)()
+        last.update({each: each.grad for each in model.parameters()})
+
+    return reduce
+
+
 def _decaying(model, is_decayed):
     def decay(*_):
         for parameter in filter(is_decayed, model.parameters()):

@@ -29,6 +29,13 @@ def test_code_that_raises_at_once_without_a_gradient_is_not_for_that_unless_aske
     assert failures("reducers:in_place", find_unused_parameters=True, **flags)
 
 
+def test_an_earlier_gradient_must_not_stand_in_for_a_missing_one():
+    flags = {"kind": "reducer", "only": "isolation", "cases": 1}
+    row = failures("models:sends_the_last_mean_again", **flags)["isolation"]
+    assert row["failure"]["code"] == "isolation/stale"
+    assert passes("models:fills_in_zeros", **flags)
+
+
 def test_a_frozen_parameter_must_stay_as_it_is():
     flags = {"kind": "optimizer", "only": "shapes", **FLAGS}
     assert "frozen" in failures("models:decays_everything", **flags)["shapes"]["failure"]["message"]

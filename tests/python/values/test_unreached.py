@@ -13,8 +13,8 @@ HOOK = """
 import collections
 import torch, torch.distributed as dist
 
-def unused_helper():
-    return 1
+def unused_helper(values):
+    dist.all_reduce(values)
 
 def register(ddp, verbose=False):
     def hook(state, bucket):
@@ -48,6 +48,8 @@ def report_of(condition, action="sent.neg_()", **flags):
     [
         ("x.numel() > 150_000", "150,001 elements"),
         ("x.numel() * x.element_size() >= 600_000", "150,000 elements"),
+        ("len(x.split(160_000)) > 1", "160,001 elements"),
+        ("-(-ranks // 36) > 1", "37 ranks"),
         ("dist.get_rank() >= 33", "34 ranks"),
         ("state['step'] > 70_000", "70,001 steps"),
         ("state['step'] % 9000 == 0 and state['step']", "9,000 steps"),
@@ -59,6 +61,27 @@ def test_a_threshold_is_aimed_at_and_its_failure_replays(condition, boundary):
     assert f"wrong with {boundary}" in row["failure"]["details"][-1]
     status, replayed, _ = command("replay", row["replay"], "--json")
     assert (status, replayed["same_failure"]) == (1, True)
+
+
+@pytest.mark.slow
+def test_a_step_is_known_as_one_whatever_ddp_does_and_however_it_is_counted():
+    late = HOOK.format(condition="state['step'] > 3000", action="sent.neg_()")
+    for count in ("bucket.is_last()", "1", "torch.tensor(1.0)"):
+        Path("hook.py").write_text(late.replace("bucket.is_last()", count))
+        with pytest.raises(gradrig.CheckError, match="wrong with 3,001 steps"):
+            gradrig.check("hook.py:register", cases=60, only="direction,shapes", ranks=2)
+
+
+@pytest.mark.slow
+def test_one_step_of_a_period_with_a_wrong_scale_fails():
+    report = report_of("state['step'] % 2000 == 0 and state['step']", "sent *= ranks")
+    assert rows(report)["gain"]["failure"]["code"] == "gain/wrong-scale"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("action", ["sent /= 2", "sent = -sent", "unused_helper(sent)"])
+def test_each_way_to_write_a_result_is_seen(action):
+    assert report_of("x.numel() > 2**30", action)["verdict"] == "inconclusive"
 
 
 def test_right_code_behind_a_threshold_passes_and_widens_the_scope():
@@ -85,7 +108,7 @@ def test_results_behind_a_threshold_out_of_reach_are_a_doubt_unless_the_job_stay
     assert report["verdict"] == "inconclusive"
     assert "hook.py:15: if ranks > 4096: needs 4,097 ranks" in report["note"]
     assert report_of("ranks > 4096", ranks=3)["verdict"] == "pass"
-    assert report_of("ranks > 4096", "print('large')")["verdict"] == "pass"
+    assert report_of("ranks > 4096", "state['large'] = True")["verdict"] == "pass"
 
 
 def test_reading_a_comparison_changes_nothing():

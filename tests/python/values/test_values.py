@@ -159,10 +159,14 @@ def test_each_rank_has_its_own_globals_of_an_installed_package(monkeypatch):
     Path("site-packages/framework").mkdir(parents=True)
     Path("site-packages/framework/__init__.py").write_text("import torch\n")
     Path("site-packages/framework/state.py").write_text(
-        "_GROUP = None\n"
+        "_GROUP, _SEEN = None, []\n"
+        "def reset():\n"
+        "    global _SEEN\n"
+        "    _SEEN = []\n"
         "def initialize(group):\n"
         "    global _GROUP\n"
-        "    assert _GROUP is None, 'the group is already initialized'\n"
+        "    assert _GROUP is None and not _SEEN, 'the group is already initialized'\n"
+        "    _SEEN.append(group)\n"
         "    _GROUP = group\n"
     )
     monkeypatch.syspath_prepend("site-packages")
