@@ -48,7 +48,7 @@ def _place(file: str, first: int, last: int) -> str:
 def _least_to_turn(comparison: Comparison, side: int, seen: _Seen) -> tuple[Quantity, int] | None:
     bound, outcome, meanings = seen
     quantity, needed = next(each for name, each in _QUANTITIES.items() if name in meanings)
-    for value in (bound, bound + 1):
+    for value in (bound, bound + 1, 2 * bound):
         turns = comparison.relation(*(value, bound)[:: 1 - 2 * side]) != outcome
         if turns and 2 < value < 2**62:  # Smaller ones are for the generated cases.
             return quantity, needed(value)

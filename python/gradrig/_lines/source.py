@@ -89,11 +89,15 @@ def _comparisons_of(statement: ast.stmt) -> Iterator[Comparison]:
                 if kind in _RELATIONS:
                     yield Comparison(statement, node.lineno, pair, _RELATIONS[kind])
         elif (division := _division_in(node)) is not None:
-            # A period is passed once the count has reached it, and a block once it is full.
+            # A period is passed once the count has reached it, and a division once there are two blocks.
             is_period = isinstance(getattr(node, "op", None), ast.Mod)
             yield Comparison(
-                statement, division[1].lineno, division, operator.ge if is_period else operator.gt
+                statement, division[1].lineno, division, operator.ge if is_period else _fills_two
             )
+
+
+def _fills_two(count: int, length: int) -> bool:
+    return count >= 2 * length
 
 
 def _without_rounding(count: ast.expr) -> ast.expr:
