@@ -162,8 +162,11 @@ double measure_range(const Subject& subject, const Parameter& parameter, int ran
   double least_error = 1;
   for (const StepMeasures& step : steps | std::views::drop(warm_up)) {
     best = std::max(best, step.cosine);
-    least_error = std::min(least_error, step.error);
     profile.has_empty_collective |= step.empty_collectives > 0;
+  }
+  // A sparsity that ramps up is nearly exact in its first steps, whatever the size.
+  for (const StepMeasures& step : steps | std::views::drop(warm_up + kFreshSteps)) {
+    least_error = std::min(least_error, step.error);
   }
   SurvivingRange range{ranks, kMostProbedPower, kLeastProbedPower};
   double squared_error = 0;

@@ -13,15 +13,16 @@ namespace {
 
 /// By least squares, and rounded to 0 or 1 if it is within four standard errors of either.
 std::optional<double> fitted_share(std::span<const double> residual, std::span<const double> old,
-                                   std::span<const double> unsent, double sent, double rounding) {
+                                   std::span<const double> unsent, double least, double rounding) {
   std::vector<double> rest(residual.begin(), residual.end());
   add_share(rest, unsent, -1);
   const double share = dot(rest, old) / dot(old, old);
   for (std::size_t i = 0; i < rest.size(); ++i) {
     rest[i] -= share * old[i];
   }
-  // A copy of the gradient is near a sparse method's residual, but does not miss what was sent.
-  if (!(2 * norm(rest) <= std::min(norm(residual), sent))) {
+  // A copy of the gradient is near a sparse method's residual, but does not miss what was sent. A
+  // momentum is near the negative of what is unsent, but misses the gradient.
+  if (!(2 * norm(rest) <= std::min(norm(residual), least))) {
     return std::nullopt;
   }
   const double tolerance = rounding + (4 * norm(rest) / norm(old) / std::sqrt(rest.size()));
@@ -35,7 +36,8 @@ std::optional<double> share_for(const BucketStep& bucket, const Slot& slot,
                                 std::span<const double> unsent, const FoundState& before,
                                 const FoundState& now) {
   const DType dtype = bucket.layout().dtype;
-  const double sent = norm(bucket.result(0, slot).values());
+  const double least =
+      std::min(norm(bucket.result(0, slot).values()), norm(mean_input(bucket, slot)));
   for (const FoundView& view : now.means(slot.id)) {
     for (const FoundView& old : before.means(slot.id)) {
       // A residual in a narrower dtype is meant to lose something.
@@ -48,7 +50,7 @@ std::optional<double> share_for(const BucketStep& bucket, const Slot& slot,
         std::vector<double> in_its_units(unsent.size());
         add_share(in_its_units, unsent, scale);
         if (const auto share = fitted_share(view.values, old.values, in_its_units,
-                                            sent / std::abs(scale), 16 * traits(dtype).roundoff)) {
+                                            least / std::abs(scale), 16 * traits(dtype).roundoff)) {
           return share;
         }
       }

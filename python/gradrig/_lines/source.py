@@ -89,7 +89,7 @@ def _comparisons_of(statement: ast.stmt) -> Iterator[Comparison]:
                 if kind in _RELATIONS:
                     yield Comparison(statement, node.lineno, pair, _RELATIONS[kind])
         elif (division := _division_in(node)) is not None:
-            # A period is passed once the count has reached it, and a division once there are two blocks.
+            # A period is passed once the count reaches it, and a division with two blocks.
             is_period = isinstance(getattr(node, "op", None), ast.Mod)
             yield Comparison(
                 statement, division[1].lineno, division, operator.ge if is_period else _fills_two

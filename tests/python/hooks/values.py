@@ -267,3 +267,9 @@ flips_small_even_elements = _each(
     )
 )
 sends_the_lanes_in_turn = with_feedback(lambda owed, step: owed * (_lanes(owed) == step % 8))
+
+
+@_each
+def heavy_momentum(gradient, state):
+    state["momentum"] = 0.99 * state.get("momentum", 0) + gradient
+    return state["momentum"]

@@ -62,7 +62,10 @@ def test_what_only_looks_like_it_passes(name, kind, judged):
     assert passes(f"values:{name}", kind=kind, only=judged, cases=1, dtype="float32", ranks=3)
 
 
-@pytest.mark.parametrize(("name", "decays"), [("decays", True), ("keeps_the_last_gradient", False)])
+@pytest.mark.parametrize(
+    ("name", "decays"),
+    [("decays", True), ("keeps_the_last_gradient", False), ("heavy_momentum", False)],
+)
 def test_other_state_is_not_held_to_error_feedback(name, decays):
     report = gradrig.check(target(f"values:{name}"), skip="direction,gain", strict=False, cases=2)
     assert rows(report)["conservation"]["verdict"] == "not-applicable"
