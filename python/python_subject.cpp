@@ -73,6 +73,12 @@ class PythonRun final : public Run, Transport {
       std::rethrow_exception(input_error_);
     }
     step.fault = std::move(result.fault);
+    // Like DDP, code that communicates from autograd's hooks needs every gradient, and never
+    // learns that one is missing.
+    if (step.fault && step.fault->kind != Fault::Kind::exception && scenario_.has("unused") &&
+        nb::cast<bool>(guarded(run_.attr("is_in_backward")))) {
+      step.fault->cause = Fault::Cause::refused;
+    }
     step.collectives = std::move(result.collectives);
     std::erase_if(step.collectives, [](const Call& call) { return call.control; });
   }

@@ -74,7 +74,8 @@ void ScenarioOverrides::make_room(Scenario& scenario) const {
 int ScenarioOverrides::no_sync() const { return Scenario{.model = {}, .events = events}.no_sync(); }
 
 bool ScenarioOverrides::asks_for(std::string_view event_kind) const {
-  return std::ranges::count(events, event_kind, &Event::kind) > 0;
+  return std::ranges::count(events, event_kind, &Event::kind) > 0 ||
+         (event_kind == "unused" && find_unused_parameters == true);
 }
 
 bool ScenarioOverrides::has_float16() const {

@@ -21,11 +21,9 @@ Campaign restricted(Campaign campaign, const CaseRunner& runner) {
   overrides.supported = runner.measured.supported;
   overrides.any_ddp = capabilities.any_ddp;
   for (const EventType& type : event_types()) {
-    const bool is_asked_for = overrides.asks_for(type.name) ||
-                              (type.name == "unused" && overrides.find_unused_parameters == true);
     if (capabilities.skipped_events.contains(type.name) ||
         (type.needs_model && !runner.interpreted()) ||
-        (runner.measured.unmet_events.contains(type.name) && !is_asked_for)) {
+        (runner.measured.unmet_events.contains(type.name) && !overrides.asks_for(type.name))) {
       overrides.skipped_events.insert(type.name);
     }
   }

@@ -30,7 +30,7 @@ class MeasuredRun final : public Run {
       if (is_refusal(*fault, input)) {
         throw Refusal(with_last_line(*fault));
       }
-      if (is_not_asked_for(*fault)) {
+      if (is_not_asked_for(*fault, scenario)) {
         throw UnsupportedError(with_last_line(*fault));
       }
     }
@@ -49,12 +49,12 @@ class MeasuredRun final : public Run {
            (input.iteration == 0 || (input.iteration == measured_.warm_up && !is_plain));
   }
 
-  [[nodiscard]] bool is_not_asked_for(const Fault& fault) const {
+  [[nodiscard]] bool is_not_asked_for(const Fault& fault, const Scenario& scenario) const {
     if (fault.cause == Fault::Cause::not_on_gloo) {
       return overrides_.schedule != Schedule::overlapped;
     }
     return fault.cause == Fault::Cause::refused && fault.kind != Fault::Kind::exception &&
-           !overrides_.asks_for("sub-group");
+           !overrides_.asks_for(scenario.has("sub-group") ? "sub-group" : "unused");
   }
 
   std::unique_ptr<Run> inner_;

@@ -167,7 +167,7 @@ class Run(Protocol):
     """A scenario, a step at a time.
 
     If it also has `job(rank)`, an iterator of Waits, and `communicate(group)`, the core's scheduler
-    calls those between `begin` and `finish`.
+    calls those between `begin` and `finish`, and `is_in_backward()` after a deadlock.
     """
 
     def begin(self, feeds: list[Feed]) -> None: ...

@@ -107,6 +107,10 @@ class Rank:
     def adopt(self, work: Callable[[], None]) -> None:
         self._adopted.append(work)
 
+    def is_in_backward(self) -> bool:
+        """Only for the kinds that are given a model."""
+        return self._main is not None and self._main.is_synchronous
+
     def has_own_threads(self) -> bool:
         return bool(self._own_threads or self._adopted)
 

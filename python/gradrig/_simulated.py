@@ -59,6 +59,9 @@ class _SimulatedRun:
                 deadlock=True,
             ) from None
 
+    def is_in_backward(self) -> bool:
+        return any(rank.is_in_backward() for rank in self._ranks)
+
     def finish(self) -> list[RankRecord]:
         sys.stdout.flush()  # A worker process is killed in the end.
         return [rank.finish() for rank in self._ranks]

@@ -43,6 +43,15 @@ def sends_the_last_mean_again(model):
     return reduce
 
 
+def reduces_in_the_backward_pass(model):
+    def reduce(parameter):
+        dist.all_reduce(parameter.grad.div_(dist.get_world_size()))
+
+    for parameter in model.parameters():
+        parameter.register_post_accumulate_grad_hook(reduce)
+    return lambda: None
+
+
 def _decaying(model, is_decayed):
     def decay(*_):
         for parameter in filter(is_decayed, model.parameters()):

@@ -29,6 +29,13 @@ def test_code_that_raises_at_once_without_a_gradient_is_not_for_that_unless_aske
     assert failures("reducers:in_place", find_unused_parameters=True, **flags)
 
 
+@pytest.mark.slow
+def test_code_that_communicates_in_the_backward_pass_needs_every_gradient_as_ddp_does():
+    name, flags = "models:reduces_in_the_backward_pass", {"kind": "reducer", "only": "collectives"}
+    assert "unused parameters" in gradrig.check(target(name), **flags, **FLAGS)["not_for"]
+    assert failures(name, find_unused_parameters=True, **flags, **FLAGS)
+
+
 def test_an_earlier_gradient_must_not_stand_in_for_a_missing_one():
     flags = {"kind": "reducer", "only": "isolation", "cases": 1}
     row = failures("models:sends_the_last_mean_again", **flags)["isolation"]
