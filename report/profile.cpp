@@ -56,7 +56,7 @@ std::string describe_error(const std::vector<StepMeasures>& steps) {
 
 /// While it still grows, it says nothing of the momentum's size.
 std::string describe_gain(const Profile& profile) {
-  const std::string text = fmt::format("{:.3g}", profile.gain);
+  std::string text = fmt::format("{:.3g}", profile.gain);
   if (profile.gain <= 1.25) {
     return text;
   }

@@ -19,7 +19,7 @@ constexpr std::int64_t kMostVariedCases = 300;
 
 /// Each is one short of a multiple of 1,024, so blocks of any usual length leave a long remainder.
 constexpr std::array<std::int64_t, 3> kRegionSizes{(1 << 13) - 1, (1 << 17) - 1, (1 << 20) + 1023};
-constexpr std::int64_t kMostRows = 64;
+constexpr std::int64_t kMostRegionRows = 64;
 /// Four nodes of eight.
 constexpr int kRegionRanks = 32;
 /// Each rank of a Python subject is a thread.
@@ -114,7 +114,7 @@ std::vector<Region> shape_regions(const SearchPlan& plan) {
 /// would take a CPU too long.
 Region size_region(const SearchPlan& plan, std::int64_t size, std::int64_t least,
                    std::int64_t matrix_size) {
-  const auto rows = std::min(static_cast<std::int64_t>(std::sqrt(size)), kMostRows);
+  const auto rows = std::min(static_cast<std::int64_t>(std::sqrt(size)), kMostRegionRows);
   Scenario scenario =
       matrix_size > 0 ? job_on(plan, {{size}, {rows, matrix_size / rows}}) : job_on(plan, {{size}});
   scenario.ranks = scenario.ranks == 3 && !plan.overrides.ranks ? 2 : scenario.ranks;
@@ -274,7 +274,7 @@ std::optional<Region> region_past(const SearchPlan& plan, const Threshold& thres
         return std::nullopt;
       }
       return size_region(plan, value, value - 1,
-                         value <= 2 * kMostRegionElements ? value + kMostRows : 0);
+                         value <= 2 * kMostRegionElements ? value + kMostRegionRows : 0);
     case Threshold::Quantity::ranks:
       return value <= kMostRegionRanks ? std::optional(ranks_region(plan, value)) : std::nullopt;
     default:

@@ -98,17 +98,19 @@ bool GeneratedCases::is_first_case(std::int64_t index) const {
   return !is_on_trace(index) && index / stride() < std::ssize(first_cases_);
 }
 
-Examination GeneratedCases::examine_case(Case& value, std::int64_t index, Selection properties) {
-  if (!search_.runner.capabilities.has_contract) {
-    const Sample sample{.index = index / stride(),
-                        .is_first_case = is_first_case(index),
-                        .is_sparse = search_.runner.interpreted() && !campaign_.selective};
-    sample.mark(value);
-    properties = sample.of(properties, value.scenario);
-    value.apparent = promises_.in(value.scenario);
-    value.must_recover = campaign_.overrides.has_float16();
+Examination GeneratedCases::examine_case(Case& value, std::int64_t index,
+                                         const Selection& properties) {
+  if (search_.runner.capabilities.has_contract) {
+    return search_.examine(value, {.properties = properties, .stops_early = true});
   }
-  return search_.examine(value, {.properties = properties, .stops_early = true});
+  const Sample sample{.index = index / stride(),
+                      .is_first_case = is_first_case(index),
+                      .is_sparse = search_.runner.interpreted() && !campaign_.selective};
+  sample.mark(value);
+  value.apparent = promises_.in(value.scenario);
+  value.must_recover = campaign_.overrides.has_float16();
+  return search_.examine(
+      value, {.properties = sample.of(properties, value.scenario), .stops_early = true});
 }
 
 GeneratedCases::CaseOutcome GeneratedCases::run_case(std::int64_t index,

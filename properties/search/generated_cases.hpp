@@ -34,7 +34,7 @@ class GeneratedCases {
   /// With a trace, the even cases are on it, and the odd ones are seeded.
   [[nodiscard]] std::int64_t stride() const { return campaign_.overrides.trace ? 2 : 1; }
   [[nodiscard]] bool is_first_case(std::int64_t index) const;
-  Examination examine_case(Case& value, std::int64_t index, Selection properties);
+  Examination examine_case(Case& value, std::int64_t index, const Selection& properties);
   CaseOutcome run_case(std::int64_t index, const Selection& properties);
 
   Search& search_;

@@ -14,8 +14,9 @@ constexpr std::size_t kMostReportedRefusals = 8;
 
 /// The first feature without which the case is not refused in these words. Values are no feature
 /// of a job, so they explain nothing.
-std::optional<std::string> cause_of(const std::string& words, Case value, CaseRunner& runner) {
-  const Scenario refused = value.scenario;
+std::optional<std::string> cause_of(const std::string& words, const Case& original,
+                                    CaseRunner& runner) {
+  const Scenario& refused = original.scenario;
   std::vector<Experiment> experiments = experiments_on(refused);
   Scenario reshaped = refused;
   for (Parameter& parameter : reshaped.model.parameters) {
@@ -31,6 +32,7 @@ std::optional<std::string> cause_of(const std::string& words, Case value, CaseRu
     }
   }
   for (const Experiment& experiment : experiments) {
+    Case value = original;
     value.scenario = experiment.scenario;
     try {
       if (experiment.is_of_values || !is_valid(value.scenario) ||

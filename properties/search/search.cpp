@@ -110,7 +110,8 @@ std::int64_t Search::until_a_hang(std::int64_t count,
   parallel_for(campaign.threads, count, [&](std::int64_t i) {
     hung[i] = std::find(hung.begin(), hung.begin() + i, true) == hung.begin() + i && job(i);
   });
-  return std::min(count, std::find(hung.begin(), hung.end(), true) - hung.begin() + 1);
+  return std::min(count, std::ranges::find_if(hung, [](const auto& one) { return one.load(); }) -
+                             hung.begin() + 1);
 }
 
 }  // namespace gradrig

@@ -98,6 +98,40 @@ Json counterexample_json(const Counterexample& found) {
           {"needs", found.needs}};
 }
 
+Json property_json(const api::CheckResult& result, const PropertyReport& row) {
+  const CampaignReport& found = result.found;
+  Json entry{{"name", row.property->name},
+             {"verdict", name_of(found.verdict() == Verdict::unsupported ? Verdict::unsupported
+                                                                         : row.verdict())},
+             {"cases", row.cases},
+             {"inconclusive", row.inconclusive_cases}};
+  if (row.warned_cases > 0) {
+    entry["warning"] = row.tally.warning;
+  }
+  if (row.canaries.sensitivity) {
+    entry["sensitivity"] = *row.canaries.sensitivity;
+  }
+  if (row.tally.resolution > 0) {
+    entry["detectable_bias"] = row.tally.resolution;
+  }
+  if (const std::optional<Counterexample>& example = row.counterexample) {
+    entry["failure"] =
+        failure_json(*row.property, example->failure, example->smallest.scenario.schedule);
+    entry["failure"]["hint"] = hint_of(*row.property, *example);
+    if (!example->flag.empty()) {
+      entry["failure"]["if_meant"] = example->flag;
+    }
+    if (example->same_cause_as != nullptr) {
+      entry["same_cause_as"] = example->same_cause_as->name;
+    }
+    entry["counterexample"] = counterexample_json(*example);
+  }
+  if (const auto file = result.files.find(row.property); file != result.files.end()) {
+    entry["replay"] = file->second;
+  }
+  return entry;
+}
+
 }  // namespace
 
 std::string replay_command(const api::CheckResult& result, const Property* property,
@@ -251,36 +285,7 @@ std::string json(const api::CheckResult& result, const Style& style) {
     object["events"][std::string(coverage_points()[i].name)] = found.met[i];
   }
   for (const PropertyReport& row : found.properties) {
-    Json entry{{"name", row.property->name},
-               {"verdict", name_of(found.verdict() == Verdict::unsupported ? Verdict::unsupported
-                                                                           : row.verdict())},
-               {"cases", row.cases},
-               {"inconclusive", row.inconclusive_cases}};
-    if (row.warned_cases > 0) {
-      entry["warning"] = row.tally.warning;
-    }
-    if (row.canaries.sensitivity) {
-      entry["sensitivity"] = *row.canaries.sensitivity;
-    }
-    if (row.tally.resolution > 0) {
-      entry["detectable_bias"] = row.tally.resolution;
-    }
-    if (const std::optional<Counterexample>& example = row.counterexample) {
-      entry["failure"] =
-          failure_json(*row.property, example->failure, example->smallest.scenario.schedule);
-      entry["failure"]["hint"] = hint_of(*row.property, *example);
-      if (!example->flag.empty()) {
-        entry["failure"]["if_meant"] = example->flag;
-      }
-      if (example->same_cause_as != nullptr) {
-        entry["same_cause_as"] = example->same_cause_as->name;
-      }
-      entry["counterexample"] = counterexample_json(*example);
-    }
-    if (const auto file = result.files.find(row.property); file != result.files.end()) {
-      entry["replay"] = file->second;
-    }
-    object["properties"].push_back(std::move(entry));
+    object["properties"].push_back(property_json(result, row));
   }
   if (const std::optional<double> sensitivity = found.sensitivity()) {
     object["sensitivity"] = *sensitivity;

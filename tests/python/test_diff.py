@@ -7,6 +7,7 @@ def diff(name, against, *flags):
     return status, report["verdict"], report
 
 
+@pytest.mark.slow
 def test_a_port_agrees_with_the_built_in_and_another_density_does_not():
     flags = ["--kind", "codec"]
     *outcome, report = diff("codecs_of_tensors:topk_with_feedback", "topk:density=0.25", *flags)

@@ -66,7 +66,12 @@ def run_page(text):
             run("python block.py")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def marked(page):
+    is_slow = page.stem in ("pytorch-hooks", "writing-a-compressor", "adding-a-property")
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.slow] if is_slow else [])
+
+
+@pytest.mark.parametrize("page", list(map(marked, PAGES)))
 def test_a_page_of_the_manual(page):
     text = page.read_text()
     assert not re.search(r"\n\n {4}\S| ```", BLOCK.sub("", text)), "code must be in a fenced block"

@@ -24,6 +24,7 @@ def test_batched_powersgd_raises():
     assert confirmed(row)
 
 
+@pytest.mark.slow
 def test_powersgd_has_its_three_faults():
     found = failures("stock:powersgd", "overflow-safe", only="finite,overflow,collectives")
     assert "the result is not finite" in found["finite"]["failure"]["message"]

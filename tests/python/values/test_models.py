@@ -21,6 +21,7 @@ def test_a_gradient_that_is_missing_on_one_rank_is_found_and_the_flag_is_named(n
     assert passes("models:fills_in_zeros", **flags)
 
 
+@pytest.mark.slow
 def test_code_that_raises_at_once_without_a_gradient_is_not_for_that_unless_asked():
     flags = {"kind": "reducer", "only": "shapes", **FLAGS}
     report = gradrig.check(target("reducers:in_place"), **flags)
@@ -36,6 +37,7 @@ def test_code_that_communicates_in_the_backward_pass_needs_every_gradient_as_ddp
     assert failures(name, find_unused_parameters=True, **flags, **FLAGS)
 
 
+@pytest.mark.slow
 def test_an_earlier_gradient_must_not_stand_in_for_a_missing_one():
     flags = {"kind": "reducer", "only": "isolation", "cases": 1}
     row = failures("models:sends_the_last_mean_again", **flags)["isolation"]
@@ -43,6 +45,7 @@ def test_an_earlier_gradient_must_not_stand_in_for_a_missing_one():
     assert passes("models:fills_in_zeros", **flags)
 
 
+@pytest.mark.slow
 def test_a_frozen_parameter_must_stay_as_it_is():
     flags = {"kind": "optimizer", "only": "shapes", **FLAGS}
     assert "frozen" in failures("models:decays_everything", **flags)["shapes"]["failure"]["message"]

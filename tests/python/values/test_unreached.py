@@ -91,6 +91,7 @@ def test_right_code_behind_a_threshold_passes_and_widens_the_scope():
     assert report["never_ran"] == ['hook.py:14: print("sending")']
 
 
+@pytest.mark.slow
 def test_ranks_that_differ_only_behind_a_threshold_fail():
     Path("hook.py").write_text(
         HOOK.format(condition="False", action="pass").replace(
@@ -111,6 +112,7 @@ def test_results_behind_a_threshold_out_of_reach_are_a_doubt_unless_the_job_stay
     assert report_of("ranks > 4096", "state['large'] = True")["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_reading_a_comparison_changes_nothing():
     report = report_of("'other' in state and state['other'] < 5")
     assert report["verdict"] == "pass"

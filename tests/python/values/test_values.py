@@ -83,6 +83,7 @@ def test_a_pass_says_what_it_covers():
     assert scope["not judged"] == ["bfloat16", "float16", "float64"]
 
 
+@pytest.mark.slow
 def test_a_long_warm_up_is_skipped_and_the_failure_replays():
     flags = {"only": "direction", "cases": 1, "dtype": "float32", "ranks": 2}
     assert replays(failures("values:late_negation", **flags)["direction"])
@@ -203,6 +204,7 @@ def test_the_sensitivity_holds_in_the_weakest_region():
     assert "sensitivity" not in gradrig.check(target("hooks:by_parameter"), cases=1)
 
 
+@pytest.mark.slow
 def test_an_overflow_that_lasts_fails_only_a_job_with_float16():
     flags = {"inf_at": "1/0", "cases": 1}
     assert "loss scaling" in gradrig.check(target("right:topk"), **flags)["not_for"]
@@ -217,6 +219,7 @@ def test_a_refusal_is_told_by_when_it_comes_and_not_by_its_words():
     assert failures("values:only_supports_two_steps", only="shapes", cases=1)
 
 
+@pytest.mark.slow
 def test_a_failure_that_never_comes_back_is_inconclusive_and_is_saved():
     with pytest.raises(gradrig.CheckError) as caught:
         gradrig.check(target("values:fails_once"), only="shapes", cases=4, threads=1)
