@@ -202,7 +202,10 @@ std::vector<Region> event_regions(const SearchPlan& plan) {
   std::vector<Region> all;
   for (const EventType& type : event_types()) {
     Scenario scenario = job_on(plan, {plain_matrix(plan), {40}});
-    add_event(scenario, event_at(type, scenario.iterations - 1, kEvery));
+    Event event = event_at(type, scenario.iterations - 1, kEvery);
+    // The job then has whole nodes, if DDP's group has.
+    event.value = type.name == "sub-group" ? scenario.ranks : event.value;
+    add_event(scenario, event);
     scenario.iterations += 2;
     scenario.ddp.find_unused_parameters |= !is_valid(scenario);
     // A textbook method never recovers from an overflow, and `overflow` says whether this one must.

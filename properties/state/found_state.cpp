@@ -19,7 +19,10 @@ FoundTensor over_the_ranks(const Step& step, const std::string& name, std::int64
     const Tensor& own = all.by_rank.emplace_back(fits ? found->second : Tensor());
     const std::vector<double> values = fits ? own.values() : std::vector<double>(size);
     add_share(all.mean, values, static_cast<double>(step.ranks.size()));
-    all.joined.insert(all.joined.end(), values.begin(), values.end());
+    // The last segments may be shorter.
+    const std::vector<double> segment =
+        fits || found == rank.found.tensors.end() ? values : found->second.values();
+    all.joined.insert(all.joined.end(), segment.begin(), segment.end());
     all.peak = std::max(all.peak, own.peak());
     all.same_on_all_ranks = all.same_on_all_ranks && identical(own, all.by_rank.front());
   }

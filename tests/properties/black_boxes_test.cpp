@@ -52,6 +52,17 @@ TEST(HiddenState, MayOverflowUnderGradientsOfZero) {
   EXPECT_EQ(examination["traffic"].verdict(), Verdict::pass);
 }
 
+TEST(HiddenState, MayHaveSegmentsOfUnequalLength) {
+  const Scenario scenario{.model = model_of({{1}, {1}, {290}}),
+                          .ranks = 2,
+                          .iterations = 2,
+                          .events = {{"zeros", {0, 1, kEvery}}},
+                          .seed = 553'531};
+  const WithoutContract subject(subject_of(reference::backend(), "two-stage-sign"),
+                                {.error_feedback = true});
+  EXPECT_EQ(examine(scenario, subject)["conservation"].verdict(), Verdict::pass);
+}
+
 INSTANTIATE_TEST_SUITE_P(All, BlackBox, testing::ValuesIn(built_ins()),
                          [](const auto& test) { return as_test_name(test.param); });
 
