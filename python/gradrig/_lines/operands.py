@@ -16,7 +16,7 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.LShift: operator.lshift,
 }
 _GETTERS = {"len", "numel", "nelement", "size", "element_size", "buffer"}
-_GETTERS |= {"rank", "get_rank", "get_world_size"}
+_GETTERS |= {"rank", "get_rank", "get_world_size", "flatten"}
 
 
 class UnreadableError(Exception):

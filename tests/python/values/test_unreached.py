@@ -48,7 +48,7 @@ def report_of(condition, action="sent.neg_()", **flags):
     [
         ("x.numel() > 150_000", "150,001 elements"),
         ("x.numel() * x.element_size() >= 600_000", "150,000 elements"),
-        ("len(x.split(80_000)) > 1", "160,000 elements"),
+        ("len(x.flatten().split(80_000)) > 1", "160,000 elements"),
         ("-(-ranks // 18) > 1", "19 ranks"),
         ("dist.get_rank() >= 33", "34 ranks"),
         ("state['step'] > 70_000", "70,001 steps"),
