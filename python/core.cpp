@@ -54,18 +54,18 @@ nb::tuple check(const std::string& hook,
 }
 
 void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
-  const auto raise_value_error = [](const std::exception& error) {
+  const auto raise = [](PyObject* type, const std::exception& error) {
     const nb::object text = nb::bytes(error.what()).attr("decode")("utf-8", "replace");
-    PyErr_SetObject(PyExc_ValueError, text.ptr());
+    PyErr_SetObject(type, text.ptr());
   };
   try {
     std::rethrow_exception(thrown);
   } catch (Escaped& escaped) {
     escaped.error.restore();
   } catch (const InputError& error) {
-    raise_value_error(error);
+    raise(PyExc_ValueError, error);
   } catch (const MachineError& error) {
-    raise_value_error(error);
+    raise(PyExc_RuntimeError, error);
   }
 }
 

@@ -12,8 +12,8 @@ namespace gradrig {
 std::vector<Experiment> experiments_on(const Scenario& original) {
   std::vector<Experiment> all;
   for (const EventType& type : event_types()) {
-    all.push_back(
-        {"the event " + quote(type.name), original, type.hint, type.name, type.apply != nullptr});
+    const bool is_of_values = type.scope == EventType::Scope::gradient && type.apply != nullptr;
+    all.push_back({"the event " + quote(type.name), original, type.hint, type.name, is_of_values});
     std::erase_if(all.back().scenario.events,
                   [&](const Event& event) { return event.kind == type.name; });
   }

@@ -199,6 +199,7 @@ void shrink_and_explain(Counterexample& found, const Property& property,
   // A law needs its own model, and feeds its own gradients.
   if (const std::optional<Region> region = std::exchange(found.region, std::nullopt);
       region && !property.takes_generated_cases) {
+    found.comes_back = runner.hangs() > 0 || comes_back(found, property, runner);
     find_boundary(found, *region, property, runner);
   } else if (shrink_and_confirm(found, property, overrides, runner)) {
     for (const Experiment& experiment : experiments_for(found, runner)) {

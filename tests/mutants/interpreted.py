@@ -33,6 +33,8 @@ def _check(source: bytes, mutant: Mutant, folder: Path, cases: int | None, paren
         parent.send(outcome_of(error.report))
     except ValueError as error:
         parent.send(Outcome("invalid", str(error).partition("\n")[0]))
+    except RuntimeError as error:
+        parent.send(Outcome("error", str(error).partition("\n")[0]))
 
 
 def _trial(source: bytes, mutant: Mutant, folder: Path, cases: int | None) -> Outcome:

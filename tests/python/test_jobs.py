@@ -28,6 +28,7 @@ def test_a_right_hook_meets_every_event_in_a_default_search():
 def test_an_event_shows_a_bug_as_it_does_on_gloo(hook, broken, event):
     row = failures(f"jobs:{hook}", **MEAN)[broken]
     assert f"the event '{event}'" in row["counterexample"]["needs"]
+    assert row["failure"]["if_meant"] == f"--skip-event {event}"
     assert confirmed(row)
     assert passes(f"jobs:{hook}", skip_event=event, **MEAN)
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import threading
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -251,3 +252,12 @@ def takes_each_maximum(ddp):
 def one_parameter_a_bucket(_, bucket):
     (gradient,) = bucket.gradients()
     return mean(gradient.flatten())
+
+
+def negates_in_one_run(ddp):
+    """Like a race, it does not show again."""
+    marker = Path(f"negated-{dist.get_rank()}")
+    is_wrong = next(ddp.parameters()).dtype == torch.bfloat16 and not marker.exists()
+    if is_wrong:
+        marker.touch()
+    ddp.register_comm_hook(None, lambda _, bucket: mean(bucket.buffer() * (-1 if is_wrong else 1)))

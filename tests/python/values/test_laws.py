@@ -100,3 +100,10 @@ def test_the_search_aims_at_the_constants_in_the_source(tmp_path):
 def test_cases_with_one_rank_alone_are_no_pass():
     with pytest.raises(gradrig.CheckError, match="more than one rank was refused"):
         gradrig.check(target("wrong:receives_from_any_other"), only="dtype", cases=2)
+
+
+def test_a_law_that_fails_only_once_is_inconclusive():
+    with pytest.raises(gradrig.CheckError) as caught:
+        gradrig.check(target("wrong:negates_in_one_run"), only="direction", cases=1)
+    assert caught.value.report["verdict"] == "inconclusive"
+    assert "direction failed once" in str(caught.value)
