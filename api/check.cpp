@@ -136,7 +136,7 @@ std::string save(const Target& target, const Subject& subject, const Property& p
        found.failure.violation.what(), found.failure.iteration, found.smallest.scenario,
        words_of(found.smallest.subject(subject)->capabilities().expected),
        found.failure.violation.code, subject.capabilities().kind,
-       std::max(skipped_steps, found.smallest.skipped_steps)});
+       std::max(skipped_steps, found.smallest.skipped_steps), subject.capabilities().device});
   std::uint64_t hash = 0;
   for (const char letter : text) {
     hash = mix(hash ^ static_cast<unsigned char>(letter));

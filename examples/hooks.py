@@ -21,9 +21,13 @@ def send_largest(total: torch.Tensor) -> torch.futures.Future[torch.Tensor]:
         dist.all_gather(list(whole.view(ranks, own.numel())), own, async_op=True).get_future()
         for whole, own in ((all_indices, indices), (all_values, values))
     ]
-    return torch.futures.collect_all(gathers).then(
-        lambda _: torch.zeros_like(total).index_add_(0, all_indices, all_values / ranks)
-    )
+
+    def decode(_: object) -> torch.Tensor:
+        torch.futures.wait_all(gathers)  # On a GPU, collect_all makes no stream wait.
+        # Unlike index_add_, this adds in one order on every GPU.
+        return torch.zeros_like(total).index_put_((all_indices,), all_values / ranks, True)
+
+    return torch.futures.collect_all(gathers).then(decode)
 
 
 def by_parameter(ddp: torch.nn.parallel.DistributedDataParallel) -> None:

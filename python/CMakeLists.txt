@@ -23,5 +23,13 @@ if(NOT EXISTS ${package}/share)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/share ${package}/share SYMBOLIC)
 endif()
 
+# The virtual GPU is compiled from these, for the PyTorch that is in use.
+set(device_sources ${PROJECT_SOURCE_DIR}/emulator/torch)
+if(NOT EXISTS ${package}/_device/source)
+  file(CREATE_LINK ${device_sources} ${package}/_device/source SYMBOLIC)
+endif()
+
+install(DIRECTORY ${device_sources}/ DESTINATION gradrig/_device/source COMPONENT python EXCLUDE_FROM_ALL
+  FILES_MATCHING PATTERN *.?pp)
 install(TARGETS gradrig_python DESTINATION gradrig COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION gradrig COMPONENT python EXCLUDE_FROM_ALL)

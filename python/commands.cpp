@@ -1,5 +1,7 @@
 #include "python/commands.hpp"
 
+#include "sim/base/text.hpp"
+
 namespace gradrig::python {
 namespace {
 
@@ -23,12 +25,28 @@ void add_kind_setting(api::Settings& settings, std::string& kind) {
   settings.text("--kind", "KIND", kind, "hook, codec, reducer, optimizer or fsdp; default hook");
 }
 
-/// Code for CUDA is code for NCCL.
-ScenarioOptions as_on_nccl(ScenarioOptions options, bool names_cuda) {
-  if (names_cuda && !options.schedule) {
-    options.schedule = Schedule::ordered;
+void add_device_setting(api::Settings& settings, std::optional<std::string>& device) {
+  settings.text("--device", "DEVICE", device,
+                "cuda, for virtual GPUs and NCCL's rules, or cpu, for gloo; default cuda");
+}
+
+/// The overlapped schedule is gloo's, so asking for it chooses the CPU. NCCL's is the ordered one.
+bool choose_gpu(const std::optional<std::string>& device, ScenarioOptions& options) {
+  if (device && device != "cuda" && device != "cpu") {
+    throw InputError("--device is " + quote(*device) + ", but must be cuda or cpu");
   }
-  return options;
+  const bool is_overlapped = options.schedule == Schedule::overlapped;
+  if (device == "cuda" && is_overlapped) {
+    throw InputError("--schedule overlapped is gloo's, so it needs --device cpu");
+  }
+  const bool on_gpu = device != "cpu" && !is_overlapped;
+  options.schedule = on_gpu ? Schedule::ordered : options.schedule;
+  return on_gpu;
+}
+
+bool raised(const api::ReplayResult& result) {
+  const std::optional<Fault>& fault = result.examination.run.fault;
+  return fault && fault->kind == Fault::Kind::exception && !result.same_failure;
 }
 
 constexpr const char* kFunctionHelp =
@@ -43,6 +61,7 @@ class Diff final : public cli::Command {
     operand.emplace(Operand{"hook", kFunctionHelp, hook_});
     settings.group("What to test");
     add_kind_setting(settings, kind_);
+    add_device_setting(settings, device_);
     settings.text("--against", "HOOK", against_,
                   "A built-in, such as topk:k=8, or FILE.py:FUNCTION of the same kind");
     api::add_settings(settings, options_, false);
@@ -59,14 +78,13 @@ class Diff final : public cli::Command {
     outputs.open(inputs_of(function, {other}, {options_.trace, options_.model}),
                  api::source_file(options_));
     outputs.style.variant = settings.choices();
-    const api::DiffResult result = host_.with_cuda_if_needed([&](bool /*names_cuda*/) {
-      target.subject = host_.subject({function, kind_});
-      const Target reference = other.find(".py:") == std::string::npos
-                                   ? Target{.hook = other}
-                                   : Target{.subject = host_.subject({other, kind_})};
-      cli::TerminalObserver observer(outputs.has_html());
-      return api::diff(target, reference, options_, observer);
-    });
+    const bool on_gpu = choose_gpu(device_, options_);
+    target.subject = host_.subject({function, kind_, on_gpu});
+    const Target reference = other.find(".py:") == std::string::npos
+                                 ? Target{.hook = other}
+                                 : Target{.subject = host_.subject({other, kind_, on_gpu})};
+    cli::TerminalObserver observer(outputs.has_html());
+    const api::DiffResult result = api::diff(target, reference, options_, observer);
     deliver(result);
     return status_for(result.diff.verdict());
   }
@@ -76,6 +94,7 @@ class Diff final : public cli::Command {
   std::optional<std::string> hook_;
   std::optional<std::string> against_;
   std::string kind_ = "hook";
+  std::optional<std::string> device_;
   ScenarioOptions options_;
 };
 
@@ -105,18 +124,36 @@ class Replay final : public cli::Command {
     const std::string hook = target.hook.value_or(saved.hook);
     outputs.open(inputs_of(hook, properties_, {file}), file);
     target.properties = host_.properties(properties_);
-    return host_.with_cuda_if_needed([&](bool /*names_cuda*/) {
-      // A case of version 1 was found without gloo's rules, and must fail as it did then.
-      target.subject = host_.subject({.name = hook,
-                                      .kind = saved.kind.empty() ? "hook" : saved.kind,
-                                      .expect = saved.expect,
-                                      .on_gloo = on_gloo_,
-                                      .gloo_rules = saved.version > 1});
-      return replay(file, saved);
-    });
+    if (on_gloo_ && (saved.property == "streams" || saved.property == "kernels")) {
+      throw InputError("confirm runs on gloo and the CPU, and this failure needs a GPU");
+    }
+    // A case must fail as it did, and version 1 was found without gloo's rules.
+    SubjectRequest request{.name = hook,
+                           .kind = saved.kind.empty() ? "hook" : saved.kind,
+                           .on_gpu = saved.device == "cuda" && !on_gloo_,
+                           .expect = saved.expect,
+                           .on_gloo = on_gloo_,
+                           .gloo_rules = saved.version > 1};
+    if (saved.device.empty() && !on_gloo_ && !runs_on_the_cpu(request, saved)) {
+      request.on_gpu = true;
+      request.gpu_rules = false;
+    }
+    target.subject = host_.subject(request);
+    return replay(file, saved);
   }
 
  private:
+  /// A file with no device was found on the CPU, even if its code names CUDA. Such code now gets
+  /// virtual GPUs that, like the CPU then, refuse nothing.
+  bool runs_on_the_cpu(const SubjectRequest& request, const SavedFailure& saved) {
+    try {
+      target.subject = host_.subject(request);
+      return !raised(api::replay(saved, target));
+    } catch (const InputError&) {
+      return false;
+    }
+  }
+
   const PythonHost& host_;
   bool on_gloo_;
   std::optional<std::string> file_;
@@ -132,6 +169,7 @@ Check::Check(const PythonHost& host)
   operand.emplace(Operand{"hook", kFunctionHelp, hook});
   settings.group("What to test", true);
   add_kind_setting(settings, kind_);
+  add_device_setting(settings, device_);
   settings.repeated("--expect", "WORD", expect_,
                     "error-feedback, lossless, unbiased, overflow-safe, recovers or single-device");
   settings.group("What to test");
@@ -148,12 +186,9 @@ api::CheckResult Check::search() {
   outputs.style.program = kProgram;
   outputs.style.add_replay_flags("--property", properties_);
   target.properties = host_.properties(properties_);
-  return host_.with_cuda_if_needed([&](bool names_cuda) {
-    target.subject = host_.subject({function, kind_, expect_, false, !properties_.empty()});
-    CheckOptions options = options_;
-    options.scenario = as_on_nccl(options.scenario, names_cuda);
-    return cli::search(target, options, settings, outputs);
-  });
+  const bool on_gpu = choose_gpu(device_, options_.scenario);
+  target.subject = host_.subject({function, kind_, on_gpu, expect_, false, !properties_.empty()});
+  return cli::search(target, options_, settings, outputs);
 }
 
 cli::Commands commands(const PythonHost& host) {

@@ -22,6 +22,7 @@ class Check final : public cli::Command {
  private:
   const PythonHost& host_;
   std::string kind_ = "hook";
+  std::optional<std::string> device_;
   std::vector<std::string> expect_;
   std::vector<std::string> properties_;
   CheckOptions options_;

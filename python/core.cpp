@@ -4,6 +4,7 @@
 
 #include "cli/program.hpp"
 #include "python/commands.hpp"
+#include "python/source_lines.hpp"
 #include "report/junit.hpp"
 #include "sim/subject/installation.hpp"
 
@@ -78,4 +79,5 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's code
   module.def("main", &gradrig::python::run_main);
   module.def("program", &gradrig::python::run_program);
   module.def("check", &gradrig::python::check);
+  module.def("source_line_finder", &gradrig::python::source_line_finder);
 }

@@ -59,12 +59,12 @@ pid_t fork_interpreter() {
 std::shared_ptr<const Subject> PythonHost::subject(const SubjectRequest& request) const {
   const Expectations expected = expectations_of(request.expect);
   const nb::object loaded = guarded([&] {
-    return host_.attr("subject")(request.name, request.kind, request.on_gloo, request.gloo_rules);
+    return host_.attr("subject")(
+        request.name, request.kind, request.on_gloo, nb::arg("on_gpu") = request.on_gpu,
+        nb::arg("gloo_rules") = request.gloo_rules, nb::arg("gpu_rules") = request.gpu_rules);
   });
-  const bool forks = nb::cast<bool>(loaded.attr("forks"));
-  const auto subject = std::make_shared<PythonSubject>(
-      request.name, expected, loaded, request.on_gloo, forks && !request.beside_properties);
-  return forks ? api::isolated(subject, fork_interpreter) : subject;
+  const auto subject = std::make_shared<PythonSubject>(request, expected, loaded);
+  return nb::cast<bool>(loaded.attr("forks")) ? api::isolated(subject, fork_interpreter) : subject;
 }
 
 std::vector<CustomProperty> PythonHost::properties(const std::vector<std::string>& names) const {

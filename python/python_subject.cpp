@@ -139,9 +139,6 @@ nb::object protocol(const char* name) {
 void translate(nb::python_error& error) {
   const nb::handle value = error.value();
   const std::string message = bytes_of(value);
-  if (error.matches(protocol("NeedsCudaError"))) {
-    throw MachineError(std::string(kNeedsCuda));
-  }
   if (error.matches(protocol("UnsupportedError"))) {
     throw UnsupportedError(message);
   }
@@ -169,20 +166,21 @@ void translate(nb::python_error& error) {
        .cause = static_cast<Fault::Cause>(nb::cast<int>(nb::int_(value.attr("cause"))))});
 }
 
-PythonSubject::PythonSubject(std::string name, const Expectations& expected,
-                             const nb::object& loaded, bool on_gloo, bool thread_safe)
-    : BlackBoxSubject(std::move(name), expected),
+PythonSubject::PythonSubject(const SubjectRequest& request, const Expectations& expected,
+                             const nb::object& loaded)
+    : BlackBoxSubject(request.name, expected),
       start_(loaded.attr("start")),
       unreached_(loaded.attr("unreached")),
       constants_(nb::cast<std::set<std::int64_t>>(loaded.attr("constants"))),
       capabilities_{
-          .shows = {.collectives = true},
+          .shows = {.collectives = true, .kernels = request.on_gpu, .streams = request.on_gpu},
           .expected = expected,
           .skipped_events = nb::cast<std::set<std::string>>(loaded.attr("skipped_events")),
-          .thread_safe = thread_safe,
-          .simulated = !on_gloo,
-          .speed = Capabilities::Speed::interpreted},
-      on_gloo_(on_gloo) {
+          .thread_safe = nb::cast<bool>(loaded.attr("forks")) && !request.beside_properties,
+          .simulated = !request.on_gloo,
+          .speed = Capabilities::Speed::interpreted,
+          .device = request.on_gpu ? "cuda" : "cpu"},
+      on_gloo_(request.on_gloo) {
   const auto kind = nb::cast<std::string>(loaded.attr("kind"));
   capabilities_.shows.buckets = kind == "hook";
   capabilities_.kind = kind == "hook" ? "" : kind;

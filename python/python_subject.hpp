@@ -15,8 +15,19 @@ struct Escaped {
   nb::python_error error;
 };
 
-/// The message of the MachineError with which code that names CUDA asks for stand-ins.
-inline constexpr std::string_view kNeedsCuda = "the code needs CUDA";
+/// How a user's function is to be run.
+struct SubjectRequest {
+  std::string name;  ///< FILE.py:FUNCTION
+  std::string kind;
+  bool on_gpu;
+  std::vector<std::string> expect{};
+  bool on_gloo = false;
+  /// A user's own properties need the interpreter, which only the first thread has.
+  bool beside_properties = false;
+  /// Both as in the Job of _protocol.py.
+  bool gloo_rules = true;
+  bool gpu_rules = true;
+};
 
 nb::object protocol(const char* name);
 
@@ -37,8 +48,8 @@ nb::object guarded(const Action& action) {
 class PythonSubject final : public BlackBoxSubject {
  public:
   /// `loaded` is a Subject of _protocol.py.
-  PythonSubject(std::string name, const Expectations& expected, const nb::object& loaded,
-                bool on_gloo, bool thread_safe);
+  PythonSubject(const SubjectRequest& request, const Expectations& expected,
+                const nb::object& loaded);
 
   [[nodiscard]] std::string backend() const override { return on_gloo_ ? "gloo" : "python"; }
   [[nodiscard]] Capabilities capabilities() const override { return capabilities_; }

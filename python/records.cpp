@@ -49,6 +49,25 @@ void observe_rank(RankRecord& rank, const nb::handle& record) {
   rank.found.counters = nb::cast<ByName<std::int64_t>>(record.attr("integers"));
 }
 
+void observe_findings(Step& step, int rank, const nb::handle& findings) {
+  for (const nb::handle each : findings) {
+    auto [code, message, lines] =
+        nb::cast<std::tuple<std::string, std::string, std::vector<std::string>>>(each);
+    const bool is_warning = code == "unordered-sum";
+    if (!is_warning || step.ranks.size() > 1) {
+      step.kernel_findings.push_back(
+          {.message = std::move(message),
+           .rank = rank,
+           .source_lines = std::move(lines),
+           .excuse = is_warning
+                         ? "no collective follows it, so ranks that each compute it can drift "
+                           "apart, unless torch.use_deterministic_algorithms is on"
+                         : "",
+           .code = std::move(code)});
+    }
+  }
+}
+
 /// Two ranks are enough to tell.
 std::vector<std::string> reseeded_generators(const nb::handle& ranks) {
   using States = std::map<std::string, std::tuple<std::int64_t, std::int64_t>>;
@@ -130,6 +149,7 @@ Call call_of(const nb::handle& call) {
 void observe(Step& step, const Model& model, const nb::handle& ranks) {
   for (std::size_t rank = 0; rank < step.ranks.size(); ++rank) {
     observe_rank(step.ranks[rank], ranks[rank]);
+    observe_findings(step, static_cast<int>(rank), ranks[rank].attr("findings"));
   }
   const nb::object first = ranks[0];
   Layout layout;

@@ -83,10 +83,14 @@ std::string describe(const Miss& miss) {
                      miss.expected, miss.actual, std::abs(miss.actual - miss.expected), miss.bound);
 }
 
+std::string place_of(const Subject& subject) {
+  return subject.capabilities().shows.streams ? "virtual GPUs" : subject.backend();
+}
+
 std::string describe(const Subject& subject, const RunSummary& run) {
   const auto* known = std::ranges::find(api::kBackends, subject.backend(), &api::BackendInfo::name);
   return known == api::kBackends.end()
-             ? printable(subject.backend())
+             ? printable(place_of(subject))
              : fmt::format("{} ({}), {} transport", known->name, known->summary, run.transport);
 }
 

@@ -21,6 +21,8 @@ std::string describe(const Model& model);
 
 std::string describe(const Miss& miss);
 /// "reference (Eigen, on the CPU), host transport"
+/// Where it runs: its back end, or virtual GPUs.
+std::string place_of(const Subject& subject);
 std::string describe(const Subject& subject, const RunSummary& run);
 /// "48 results on cuda compared with the reference, 2 of them weakly; 0 inconclusive"
 std::string describe_comparison(const Tally& tally, std::string_view backend);

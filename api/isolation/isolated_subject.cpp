@@ -125,7 +125,7 @@ class IsolatedSubject final : public ForwardingSubject {
   /// Each thread has a worker, and so an emulator, of its own.
   [[nodiscard]] Capabilities capabilities() const override {
     Capabilities all = ForwardingSubject::capabilities();
-    all.thread_safe = all.thread_safe || all.shows.kernels;
+    all.thread_safe = all.thread_safe || (all.shows.kernels && all.device.empty());
     return all;
   }
 

@@ -237,6 +237,9 @@ std::string counterexample_text(const SavedFailure& failure) {
   if (!failure.kind.empty()) {
     object["kind"] = failure.kind;
   }
+  if (!failure.device.empty()) {
+    object["device"] = failure.device;
+  }
   if (!failure.expect.empty()) {
     object["expect"] = failure.expect;
   }
@@ -274,6 +277,7 @@ SavedFailure parse_counterexample(std::string_view text) {
           file.has("code") ? file["code"].text() : "",
           file.has("kind") ? file["kind"].text() : "",
           file.has("skipped_steps") ? file["skipped_steps"].count() : 0,
+          file.has("device") ? file["device"].text() : "",
           version};
 }
 

@@ -22,6 +22,7 @@ struct SavedFailure {
   std::string code{};                    ///< Empty in a file of the first release.
   std::string kind{};                    ///< As in Capabilities.
   int skipped_steps = 0;                 ///< As in RunOptions.
+  std::string device{};                  ///< As in Capabilities. Empty in older files.
   int version = kCounterexampleVersion;  ///< Of the file that it was read from.
 };
 

@@ -63,7 +63,7 @@ void register_finite(std::vector<Property>& all) {
       {.name = "finite",
        .summary = "Finite gradients give finite results and state, and zero gradients give zeros",
        .hint = "Look for a division by a norm or a scale that can be zero, or for a sum that "
-               "overflows before it is divided.",
+               "overflows before it is divided. On virtual GPUs, torch.empty's values are NaN too.",
        .begin = begin_finite,
        .canaries = {Canary::not_finite},
        .position = 80});

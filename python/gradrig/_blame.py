@@ -1,7 +1,6 @@
 """Decides whose fault an exception is: the code's, the case's, the machine's or gradrig's."""
 
 import dis
-import linecache
 import mmap
 import re
 import traceback
@@ -12,19 +11,12 @@ from gradrig._protocol import (
     HookError,
     InputError,
     MachineError,
-    NeedsCudaError,
     NotOnGlooError,
     UnsupportedError,
 )
 
-NO_CUDA = "No CUDA GPUs are available"
-
-_NEEDS_CUDA = re.compile(
-    f"{NO_CUDA}|compiled with CUDA|no NVIDIA driver|CUDA driver|'CUDA' backend|dummy base class"
-    r"|torch\.cuda\.\w+Tensor|'torch\._C' has no attribute '_cuda_|ATen_cuda|CUDAHooks"
-    "|generator for CUDA|linked with support for cuda|access accelerator|NCCL built in"
-)
-_ASKS_FOR_CUDA = re.compile("cuda|nccl|gpu", re.IGNORECASE)
+_LACKING = re.compile("the virtual GPU cannot run [^\n]*")
+_ON_THE_HOST = re.compile(r"cuda.*\bcpu\b|\bcpu\b.*cuda", re.IGNORECASE)
 _NO_MEMORY = re.compile("MemoryError|allocate memory|bad_alloc")
 _LEAST_FREE_BYTES = 1 << 27
 
@@ -53,32 +45,18 @@ def outside_the_hook(error: BaseException) -> str:
     return _machine_limit(error) or f"gradrig could not simulate this: {describe(error)}{where}"
 
 
-def _guard_of(error: BaseException) -> str | None:
-    """The `assert`, or the `raise` with its `if`, by which the user's code raised on purpose."""
+def _is_on_purpose(error: BaseException) -> bool:
+    """Whether it comes from an `assert` or a `raise` in the user's code."""
     last = error.__traceback__
     while last is not None and last.tb_next is not None:
         last = last.tb_next
     if last is None or not is_users((code := last.tb_frame.f_code).co_filename):
-        return None
-    if dis.opname[code.co_code[last.tb_lasti]] != "RAISE_VARARGS":
-        return None
-    lines = [linecache.getline(code.co_filename, last.tb_lineno - i).strip() for i in range(4)]
-    return next((line for line in lines if line.startswith(("assert", "if ", "elif "))), "")
-
-
-def needs_cuda(error: BaseException) -> bool:
-    guard = _guard_of(error)
-    asks = guard is not None and _ASKS_FOR_CUDA.search(f"{guard} {error}")
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    in_cuda = frames and "/torch/cuda/" in frames[-1].f_code.co_filename
-    records_stream = ".record_stream(" in place_of(error)
-    return bool(asks or in_cuda or records_stream or _NEEDS_CUDA.search(str(error)))
+        return False
+    return dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
 def fault_of(error: BaseException, rank: int, *, in_setup: bool) -> Exception:
     """What the core is told about an exception on one rank."""
-    from gradrig import _cuda
-
     if isinstance(error, UnsupportedError):
         return UnsupportedError(f"{error}{place_of(error)}")
     if isinstance(error, HookError | InputError):
@@ -87,17 +65,17 @@ def fault_of(error: BaseException, rank: int, *, in_setup: bool) -> Exception:
         return MachineError(limit)
     if isinstance(error, NotOnGlooError):
         return HookError(str(error), rank, lines_of(error), cause=Cause.NOT_ON_GLOO)
-    if needs_cuda(error) and not _cuda.is_stood_in_for():
-        return NeedsCudaError()
-    if _NEEDS_CUDA.search(str(error)):
-        return UnsupportedError(f"gradrig has no stand-in for this use of CUDA{place_of(error)}")
+    if lacking := _LACKING.search(str(error)):
+        return UnsupportedError(f"{lacking[0]}{place_of(error)}")
     if isinstance(error, ModuleNotFoundError):
         return UnsupportedError(f"the code needs the module {error.name}{place_of(error)}")
     if in_setup and isinstance(error, ValueError | NotImplementedError):
         return UnsupportedError(f"the hook is refused: {describe(error)}{place_of(error)}")
     cause = Cause.SETUP if in_setup else Cause.STEP
-    if _guard_of(error) is not None:
+    if _is_on_purpose(error):
         cause = Cause.REFUSED  # The core takes it for one only in a first step.
     lines = lines_of(error)
     message = f"{'the hook' if lines else 'DDP'} raised {describe(error)}"
+    if _ON_THE_HOST.search(str(error)):
+        lines.insert(0, "if the code is meant for gloo on the CPU, give --device cpu")
     return HookError(message, rank, lines, cause=cause)

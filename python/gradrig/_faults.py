@@ -6,7 +6,7 @@ import os
 import sysconfig
 import traceback
 from collections.abc import Iterable
-from types import FrameType
+from types import CodeType, FrameType
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
@@ -18,7 +18,8 @@ def is_users(file: str) -> bool:
         return True
     in_library = file.startswith(_STANDARD_LIBRARY) and "site-packages" not in file
     ours = file.startswith(os.path.dirname(__file__) + os.sep)
-    return not (in_library or ours or "/torch/" in file or file.startswith("<frozen"))
+    in_framework = "/torch/" in file or "-packages/triton/" in file
+    return not (in_library or ours or in_framework or file.startswith("<frozen"))
 
 
 def is_local(file: str) -> bool:
@@ -32,14 +33,21 @@ def short_name(file: str) -> str:
     return file.rpartition("site-packages/")[2] if relative.startswith("..") else relative
 
 
+def quoted_line(code: CodeType, number: int) -> str:
+    text = linecache.getline(code.co_filename, number).strip()
+    return f"{short_name(code.co_filename)}:{number}, in {code.co_name}: {text}"
+
+
+def line_for_finding(code: CodeType, number: int) -> bytes | None:
+    """None if the caller's line says more. FSDP orders streams itself, so its lines count."""
+    if is_users(code.co_filename) or "/torch/distributed/fsdp/" in code.co_filename:
+        return quoted_line(code, number).encode(errors="replace")
+    return None
+
+
 def _lines(frames: Iterable[tuple[FrameType, int]]) -> list[str]:
-    lines = []
-    for frame, number in frames:
-        file = frame.f_code.co_filename
-        if is_users(file):
-            text = linecache.getline(file, number).strip()
-            lines.append(f"{short_name(file)}:{number}, in {frame.f_code.co_name}: {text}")
-    return lines[-8:]
+    own = ((frame.f_code, number) for frame, number in frames if is_users(frame.f_code.co_filename))
+    return [quoted_line(*each) for each in own][-8:]
 
 
 def lines_of(error: BaseException) -> list[str]:
@@ -50,9 +58,15 @@ def lines_at(frame: FrameType | None) -> list[str]:
     return [] if frame is None else _lines(reversed(list(traceback.walk_stack(frame))))
 
 
-def call_site(frame: FrameType | None) -> tuple[str, int]:
+def users_frame(frame: FrameType | None) -> FrameType | None:
+    """The innermost."""
     while frame is not None and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
+    return frame
+
+
+def call_site(frame: FrameType | None) -> tuple[str, int]:
+    frame = users_frame(frame)
     return ("DDP", 0) if frame is None else (short_name(frame.f_code.co_filename), frame.f_lineno)
 
 

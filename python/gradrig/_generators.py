@@ -23,18 +23,24 @@ _RANDOM_STATE = (ctypes.c_char * (_random.Random.__basicsize__ - _HEADER)).from_
 )
 
 
+def seed_of(job: Job, rank: int) -> int:
+    """Each rank's is different, as in a script that sets no seed."""
+    return (job.seed * 16_385 + rank + 1) % 2**32
+
+
 def seed_generators(job: Job, rank: int) -> None:
-    """Each rank differently, as in a script that sets no seed."""
-    seed = (job.seed * 16_385 + rank + 1) % 2**32
+    seed = seed_of(job, rank)
     torch.default_generator.manual_seed(seed)
     random.seed(seed)
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(seed)
 
 
-def generator_hashes() -> dict[str, int]:
+def generator_hashes(device: torch.device) -> dict[str, int]:
     """PyTorch's seed stands for its state, which is slow to read."""
     hashes = {"torch": hash(torch.initial_seed()), "random": zlib.crc32(_RANDOM_STATE.raw)}
+    if device.type == "cuda":
+        hashes["torch.cuda"] = hash(torch.cuda.default_generators[device.index].initial_seed())
     if numpy := sys.modules.get("numpy"):
         state = numpy.random.get_bit_generator().state["state"]
         hashes["numpy"] = zlib.crc32(state["key"]) if "key" in state else hash(state["state"])
@@ -45,6 +51,8 @@ def generator_hashes() -> dict[str, int]:
 def generators_kept() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         stack.callback(torch.set_rng_state, torch.get_rng_state())
+        if torch.cuda.is_available():
+            stack.callback(torch.cuda.set_rng_state, torch.cuda.get_rng_state())
         stack.callback(random.setstate, random.getstate())
         if numpy := sys.modules.get("numpy"):
             stack.callback(numpy.random.set_state, numpy.random.get_state(legacy=False))

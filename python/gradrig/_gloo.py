@@ -14,7 +14,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from gradrig import _cuda, _torch_private
+from gradrig import _torch_private
 from gradrig._generators import seed_generators
 from gradrig._kinds.replica import MakeReplica, Runtime
 from gradrig._modules import RankModules
@@ -30,8 +30,7 @@ def _serve(job: Job, rank: int, make: MakeReplica, store: str, parent: Connectio
     def reporting(call: Callable[..., Any]) -> Callable[..., Any]:
         def wrapped(*arguments: object) -> Any:
             try:
-                with _cuda.devices_followed():
-                    return call(*arguments)
+                return call(*arguments)
             except BaseException as error:
                 fault = replica.fault_of(error)
                 parent.send((type(fault), str(fault), vars(fault)))
@@ -61,7 +60,7 @@ def _serve(job: Job, rank: int, make: MakeReplica, store: str, parent: Connectio
     dist.init_process_group("gloo", f"file://{store}", timeout, size, job.outside_ranks + rank)
     own = list(range(job.outside_ranks, size))
     group = dist.new_group(own) if job.outside_ranks else dist.group.WORLD
-    replica = make(job, rank, Runtime(around_hook, group))
+    replica = make(job, rank, Runtime(around_hook, group, torch.device("cpu")))
     future = _torch_private.Future
     with (
         _torch_private.callbacks_wrapped(reporting),

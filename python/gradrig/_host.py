@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gradrig._blame import NO_CUDA
 from gradrig._lines.recorder import lines_recorded
-from gradrig._loading import CudaAtImportError, Source, integers_in, name_of, source_in_file
+from gradrig._loading import Source, integers_in, name_of, source_in_file
 from gradrig._modules import keep_shared_variables, local_files, local_modules_followed
 from gradrig._process import hard_exit_raises, replaced, torchrun_variables, variables_set
 from gradrig._properties import property_of
-from gradrig._protocol import InputError, Job, NeedsCudaError, Property, Run, Subject, Unreached
+from gradrig._protocol import InputError, Job, Property, Run, Subject, Unreached
 
 
 class PythonHost:
@@ -25,6 +24,7 @@ class PythonHost:
         self._functions: dict[str, Callable[..., Any]] = {}
         self._follows_modules = False
         self._had_torch = "torch" in sys.modules
+        self._has_real_gpus = False
 
     def name(self, function: Callable[..., Any] | str) -> str:
         """FILE.py:FUNCTION. That name then stands for the function itself, and not for its file."""
@@ -35,59 +35,60 @@ class PythonHost:
             name += "_"  # Two lambdas in one file.
         return name
 
-    def subject(self, name: str, kind: str, on_gloo: bool, gloo_rules: bool) -> Subject:
+    def subject(self, name: str, kind: str, on_gloo: bool, **of_job: Any) -> Subject:
         if importlib.util.find_spec("torch") is None:
             raise InputError("PyTorch is not installed; any build from 2.4 on will do")
-        from gradrig import _cuda
         from gradrig._gloo import GlooRun
         from gradrig._kinds import kind_named
 
         replica = kind_named(kind)
-        may_fork = self._may_fork
+        # A function's caller may look at what it has changed in this process.
+        forks = self._may_fork and not on_gloo and name not in self._functions
+        if of_job["on_gpu"]:
+            self._install_gpus(forks)
         self._stack.enter_context(replica.prepared())
         start: Callable[[Job, Any], Run] = GlooRun if on_gloo else self._simulation
-        try:
-            with _cuda.devices_followed():
-                source = self._source(name, replica.argument)
-        except CudaAtImportError:
-            if _cuda.is_stood_in_for():
-                raise
-            raise NeedsCudaError from None
+        source = self._source(name, replica.argument)
         keep_shared_variables()
         make = functools.partial(replica.make, source)
-        # A function's caller may look at what it has changed in this process.
-        forks = may_fork and not on_gloo and name not in self._functions
         files = [name.rpartition(":")[0], *local_files()]
         constants = {each for file in files for each in integers_in(Path(file))}
         return Subject(
             kind,
             replica.skipped_events,
-            lambda job: start(job._replace(gloo_rules=gloo_rules), make),
+            lambda job: start(job._replace(**of_job), make),
             constants,
             forks,
             self._unreached,
         )
 
-    def stand_in_for_cuda(self) -> None:
-        from gradrig import _cuda
+    def _install_gpus(self, forks: bool) -> None:
+        from gradrig._device import installation
+        from gradrig._device.gpu import Gpu
 
-        self._stack.enter_context(_cuda.stood_in_for())
+        if Gpu.running is not None:
+            return
+        # Real GPUs need their threads afterwards. Where those would prevent a fork, each worker
+        # starts its own autograd.
+        if not (forks and self._has_real_gpus):
+            installation.start_autograd()
+        self._stack.enter_context(installation.virtual_gpus())
 
     @functools.cached_property
     def _may_fork(self) -> bool:
-        """Also prepares PyTorch, for which the tensors are on the CPU whatever the machine has."""
+        """Also hides any real GPU from PyTorch."""
         import torch
         import torch._dynamo  # DDP would import it anew in each worker.
 
         from gradrig import _torch_private
 
         # Autograd refuses to run after a fork, once it has started a thread for a GPU.
-        may_have_gpu_threads = self._had_torch and torch.cuda.device_count() > 0
+        self._has_real_gpus = torch.cuda.device_count() > 0
         self._stack.enter_context(_torch_private.cpp_warnings_hidden())
         self._stack.enter_context(_torch_private.compiler_off())
-        self._stack.enter_context(_torch_private.cuda_refused(NO_CUDA))
+        self._stack.enter_context(_torch_private.cuda_refused())
         self._stack.enter_context(replaced(torch.cuda, "is_available", lambda _: lambda: False))
-        return not may_have_gpu_threads
+        return not (self._had_torch and self._has_real_gpus)
 
     @functools.cached_property
     def _simulation(self) -> Callable[[Job, Any], Run]:

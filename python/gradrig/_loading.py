@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gradrig._blame import needs_cuda
 from gradrig._faults import describe, lines_of
 from gradrig._modules import copy_for_each_rank
 from gradrig._process import folder_kept
@@ -18,10 +17,6 @@ from gradrig._protocol import InputError
 Register = Callable[..., Any]
 Source = Callable[[], Register]
 """Gives one rank's `register`."""
-
-
-class CudaAtImportError(InputError):
-    """The file cannot be loaded without CUDA."""
 
 
 def accepts(function: Callable[..., object], arguments: int) -> bool:
@@ -96,8 +91,7 @@ def source_in_file(
             raise
         except (Exception, SystemExit) as error:
             lines = "".join(f"\n  {line}" for line in lines_of(error))
-            kind = CudaAtImportError if needs_cuda(error) else InputError
-            raise kind(f"cannot load {file!r}: {describe(error)}{lines}") from None
+            raise InputError(f"cannot load {file!r}: {describe(error)}{lines}") from None
         checked = True
         yield source
     finally:

@@ -19,11 +19,12 @@ def replaced(owner: object, name: str, make: Callable[[Any], object]) -> Iterato
         setattr(owner, name, stored)
 
 
-def torchrun_variables(rank: int, ranks: int) -> dict[str, str]:
-    """As on one machine."""
-    values = dict.fromkeys(("RANK", "LOCAL_RANK", "ROLE_RANK"), rank)
-    values |= dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE", "ROLE_WORLD_SIZE"), ranks)
-    values |= {"GROUP_RANK": 0, "GROUP_WORLD_SIZE": 1}
+def torchrun_variables(rank: int, ranks: int, per_node: int | None = None) -> dict[str, str]:
+    """By default, as on one machine."""
+    local = min(per_node or ranks, ranks)
+    values = {"RANK": rank, "ROLE_RANK": rank, "WORLD_SIZE": ranks, "ROLE_WORLD_SIZE": ranks}
+    values |= {"LOCAL_RANK": rank % local, "LOCAL_WORLD_SIZE": local}
+    values |= {"GROUP_RANK": rank // local, "GROUP_WORLD_SIZE": -(-ranks // local)}
     return {name: str(value) for name, value in values.items()}
 
 

@@ -21,10 +21,6 @@ class NotOnGlooError(RuntimeError):
     """The hook gets this where real gloo would raise, and NCCL would not."""
 
 
-class NeedsCudaError(Exception):
-    """The command starts again, with stand-ins for CUDA."""
-
-
 class Cause(enum.IntEnum):
     STEP = 0
     SETUP = 1
@@ -97,6 +93,9 @@ class Job(NamedTuple):
     weights: float
     gloo_rules: bool = True
     """Whether gloo's refusals hold, and its future of a gather into a tensor."""
+    on_gpu: bool = False
+    gpu_rules: bool = True
+    """Whether the virtual GPUs look for anything, and NCCL's refusals hold."""
 
 
 class Feed(NamedTuple):
@@ -141,6 +140,14 @@ class Call(NamedTuple):
     line: int
 
 
+class Finding(NamedTuple):
+    """Of the virtual GPU."""
+
+    code: str
+    message: str
+    lines: list[str]
+
+
 class RankRecord(NamedTuple):
     buckets: list[BucketRecord]
     tensors: dict[str, Values]
@@ -153,6 +160,7 @@ class RankRecord(NamedTuple):
     notes: list[str]
     generators: dict[str, tuple[int, int]]
     """A hash of each global random generator, after set-up and now."""
+    findings: Sequence[Finding] = ()
 
 
 class Wait(NamedTuple):
@@ -229,8 +237,6 @@ class Subject(NamedTuple):
 class Host(Protocol):
     """Finds what the user names as FILE.py:FUNCTION."""
 
-    def subject(self, name: str, kind: str, on_gloo: bool, gloo_rules: bool) -> Subject: ...
-
-    def stand_in_for_cuda(self) -> None: ...
+    def subject(self, name: str, kind: str, on_gloo: bool, **of_job: bool) -> Subject: ...
 
     def property(self, name: str) -> Property: ...

@@ -12,11 +12,12 @@ from typing import Any, ClassVar
 
 import torch
 
-from gradrig import _cuda, _rank_threads
+from gradrig import _rank_threads
+from gradrig._device.gpu import Gpu, start_thread
 from gradrig._distributed.work import Work
 from gradrig._distributed.world import WHOLE_JOB, World
 from gradrig._faults import lines_at
-from gradrig._generators import Generators
+from gradrig._generators import Generators, seed_of
 from gradrig._kinds.replica import MakeReplica, Runtime
 from gradrig._modules import RankModules
 from gradrig._protocol import Call, Cause, Feed, HookError, Job, RankRecord, Wait
@@ -55,7 +56,12 @@ class Rank:
         self._error: Exception | None = None
         """The first. PyTorch hands a callback's on only as text."""
         self._most_calls = _most_calls(job)
-        self._replica = make(job, number, Runtime(self._around_hook, self.world.ddp_group))
+        self._gpu = (
+            Gpu(self.world.gpus, seed_of(job, number), job.gpu_rules) if job.on_gpu else None
+        )
+        self._enter_gpu()
+        runtime = Runtime(self._around_hook, self.world.ddp_group, self.world.device)
+        self._replica = make(job, number, runtime)
         self._generators = Generators(job, number)
         self._modules = RankModules()
         self._main: RankThread | None = None
@@ -90,12 +96,15 @@ class Rank:
                     raise self._replica.fault(message, deadlock=True)
                 yield from self._see_through([], issued)
             self._require_no_call_outside()
+            self._enter_gpu()
             self._replica.take_results()
         if self._main is not None:
             yield from self._see_through(self._run(self._main), issued)
 
     def finish(self) -> RankRecord:
-        return self._replica.finish()
+        self._enter_gpu()
+        record = self._replica.finish()
+        return record._replace(findings=self._gpu.take_findings()) if self._gpu else record
 
     def fail(self, error: BaseException) -> None:
         if self._error is not None:
@@ -155,7 +164,7 @@ class Rank:
     def _run_ready(self, parked: list[RankThread]) -> None:
         while True:
             while self._adopted:
-                self._own_threads.append(self._start(self._adopted.pop(0)))
+                self._own_threads.append(self._start(self._adopted.pop(0), is_users=True))
                 self._own_threads[-1].bucket = 0  # Which one it works on is not known.
             if (thread := self._next_ready(parked)) is None:
                 return
@@ -236,7 +245,8 @@ class Rank:
         thread.bucket = len(self._replica.futures)
         try:
             future = call()
-            future.add_done_callback(self._require_nothing_in_flight)
+            if not all(work.is_done for work in self._calls) or not future.done():
+                future.add_done_callback(self._require_nothing_in_flight)
         except BaseException as error:
             self.fail(error)
             raise
@@ -253,11 +263,13 @@ class Rank:
         work.complete()
         return []
 
-    def _start(self, work: Callable[[], None]) -> RankThread:
+    def _start(self, work: Callable[[], None], is_users: bool = False) -> RankThread:
         def guarded() -> None:
             try:
-                with _cuda.devices_followed():
-                    work()
+                if self._gpu is not None:
+                    # As in CUDA, a thread of the user's own starts on GPU 0.
+                    start_thread(0 if is_users else self.world.device.index)
+                work()
             except BaseException as error:
                 if not thread.abandoned:
                     self.fail(error)
@@ -279,7 +291,12 @@ class Rank:
             self._main = None if thread is self._main else self._main
         return [] if thread.ready is None else [thread]
 
+    def _enter_gpu(self) -> None:
+        if self._gpu is not None:
+            self._gpu.enter()
+
     def _enter(self) -> None:
+        self._enter_gpu()
         if Rank.running is self:
             return
         if Rank.running is not None:

@@ -12,6 +12,8 @@ import torch
 
 from gradrig import _rank_threads, _torch_private
 from gradrig._cores import cores_shared_out
+from gradrig._device.gpu import Gpu, Unwatched
+from gradrig._device.installation import start_autograd_without_gpus
 from gradrig._distributed import collectives
 from gradrig._faults import describe
 from gradrig._generators import generators_kept
@@ -25,6 +27,9 @@ from gradrig._rank import Rank
 class _SimulatedRun:
     def __init__(self, job: Job, make: MakeReplica, folder: str) -> None:
         self._folder = folder
+        self._earlier_gpu = Gpu.running
+        if job.on_gpu:
+            start_autograd_without_gpus(os.getpid())
         groups: dict[str, list[int]] = {}
         self._ranks = [Rank(job, number, make, groups) for number in range(job.ranks)]
 
@@ -45,7 +50,7 @@ class _SimulatedRun:
         operands = [work.operands for work in works]
         call, operation = works[0].call, works[0].operation
         try:
-            with torch.no_grad():
+            with torch.no_grad(), Unwatched():
                 if operation is None:
                     collectives.copy(operands)
                 else:
@@ -69,6 +74,8 @@ class _SimulatedRun:
     def close(self) -> None:
         for rank in self._ranks:
             rank.close()
+        if self._earlier_gpu is not None:
+            self._earlier_gpu.enter()
         os.chdir(self._folder)
 
 

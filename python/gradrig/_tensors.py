@@ -6,6 +6,7 @@ import math
 
 import torch
 
+from gradrig._device.gpu import Gpu, Unwatched, write_gradient
 from gradrig._protocol import Parameter, Values
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
@@ -16,19 +17,29 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def values_of(tensor: torch.Tensor) -> Values:
-    dense = (
-        tensor if tensor.is_cpu and tensor.is_contiguous() else tensor.detach().cpu().contiguous()
-    )
+def _values_of_dense(tensor: torch.Tensor) -> Values:
     # string_at would keep only 32 bits of the size.
-    memory = (ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())
-    return Values(dtype_name(dense.dtype), bytes(memory))
+    memory = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
+    return Values(dtype_name(tensor.dtype), memory.raw)
 
 
-def gradient_of(parameter: Parameter, data: bytearray) -> torch.Tensor:
-    dtype = getattr(torch, parameter.dtype)
-    flat = torch.frombuffer(data, dtype=dtype) if data else torch.empty(0, dtype=dtype)
-    return flat.view(parameter.shape)
+def values_of(tensor: torch.Tensor) -> Values:
+    if tensor.is_contiguous() and (Gpu.running is None or tensor.is_cuda):
+        return _values_of_dense(tensor)
+    with Unwatched():  # A stream may still be using pinned memory.
+        return _values_of_dense(tensor.detach().contiguous())
+
+
+def on_host(tensor: torch.Tensor) -> torch.Tensor:
+    """A copy."""
+    with Unwatched():
+        return tensor.to("cpu", copy=True)
+
+
+def gradient_of(parameter: Parameter, data: bytearray, device: torch.device) -> torch.Tensor:
+    gradient = torch.empty(parameter.shape, dtype=getattr(torch, parameter.dtype), device=device)
+    write_gradient(gradient, data)
+    return gradient
 
 
 def zero_bytes(parameter: Parameter) -> bytearray:

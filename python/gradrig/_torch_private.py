@@ -13,7 +13,7 @@ import torch
 import torch.distributed as dist
 
 from gradrig._process import replaced
-from gradrig._protocol import InputError
+from gradrig._protocol import InputError, UnsupportedError
 
 Future: Any = torch._C.Future
 
@@ -94,7 +94,7 @@ def register_group(
     name, tag = group.group_name, f"ptd:{group.group_name}"
     world.pg_map[group] = (backend, store)
     world.pg_names[group] = name
-    world.pg_backend_config[group] = f"cpu:{backend}"
+    world.pg_backend_config[group] = {"gloo": "cpu:gloo", "nccl": "cuda:nccl"}.get(backend, backend)
     world.pg_group_ranks[group] = {rank: place for place, rank in enumerate(ranks)}
     world.pg_to_tag[group] = tag
     for each in ("", tag):
@@ -135,7 +135,7 @@ def after_backward(callback: Callable[[], None]) -> None:
 
 
 def backward(outputs: Sequence[torch.Tensor], gradients: Sequence[torch.Tensor]) -> None:
-    """Unlike `torch.autograd.backward`, it leaves a TorchFunctionMode on for the hooks."""
+    """`torch.autograd.backward`, without its slow checks of the arguments."""
     torch.autograd.Variable._execution_engine.run_backward(
         tuple(outputs), tuple(gradients), False, False, (), True, True
     )
@@ -146,11 +146,6 @@ def shadow_step(join: Any) -> None:
     join._get_num_nonjoined_procs()
     for hook in join._join_hooks:
         hook.main_hook()
-
-
-def has_function_mode(kind: type) -> bool:
-    modes = torch.overrides._get_current_function_mode_stack()
-    return any(isinstance(mode, kind) for mode in modes)
 
 
 @contextlib.contextmanager
@@ -166,11 +161,11 @@ def compiler_off() -> Iterator[None]:
         yield
 
 
-def cuda_refused(message: str) -> contextlib.AbstractContextManager[None]:
+def cuda_refused() -> contextlib.AbstractContextManager[None]:
     """So a machine with a GPU gives the verdicts of one without."""
 
     def refuse() -> None:
-        raise RuntimeError(message)
+        raise UnsupportedError("the code uses CUDA, which --device cpu and confirm do not have")
 
     return replaced(torch.cuda, "_lazy_init", lambda _: refuse)
 

@@ -199,7 +199,7 @@ std::string extent_of(const api::CheckResult& result) {
   const std::optional<std::string>& shard = result.options.shard;
   return fmt::format(
       "{} on {}, seed {}{}; the hook compressed in {} of them ({} of {}){}",
-      counted(found.cases, "case"), subject.backend(), result.options.scenario.seed,
+      counted(found.cases, "case"), place_of(subject), result.options.scenario.seed,
       shard ? ", shard " + *shard : "", with_commas(found.compressed),
       with_commas(found.compressed_iterations), counted(found.iterations, "iteration"),
       found.refused > 0
@@ -281,6 +281,9 @@ std::string json(const api::CheckResult& result, const Style& style) {
               {"inconclusive", found.inconclusive},
               {"refused", found.refused},
               {"interrupted", found.interrupted}};
+  if (const std::string device = subject.capabilities().device; !device.empty()) {
+    object["device"] = device;
+  }
   for (std::size_t i = 0; i < found.met.size(); ++i) {
     object["events"][std::string(coverage_points()[i].name)] = found.met[i];
   }

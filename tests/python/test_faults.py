@@ -26,7 +26,8 @@ from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
 )
 def test_a_fault_names_the_users_line(hook, broken, message, line, monkeypatch):
     monkeypatch.setenv("GRADRIG_PATIENCE", "0.2" if hook in ("blocks", "loops") else "2")
-    failure = failures(f"wrong:{hook}", only=broken, cases=8)[broken]["failure"]
+    device = "cpu" if hook == "never_waits" else "cuda"  # On a GPU that is a race.
+    failure = failures(f"wrong:{hook}", only=broken, cases=8, device=device)[broken]["failure"]
     assert message in failure["message"]
     assert line in "\n".join(failure["details"])
 

@@ -98,12 +98,12 @@ def test_a_hook_that_reads_nccls_future_fails_on_gloo():
 
 @pytest.mark.parametrize("hook", ["uneven_lengths", "uneven_shapes"])
 def test_an_uneven_gather_fails_only_where_gloo_is_asked_for(hook):
-    report = gradrig.check(target(f"exchanges:{hook}"), **MEAN | {"cases": 12})
+    report = gradrig.check(target(f"exchanges:{hook}"), device="cpu", **MEAN | {"cases": 12})
     assert "gloo's all-gather needs one shape" in report["refusals"][0]
     row = failures(f"exchanges:{hook}", schedule="overlapped", **MEAN)["shapes"]
     assert "exchanges.py" in row["failure"]["details"][0]
 
 
 def test_what_nccl_refuses_too_always_fails():
-    row = failures("exchanges:counts_in_int16", only="shapes", cases=1)["shapes"]
+    row = failures("exchanges:counts_in_int16", only="shapes", cases=1, device="cpu")["shapes"]
     assert "neither gloo nor NCCL has int16" in row["failure"]["message"]

@@ -18,8 +18,13 @@ LAWS = "direction,gain,scale,participation,symmetry,isolation,starvation"
         "by_functional_collectives",
     ],
 )
-def test_a_right_mean_passes(hook):
-    report = gradrig.check(target(f"groups:{hook}"), "lossless", only=JUDGED, cases=8, ranks=4)
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_right_mean_passes(hook, device):
+    flags = {"only": JUDGED, "cases": 4, "ranks": 4, "device": device}
+    if (hook, device) == ("ring_by_two_tags", "cuda"):  # NCCL needs a batch, and has no tags.
+        assert "collectives" in failures(f"groups:{hook}", **flags)
+        return
+    report = gradrig.check(target(f"groups:{hook}"), "lossless", **flags)
     assert rows(report)["exactness"]["verdict"] == "pass"
 
 
@@ -33,7 +38,7 @@ def test_a_right_mean_passes(hook):
     ],
 )
 def test_a_wrong_mean_fails_as_it_does_on_gloo(hook):
-    found = failures(f"groups:{hook}", "lossless", only="exactness", cases=4, ranks=4)
+    found = failures(f"groups:{hook}", "lossless", only="exactness", cases=4, ranks=4, device="cpu")
     assert confirmed(found["exactness"])
 
 

@@ -6,7 +6,9 @@ from conftest import confirmed, failures, rows, target
 def test_allreduce_passes_everything():
     expect = ["lossless", "error-feedback", "unbiased", "overflow-safe"]
     with pytest.warns(UserWarning, match="no compressed step"):
-        report = gradrig.check(target("stock:allreduce"), expect, cases=60, strict=False)
+        report = gradrig.check(
+            target("stock:allreduce"), expect, cases=60, strict=False, device="cpu"
+        )
     passed = {name for name, row in rows(report).items() if row["verdict"] == "pass"}
     assert passed >= {"conservation", "exactness", "unbiased", "overflow", "schedule", "finite"}
     assert not any("warning" in row for row in report["properties"])
@@ -26,7 +28,9 @@ def test_batched_powersgd_raises():
 
 @pytest.mark.slow
 def test_powersgd_has_its_three_faults():
-    found = failures("stock:powersgd", "overflow-safe", only="finite,overflow,collectives")
+    found = failures(
+        "stock:powersgd", "overflow-safe", only="finite,overflow,collectives", device="cpu"
+    )
     assert "the result is not finite" in found["finite"]["failure"]["message"]
     assert "in range again after an overflow" in found["overflow"]["failure"]["message"]
     assert "mismatch" in found["collectives"]["failure"]["message"]

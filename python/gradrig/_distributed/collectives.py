@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import torch
 
+from gradrig._distributed import nccl_rules
+
 Tensors = Sequence[torch.Tensor]
 
 COMBINE: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
     "sum": torch.add,
     "avg": torch.add,
+    "premul_sum": torch.add,
     "product": torch.mul,
     "max": torch.maximum,
     "min": torch.minimum,
@@ -19,15 +22,14 @@ COMBINE: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
     "bxor": torch.bitwise_xor,
 }
 
-PREMULTIPLIED = "sum of products with"
-"""Its factor follows, after a space."""
-
 
 class Operands(NamedTuple):
     """One rank's side. A list has one tensor for all ranks, one for each, or none."""
 
     inputs: Tensors
     outputs: Tensors
+    factor: float | None = None
+    """Of a PREMUL_SUM."""
 
 
 def _part(tensors: Tensors, rank: int) -> torch.Tensor:
@@ -48,9 +50,12 @@ def reduce(ranks: Sequence[Operands], operation: str) -> None:
 
     def total(part: int) -> torch.Tensor:
         inputs = [_part(rank.inputs, part).reshape(-1) for rank in ranks]
-        if operation.startswith(PREMULTIPLIED):
-            inputs = [each * float(operation.split()[-1]) for each in inputs]
-        combine = COMBINE.get(operation, torch.add)
+        factors = [rank.factor for rank in ranks if rank.factor is not None]
+        if inputs[0].is_cuda:
+            return nccl_rules.reduced(inputs, operation, factors)
+        if factors:
+            inputs = [each * factor for each, factor in zip(inputs, factors, strict=True)]
+        combine = COMBINE[operation]
         combined = functools.reduce(combine, inputs) if len(inputs) > 1 else inputs[0].clone()
         return combined.div_(len(ranks)) if operation == "avg" else combined
 

@@ -10,8 +10,9 @@ import torch
 import torch.distributed as dist
 
 from gradrig import _rank_threads
-from gradrig._distributed import gloo_rules
-from gradrig._distributed.collectives import COMBINE, PREMULTIPLIED, Operands, Tensors
+from gradrig._device.gpu import Unwatched
+from gradrig._distributed import gloo_rules, nccl_rules, nccl_work
+from gradrig._distributed.collectives import COMBINE, Operands, Tensors
 from gradrig._distributed.work import CoalescedWork, Work
 from gradrig._faults import call_site
 from gradrig._protocol import Call, Collective, Job, UnsupportedError
@@ -30,12 +31,14 @@ _COLLECTIVES = {
 }
 
 
-def _operation(options: Any) -> str:
+def _operation(options: Any) -> tuple[str, float | None]:
+    """With the factor of a PREMUL_SUM."""
     asked = getattr(options, "reduceOp", options)
     kind = dist.ReduceOp.SUM if asked is None else getattr(asked, "op", asked)
-    if kind == dist.ReduceOp.PREMUL_SUM:
-        return f"{PREMULTIPLIED} {float(asked.__getstate__()[1])!r}"
-    return _OPERATIONS[kind]
+    if kind != dist.ReduceOp.PREMUL_SUM:
+        return _OPERATIONS[kind], None
+    with Unwatched():
+        return _OPERATIONS[kind], float(asked.__getstate__()[1])
 
 
 @functools.lru_cache(1024)
@@ -51,6 +54,12 @@ def _described(
     return description, name, count
 
 
+def _joined(parts: list[Any], value: list[Any] | None = None) -> Any:
+    if parts and isinstance(parts[0], nccl_work.NcclWork):
+        return nccl_work.joined(parts)
+    return CoalescedWork(parts, value)
+
+
 def _listed(tensors: torch.Tensor | Tensors) -> Tensors:
     return [tensors] if isinstance(tensors, torch.Tensor) else tensors
 
@@ -63,7 +72,13 @@ class Group(_ProcessGroup):  # type: ignore[misc]
     """Calls pair up among the ranks' groups that have one `label`."""
 
     def __init__(
-        self, rank: int, size: int, label: str, job: Job, issue: Callable[[Work], None]
+        self,
+        rank: int,
+        size: int,
+        label: str,
+        job: Job,
+        issue: Callable[[Work], None],
+        gpu: nccl_work.OnGpu | None,
     ) -> None:
         super().__init__(rank, size)
         self._rank = rank
@@ -75,6 +90,9 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         self._gloo_rules = job.like_gloo and job.gloo_rules
         self._checks_dtypes = job.gloo_rules
         self._issue = issue
+        self._gpu = gpu
+        self.supports_coalescing = gpu is not None
+        self.supports_splitting = False
         self._latest_gather: Work | None = None
         self._coalescing: list[Work] | None = None
 
@@ -86,48 +104,52 @@ class Group(_ProcessGroup):  # type: ignore[misc]
 
     group_name = property(getGroupName)
 
+    @property
+    def _device_types(self) -> list[torch.device]:
+        """Where PyTorch puts the bytes of a pickled object."""
+        return [torch.device("cpu" if self._gpu is None or self._gpu.takes_cpu_tensors else "cuda")]
+
     def _get_backend(self, device: object) -> "Group":
         return self
 
-    def allreduce(self, tensors: Any, opts: Any = None, op: Any = None) -> Work:
-        own = _listed(tensors)
+    def allreduce(self, tensors: Any, opts: Any = None, op: Any = None) -> Any:
+        own = self._in_place(_listed(tensors))
         return self._submit(
-            "all-reduce", own, own, own, operation=_operation(op if opts is None else opts)
+            "all-reduce", own, own, _listed(tensors), op if opts is None else opts, reduces=True
         )
 
-    def reduce(self, tensors: Any, opts: Any) -> Work:
-        outputs = tensors if opts.rootRank == self._rank else []
+    def reduce(self, tensors: Any, opts: Any) -> Any:
+        own = self._in_place(tensors)
+        outputs = own if opts.rootRank == self._rank else []
+        kind = f"reduce to rank {opts.rootRank}"
+        return self._submit(kind, own, outputs, tensors, opts, reduces=True)
+
+    def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
+        parts = self._each(inputs[0])
         return self._submit(
-            f"reduce to rank {opts.rootRank}", tensors, outputs, tensors, operation=_operation(opts)
+            "reduce-scatter", parts, self._in_place(outputs), outputs, opts, reduces=True
         )
 
-    def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any = None) -> Work:
-        return self._submit(
-            "reduce-scatter", self._each(inputs[0]), outputs, outputs, operation=_operation(opts)
-        )
-
-    def reduce_scatter_single(self, output: Any, whole: Any, opts: Any = None) -> Work:
+    def reduce_scatter_single(self, output: Any, whole: Any, opts: Any = None) -> Any:
         if self._gloo_rules:
             gloo_rules.require_concatenation("reduce-scatter", whole, output, self._size)
         return self.reduce_scatter([output], [self._parts(whole)], opts)
 
-    def broadcast(self, tensors: Any, opts: Any) -> Work:
-        own, root = _listed(tensors), getattr(opts, "rootRank", opts)
-        inputs = own if root == self._rank else []
-        return self._submit(f"broadcast from rank {root}", inputs, own, own, sized=own)
+    def broadcast(self, tensors: Any, opts: Any) -> Any:
+        own, root = self._in_place(_listed(tensors)), getattr(opts, "rootRank", opts)
+        # On a GPU, the root's tensor is only read.
+        inputs, outputs = (own, [] if self._gpu else own) if root == self._rank else ([], own)
+        kind = f"broadcast from rank {root}"
+        return self._submit(kind, inputs, outputs, _listed(tensors), opts, sized=own)
 
-    def allgather(self, outputs: Any, inputs: Any, opts: Any = None) -> Work:
+    def allgather(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
         """On NCCL the future holds one stacked tensor, and on gloo a tensor for each rank."""
-        each = self._each(outputs[0])
+        each, own = self._each(outputs[0]), self._in_place(inputs)
         if self._gloo_rules:
             gloo_rules.require_one_shape("all-gather", [*inputs, *each])
         uneven = any(tensor.shape != each[0].shape for tensor in each)
-        if self._like_gloo or uneven:
-            work = self._submit("all-gather", inputs, each, each, uneven=uneven)
-        else:
-            work = self._submit("all-gather", inputs, each, lambda: [torch.stack(list(each))])
-        self._latest_gather = work
-        return work
+        value = each if self._like_gloo or uneven else lambda: [torch.stack(list(each))]
+        return self._submit("all-gather", own, each, value, opts, uneven=uneven)
 
     @property
     def gather_note(self) -> str:
@@ -139,83 +161,84 @@ class Group(_ProcessGroup):  # type: ignore[misc]
             "one whole tensor on NCCL (--schedule ordered); if the hook is for only one, set that"
         )
 
-    def all_gather_single(self, whole: Any, own: Any, opts: Any = None) -> Work:
+    def all_gather_single(self, whole: Any, own: Any, opts: Any = None) -> Any:
         """On NCCL the future holds the whole output, and on gloo each rank's rows."""
         parts, value = self._parts(whole), [whole]
         if self._gloo_rules:
             gloo_rules.require_concatenation("all-gather", whole, own, self._size)
             value = [part.view(own.shape) for part in parts]
-        self._latest_gather = self._submit("all-gather", [own], parts, value)
-        return self._latest_gather
+        return self._submit("all-gather", self._in_place([own]), parts, value, opts)
 
-    def gather(self, outputs: Any, inputs: Any, opts: Any) -> Work:
+    def gather(self, outputs: Any, inputs: Any, opts: Any) -> Any:
         each = self._each(outputs[0]) if opts.rootRank == self._rank else []
-        return self._submit(f"gather to rank {opts.rootRank}", inputs, each, each)
+        kind = f"gather to rank {opts.rootRank}"
+        return self._submit(kind, self._in_place(inputs), self._in_place(each), each, opts)
 
-    def scatter(self, outputs: Any, inputs: Any, opts: Any) -> Work:
-        each = self._each(inputs[0]) if opts.rootRank == self._rank else []
-        return self._submit(
-            f"scatter from rank {opts.rootRank}", each, outputs, outputs, sized=outputs
-        )
+    def scatter(self, outputs: Any, inputs: Any, opts: Any) -> Any:
+        each = self._in_place(self._each(inputs[0]) if opts.rootRank == self._rank else [])
+        kind = f"scatter from rank {opts.rootRank}"
+        return self._submit(kind, each, self._in_place(outputs), outputs, opts, sized=outputs)
 
-    def alltoall(self, outputs: Any, inputs: Any, opts: Any = None) -> Work:
+    def alltoall(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
         if self._gloo_rules:
             gloo_rules.require_one_shape("all-to-all of lists", [*inputs, *outputs])
-        return self._submit(
-            "all-to-all", self._each(inputs), self._each(outputs), outputs, uneven=True
-        )
+        sent, received = (self._in_place(self._each(each)) for each in (inputs, outputs))
+        return self._submit("all-to-all", sent, received, outputs, opts, uneven=True)
 
     def all_to_all_single(
         self, output: Any, whole: Any, output_splits: Any, input_splits: Any, opts: Any = None
-    ) -> Work:
+    ) -> Any:
         uneven = bool(input_splits or output_splits)
+        self._in_place([whole, output])
         for tensor, splits in ((whole, input_splits), (output, output_splits)):
             if self._gloo_rules and not splits:
                 gloo_rules.require_rows_to_split(tensor, self._size)
         inputs = whole.split(input_splits) if input_splits else self._parts(whole)
         outputs = output.split(output_splits) if output_splits else self._parts(output)
         return self._submit(
-            "all-to-all", self._each(inputs), self._each(outputs), [output], uneven=uneven
+            "all-to-all", self._each(inputs), self._each(outputs), [output], opts, uneven=uneven
         )
 
-    def barrier(self, opts: Any = None) -> Work:
-        return self._submit("barrier", [], [], [], sized=[torch.empty(0)])
+    def barrier(self, opts: Any = None) -> Any:
+        device = "cpu" if self._gpu is None or not self._gpu.is_nccl else self._gpu.device
+        return self._submit("barrier", [], [], [], opts, sized=[torch.empty(0, device=device)])
 
-    def send(self, tensors: Any, destination: int, tag: int = 0) -> Work:
-        return self._submit("send", tensors, [], tensors, route=(self._rank, destination, tag))
+    def send(self, tensors: Any, destination: int, tag: int = 0) -> Any:
+        own = self._in_place(tensors, is_transfer=True)
+        return self._submit("send", own, [], tensors, route=(self._rank, destination, tag))
 
-    def recv(self, tensors: Any, source: int, tag: int = 0) -> Work:
-        route = (source, self._rank, tag)
-        return self._submit("send", [], tensors, tensors, sized=tensors, route=route)
+    def recv(self, tensors: Any, source: int, tag: int = 0) -> Any:
+        own = self._in_place(tensors, is_transfer=True)
+        return self._submit("send", [], own, tensors, sized=own, route=(source, self._rank, tag))
 
     def recv_anysource(self, tensors: Any, tag: int = 0) -> Work:
         raise UnsupportedError("a recv with no src is not simulated, and NCCL has none")
 
-    def allreduce_coalesced(self, tensors: Any, opts: Any = None) -> CoalescedWork:
-        return CoalescedWork([self.allreduce([each], opts) for each in tensors])
+    def allreduce_coalesced(self, tensors: Any, opts: Any = None) -> Any:
+        return _joined([self.allreduce([each], opts) for each in tensors])
 
-    def allgather_coalesced(self, outputs: Any, inputs: Any, opts: Any = None) -> CoalescedWork:
+    def allgather_coalesced(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
+        if self._is_on_nccl(inputs):
+            raise nccl_rules.NcclError("NCCL has no all_gather_coalesced")
         pairs = zip(zip(*outputs, strict=True), inputs, strict=True)
         parts = [self._submit("all-gather", [own], self._each(each), each) for each, own in pairs]
-        return CoalescedWork(parts, outputs if self._gloo_rules else None)
+        return _joined(parts, outputs if self._gloo_rules else None)
 
-    def all_gather_single_coalesced(
-        self, outputs: Any, inputs: Any, opts: Any = None
-    ) -> CoalescedWork:
+    def all_gather_single_coalesced(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
         pairs = zip(outputs, inputs, strict=True)
-        return CoalescedWork([self.all_gather_single(*pair) for pair in pairs])
+        return _joined([self.all_gather_single(*pair, opts) for pair in pairs])
 
-    def reduce_scatter_single_coalesced(
-        self, outputs: Any, inputs: Any, opts: Any = None
-    ) -> CoalescedWork:
+    def reduce_scatter_single_coalesced(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
         pairs = zip(outputs, inputs, strict=True)
-        return CoalescedWork([self.reduce_scatter_single(*pair, opts) for pair in pairs])
+        return _joined([self.reduce_scatter_single(*pair, opts) for pair in pairs])
 
     def _start_coalescing(self, device: object) -> None:
         self._coalescing = []
 
-    def _end_coalescing(self, device: object) -> CoalescedWork:
+    def _end_coalescing(self, device: object) -> Any:
         parts, self._coalescing = self._coalescing or [], None
+        if self._gpu is not None and any(part.is_on_gpu for part in parts):
+            return self._gpu.run(parts, is_async=True)
         return CoalescedWork(parts)
 
     # The names before PyTorch 2.13.
@@ -242,7 +265,21 @@ class Group(_ProcessGroup):  # type: ignore[misc]
     def _parts(self, whole: torch.Tensor) -> Tensors:
         if whole.numel() % self._size != 0:
             raise ValueError(f"{whole.numel()} values do not split among {self._size} ranks")
+        [whole] = self._in_place([whole])
         return whole.view(self._size, whole.numel() // self._size).unbind()
+
+    def _is_on_nccl(self, tensors: Tensors) -> bool:
+        if self._gpu is None or not self._gpu.is_nccl or not tensors:
+            return False
+        return tensors[0].is_cuda or not self._gpu.takes_cpu_tensors
+
+    def _in_place(self, tensors: Tensors, is_transfer: bool = False) -> Tensors:
+        """Those that NCCL is given themselves, with no copy in between."""
+        if not self._is_on_nccl(tensors) or tensors[0].is_sparse:
+            return tensors
+        if not is_transfer:
+            nccl_rules.require_contiguous(tensors)
+        return list(map(nccl_rules.as_in_memory, tensors))
 
     def _submit(
         self,
@@ -250,12 +287,13 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         inputs: Tensors,
         outputs: Tensors,
         value: Tensors | Callable[[], Tensors],
+        options: Any = None,
         *,
-        operation: str | None = None,
+        reduces: bool = False,
         sized: Sequence[torch.Tensor] = (),
         uneven: bool = False,
         route: tuple[int, int, int] | None = None,
-    ) -> Work:
+    ) -> Any:
         """A `route` is the source, the destination and the tag of a send."""
         thread = _rank_threads.current()
         if thread is None:
@@ -265,12 +303,19 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         sized = sized or inputs
         if sized[0].is_sparse:
             raise UnsupportedError("a collective on a sparse tensor is not simulated")
+        operation, factor = _operation(options) if reduces else (None, None)
+        if self._gpu is not None and self._is_on_nccl(sized):
+            nccl_rules.require_on_own_gpu([*inputs, *outputs], self._gpu.device)
+            nccl_rules.require_operation(sized[0].dtype, operation)
+            route = route and (*route[:2], 0)  # It ignores tags.
         if self._checks_dtypes and route is None and sized[0].dtype in _ON_NO_BACKEND:
             raise RuntimeError(f"neither gloo nor NCCL has {dtype_name(sized[0].dtype)}")
         if self._gloo_rules and route is None:
             gloo_rules.require_dtype(sized[0])
+        # Only NCCL lets each rank have a factor of its own.
+        how = operation if factor is None or self._gpu else f"sum of products with {factor!r}"
         description, dtype, count = _described(
-            kind, operation, sized[0].dtype, sum(map(torch.Tensor.numel, sized)), uneven
+            kind, how, sized[0].dtype, sum(map(torch.Tensor.numel, sized)), uneven
         )
         label, size = (self._label, self._size) if route is None else (self._pair(*route), 2)
         file, line = call_site(sys._getframe())
@@ -290,11 +335,15 @@ class Group(_ProcessGroup):  # type: ignore[misc]
             line,
         )
         held = value if callable(value) else lambda: value
-        work = Work(call, self._rank, Operands(inputs, outputs), operation, held)
+        work = Work(kind, call, self._rank, Operands(inputs, outputs, factor), operation, held)
         work.lacks_future = self._gloo_rules and kind in ("reduce-scatter", "send")
+        work.is_on_gpu = sized[0].is_cuda
+        self._latest_gather = work if kind == "all-gather" else self._latest_gather
+        self._issue(work)
         if self._coalescing is not None:
             self._coalescing.append(work)
-        self._issue(work)
-        if thread.is_synchronous and route is None and self._coalescing is None:
+        elif self._gpu is not None and work.is_on_gpu:
+            return self._gpu.run([work], getattr(options, "asyncOp", True))
+        elif thread.is_synchronous and route is None:
             work.wait()
         return work

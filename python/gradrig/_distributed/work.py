@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+from gradrig._device.gpu import Unwatched
 from gradrig._distributed.collectives import Operands, Tensors
 from gradrig._protocol import Call, NotOnGlooError
 
@@ -41,6 +42,7 @@ class Work(_Handle):
 
     def __init__(
         self,
+        kind: str,
         call: Call,
         rank: int,
         operands: Operands,
@@ -48,6 +50,7 @@ class Work(_Handle):
         value: Callable[[], Tensors],
     ) -> None:
         super().__init__()
+        self.kind = kind
         self.call = call
         self.rank = rank
         self.operands = operands
@@ -55,18 +58,26 @@ class Work(_Handle):
         self.whole: _Handle | None = None
         """Of which it is a part. Older PyTorch does not keep that alive."""
         self.is_done = False
+        self.is_on_gpu = False
+        """The user's code then gets a NcclWork, and never this."""
         self._value = value
 
     def complete(self) -> None:
         self.is_done = True
-        self.future.set_result(list(self._value()))
+        self.future.set_result([] if self.is_on_gpu else list(self._value()))
+
+    def take_value(self) -> Callable[[], Tensors]:
+        """It lets go of its tensors, since a GPU's races depend on when they are freed."""
+        value, self._value, self.operands = self._value, list, Operands([], [])
+        return value
 
     def complete_alone(self) -> None:
         """As if every other rank had sent the same."""
-        inputs, outputs = self.operands
+        inputs, outputs, _ = self.operands
         for output in outputs if inputs else []:
             if (output.numel(), output.dtype) == (inputs[0].numel(), inputs[0].dtype):
-                output.copy_(inputs[0].reshape(output.shape))
+                with Unwatched():
+                    output.copy_(inputs[0].reshape(output.shape))
         self.complete()
 
 

@@ -3,10 +3,13 @@
 import sys
 from collections.abc import Callable
 
+import torch
 import torch.distributed as dist
 
 from gradrig import _torch_private
+from gradrig._device.torch_cuda import MOST_DEVICES
 from gradrig._distributed.group import Group
+from gradrig._distributed.nccl_work import FIRST_STREAM, OnGpu
 from gradrig._distributed.work import Work
 from gradrig._faults import lines_at
 from gradrig._process import torchrun_variables, variable_setter
@@ -27,16 +30,20 @@ class World:
         self._issue = issue
         self._created = created
         size = job.outside_ranks + job.ranks
-        self._set_variables = variable_setter(torchrun_variables(self._rank, size))
+        self.gpus = min(size, MOST_DEVICES) if job.on_gpu else 0
+        """Of its machine."""
+        self.device = torch.device(f"cuda:{self._rank % self.gpus}" if job.on_gpu else "cpu")
+        self._set_variables = variable_setter(torchrun_variables(self._rank, size, self.gpus))
+        backend = "nccl" if job.on_gpu else "gloo"
         self._tables = _torch_private.empty_world()
         self._tables.group_count = 1
         self._store = dist.HashStore()  # type: ignore[attr-defined]
         self.groups: list[Group] = []
         self.ddp_group = self._tables.default_pg = self._add(
-            list(range(size)), WHOLE_JOB if job.outside_ranks else "", "gloo"
+            list(range(size)), WHOLE_JOB if job.outside_ranks else "", backend
         )
         if job.outside_ranks:
-            self.ddp_group = self._add(list(range(job.outside_ranks, size)), "", "gloo")
+            self.ddp_group = self._add(list(range(job.outside_ranks, size)), "", backend)
 
     def enter(self) -> None:
         _torch_private.set_world(self._tables)
@@ -61,7 +68,10 @@ class World:
             _torch_private.forget_group(self.groups.pop())
 
     def _add(self, ranks: list[int], label: str, backend: str) -> Group:
-        group = Group(ranks.index(self._rank), len(ranks), label, self._job, self._issue)
+        gpu = None
+        if self._job.on_gpu:
+            gpu = OnGpu(self.device, FIRST_STREAM + len(self.groups), backend, self._job.gpu_rules)
+        group = Group(ranks.index(self._rank), len(ranks), label, self._job, self._issue, gpu)
         _torch_private.register_group(self._tables, group, ranks, backend, self._store)
         self.groups.append(group)
         return group

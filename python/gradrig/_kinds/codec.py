@@ -1,5 +1,6 @@
 """`make()` returns `(compress, decompress)`. Each rank makes a pair for each parameter."""
 
+import io
 import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+from gradrig._device.gpu import note_collective
 from gradrig._kinds.replica import Replica
 from gradrig._loading import accepts
 from gradrig._protocol import BucketRecord, Call, Collective, Feed, InputError, UnsupportedError
@@ -43,13 +45,24 @@ def _taking_the_message(decompress: Callable[..., object]) -> Callable[[Any], ob
     return decompress if accepts(decompress, 1) else lambda message: decompress(*message)
 
 
+class _Sender(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A tensor arrives on the receiver's GPU."""
+        if isinstance(value, torch.Tensor) and value.is_cuda:
+            return torch.Tensor.cuda, (value.cpu(),)
+        if isinstance(value, torch.device) and value.type == "cuda":
+            return torch.device, ("cuda",)
+        return NotImplemented
+
+
 def _of_the_next_rank(message: Any) -> Any:
+    pickled = io.BytesIO()
     try:
-        pickled = pickle.dumps(message)
+        _Sender(pickled).dump(message)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise UnsupportedError(f"a message cannot be sent to another rank: {error}") from None
     gathered = [b""] * dist.get_world_size()
-    dist.all_gather_object(gathered, pickled)
+    dist.all_gather_object(gathered, pickled.getvalue())
     return pickle.loads(gathered[(dist.get_rank() + 1) % len(gathered)])
 
 
@@ -84,6 +97,8 @@ class CodecReplica(Replica):
                     for dtype, count in _parts(message)
                     if count > 0
                 ]
+            if self._job.on_gpu:
+                note_collective()
             if self._job.decodes_next_rank:
                 message = _of_the_next_rank(message)
             with in_users_step():

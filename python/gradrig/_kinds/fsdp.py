@@ -14,10 +14,11 @@ from gradrig._protocol import BucketRecord, Feed, InputError, UnsupportedError
 from gradrig._tensors import whole
 
 
-def _on_the_cpu(construct: Any) -> Any:
+def _on_the_device(construct: Any) -> Any:
     @functools.wraps(construct)
     def patched(*arguments: Any, **options: Any) -> None:
-        construct(*arguments, **options | {"device_id": torch.device("cpu")})
+        on_cpu = {} if torch.cuda.is_available() else {"device_id": torch.device("cpu")}
+        construct(*arguments, **options | on_cpu)
 
     return patched
 
@@ -29,7 +30,7 @@ class FsdpReplica(LayeredReplica):
 
     @classmethod
     def prepared(cls) -> contextlib.AbstractContextManager[None]:
-        return replaced(FullyShardedDataParallel, "__init__", _on_the_cpu)
+        return replaced(FullyShardedDataParallel, "__init__", _on_the_device)
 
     def _step(self, feed: Feed) -> None:
         if self._steps == 1:

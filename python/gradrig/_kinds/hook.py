@@ -59,7 +59,7 @@ class HookReplica(Replica):
         """DDP would cast a result back, so it is taken from the hook's own future."""
         for (ids, given, bucket), future in zip(self._inputs, self.futures, strict=True):
             try:
-                result = future.value()
+                result = future.wait()
             except Exception as error:
                 raise self.fault_of(error) from None
             # With set_buffer the hook has chosen another dtype, as PyTorch's wrappers do.
@@ -108,7 +108,8 @@ class HookReplica(Replica):
 
     def _train(self, feed: Feed) -> None:
         ids = [number for number in reversed(self._job.ready_order) if number in feed.gradients]
-        tensors = [gradient_of(self._job.parameters[i], feed.gradients[i]) for i in ids]
+        parameters = self._job.parameters
+        tensors = [gradient_of(parameters[i], feed.gradients[i], self._device) for i in ids]
         self._model.zero_grad()
         # The core has already summed the passes, so that its rounding is the same everywhere.
         for _ in range(self._job.no_sync):
@@ -117,7 +118,7 @@ class HookReplica(Replica):
         _torch_private.backward(self._ddp(ids), tensors)
 
     def _new_model(self) -> None:
-        self._model = FlatModel(self._job)
+        self._model = FlatModel(self._job, self._device)
         self._ids = {id(each): number for number, each in enumerate(self._model.by_id)}
         self._named = list(self._model.named_parameters())
         self._stand_ins = StandInBuckets(self._model.by_id)
@@ -128,10 +129,11 @@ class HookReplica(Replica):
         self.close()
         job, group = self._job, self._runtime.group
         if job.stand_in:
-            self._ddp = stand_in_ddp(self._model, group, job)
+            self._ddp = stand_in_ddp(self._model, group, job, self._device)
         else:
             self._ddp = DistributedDataParallel(
                 self._model,
+                device_ids=[self._device] if job.on_gpu else None,
                 process_group=group,
                 bucket_cap_mb=job.bucket_cap_mb,
                 static_graph=job.static_graph,

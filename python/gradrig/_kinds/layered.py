@@ -20,7 +20,7 @@ def _part(gradient: torch.Tensor, turn: int, passes: int) -> torch.Tensor:
     """Each element comes in one of the passes, so that they add up with no rounding."""
     if passes == 1:
         return gradient
-    turns = torch.arange(gradient.numel()).view(gradient.shape) % passes
+    turns = torch.arange(gradient.numel(), device=gradient.device).view(gradient.shape) % passes
     return gradient.where(turns == turn, 0)
 
 
@@ -37,7 +37,7 @@ class LayeredReplica(Replica):
         self._new_model()
 
     def _new_model(self) -> None:
-        self._model = Layer.of(self._job)
+        self._model = Layer.of(self._job, self._device)
         self._places = list(self._model.places())
         self._finder.leave_out(self._model)
         for name, parameter in self._named_parameters():
@@ -67,7 +67,9 @@ class LayeredReplica(Replica):
             ]
             holds_back = turn + 1 < passes and isinstance(module, DistributedDataParallel)
             with module.no_sync() if holds_back else contextlib.nullcontext():  # type: ignore[operator]
-                outputs = list(itertools.compress(module(torch.empty(0)), used))
+                outputs = list(
+                    itertools.compress(module(torch.empty(0, device=self._device)), used)
+                )
                 with in_users_step(is_synchronous=True):
                     if outputs:
                         _torch_private.backward(outputs, parts)

@@ -8,31 +8,32 @@ from gradrig import _torch_private
 from gradrig._protocol import Job, Parameter
 
 
-def _trained(parameter: Parameter, job: Job) -> torch.nn.Parameter:
+def _trained(parameter: Parameter, job: Job, device: torch.device) -> torch.nn.Parameter:
     """Weights that start at zero lose little of a change to rounding."""
-    weights = torch.zeros(parameter.shape, dtype=getattr(torch, parameter.dtype))
+    weights = torch.zeros(parameter.shape, dtype=getattr(torch, parameter.dtype), device=device)
     if job.weights:
         weights.fill_(job.weights).view(-1)[1::2] *= -1
     return torch.nn.Parameter(weights)
 
 
-def _frozen(job: Job) -> dict[str, torch.nn.Parameter]:
+def _frozen(job: Job, device: torch.device) -> dict[str, torch.nn.Parameter]:
     """Each is like the first parameter, and can be divided by the ranks with no rounding."""
     _, shape, dtype = job.parameters[0]
     return {
         f"gradrig_frozen{number}": torch.nn.Parameter(
-            torch.full(shape, job.ranks, dtype=getattr(torch, dtype)), requires_grad=False
+            torch.full(shape, job.ranks, dtype=getattr(torch, dtype), device=device),
+            requires_grad=False,
         )
         for number in range(job.frozen)
     }
 
 
 class FlatModel(torch.nn.Module):
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, device: torch.device) -> None:
         super().__init__()
-        self.by_id = [_trained(parameter, job) for parameter in job.parameters]
+        self.by_id = [_trained(parameter, job, device) for parameter in job.parameters]
         names = (parameter.name for parameter in job.parameters)
-        for name, tensor in [*_frozen(job).items(), *zip(names, self.by_id, strict=True)]:
+        for name, tensor in [*_frozen(job, device).items(), *zip(names, self.by_id, strict=True)]:
             _torch_private.add_parameter(self, name, tensor)
 
     def forward(self, ids: list[int]) -> list[torch.Tensor]:
@@ -49,10 +50,10 @@ class Layer(torch.nn.Module):
         """Of its own parameters."""
 
     @classmethod
-    def of(cls, job: Job) -> "Layer":
+    def of(cls, job: Job, device: torch.device) -> "Layer":
         """A name with no dot, such as "p0", becomes "p0.weight"."""
         root = cls()
-        for name, weight in _frozen(job).items():
+        for name, weight in _frozen(job, device).items():
             root.add_module(name, cls())
             getattr(root, name).weight = weight
         for number, parameter in enumerate(job.parameters):
@@ -63,7 +64,7 @@ class Layer(torch.nn.Module):
                 if not isinstance(getattr(layer, part, None), Layer):
                     layer.add_module(part := layer._unused(part), cls())
                 layer = getattr(layer, part)
-            layer.register_parameter(name := layer._unused(name), _trained(parameter, job))
+            layer.register_parameter(name := layer._unused(name), _trained(parameter, job, device))
             layer.ids[name] = number
         return root
 

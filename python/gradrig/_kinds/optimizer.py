@@ -11,7 +11,7 @@ from gradrig._kinds.layered import LayeredReplica
 from gradrig._loading import Register
 from gradrig._protocol import BucketRecord, Feed, InputError, Values
 from gradrig._rank_threads import in_users_step
-from gradrig._tensors import values_of, whole
+from gradrig._tensors import on_host, values_of, whole
 
 
 class OptimizerReplica(LayeredReplica):
@@ -87,13 +87,16 @@ class OptimizerReplica(LayeredReplica):
 
     def _load(self, weights: dict[int, torch.Tensor]) -> None:
         for number, parameter in self._parameters().items():
-            parameter.detach().copy_(_torch_private.distributed_like(parameter, weights[number]))
+            saved = weights[number].to(self._device)
+            parameter.detach().copy_(_torch_private.distributed_like(parameter, saved))
 
     def _weights(self) -> dict[int, torch.Tensor]:
-        return {number: whole(each.detach()).clone() for number, each in self._parameters().items()}
+        return {
+            number: on_host(whole(each.detach())) for number, each in self._parameters().items()
+        }
 
     def _frozen_weights(self) -> list[torch.Tensor]:
-        return [whole(each.detach()).clone() for each in self._model.frozen()]
+        return [on_host(whole(each.detach())) for each in self._model.frozen()]
 
     def _roundings(self, weights: torch.Tensor) -> float:
         """The ranks' weights may also be averaged."""

@@ -6,11 +6,12 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+from gradrig._device.gpu import Unwatched
 from gradrig._kinds.layered import LayeredReplica
 from gradrig._loading import accepts
 from gradrig._protocol import BucketRecord, Feed, InputError, UnsupportedError
 from gradrig._rank_threads import in_users_step
-from gradrig._tensors import overlap, values_of
+from gradrig._tensors import on_host, overlap, values_of
 
 
 def _fingerprint(gradient: torch.Tensor | None) -> object:
@@ -64,13 +65,16 @@ class ReducerReplica(LayeredReplica):
 
     def _may_hold_residuals(self, written: bool, results: list[Any]) -> bool:
         """Where no rank's `.grad` has been written, only if its gradient has gone nowhere else."""
-        state, _ = self._finder.find({"reduce": self._reduce})
         own = {id(each.grad) for each in self._parameters().values()}
-        elsewhere = [*results, *(each for each in state.values() if id(each) not in own)]
-        flags = torch.tensor([int(written), any(each.any() for each in elsewhere)])
+        with Unwatched():
+            state, _ = self._finder.find({"reduce": self._reduce})
+            elsewhere = [*results, *(each for each in state.values() if id(each) not in own)]
+            is_elsewhere = any(each.any() for each in elsewhere)
+            flags = torch.tensor([int(written), is_elsewhere], device=self._device)
         dist.all_reduce(flags)
-        self._writes_gradients = bool(flags[0])
-        return self._writes_gradients or not flags[1]
+        any_written, any_elsewhere = on_host(flags).tolist()
+        self._writes_gradients = any_written > 0
+        return self._writes_gradients or not any_elsewhere
 
     def _results(self, returned: Any) -> list[Any]:
         """In the order of `model.parameters()`, whose frozen ones need not be among them."""

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import torch
 
-from gradrig import _blame, _cuda
+from gradrig import _blame
+from gradrig._device.gpu import Unwatched, read_result
 from gradrig._generators import generator_hashes
 from gradrig._kinds.counters import Counters
 from gradrig._kinds.state import StateFinder
@@ -33,6 +34,7 @@ class Runtime(NamedTuple):
     """It is given a function that calls the user's hook, and returns that one's future."""
     group: Any
     """DDP's."""
+    device: torch.device
 
 
 class Replica(abc.ABC):
@@ -59,6 +61,7 @@ class Replica(abc.ABC):
         self._job = job
         self._rank = rank
         self._runtime = runtime
+        self._device = runtime.device
         self._steps = 0
         self._has_missed_steps = False
         self._in_setup = False
@@ -89,10 +92,11 @@ class Replica(abc.ABC):
         self._has_missed_steps |= feed.resumes or self._job.has_join or self._job.leaves_out
         self._buckets, self._messages, self._notes = [], [], []
         if self._job.skipped_steps:
-            self._skip_warm_up()
+            with Unwatched():
+                self._skip_warm_up()
         self._step(feed)
         if self._generators_at_setup:
-            now = generator_hashes()
+            now = generator_hashes(self._device)
             self._generators = {k: (v, now[k]) for k, v in self._generators_at_setup.items()}
 
     def meanings_of(self, value: int) -> set[str]:
@@ -117,16 +121,16 @@ class Replica(abc.ABC):
         """Once the futures are done, and before DDP sees their values."""
 
     def finish(self) -> RankRecord:
-        tensors, integers = self._finder.find(self._roots() if self._job.finds_state else {})
+        with Unwatched():
+            tensors, integers = self._finder.find(self._roots() if self._job.finds_state else {})
         found = {name: values_of(tensor) for name, tensor in tensors.items()}
-        notes = self._notes + ([_cuda.NOTE] if _cuda.is_stood_in_for() else [])
         return RankRecord(
             self._buckets,
             found,
             integers,
             self.is_own_share,
             self._messages,
-            notes,
+            self._notes,
             self._generators,
         )
 
@@ -151,7 +155,7 @@ class Replica(abc.ABC):
         self._in_setup = self._steps == 1
         yield
         if self._in_setup and self._job.finds_state and self._rank < 2:
-            self._generators_at_setup = generator_hashes()
+            self._generators_at_setup = generator_hashes(self._device)
         self._in_setup = False
 
     def _skip_warm_up(self) -> None:
@@ -168,7 +172,8 @@ class Replica(abc.ABC):
         given = []
         for number, parameter in enumerate(self._job.parameters):
             data = feed.gradients.get(number) or zero_bytes(parameter)
-            given.append((Values(parameter.dtype, bytes(data)), gradient_of(parameter, data)))
+            gradient = gradient_of(parameter, data, self._device)
+            given.append((Values(parameter.dtype, bytes(data)), gradient))
         return given
 
     def _result(self, result: object, what: str) -> Values:
@@ -176,6 +181,7 @@ class Replica(abc.ABC):
             raise self.fault(f"{what} a {type(result).__name__}, not a tensor")
         if result.dtype not in FLOATS or result.layout != torch.strided:
             raise self.fault(f"{what} a {result.type()}, not dense floats")
+        read_result(result)
         return values_of(result)
 
 

@@ -3,24 +3,26 @@
 The core uses it only if a hook's results stay the same, and checks every failure without it.
 """
 
-import ctypes
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
+from gradrig._device.gpu import write_gradient
 from gradrig._protocol import Feed, Job
 
 
-def stand_in_ddp(model: torch.nn.Module, group: object, job: Job) -> DistributedDataParallel:
+def stand_in_ddp(
+    model: torch.nn.Module, group: object, job: Job, device: torch.device
+) -> DistributedDataParallel:
     ddp = DistributedDataParallel.__new__(DistributedDataParallel)
     torch.nn.Module.__init__(ddp)
     ddp.module = model
     vars(ddp).update(
         process_group=group,
-        device=torch.device("cpu"),
-        device_ids=None,
+        device=device,
+        device_ids=[device.index] if job.on_gpu else None,
         static_graph=job.static_graph,
         find_unused_parameters=job.find_unused_parameters,
         gradient_as_bucket_view=False,
@@ -80,6 +82,6 @@ class StandInBuckets:
             # The hook may have resized it.
             if buffer is None or buffer.nbytes != len(data) or not buffer.is_contiguous():
                 size = sum(member.numel() for member in members)
-                buffer = self._buffers[index] = torch.empty(size, dtype=members[0].dtype)
-            ctypes.memmove(buffer.data_ptr(), data, len(data))
+                buffer = self._buffers[index] = members[0].new_empty(size)
+            write_gradient(buffer, data)
             yield _Bucket(index, index + 1 == len(feed.layout), buffer, members)

@@ -79,7 +79,9 @@ def _has_floats(value: object) -> bool:
     """FSDP frees what it has gathered, and a subclass need have no memory of its own."""
     if type(value) is not torch.Tensor or value.dtype not in FLOATS:
         return False
-    return value.layout == torch.strided and value.is_cpu and value.untyped_storage().nbytes() > 0
+    return (
+        value.layout == torch.strided and not value.is_meta and value.untyped_storage().nbytes() > 0
+    )
 
 
 class StateFinder:

@@ -17,10 +17,11 @@ struct Observables {
   bool collectives = false;
   bool state = false;
   bool kernels = false;
+  bool streams = false;  ///< Those of PyTorch's virtual GPUs.
 
   [[nodiscard]] bool include(const Observables& needed) const {
     return (buckets || !needed.buckets) && (collectives || !needed.collectives) &&
-           (state || !needed.state) && (kernels || !needed.kernels);
+           (state || !needed.state) && (kernels || !needed.kernels) && (streams || !needed.streams);
   }
 };
 
@@ -52,6 +53,7 @@ struct Capabilities {
   bool simulated = true;
   Speed speed = Speed::native;  ///< It sets how many cases a search has by default.
   std::string kind{};           ///< A Python subject's `--kind`, unless it is a hook.
+  std::string device{};         ///< A Python subject's `--device`.
 };
 
 /// How much of a step is wanted. A run may always give more.

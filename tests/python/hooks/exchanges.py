@@ -25,7 +25,7 @@ two_stages_with_splits = _two_stages(splits=True)
 def _gathered(dtype, rows_of):
     def hook(_, bucket):
         ranks, flat = dist.get_world_size(), bucket.buffer()
-        whole = torch.empty(ranks * flat.numel(), dtype=dtype)
+        whole = flat.new_empty(ranks * flat.numel(), dtype=dtype)
         work = dist.all_gather_into_tensor(whole, flat.to(dtype), async_op=True)
 
         def average(future):
@@ -43,8 +43,9 @@ gathers_as_on_nccl = _gathered(torch.float64, lambda future, _: future.value()[0
 
 def _beside_the_mean(shape_of):
     def hook(_, bucket):
-        parts = [torch.zeros(shape_of(rank)) for rank in range(dist.get_world_size())]
-        dist.all_gather(parts, torch.ones(shape_of(dist.get_rank())))
+        new = bucket.buffer().float()
+        parts = [new.new_zeros(shape_of(rank)) for rank in range(dist.get_world_size())]
+        dist.all_gather(parts, new.new_ones(shape_of(dist.get_rank())))
         assert all(part.all() for part in parts)
         return mean(bucket.buffer())
 
@@ -62,7 +63,7 @@ def sums(_, bucket):
 
 def _on_multiples_of_four(factor):
     def hook(_, bucket):
-        nodes = torch.ones(dist.get_world_size()).view(-1, 4)
+        nodes = bucket.buffer().new_ones(dist.get_world_size()).view(-1, 4)
         return mean(bucket.buffer() * factor(nodes))
 
     return registers(hook)
@@ -89,5 +90,5 @@ sums_the_signs_of_only_2_ranks = _on_only(2, 1, torch.sign)
 
 @registers
 def counts_in_int16(_, bucket):
-    dist.all_reduce(torch.ones(1, dtype=torch.int16))
+    dist.all_reduce(bucket.buffer().new_ones(1, dtype=torch.int16))
     return mean(bucket.buffer())

@@ -90,7 +90,7 @@ def residual_in_bfloat16(state, gradient):
 
 @_by_parameter
 def widens_its_state(state, gradient):
-    state["total"] = state["total"] + gradient if state else torch.zeros(gradient.shape)
+    state["total"] = state["total"] + gradient if state else torch.zeros_like(gradient).float()
     return gradient
 
 

@@ -21,9 +21,9 @@ def every_idiom(_, bucket):
     made = [
         torch.rand(1, device="cuda", generator=generator),
         torch.tensor([1.0], device=values.device),
-        torch.ones(1, device=0),
+        torch.ones(1, device=dist.get_rank()),
         torch.ones(1, pin_memory=True).cuda(non_blocking=True),
-        torch.ones(1).pin_memory().to("cuda:0", torch.float16),
+        torch.ones(1).pin_memory().to("cuda", torch.float16),
         torch.ones(1).to(device=torch.device("cuda")),
         torch.ones(1).to(values),
         torch.ones(1).type("torch.cuda.HalfTensor"),
@@ -35,10 +35,12 @@ def every_idiom(_, bucket):
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.device(values.device), torch.cuda.stream(stream):
         values.record_stream(stream)
-        total = mean(values).value()
+        total = mean(values).wait()
         event.record()
     event.synchronize()
     torch.cuda.synchronize()
+    assert isinstance(made[0], torch.cuda.FloatTensor)
+    assert torch.cuda.memory_allocated() < torch.cuda.mem_get_info()[1]
     future = torch.futures.Future(devices=[values.device])
     future.set_result(total)
     return future
@@ -57,19 +59,104 @@ def reduces_a_copy(_, bucket):
     return done(bucket.buffer())
 
 
+def by_a_gloo_group(ddp):
+    gloo = dist.new_group(backend="gloo")
+
+    def hook(_, bucket):
+        share = bucket.buffer().cpu().div_(dist.get_world_size())
+        dist.all_reduce(share, group=gloo)
+        return done(share.cuda())
+
+    ddp.register_comm_hook(None, hook)
+
+
 @registers
 def only_in_a_callback(_, bucket):
     return mean(bucket.buffer()).then(lambda total: total.value().cpu().cuda())
 
 
 @registers
-def can_do_without(_, bucket):
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return mean(bucket.buffer())
+def negates_on_a_gpu(_, bucket):
+    return mean(-bucket.buffer() if torch.cuda.is_available() else bucket.buffer())
 
 
 @registers
 def captures_a_graph(_, bucket):
     torch.cuda.CUDAGraph()
+    return mean(bucket.buffer())
+
+
+def _around_a_side_stream(left_out):
+    def register(ddp):
+        side = torch.cuda.Stream()
+
+        def hook(_, bucket):
+            main, half = torch.cuda.current_stream(), bucket.buffer() / 2
+            if left_out != "before":
+                side.wait_stream(main)
+            with torch.cuda.stream(side):
+                share = half * (2 / dist.get_world_size())
+                work = dist.all_reduce(share, async_op=True)
+                if left_out != "collective":
+                    work.wait()
+                bucket.buffer().copy_(share)
+                future = torch.futures.Future(devices=[] if left_out == "after" else [half.device])
+                future.set_result(bucket.buffer())
+            if left_out != "record":
+                half.record_stream(side)
+            del half
+            torch.zeros_like(share)
+            return future
+
+        ddp.register_comm_hook(None, hook)
+
+    return register
+
+
+on_a_side_stream = _around_a_side_stream(None)
+no_wait_before = _around_a_side_stream("before")
+no_wait_for_the_collective = _around_a_side_stream("collective")
+no_wait_after = _around_a_side_stream("after")
+no_record_stream = _around_a_side_stream("record")
+
+
+@registers
+def takes_the_value_at_once(_, bucket):
+    return done(mean(bucket.buffer()).value())
+
+
+def starts_from_empty(ddp):
+    residuals = {each: torch.empty_like(each) for each in ddp.parameters()}
+
+    def hook(_, bucket):
+        for parameter, gradient in zip(bucket.parameters(), bucket.gradients(), strict=True):
+            gradient += residuals[parameter]
+            residuals[parameter].zero_()
+        return mean(bucket.buffer())
+
+    ddp.register_comm_hook(None, hook)
+
+
+@registers
+def all_on_gpu_zero(_, bucket):
+    return mean(bucket.buffer().to("cuda:0"))
+
+
+@registers
+def adds_a_cpu_tensor(_, bucket):
+    return mean(bucket.buffer() + torch.zeros(bucket.buffer().shape))
+
+
+@registers
+def decodes_in_no_fixed_order(_, bucket):
+    share = bucket.buffer() / dist.get_world_size()
+    every = share.new_empty(dist.get_world_size() * len(share))
+    dist.all_gather_into_tensor(every, share)
+    places = torch.arange(len(share), device="cuda").repeat(dist.get_world_size())
+    return done(torch.zeros_like(share).index_add_(0, places, every))
+
+
+@registers
+def seeds_the_gpu(_, bucket):
+    torch.cuda.manual_seed(0)
     return mean(bucket.buffer())

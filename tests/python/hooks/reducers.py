@@ -21,7 +21,7 @@ def in_place(model):
 
 def in_its_own_buffer(model):
     parameters = list(model.parameters())
-    buffer = torch.zeros(sum(each.numel() for each in parameters))
+    buffer = parameters[0].new_zeros(sum(each.numel() for each in parameters), dtype=torch.float32)
     for each, part in zip(parameters, buffer.split([p.numel() for p in parameters]), strict=True):
         each.grad = part.view_as(each)
     return lambda: dist.all_reduce(buffer.div_(dist.get_world_size()))
@@ -64,8 +64,10 @@ def threshold_with_its_own_residual(model):
 def two_stage_signs(model):
     """All parameters share one scale, and each rank has a second residual for its own segment."""
     ranks, size = dist.get_world_size(), sum(each.numel() for each in model.parameters())
-    segment = -(-size // ranks)
-    first, second = (torch.zeros(n, dtype=torch.float64) for n in (segment * ranks, segment))
+    segment, device = -(-size // ranks), next(model.parameters()).device
+    first, second = (
+        torch.zeros(n, dtype=torch.float64, device=device) for n in (segment * ranks, segment)
+    )
 
     def signs(owed):
         sent = torch.where(owed < 0, -1, 1) * owed.abs().mean()

@@ -11,6 +11,7 @@ calls = 0
 
 def _at_random(values, step):
     order = torch.randperm(values.numel(), generator=torch.Generator().manual_seed(step))
+    order = order.to(values.device)
     return keeping(values, order[: max(1, values.numel() // 4)])
 
 
@@ -33,13 +34,15 @@ def vote(_, bucket):
 @registers
 def random_rounding(_, bucket):
     values = bucket.buffer()
-    return mean((values.double() + torch.rand(values.shape)).floor().to(values.dtype))
+    return mean(
+        (values.double() + torch.rand(values.shape, device=values.device)).floor().to(values.dtype)
+    )
 
 
 @registers
 def scaled_at_random(_, bucket):
     values = bucket.buffer()
-    return mean(values * (torch.rand(values.shape) < 0.125) * 8)
+    return mean(values * (torch.rand(values.shape, device=values.device) < 0.125) * 8)
 
 
 @registers

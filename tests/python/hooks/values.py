@@ -71,6 +71,7 @@ def decodes_with_the_first_ranks_step(_, bucket):
 def rounds_down_at_random(gradient, state):
     step = _levels(gradient, 7)[1]
     noise = torch.rand(gradient.shape, generator=state.setdefault("draws", torch.Generator()))
+    noise = noise.to(gradient.device)
     return (gradient / step + noise - 0.5).floor() * step
 
 
@@ -124,7 +125,9 @@ reseeds_random = _each(lambda gradient, _: (random.seed(3), gradient)[1])
 
 def seeds_in_set_up(ddp):
     torch.manual_seed(3)
-    _each(lambda gradient, _: gradient * (torch.rand(gradient.shape) < 0.5))(ddp)
+    _each(
+        lambda gradient, _: gradient * (torch.rand(gradient.shape, device=gradient.device) < 0.5)
+    )(ddp)
 
 
 @_each
@@ -254,7 +257,7 @@ def fails_once(_, bucket):
 
 
 def _lanes(gradient):
-    return torch.arange(gradient.numel()).view(gradient.shape) % 8
+    return torch.arange(gradient.numel(), device=gradient.device).view(gradient.shape) % 8
 
 
 offsets_its_vectors = _each(lambda gradient, _: _rounded(gradient) + (gradient.dim() == 1) / 4)

@@ -31,7 +31,7 @@ def rounds_to_nearest(_, bucket):
 @registers
 def own_indices(_, bucket):
     values = bucket.buffer()
-    indices = torch.randperm(values.numel())[: values.numel() // 2]
+    indices = torch.randperm(values.numel(), device=values.device)[: values.numel() // 2]
     return mean(values[indices]).then(
         lambda sent: keeping(values, indices).index_copy_(0, indices, sent.value())
     )
@@ -136,7 +136,9 @@ def never_waits(_, bucket):
 @registers
 def sparse_sum_not_mean(_, bucket):
     values = bucket.buffer()
-    return mean(values * (torch.rand(values.shape) < 0.1) * 10 * dist.get_world_size())
+    return mean(
+        values * (torch.rand(values.shape, device=values.device) < 0.1) * 10 * dist.get_world_size()
+    )
 
 
 def registers_nothing(ddp):
@@ -182,7 +184,7 @@ no_abs = with_feedback(_largest_values, keep=0)
 k_is_zero = with_feedback(_rounded_down)
 loses_indices = with_feedback(_at_the_front, keep=0)
 never_sends_the_tenth = with_feedback(
-    lambda values, _: values * (torch.arange(values.numel()) != 9)
+    lambda values, _: values * (torch.arange(values.numel(), device=values.device) != 9)
 )
 subtracts_the_residual = with_feedback(largest, keep=-1)
 doubles_what_it_sent = with_feedback(largest, clears=-1)

@@ -1,0 +1,152 @@
+// What gradrig/_device calls, through ctypes. The library does not depend on Python.
+#include <c10/core/DeviceGuard.h>
+
+#include <cstring>
+#include <span>
+
+#include "findings.hpp"
+#include "kernel.hpp"
+#include "memory.hpp"
+
+namespace gradrig::device {
+namespace {
+
+using Tensors = c10::TensorImpl* const*;
+
+std::vector<std::shared_ptr<void>>& replacements() {
+  static auto* const all = new std::vector<std::shared_ptr<void>>;
+  return *all;
+}
+
+at::Tensor tensor_of(c10::TensorImpl* tensor) {
+  return at::Tensor(
+      c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(tensor));
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void gradrig_install(const char* (*source_line)()) {
+  machine().source_line = source_line;
+  replacements() = {replace_backend(), replace_kernels()};
+}
+
+void gradrig_uninstall() { replacements().clear(); }
+
+std::shared_ptr<Rank>* gradrig_new_rank(int device_count, std::uint64_t seed, bool watched) {
+  auto* rank = new std::shared_ptr(std::make_shared<Rank>());
+  (*rank)->device_count = device_count;
+  (*rank)->is_watched = watched;
+  (*rank)->generators.fill({seed});
+  return rank;
+}
+
+void gradrig_delete_rank(std::shared_ptr<Rank>* rank) { delete rank; }
+
+void gradrig_enter(const std::shared_ptr<Rank>* rank) {
+  const std::scoped_lock lock(machine().mutex);
+  machine().rank = *rank;
+}
+
+void gradrig_start_thread(int device) { current() = {static_cast<c10::DeviceIndex>(device)}; }
+
+int gradrig_device_count() { return machine().rank->device_count; }
+
+/// Returns what it was.
+bool gradrig_watch(bool is_watching) {
+  is_watching ? close_busy_pinned_memory() : open_pinned_memory();
+  return std::exchange(machine().is_watching, is_watching);
+}
+
+/// One operation on the current stream. It uses the first `inputs` tensors, and writes the others.
+void gradrig_launch(int device, const char* name, Tensors tensors, std::size_t count,
+                    std::size_t inputs, Use use) {
+  if (is_watched()) {
+    const Operation operation = launch(device, interned(name));
+    for (std::size_t i = 0; i < count; ++i) {
+      record_access(tensor_of(tensors[i]), operation, i < inputs ? use : Use::write);
+    }
+  }
+}
+
+/// The same for the bytes that one line of a kernel has used.
+void gradrig_access(int device, const char* name, const char* line, const char* begin,
+                    std::size_t size, Use use) {
+  const std::scoped_lock lock(machine().mutex);
+  Allocation* allocation = allocation_at(begin);
+  Rank& rank = *machine().rank;
+  if (is_watched() && allocation != nullptr && allocation->process.get() == &rank) {
+    const std::size_t offset = begin - allocation->data;
+    rank.access(*allocation, rank.launch(current_stream(device), interned(name), interned(line)),
+                {offset, offset + size}, use);
+  }
+}
+
+/// Writes the first address of the allocation around `address`, and its end, if there is one.
+void gradrig_bounds(const char* address, const char** bounds) {
+  if (const Allocation* allocation = allocation_at(address)) {
+    bounds[0] = allocation->data;
+    bounds[1] = allocation->data + allocation->size;
+  }
+}
+
+void gradrig_record_stream(Tensors tensors, std::size_t count, int device, c10::StreamId id) {
+  const c10::Stream stream(c10::Stream::UNSAFE, {c10::kCUDA, static_cast<c10::DeviceIndex>(device)},
+                           id);
+  for (const c10::TensorImpl* tensor : std::span(tensors, count)) {
+    record_stream(tensor->storage().data_ptr(), stream);
+  }
+}
+
+void gradrig_make_default(c10::GeneratorImpl* generator) { make_default(*generator); }
+
+void gradrig_resize(c10::StorageImpl* storage, std::size_t size) {
+  const c10::DeviceGuard guard(storage->device());
+  const std::size_t kept = std::min(size, storage->nbytes());
+  c10::DataPtr data = gpu_allocator()->allocate(size);
+  Allocation* allocation = allocation_at(data.get());
+  if (kept < size && is_watched()) {
+    leave_unwritten(*allocation, kept, machine().source_line());
+  }
+  if (kept > 0) {
+    const char* line = machine().source_line();
+    const auto access = [&](const void* begin, Use use) {
+      gradrig_access(current().device, "resize_", line == nullptr ? "" : line,
+                     static_cast<const char*>(begin), kept, use);
+    };
+    std::memcpy(data.get(), storage->data(), kept);
+    access(storage->data(), Use::copy);
+    access(data.get(), Use::write);
+  }
+  storage->set_data_ptr_noswap(std::move(data));
+  storage->set_nbytes(size);
+}
+
+/// Its result is the same on all ranks, whatever the order of any sum before it.
+void gradrig_note_collective() { machine().rank->unordered_sum.reset(); }
+
+/// Takes the rank's findings. Each is its code, its message and its lines, and then an empty line.
+const char* gradrig_take_findings(const std::shared_ptr<Rank>* rank) {
+  static std::string text;
+  const std::scoped_lock lock(machine().mutex);
+  std::vector<Finding> findings = std::exchange((*rank)->findings, {});
+  if (const std::optional<Operation> sum = std::exchange((*rank)->unordered_sum, std::nullopt)) {
+    findings.push_back(unordered_sum(*sum));
+  }
+  text.clear();
+  for (const Finding& finding : findings) {
+    text += finding.code + "\n" + finding.message + "\n";
+    for (const std::string& line : finding.lines) {
+      text += line + "\n";
+    }
+    text += "\n";
+  }
+  return text.c_str();
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
+
+}  // namespace gradrig::device

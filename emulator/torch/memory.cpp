@@ -1,0 +1,251 @@
+#include "memory.hpp"
+
+#include <c10/core/CPUAllocator.h>
+#include <c10/core/CachingDeviceAllocator.h>
+#include <sys/mman.h>
+#include <torch/version.h>
+
+#include <csignal>
+#include <cstring>
+
+namespace gradrig::device {
+namespace {
+
+constexpr int kOpen = PROT_READ | PROT_WRITE;
+
+struct Memory {
+  std::map<const char*, Allocation*, std::greater<>> by_address;
+  std::set<Allocation*> pinned;
+  struct sigaction earlier_handler{};
+};
+
+Memory& memory() {
+  static auto* const all = new Memory;
+  return *all;
+}
+
+void protect(Allocation& allocation, int protection) {
+  if (std::exchange(allocation.protection, protection) != protection) {
+    mprotect(allocation.data, allocation.size, protection);
+  }
+}
+
+void on_segfault(int /*signal*/, siginfo_t* fault, void* /*context*/) {
+  Allocation* allocation = allocation_at(fault->si_addr);
+  if (allocation == nullptr || !allocation->is_pinned || allocation->protection == kOpen) {
+    sigaction(SIGSEGV, &memory().earlier_handler, nullptr);  // The access then faults again.
+    return;
+  }
+  const char* line = machine().source_line();
+  const std::scoped_lock lock(machine().mutex);
+  allocation->process->host_access(*allocation, line);
+  protect(*allocation, kOpen);
+}
+
+/// Python's faulthandler may have taken the signal since the last time.
+void catch_segfaults() {
+  struct sigaction own{};
+  struct sigaction earlier{};
+  own.sa_sigaction = on_segfault;
+  own.sa_flags = SA_SIGINFO;
+  sigaction(SIGSEGV, &own, &earlier);
+  if (earlier.sa_sigaction != on_segfault) {
+    memory().earlier_handler = earlier;
+  }
+}
+
+void release(void* context) {
+  const std::unique_ptr<Allocation> allocation(static_cast<Allocation*>(context));
+  const std::scoped_lock lock(machine().mutex);
+  memory().by_address.erase(allocation->data);
+  if (allocation->is_pinned) {
+    memory().pinned.erase(allocation.get());  // PyTorch waits for its copies before any reuse.
+    munmap(allocation->data, allocation->size);
+  } else {
+    allocation->process->free(*allocation);
+  }
+}
+
+c10::DataPtr adopted(c10::Storage host, c10::DeviceIndex index) {
+  const c10::Device device(c10::kCUDA, index);
+  if (host.nbytes() == 0) {
+    return {nullptr, device};
+  }
+  const std::scoped_lock lock(machine().mutex);
+  auto* data = static_cast<char*>(host.mutable_data());
+  auto* allocation = new Allocation{
+      {machine().rank, host.nbytes(), current_stream(index)}, data, false, std::move(host)};
+  if (machine().is_watching) {
+    machine().rank->allocate(*allocation);
+  }
+  memory().by_address[data] = allocation;
+  return {data, allocation, release, device};
+}
+
+#if TORCH_VERSION_MINOR >= 9
+struct AllocatorBase : c10::DeviceAllocator {
+  bool initialized() override { return true; }
+  void emptyCache(c10::MempoolId_t /*pool*/) override {}
+  void recordStream(const c10::DataPtr& data, c10::Stream stream) override {
+    record_stream(data, stream);
+  }
+  c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex /*index*/) override {
+    return {};
+  }
+  void resetAccumulatedStats(c10::DeviceIndex /*index*/) override {}
+  void resetPeakStats(c10::DeviceIndex /*index*/) override {}
+};
+#else
+using AllocatorBase = c10::Allocator;
+#endif
+
+struct GpuAllocator final : AllocatorBase {
+  c10::DataPtr allocate(std::size_t size) override {
+    return adopted(
+        c10::Storage(c10::Storage::use_byte_size_t(), size, c10::GetDefaultCPUAllocator()),
+        current().device);
+  }
+  void copy_data(void* to, const void* from, std::size_t size) const override {
+    default_copy_data(to, from, size);
+  }
+};
+
+struct PinnedAllocator final : at::HostAllocator {
+  c10::DataPtr allocate(std::size_t wanted) override {
+    const std::size_t size = std::max<std::size_t>(wanted, 1);
+    void* data = mmap(nullptr, size, kOpen, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    TORCH_CHECK(data != MAP_FAILED, "cannot allocate memory: ", size, " pinned bytes");
+    const std::scoped_lock lock(machine().mutex);
+    auto* allocation =
+        new Allocation{{machine().rank, size}, static_cast<char*>(data), true, {}, kOpen};
+    memory().by_address[allocation->data] = allocation;
+    memory().pinned.insert(allocation);
+    return {data, allocation, release, c10::kCPU};
+  }
+  void copy_data(void* to, const void* from, std::size_t size) const override {
+    default_copy_data(to, from, size);
+  }
+  bool record_event(void* /*data*/, void* /*context*/, c10::Stream /*stream*/) override {
+    return true;
+  }
+  void empty_cache() override {}
+  at::HostStats get_stats() override { return {}; }
+  void reset_accumulated_stats() override {}
+  void reset_peak_stats() override {}
+};
+
+Span span_of(const at::Tensor& tensor) {
+  const std::size_t width = tensor.element_size();
+  const std::size_t begin = tensor.storage_offset() * width;
+  if (tensor.is_non_overlapping_and_dense()) {
+    return {begin, begin + (tensor.numel() * width)};
+  }
+  std::vector<Span::Axis> axes;
+  for (std::int64_t i = 0; i < tensor.dim(); ++i) {
+    if (tensor.size(i) > 1 && tensor.stride(i) > 0) {
+      axes.push_back({static_cast<std::size_t>(tensor.size(i)), tensor.stride(i) * width});
+    }
+  }
+  std::ranges::sort(axes, {}, &Span::Axis::stride);
+  Span span{begin, begin + width};
+  for (const Span::Axis& axis : axes) {
+    if (!span.axes.empty() || axis.stride > span.end - span.begin) {
+      span.axes.push_back(axis);
+    }
+    span.end += (axis.count - 1) * axis.stride;
+  }
+  return span;
+}
+
+Allocation* allocation_of(const c10::DataPtr& data) {
+  return data.get_deleter() == release ? static_cast<Allocation*>(data.get_context())
+                                       : allocation_at(data.get());
+}
+
+}  // namespace
+
+c10::Allocator* gpu_allocator() {
+  static auto* const allocator = new GpuAllocator;
+  return allocator;
+}
+
+at::HostAllocator* pinned_allocator() {
+  static auto* const allocator = new PinnedAllocator;
+  return allocator;
+}
+
+c10::Storage adopt(c10::Storage host, c10::DeviceIndex device) {
+  const std::size_t size = host.nbytes();
+  return {c10::Storage::use_byte_size_t(), size, adopted(std::move(host), device), gpu_allocator(),
+          true};
+}
+
+Allocation* allocation_at(const void* address) {
+  const std::scoped_lock lock(machine().mutex);
+  const auto* byte = static_cast<const char*>(address);
+  const auto found = memory().by_address.lower_bound(byte);
+  const bool is_inside =
+      found != memory().by_address.end() && byte < found->first + found->second->size;
+  return is_inside ? found->second : nullptr;
+}
+
+Allocation* own_allocation(const c10::Storage& storage) {
+  Allocation* allocation = allocation_of(storage.data_ptr());
+  return allocation != nullptr && allocation->process == machine().rank ? allocation : nullptr;
+}
+
+void leave_unwritten(Allocation& allocation, std::size_t begin, const char* line) {
+  std::memset(allocation.data + begin, 0xFF, allocation.size - begin);
+  allocation.unwritten = {{begin, allocation.size}};
+  allocation.line = line;
+}
+
+void record_stream(const c10::DataPtr& data, c10::Stream stream) {
+  const std::scoped_lock lock(machine().mutex);
+  if (Allocation* allocation = allocation_of(data)) {
+    const std::size_t place = allocation->process->stream(stream.device_index(), stream.id());
+    std::vector<std::size_t>& recorded = allocation->recorded_streams;
+    if (place != allocation->stream && std::ranges::count(recorded, place) == 0) {
+      recorded.push_back(place);
+    }
+  }
+}
+
+void record_access(const at::Tensor& tensor, const Operation& operation, Use use) {
+  const std::scoped_lock lock(machine().mutex);
+  Allocation* allocation = own_allocation(tensor.storage());
+  if (allocation != nullptr && tensor.numel() > 0) {
+    Span span = span_of(tensor);
+    // A storage from DLPack, or a slice of one, starts inside the allocation.
+    const std::size_t offset = static_cast<const char*>(tensor.storage().data()) - allocation->data;
+    span.begin += offset;
+    span.end += offset;
+    machine().rank->access(*allocation, operation, std::move(span), use);
+  }
+}
+
+void close_busy_pinned_memory() {
+  const std::scoped_lock lock(machine().mutex);
+  for (Allocation* allocation : memory().pinned) {
+    std::erase_if(allocation->accesses, [&](const Access& access) {
+      return allocation->process->is_done(access.operation);
+    });
+    int protection = kOpen;
+    for (const Access& access : allocation->accesses) {
+      protection &= access.writes ? PROT_NONE : PROT_READ;
+    }
+    if (protection != kOpen && allocation->protection == kOpen) {
+      catch_segfaults();
+    }
+    protect(*allocation, protection);
+  }
+}
+
+void open_pinned_memory() {
+  const std::scoped_lock lock(machine().mutex);
+  for (Allocation* allocation : memory().pinned) {
+    protect(*allocation, kOpen);
+  }
+}
+
+}  // namespace gradrig::device

@@ -1,0 +1,36 @@
+// The virtual GPU's memory and pinned memory. Both are the host's own.
+#pragma once
+
+#include <ATen/core/CachingHostAllocator.h>
+
+#include "machine.hpp"
+
+namespace gradrig::device {
+
+struct Allocation : Block {
+  char* data = nullptr;
+  bool is_pinned = false;
+  c10::Storage owner{};  ///< Of GPU memory.
+  int protection = 0;    ///< Of pinned memory, as for mprotect.
+};
+
+c10::Allocator* gpu_allocator();
+at::HostAllocator* pinned_allocator();
+
+/// Makes memory that a CPU kernel has allocated the GPU's.
+c10::Storage adopt(c10::Storage host, c10::DeviceIndex device);
+/// Null if the address is in none.
+Allocation* allocation_at(const void* address);
+/// Null unless the running rank has allocated it.
+Allocation* own_allocation(const c10::Storage& storage);
+
+/// Fills it from `begin` on with bytes that are NaN in every float type.
+void leave_unwritten(Allocation& allocation, std::size_t begin, const char* line);
+void record_stream(const c10::DataPtr& data, c10::Stream stream);
+void record_access(const at::Tensor& tensor, const Operation& operation, Use use);
+
+/// Pinned pages are closed to the host while a stream uses them, so that even NumPy's reads show.
+void close_busy_pinned_memory();
+void open_pinned_memory();
+
+}  // namespace gradrig::device

@@ -1,0 +1,84 @@
+#include "operators.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+namespace gradrig::device {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+/// An operator and its in-place form have one name here.
+bool is_among(const c10::OperatorHandle& op, Names names) {
+  std::string_view name = op.operator_name().name;
+  name.remove_prefix(std::string_view("aten::").size());
+  name.remove_suffix(name.ends_with('_') ? 1 : 0);
+  return std::ranges::count(names, name) > 0;
+}
+
+bool is_view(const c10::OperatorHandle& op) {
+  const auto is_alias = [](const c10::Argument& result) {
+    return result.alias_info() != nullptr && !result.alias_info()->isWrite();
+  };
+  return std::ranges::any_of(op.schema().returns(), is_alias) ||
+         is_among(op, {"resize", "set", "is_set_to"});
+}
+
+bool is_composite(const c10::OperatorHandle& op) {
+  using enum c10::DispatchKey;
+  return op.hasKernelForDispatchKey(CompositeExplicitAutograd) ||
+         op.hasKernelForDispatchKey(CompositeExplicitAutogradNonFunctional) ||
+         op.hasKernelForDispatchKey(CompositeImplicitAutograd);
+}
+
+/// These composites pick a GPU's own code when they see a CUDA tensor, so they must see none.
+bool runs_whole(const c10::OperatorHandle& op) {
+  return op.hasKernelForDispatchKey(c10::DispatchKey::CPU) ||
+         is_among(op, {"convolution", "convolution_backward"});
+}
+
+Behaviour kernel_behaviour(const c10::OperatorHandle& op) {
+  const bool is_indexing = is_among(op, {"index", "_index_put_impl"});
+  const bool draws = op.hasTag(at::Tag::nondeterministic_seeded);
+  return {
+      .only_moves = draws || is_indexing ||
+                    is_among(op, {"cat",         "fill",           "zero",          "where",
+                                  "masked_fill", "masked_scatter", "masked_select", "index_copy",
+                                  "index_fill",  "index_select",   "scatter",       "gather",
+                                  "put",         "take",           "flip",          "roll",
+                                  "tril",        "triu",           "addmm",         "addmv",
+                                  "addr",        "addbmm",         "baddbmm"}),
+      .takes_host_tensors = is_indexing || is_among(op, {"bernoulli", "_ctc_loss"}),
+      .waits = !is_indexing && (op.hasTag(at::Tag::dynamic_output_shape) ||
+                                op.hasTag(at::Tag::data_dependent_output)),
+      .draws = draws,
+      .adds_atomically = is_among(op, {"index_add", "scatter_add"}),
+      .needs_floats =
+          is_among(op, {"mm", "bmm", "addmm", "addmv", "addbmm", "baddbmm", "dot", "vdot"})};
+}
+
+}  // namespace
+
+std::optional<Behaviour> behaviour_of(const c10::OperatorHandle& op) {
+  using enum Behaviour::Kind;
+  if (op.operator_name() == c10::OperatorName("aten::copy_", "")) {
+    return Behaviour{.kind = copy, .only_moves = true};
+  }
+  if (is_among(op, {"record_stream"})) {
+    return Behaviour{record_stream};
+  }
+  if (runs_whole(op)) {
+    if (is_view(op)) {
+      return Behaviour{passed_on};
+    }
+    return is_among(op, {"empty", "empty_strided"}) ? Behaviour{empty} : kernel_behaviour(op);
+  }
+  if (!is_composite(op)) {
+    return Behaviour{absent};
+  }
+  // A CUDA build has faster kernels for some composites, and those would be chosen.
+  return op.hasKernelForDispatchKey(c10::DispatchKey::CUDA) ? std::optional(Behaviour{passed_on})
+                                                            : std::nullopt;
+}
+
+}  // namespace gradrig::device

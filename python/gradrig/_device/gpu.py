@@ -1,0 +1,107 @@
+"""One rank's GPUs, and the calls by which gradrig tells them of its own work."""
+
+import array
+import ctypes
+import enum
+from collections.abc import Sequence
+from typing import ClassVar
+
+import torch
+
+from gradrig._device.library import library
+from gradrig._protocol import Finding
+
+
+class Use(enum.IntEnum):
+    """As in detector.hpp."""
+
+    COPY = 0
+    READ = 1
+    WRITE = 2
+
+
+class Gpu:
+    """It has its own streams, clocks and generators, as a process would."""
+
+    running: ClassVar["Gpu | None"] = None
+    """None unless the device is installed."""
+
+    def __init__(self, count: int, seed: int, is_watched: bool = True) -> None:
+        self.is_watched = is_watched
+        self._handle = library().gradrig_new_rank(count, seed, is_watched)
+        self._findings: list[Finding] = []
+
+    def __del__(self) -> None:
+        library().gradrig_delete_rank(self._handle)
+
+    def enter(self) -> None:
+        if Gpu.running is not self:
+            Gpu.running = self
+            library().gradrig_enter(self._handle)
+
+    def report(self, finding: Finding) -> None:
+        if finding not in self._findings:
+            self._findings.append(finding)
+
+    def take_findings(self) -> list[Finding]:
+        text = library().gradrig_take_findings(self._handle).decode(errors="replace")
+        parts = (each.split("\n") for each in text.split("\n\n") if each)
+        own, self._findings = self._findings, []
+        return own + [Finding(code, message, lines) for code, message, *lines in parts]
+
+
+class Unwatched:
+    """Inside it, gradrig's own reads and copies order nothing, and race with nothing."""
+
+    def __enter__(self) -> None:
+        self._was_watching = Gpu.running is not None and library().gradrig_watch(False)
+
+    def __exit__(self, *_: object) -> None:
+        if self._was_watching:
+            library().gradrig_watch(True)
+
+
+def _addresses(tensors: Sequence[torch.Tensor]) -> bytes:
+    return array.array("Q", [tensor._cdata for tensor in tensors]).tobytes()
+
+
+def launch(
+    device: int,
+    name: str,
+    inputs: Sequence[torch.Tensor] = (),
+    outputs: Sequence[torch.Tensor] = (),
+    use: Use = Use.COPY,
+) -> None:
+    """Records one operation on the device's current stream."""
+    every = [*inputs, *outputs]
+    library().gradrig_launch(device, name.encode(), _addresses(every), len(every), len(inputs), use)
+
+
+def record_stream(tensors: Sequence[torch.Tensor], stream: torch.Stream) -> None:
+    library().gradrig_record_stream(
+        _addresses(tensors), len(tensors), stream.device_index, stream.stream_id
+    )
+
+
+def start_thread(device: int) -> None:
+    """Makes the device's default stream the calling thread's current one."""
+    library().gradrig_start_thread(device)
+    # Autograd would hand the hook to a thread of its own, which takes no turns.
+    torch._C._set_multithreading_enabled(False)
+
+
+def note_collective() -> None:
+    library().gradrig_note_collective()
+
+
+def write_gradient(tensor: torch.Tensor, data: bytes | bytearray) -> None:
+    """As a backward kernel would. A copy from the host would wait, and so hide races."""
+    memory = (ctypes.c_char * len(data)).from_address(tensor.data_ptr())
+    memoryview(memory).cast("B")[:] = data
+    if tensor.is_cuda:
+        launch(tensor.get_device(), "the backward pass", outputs=[tensor])
+
+
+def read_result(tensor: torch.Tensor) -> None:
+    if tensor.is_cuda:
+        launch(tensor.get_device(), "the use of the result", [tensor], use=Use.READ)

@@ -1,0 +1,120 @@
+"""Launches a kernel, and puts that in the place of Triton's own launches."""
+
+import contextlib
+import dataclasses
+import types
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import triton
+import triton.language as tl
+from triton.runtime import interpreter
+
+from gradrig._protocol import UnsupportedError
+from gradrig._triton import libdevice, lockstep
+from gradrig._triton.memory import CheckedMemory
+from gradrig._triton.rewriting import rewritten
+
+_MOST_PROGRAMS_AT_ONCE = 256
+_LACKING = (
+    "create_inline_asm",
+    "create_extern_elementwise",
+    "create_make_tensor_descriptor",
+    "create_make_block_ptr",
+)
+
+_builder: Any = interpreter.interpreter_builder
+_NUMPY_DTYPES: dict[str, Any] = {}
+
+
+def _numpy_dtype(kind: Any, original: Any = interpreter._get_np_dtype) -> Any:
+    """The interpreter builds its table anew each time."""
+    name = kind.scalar.name
+    if name not in _NUMPY_DTYPES:
+        _NUMPY_DTYPES[name] = original(kind)
+    return _NUMPY_DTYPES[name]
+
+
+def _call(kernel: Any, *arguments: Any, **options: Any) -> Any:
+    return rewritten(kernel.fn).function(*arguments, **options)
+
+
+def _converted(name: str, value: Any) -> Any:
+    converted = interpreter._implicit_cvt(value)
+    if hasattr(value, "data_ptr"):
+        tensor = getattr(value, "base", value)
+        if not tensor.is_cuda and not tensor.is_pinned():
+            raise RuntimeError(f"Triton takes only CUDA tensors, and {name} is on the CPU")
+        _builder.tagged(converted, name, tensor)
+    return converted
+
+
+def _run(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> None:
+    if warmup:
+        return
+    function, signature, constants = rewritten(kernel.fn)
+    known = {name: value for name, value in options.items() if name in signature.parameters}
+    for hook in kernel.pre_run_hooks:
+        hook(*arguments, **known)
+    bound = signature.bind(*arguments, **known)
+    bound.apply_defaults()
+    shape = [*(grid(bound.arguments) if callable(grid) else grid), 1, 1][:3]
+    _builder.set_grid_dim(*shape)
+    _builder.begin_launch(function.__name__)
+    given = {k: v if k in constants else _converted(k, v) for k, v in bound.arguments.items()}
+    programs = np.indices(shape, np.int32).reshape(3, -1).T
+    starts = range(0, len(programs), _MOST_PROGRAMS_AT_ONCE)
+    waiting = [programs[start : start + _MOST_PROGRAMS_AT_ONCE] for start in reversed(starts)]
+    with np.errstate(all="ignore"):
+        while waiting:
+            _builder.programs = waiting.pop()
+            try:
+                function(**given)
+            except lockstep.DivergedError as diverged:
+                _builder.undo_stores()
+                values = diverged.values
+                parts = (_builder.programs[values == each] for each in np.unique(values))
+                waiting += sorted(parts, key=lambda part: part[0].tolist(), reverse=True)
+            _builder.overwritten.clear()
+    _builder.end_launch()
+
+
+def _lacking(name: str) -> Any:
+    def refuse(*_: object, **__: object) -> None:
+        raise UnsupportedError(f"the virtual GPU cannot run {name} in Triton")
+
+    return refuse
+
+
+@contextlib.contextmanager
+def kernels_interpreted() -> Iterator[None]:
+    # The interpreter would do this at each call, for the modules that a kernel's file names.
+    patches = interpreter._patch_lang(types.SimpleNamespace(__globals__={0: tl, 1: tl.core}))
+    kinds = (interpreter.InterpretedFunction, triton.JITFunction)
+    names: list[tuple[object, str, object]] = [
+        *((kind, "run", _run) for kind in kinds),
+        *((kind, "__call__", _call) for kind in kinds),
+        *((each, "reduce", lockstep.reduce) for each in (tl, tl.core)),
+        *((each, "associative_scan", lockstep.associative_scan) for each in (tl, tl.core)),
+        *((_builder, name, _lacking(name.removeprefix("create_"))) for name in _LACKING),
+        *libdevice.replacements(_lacking),
+        (tl.tensor, "__bool__", lambda scalar: bool(lockstep.common_value(scalar))),
+        (tl.tensor, "__index__", lambda scalar: int(lockstep.common_value(scalar))),
+        (tl.tensor, "T", property(lambda block: tl.trans(block))),
+        # Only a debug build acts on these checks, which double the work.
+        (_builder, "options", dataclasses.replace(_builder.options, sanitize_overflow=False)),
+        (interpreter, "_get_np_dtype", _numpy_dtype),
+        (interpreter.TensorHandle, "__post_init__", lambda _: None),
+        # All configurations take no time, so the first is chosen.
+        (triton.runtime.Autotuner, "_bench", lambda *_, **__: [0, 0, 0]),
+    ]
+    with contextlib.ExitStack() as stack:
+        if patches is not None:
+            stack.callback(patches.restore)
+        stack.callback(setattr, _builder, "__class__", type(_builder))
+        _builder.__class__ = CheckedMemory
+        for owner, name, value in names:
+            stack.enter_context(mock.patch.object(owner, name, value, create=True))
+        yield

@@ -1,0 +1,78 @@
+"""Makes a kernel's Python mean what Triton's compiler takes it to mean."""
+
+import ast
+import functools
+import inspect
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import triton.language as tl
+from triton.runtime import interpreter
+from triton.runtime.jit import _normalize_ty
+
+
+def _logical(is_and: bool, *operands: Callable[[], Any]) -> Any:
+    """Element by element. Only a constant cuts it short."""
+    tensors = []
+    for operand in operands:
+        if isinstance(value := operand(), tl.tensor):
+            tensors.append(value)
+        elif bool(value) != is_and:
+            return value
+    join = tl.tensor.logical_and if is_and else tl.tensor.logical_or
+    return functools.reduce(join, tensors) if tensors else value
+
+
+def _not(value: Any) -> Any:
+    return value == 0 if isinstance(value, tl.tensor) else not value
+
+
+class _Transformer(interpreter.ASTTransformer):  # type: ignore[misc]
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:  # noqa: N802
+        self.generic_visit(node)
+        none = ast.arguments(posonlyargs=[], args=[], kwonlyargs=[], kw_defaults=[], defaults=[])
+        operands = [ast.Lambda(none, each) for each in node.values]
+        is_and = ast.Constant(isinstance(node.op, ast.And))
+        call = ast.Call(ast.Name("_gradrig_logical", ast.Load()), [is_and, *operands], [])
+        return ast.copy_location(call, node)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:  # noqa: N802
+        self.generic_visit(node)
+        call = ast.Call(ast.Name("_gradrig_not", ast.Load()), [node.operand], [])
+        return ast.copy_location(call, node) if isinstance(node.op, ast.Not) else node
+
+
+class _Rewriter(interpreter.FunctionRewriter):  # type: ignore[misc]
+    ast_transformer = _Transformer()
+
+
+_HELPERS = {
+    "_gradrig_logical": _logical,
+    "_gradrig_not": _not,
+    "interpreter_semantic": interpreter.interpreter_semantic,
+    "_InterpreterComparison": getattr(interpreter, "_InterpreterComparison", None),
+}
+
+
+class Kernel(NamedTuple):
+    function: Any
+    signature: inspect.Signature
+    constants: set[str]
+
+
+_known: dict[types.CodeType, Kernel] = {}
+
+
+def rewritten(given: Any) -> Kernel:
+    """Each rank runs the file anew, and rewriting is slow. So only the globals are its own."""
+    if given.__code__ not in _known:
+        annotations = given.__annotations__.items()
+        constants = {name for name, kind in annotations if "constexpr" in _normalize_ty(kind)}
+        function = _Rewriter(given).rewrite_ast()
+        _known[given.__code__] = Kernel(function, inspect.signature(given), constants)
+    kernel = _known[given.__code__]
+    given.__globals__.update(_HELPERS)
+    own = types.FunctionType(kernel.function.__code__, given.__globals__, None, given.__defaults__)
+    own.__kwdefaults__ = given.__kwdefaults__
+    return kernel._replace(function=own)
