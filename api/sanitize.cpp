@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "datasets/files.hpp"
-#include "gpu/sanitize/log.hpp"
-#include "gpu/sanitize/process.hpp"
+#include "emulator/sanitize/log.hpp"
+#include "emulator/sanitize/process.hpp"
 #include "sim/base/parallel.hpp"
 #include "sim/base/text.hpp"
 #include "sim/subject/installation.hpp"

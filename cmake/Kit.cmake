@@ -28,7 +28,7 @@ install(TARGETS gradrig gradrig_check gradrig_sim gradrig_kit gradrig_nvcc gradr
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib/gradrig ARCHIVE DESTINATION lib/gradrig)
 install(TARGETS gradrig_compile_cuda EXPORT gradrig RUNTIME DESTINATION lib/gradrig)
 install(DIRECTORY ${public_headers} gpu/include/ DESTINATION include)
-install(DIRECTORY gpu/emulator/include/ DESTINATION include/gradrig/emulator)
+install(DIRECTORY emulator/include/ DESTINATION include/gradrig/emulator)
 install(DIRECTORY gpu/nvcc/include/ DESTINATION include/gradrig/nvcc)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/gradrig DESTINATION share)
 install(FILES LICENSE DESTINATION share/doc/gradrig)

@@ -9,9 +9,7 @@ function(gradrig_add_backend_module name library)
   gradrig_install_module(${name})
 endfunction()
 
-add_subdirectory(sanitize)
-add_subdirectory(compiler)
-add_subdirectory(emulator)
+add_subdirectory(emulated)
 
 if(GRADRIG_HAS_CUDA)
   add_subdirectory(nvcc)

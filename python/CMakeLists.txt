@@ -33,3 +33,19 @@ install(DIRECTORY ${device_sources}/ DESTINATION gradrig/_device/source COMPONEN
   FILES_MATCHING PATTERN *.?pp)
 install(TARGETS gradrig_python DESTINATION gradrig COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION gradrig COMPONENT python EXCLUDE_FROM_ALL)
+
+# Where the build can import PyTorch, as scripts/wheel's can, the package gets the library for it.
+set(compile_device "import pathlib, sys, gradrig._device.library as l\nl.compiled_in(pathlib.Path(sys.argv[1]))")
+install(CODE "execute_process(WORKING_DIRECTORY ${package}/.. OUTPUT_QUIET ERROR_QUIET COMMAND
+  ${Python_EXECUTABLE} -c [[${compile_device}]] \${CMAKE_INSTALL_PREFIX}/gradrig/_device)"
+  COMPONENT python EXCLUDE_FROM_ALL)
+
+# For the linter, which must see how they are compiled.
+if(GRADRIG_LINT_EXAMPLES)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c
+    "from torch.utils import cpp_extension; print(*cpp_extension.include_paths(), sep=';', end='')"
+    OUTPUT_VARIABLE torch_headers COMMAND_ERROR_IS_FATAL ANY)
+  gradrig_sources(sources ${device_sources})
+  add_library(gradrig_device OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(gradrig_device SYSTEM PRIVATE ${torch_headers})
+endif()

@@ -2,7 +2,7 @@
 
 #include <launch.cuh>
 
-#include "gpu/emulator/controls.hpp"
+#include "emulator/controls.hpp"
 #include "gpu/runtime/nccl_status.hpp"
 #include "gpu/runtime/stream_context.hpp"
 #include "tests/support/subjects.hpp"

@@ -14,7 +14,7 @@ fi
 
 while read -r count folder; do
   ((count <= 25)) || fail "$folder has $count source files."
-done < <(find api cli compressors datasets gpu kit properties python reference report sim tests -type f \
+done < <(find api cli compressors datasets emulator gpu kit properties python reference report sim tests -type f \
   -regex '.*\.\(cpp\|hpp\|cu\|cuh\|h\|py\)' -printf '%h\n' | sort | uniq -c)
 
 public=(./*/include/gradrig/*)

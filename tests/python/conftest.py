@@ -5,13 +5,25 @@ from pathlib import Path
 
 import gradrig
 import pytest
+import torch
 
 ROOT = Path(__file__).parents[2]
+HAS_GPUS = torch.__version__ >= "2.8"
+collect_ignore = [] if HAS_GPUS else ["gpu"]
 
 
 @pytest.fixture(autouse=True)
 def _in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _on_the_cpu_if_old(monkeypatch):
+    if not HAS_GPUS:
+        check = gradrig.check
+        monkeypatch.setattr(
+            gradrig, "check", lambda *given, **flags: check(*given, **flags | {"device": "cpu"})
+        )
 
 
 def target(name):
@@ -38,6 +50,8 @@ def failures(name, expect=(), **flags):
 
 def command(*words):
     """The exit status, the JSON or text, and stderr."""
+    if not HAS_GPUS and words[0] in ("check", "diff"):
+        words += ("--device", "cpu")
     run = subprocess.run([sys.executable, "-m", "gradrig", *words], capture_output=True, text=True)
     return run.returncode, json.loads(run.stdout) if "--json" in words else run.stdout, run.stderr
 

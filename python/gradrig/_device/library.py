@@ -65,15 +65,18 @@ def _compile(target: Path) -> None:
     partial.replace(target)
 
 
-def built_in(folder: Path) -> Path:
+def compiled_in(folder: Path) -> Path:
     target = folder / _name()
     try:
         if not target.exists():
             folder.mkdir(parents=True, exist_ok=True)
-            with open(folder / "lock", "w") as lock:  # Parallel tests would each compile it.
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            lock = os.open(folder, os.O_RDONLY)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX)  # Parallel tests would each compile it.
                 if not target.exists():
                     _compile(target)
+            finally:
+                os.close(lock)
     except OSError as error:
         raise MachineError(
             f"cannot keep the virtual GPU in {folder}: {error.strerror}; set XDG_CACHE_HOME"
@@ -91,7 +94,7 @@ def library() -> ctypes.CDLL:
     path = _FOLDER / _name()
     if not path.exists():
         cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        path = built_in(Path(cache) / "gradrig" / "device")
+        path = compiled_in(Path(cache) / "gradrig" / "device")
     loaded = ctypes.PyDLL(str(path))
     pointer, text, size, number = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_int
     signatures: dict[str, tuple[type | None, list[type]]] = {
@@ -116,7 +119,3 @@ def library() -> ctypes.CDLL:
         function = getattr(loaded, f"gradrig_{name}")
         function.restype, function.argtypes = result, arguments
     return loaded
-
-
-if __name__ == "__main__":
-    built_in(Path(sys.argv[1]))

@@ -1,9 +1,12 @@
 """NCCL's rules. Each program runs on every rank."""
 
+import runpy
+
 import gradrig
 import pytest
 import torch
 import torch.distributed as dist
+from conftest import ROOT
 from ranks import failure_of, findings_of
 
 Op = dist.ReduceOp
@@ -129,3 +132,12 @@ def test_a_maximum_of_scales_loses_one_ranks_nan():
     flags = {"only": "overflow", "nan_at": "1/1", "ranks": 2, "cases": 2}
     with pytest.raises(gradrig.CheckError, match="fail: overflow"):
         gradrig.check(lambda ddp: ddp.register_comm_hook(None, hook), "overflow-safe", **flags)
+
+
+RACES = runpy.run_path(str(ROOT / "bench/races.py"))["PROGRAMS"]
+
+
+@pytest.mark.parametrize("kind", RACES)
+def test_each_program_for_real_gpus_has_the_finding_that_it_is_to_show(kind):
+    assert findings_of(lambda: RACES[kind](True), 1) == []
+    assert [each.code for each in findings_of(lambda: RACES[kind](False), 1)] == [kind]

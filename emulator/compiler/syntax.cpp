@@ -1,0 +1,75 @@
+#include "emulator/compiler/syntax.hpp"
+
+#include <utility>
+
+namespace gradrig::compiler {
+
+std::size_t Syntax::closing(std::size_t at) const {
+  for (int depth = 0; at < size(); ++at) {
+    depth += (is(at, {"(", "[", "{"}) ? 1 : 0) - (is(at, {")", "]", "}"}) ? 1 : 0);
+    if (depth <= 0) {
+      return at;
+    }
+  }
+  return size();
+}
+
+std::size_t Syntax::find(std::size_t at, std::initializer_list<std::string_view> any) const {
+  while (at < size() && !is(at, any)) {
+    at = closing(at) + 1;
+  }
+  return std::min(at, size());
+}
+
+std::size_t Syntax::closing_angle(std::size_t at) const {
+  for (int depth = 0; at < size() && !is(at, {";"}); at = closing(at) + 1) {
+    if (is(at, {"<"}) && is(at + 1, {"<", "="})) {
+      ++at;
+    } else if (is(at, {"<"})) {
+      ++depth;
+    } else if (is(at, {">"}) && --depth == 0) {
+      return at;
+    }
+  }
+  return at - 1;
+}
+
+std::size_t Syntax::start_of_statement(std::size_t at) const {
+  while (at > 0 && !is(at - 1, {";", "{", "}"})) {
+    --at;
+  }
+  return at;
+}
+
+Syntax::Declaration Syntax::declaration_at(std::size_t specifier) const {
+  Declaration found{start_of_statement(specifier), specifier, {}};
+  std::size_t name = 0;
+  bool awaits_body = false;  // Of a type that the declaration defines.
+  for (std::size_t& at = ++found.end; at < size(); ++at) {
+    if (is(at, {"__attribute__", "alignas", "decltype"})) {
+      at = closing(at + 1);
+    } else if (is(at, {"<"})) {
+      at = closing_angle(at);
+    } else if (is(at, {"{"}) && std::exchange(awaits_body, false)) {
+      at = closing(at);
+    } else if (is(at, {"("}) && is(at + 1, {"*"})) {
+      at = closing(at);  // A pointer to an array or to a function, whose parameters are skipped.
+      name = at - 1;
+      at = is(at + 1, {"("}) ? closing(at + 1) : at;
+    } else if (is(at, {"(", "operator"}) || (is(at, {"{", ";"}) && name == 0)) {
+      return {found.begin, find(at, {"{", ";"}), {}};
+    } else if (is(at, {"[", "=", "{", ",", ";"}) && name != 0) {
+      found.variables.push_back(name);
+      if (at = find(at, {",", ";"}); !is(at, {","})) {
+        return found;
+      }
+    } else {
+      awaits_body = awaits_body || is(at, {"struct", "union", "class"});
+      name = (*this)[at].is_word() ? at : name;
+      at = closing(at);
+    }
+  }
+  return {found.begin, size(), {}};
+}
+
+}  // namespace gradrig::compiler

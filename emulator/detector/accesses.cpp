@@ -1,0 +1,305 @@
+#include "emulator/detector/accesses.hpp"
+
+#include "emulator/detector/bounds.hpp"
+#include "emulator/detector/findings.hpp"
+#include "emulator/detector/modules.hpp"
+#include "emulator/detector/quick_path.hpp"
+#include "emulator/detector/races.hpp"
+#include "emulator/execution/block.hpp"
+#include "emulator/execution/grid.hpp"
+#include "emulator/machine.hpp"
+#include "emulator/variables.hpp"
+
+namespace gradrig::emulator {
+namespace {
+
+struct Download {
+  std::span<const std::byte> range;
+  Tick operation;
+};
+
+struct Windows {
+  std::array<Window, Window::kCount> by_pc;
+  std::vector<Window*> in_use;
+};
+
+/// Holds all memory in which the host's accesses matter, and more.
+thread_local constinit std::span<const std::byte> watched;
+
+thread_local constinit bool is_recording = true;
+
+std::vector<Download>& downloads() { return per_thread<std::vector<Download>>(); }
+
+/// Lets the running operation at the region. Returns the tick before which all accesses precede it.
+Tick enter(Region& region, int device) {
+  expose(region);
+  load_variable(region, device);
+  if (region.space == Space::shared) {
+    running.shared->use(region);
+  }
+  const Tick start = history().running()->start;
+  std::erase_if(region.users, [](Tick user) { return history().precedes_now(user); });
+  region.users.push_back(start);
+  return region.space == Space::shared || (region.users.size() == 1 && !region.host_can_use())
+             ? start
+             : 0;
+}
+
+/// Where a read or an atomic is kept. When they run short, the oldest and the newest stay.
+Access& slot_for(Access access, std::span<Access> slots, Tick ordered_before) {
+  const auto precedes = [&](Access other) {
+    return other.tick() < ordered_before ||
+           (ordered_before != 0 && running.thread != nullptr
+                ? running.order->precedes_in_block(running.block->clock, access.thread(), other)
+                : plainly_precedes(other));
+  };
+  Access& first = slots.front();
+  Access& last = slots.back();
+  if (!first.exists() || (first.kind() == access.kind() && precedes(first))) {
+    return first;
+  }
+  if (!last.exists() || (last.kind() == access.kind() && precedes(last))) {
+    return last;
+  }
+  if (first.kind() != last.kind()) {
+    return first.kind() == access.kind() ? first : last;
+  }
+  return first.tick() > last.tick() ? first : last;
+}
+
+void record_in(std::span<Access> cell, const Use& use, Tick ordered_before) {
+  const Access access = use.access;
+  const auto is_unordered = [&](Access earlier) {
+    return earlier.exists() && earlier.tick() >= ordered_before && check_order(use, earlier, cell);
+  };
+  const std::span<Access> slots = cell.subspan(1);
+  const bool meets_write = is_unordered(cell[0]);
+  Access kept = meets_write ? cell[0] : Access();
+  for (const Access earlier : slots) {
+    const bool may_conflict = is_read(access.kind())
+                                  ? !is_read(earlier.kind())
+                                  : access.kind() != Kind::atomic || earlier.kind() != Kind::atomic;
+    if (may_conflict && is_unordered(earlier) && !kept.exists()) {
+      kept = earlier;
+    }
+  }
+  // A read that is excused must not take the place of one that is not.
+  const bool meets_atomic = is_atomic(kept.kind());
+  if (is_write(access.kind())) {
+    slots.back() = Access();
+    slots.front() = kept;
+    cell[0] = access;
+  } else if (access.kind() != Kind::read || !meets_atomic || !site(access.site()).starts_swap) {
+    slot_for(access, slots, ordered_before) = access;
+    cell[0] = is_atomic(access.kind()) && !cell[0].exists() ? access : cell[0];
+  }
+}
+
+std::span<Access> cells_of(const Use& use) {
+  return use.region.shadow.cells(use.address - use.region.data.data(), use.bytes);
+}
+
+__attribute__((flatten)) void record(const Use& use, Tick ordered_before) {
+  if (!is_recording) {
+    return;
+  }
+  const std::span<Access> cells = cells_of(use);
+  const std::size_t size = use.region.shadow.cell_size();
+  if (running.thread == nullptr && is_write(use.access.kind()) && ordered_before != 0) {
+    std::ranges::fill(cells, Access());  // A fill or a copy that follows all of them.
+    for (std::size_t first = 0; first < cells.size(); first += size) {
+      cells[first] = use.access;
+    }
+    return;
+  }
+  for (std::size_t first = 0; first < cells.size(); first += size) {
+    record_in(cells.subspan(first, size), use, ordered_before);
+  }
+}
+
+/// A read that is only partly unwritten may be of a struct's padding.
+void report_unwritten(const Use& use, bool is_partly) {
+  const Region& region = use.region;
+  const char* kind = is_partly ? "partly-unwritten" : "unwritten";
+  // The host also writes by code that is not instrumented, such as fread.
+  const std::byte* word = use.address - (reinterpret_cast<std::uintptr_t>(use.address) % 8);
+  const bool has_initial_value = region.space != Space::shared && !region.name.empty();
+  if (has_initial_value || (region.host_can_use() && !is_poison({word, 8}))) {
+    return;
+  }
+  if (const void* pc = site(use.access.site()).pc; is_first(kind, pc)) {
+    report({kind,
+            fmt::format("read of {} memory that was {} written",
+                        region.space == Space::shared ? "shared" : "global",
+                        is_partly ? "only partly" : "never"),
+            {place_now(is_read(use.access.kind()) ? "read" : "atomic", pc)},
+            fmt::format("it uses {} bytes from byte {} of {}", use.bytes,
+                        use.address - region.data.data(), region.description()),
+            is_partly});
+  }
+}
+
+void require_written(const Use& use) {
+  const std::span<Access> cells = cells_of(use);
+  const std::size_t size = use.region.shadow.cell_size();
+  std::size_t unwritten = 0;
+  for (std::size_t first = 0; first < cells.size(); first += size) {
+    unwritten += is_unwritten(cells[first]) ? size : 0;
+  }
+  if (unwritten > 0) {
+    report_unwritten(use, unwritten < cells.size());
+  }
+}
+
+__attribute__((noinline)) void on_host_access(const void* pc, const std::byte* address,
+                                              std::size_t bytes, Kind kind) {
+  const bool is_on_stream = history().running() != nullptr;  // In a host function.
+  std::erase_if(downloads(), [](const Download& download) {
+    return history().is_synchronized(download.operation);
+  });
+  for (const auto& [range, operation] : downloads()) {
+    if (!is_on_stream && contains(range, address) && is_first("race", pc)) {
+      report({"race",
+              "race in host memory",
+              {place_of(is_read(kind) ? "read by the host" : "write by the host", pc),
+               place_of("write by copy", history().record(operation)->call_site)},
+              "the host has not waited for the stream"});
+    }
+  }
+  Region* region = region_near(address);
+  if (region != nullptr && region->host_can_use() && !region->is_freed &&
+      contains(region->data, address, bytes)) {
+    record({*region, address, bytes, {history().now(), 0, site_at(pc, !is_on_stream), kind}}, 0);
+  }
+}
+
+__attribute__((noinline)) void open(Window& window, const void* pc, const void* address,
+                                    std::size_t bytes, Kind kind) {
+  if (window.pc == nullptr) {
+    per_thread<Windows>().in_use.push_back(&window);
+  }
+  window = {pc, bounds_in_kernel(pc, address, bytes, kind)};
+  if (window.bounds.region != nullptr) {
+    window.is_recorded = is_recording;
+    window.site = site_at(pc, false);
+    window.ordered_before = enter(*window.bounds.region, running.launch->device);
+  }
+}
+
+void note_start_of_swap(const Use& swap) {
+  for (const Access earlier : cells_of(swap)) {
+    if (earlier.kind() == Kind::read && earlier.tick() == swap.access.tick() &&
+        earlier.thread() == swap.access.thread()) {
+      site(earlier.site()).starts_swap = true;
+    }
+  }
+}
+
+Region& region_of_range(const void* pointer) {
+  Region* region = region_near(pointer);
+  require(region != nullptr && !region->is_freed, "queued work uses memory that has been freed");
+  return *region;
+}
+
+}  // namespace
+
+__attribute__((noinline)) void on_access(const void* pc, const void* address, std::size_t bytes,
+                                         Kind kind) {
+  Running& now = running;
+  const auto* first = static_cast<const std::byte*>(address);
+  if (now.thread == nullptr) {
+    return contains(watched, address) ? on_host_access(pc, first, bytes, kind) : void();
+  }
+  if (contains({now.stack, Fiber::kStackBytes}, address)) {
+    return;
+  }
+  Window& window = now.windows[Window::index_of(pc)];
+  if (window.pc != pc || !contains(window.bounds.range, address, bytes)) {
+    open(window, pc, address, bytes, kind);
+  }
+  if (window.bounds.region == nullptr) {
+    return;
+  }
+  now.has_worked |= kind == Kind::read || kind == Kind::write;
+  if (!window.is_recorded) {
+    return;
+  }
+  const Use use{*window.bounds.region,
+                first,
+                bytes,
+                {now.history->now(), now.thread->rank, window.site, kind}};
+  if (is_read(kind)) {
+    require_written(use);
+  } else if (now.has_unordered_write) {
+    compare_written_values();
+  }
+  if (is_atomic(kind) && now.atomic == builtins::Atomic::compare_and_swap) {
+    note_start_of_swap(use);
+  }
+  if (is_atomic(kind) && now.atomic != builtins::Atomic::exchange) {
+    require_written(use);
+  }
+  now.thread_clock->has_just_fenced &= kind != Kind::write;
+  record(use, window.ordered_before);
+}
+
+void use_range(const void* pointer, std::size_t bytes, Kind kind) {
+  if (bytes > 0) {
+    Region& region = region_of_range(pointer);
+    const Tick ordered_before = enter(region, history().running()->device);
+    const Access access(history().now(), 0, site_at(history().running()->call_site, false), kind);
+    record({region, static_cast<const std::byte*>(pointer), bytes, access}, ordered_before);
+  }
+}
+
+void use_for_copy(const void* to, const void* from, std::size_t bytes) {
+  use_range(from, from == nullptr ? 0 : bytes, Kind::read);
+  use_range(to, to == nullptr ? 0 : bytes, Kind::write);
+  if (!is_recording || to == nullptr || from == nullptr ||
+      region_of_range(from).space != Space::global) {
+    return;
+  }
+  Region& source = region_of_range(from);
+  const std::span<Access> cells =
+      source.shadow.cells(static_cast<const std::byte*>(from) - source.data.data(), bytes);
+  const std::size_t step = source.shadow.bytes_per_cell();
+  std::vector<std::pair<std::size_t, std::size_t>> runs;
+  for (std::size_t at = 0; at < bytes; at += step) {
+    if (is_unwritten(cells[at / step * source.shadow.cell_size()])) {
+      (runs.empty() || runs.back().second != at ? runs.emplace_back(at, at) : runs.back()).second =
+          std::min(at + step, bytes);
+    }
+  }
+  for (const auto& [begin, end] : runs) {
+    use_range(static_cast<const std::byte*>(to) + begin, end - begin, Kind::unwritten_write);
+  }
+}
+
+void watch_host(std::span<const std::byte> range) {
+  watched = watched.empty() ? range
+                            : std::span(std::min(watched.data(), range.data(), std::less()),
+                                        std::max(std::to_address(watched.end()),
+                                                 std::to_address(range.end()), std::less()));
+}
+
+void expect_download(std::span<const std::byte> range, Tick operation) {
+  if (is_whole_program()) {
+    watch_host(range);
+    downloads().push_back({range, operation});
+  }
+}
+
+void detect_races(bool detects) { is_recording = detects; }
+
+bool detects_races() { return is_recording; }
+
+void forget_windows() {
+  auto& windows = per_thread<Windows>();
+  for (Window* window : windows.in_use) {
+    *window = {};
+  }
+  windows.in_use.clear();
+  running.windows = windows.by_pc.data();
+}
+
+}  // namespace gradrig::emulator

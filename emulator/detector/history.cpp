@@ -1,0 +1,82 @@
+#include "emulator/detector/history.hpp"
+
+#include <algorithm>
+
+namespace gradrig::emulator {
+
+std::uint64_t History::Record::block_at(Tick tick) const {
+  return std::prev(std::ranges::upper_bound(turns, tick, {}, &Turn::start))->block;
+}
+
+Tick History::enqueue(const char* name, const void* call_site, int device,
+                      std::vector<Tick> earlier) {
+  const Tick id = advance();
+  by_id_.emplace_hint(by_id_.end(), id, Record{id, name, call_site, device, std::move(earlier)});
+  ++unfinished_;
+  return id;
+}
+
+void History::begin(Tick id) {
+  running_ = &by_id_.at(id);
+  running_->start = advance();
+  running_->end = UINT64_MAX;
+  by_start_.emplace_hint(by_start_.begin(), running_->start, running_);
+  frontier_ = {id};
+}
+
+void History::end() {
+  std::exchange(running_, nullptr)->end = advance();
+  --unfinished_;
+}
+
+void History::synchronize(Tick id) {
+  for (std::vector left{id}; !left.empty();) {
+    const auto found = by_id_.find(left.back());
+    left.pop_back();
+    if (found != by_id_.end() && found->second.synchronized > now_) {
+      found->second.synchronized = now_;
+      std::ranges::copy(found->second.earlier, std::back_inserter(left));
+    }
+  }
+  // Only now and then, since what is never synchronised is gone through each time.
+  if (unfinished_ == 0 && by_id_.size() >= forget_at_) {
+    std::erase_if(by_start_, [&](const auto& entry) { return entry.second->synchronized <= now_; });
+    std::erase_if(by_id_, [&](const auto& entry) { return entry.second.synchronized <= now_; });
+    forget_at_ = 2 * by_id_.size();
+  }
+}
+
+const History::Record* History::record(Tick id) const {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : &found->second;
+}
+
+const History::Record* History::record_running_at(Tick tick) const {
+  const auto found = by_start_.lower_bound(tick);
+  return found != by_start_.end() && tick < found->second->end ? found->second : nullptr;
+}
+
+bool History::is_synchronized(Tick id) const {
+  const Record* found = record(id);
+  return found == nullptr || found->synchronized <= now_;
+}
+
+bool History::precedes_now(Tick tick) {
+  const Record* other = record_running_at(tick);
+  if (other == nullptr || running_ == nullptr) {
+    return other == nullptr || other->synchronized <= now_;
+  }
+  if (other->synchronized < running_->id) {
+    return true;
+  }
+  while (other->precedes != running_->id && !frontier_.empty() && *frontier_.begin() >= other->id) {
+    const auto found = by_id_.find(frontier_.extract(frontier_.begin()).value());
+    if (found != by_id_.end()) {
+      found->second.precedes = running_->id;
+      frontier_.insert(found->second.earlier.begin(), found->second.earlier.end());
+    }
+  }
+  return other->precedes == running_->id;
+}
+
+}  // namespace gradrig::emulator

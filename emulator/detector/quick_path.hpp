@@ -1,0 +1,110 @@
+// The usual access, which plainly follows all that its cells hold. on_access() takes every other.
+#pragma once
+
+#include "emulator/detector/accesses.hpp"
+#include "emulator/detector/bounds.hpp"
+#include "emulator/execution/block.hpp"
+
+namespace gradrig::emulator {
+
+/// The memory that one instruction used last.
+struct Window {
+  static constexpr std::size_t kCount = 1024;
+  static std::size_t index_of(const void* pc) {
+    return reinterpret_cast<std::uintptr_t>(pc) / 4 % kCount;
+  }
+
+  const void* pc = nullptr;
+  Bounds bounds{};
+  bool is_recorded = true;
+  unsigned site = 0;
+  Tick ordered_before = 0;  ///< All accesses to it before this tick are known to precede.
+
+  // Its latest read.
+  const void* address = nullptr;
+  Tick tick = 0;
+  const Thread* thread = nullptr;
+  bool is_by_several = false;  ///< Whether two threads have read that address at that tick.
+};
+
+/// Returns false if that is not all there is to do. Doing it again does no harm.
+template <Kind Plain>
+bool record_quickly(const Running& now, const Window& window, const void* address,
+                    std::size_t bytes) {
+  // Copies, which the compiler need not load again after each store.
+  const Tick ordered_before = window.ordered_before;
+  const Tick turn = now.block->clock.turn;
+  const Tick barrier = now.block->clock.barrier;
+  const Access access(now.history->now(), now.thread->rank, window.site, Plain);
+  const auto precedes = [=](Access earlier) {
+    return earlier.tick() < ordered_before ||
+           (earlier.tick() >= turn &&
+            (earlier.tick() < barrier || earlier.thread() == access.thread()));
+  };
+  Region& region = *window.bounds.region;
+  const std::span<Access> cells = region.shadow.existing_cells(
+      static_cast<const std::byte*>(address) - region.data.data(), bytes);
+  const std::size_t size = region.shadow.cell_size();
+  for (Access* cell = cells.data(); cell != std::to_address(cells.end()); cell += size) {
+    const Access write = cell[0];
+    const Access first = cell[1];
+    const Access last = cell[size - 1];
+    if (!precedes(write)) {
+      return false;
+    }
+    if (Plain == Kind::write && precedes(first) && precedes(last)) {
+      cell[0] = access;
+      cell[1] = cell[size - 1] = Access();
+    } else if (Plain == Kind::read && !is_unwritten(write) && first.kind() == Plain &&
+               last.kind() == Plain) {
+      cell[precedes(first) || (!precedes(last) && first.tick() > last.tick()) ? 1 : size - 1] =
+          access;
+    } else {
+      return false;
+    }
+  }
+  return !cells.empty();
+}
+
+/// It is not inlined, so that the accesses which need no record save no registers.
+template <Kind Plain, std::size_t Bytes>
+__attribute__((noinline, flatten)) void record_plain(const void* pc, const void* address,
+                                                     Window& window, bool is_again) {
+  const Running& now = running;
+  const bool is_plain =
+      Plain == Kind::read || !(now.has_unordered_write || now.thread_clock->has_just_fenced);
+  if (!is_plain || window.ordered_before == 0 ||
+      !record_quickly<Plain>(now, window, address, Bytes)) {
+    return on_access(pc, address, Bytes, Plain);
+  }
+  window.address = address;
+  window.tick = now.history->now();
+  window.is_by_several = std::exchange(window.thread, now.thread) != now.thread && is_again;
+}
+
+template <Kind Plain, std::size_t Bytes>
+void on_plain_access(const void* pc, const void* address) {
+  Running& now = running;
+  if (now.thread == nullptr) {
+    return on_access(pc, address, Bytes, Plain);
+  }
+  if (contains({now.stack, Fiber::kStackBytes}, address)) {
+    return;
+  }
+  Window& window = now.windows[Window::index_of(pc)];
+  if (window.pc != pc || !contains(window.bounds.range, address, Bytes)) {
+    return on_access(pc, address, Bytes, Plain);
+  }
+  if (window.bounds.region == nullptr) {
+    return;
+  }
+  now.has_worked = true;
+  const bool is_again =
+      Plain == Kind::read && window.address == address && window.tick == now.history->now();
+  // Any write that races with a third such read races with one of the first two.
+  if (window.is_recorded && (!is_again || !window.is_by_several)) {
+    record_plain<Plain, Bytes>(pc, address, window, is_again);
+  }
+}
+
+}  // namespace gradrig::emulator

@@ -1,0 +1,43 @@
+// What it means that two accesses are not ordered.
+#pragma once
+
+#include "emulator/memory.hpp"
+
+namespace gradrig::emulator {
+
+/// An instruction that uses device memory.
+struct Site {
+  const void* pc = nullptr;
+  bool is_on_host = false;
+  /// Whether it has spun on a volatile variable, or has written one on which another spun.
+  bool uses_flag = false;
+  /// Whether it has read the value that an atomicCAS then expected.
+  bool starts_swap = false;
+};
+
+/// Its index is what an Access holds.
+unsigned site_at(const void* pc, bool is_on_host);
+Site& site(unsigned index);
+
+/// One access, as it is about to happen.
+struct Use {
+  Region& region;
+  const std::byte* address;
+  std::size_t bytes;
+  Access access;
+};
+
+/// Reports a race, unless `earlier` precedes the use, or the two may meet. `cell` holds `earlier`.
+/// Returns whether they are unordered.
+bool check_order(const Use& use, Access earlier, std::span<const Access> cell);
+/// A quick test, which leaves out the order that fences give.
+bool plainly_precedes(Access earlier);
+
+/// Once a kernel has ended, and it is known which of its volatile variables are flags.
+void report_volatile_races();
+
+/// Two unordered writes are only a warning if their values are equal, which is known once the
+/// second is done. This must be called before the thread's next write, and before it waits or ends.
+void compare_written_values();
+
+}  // namespace gradrig::emulator

@@ -1,0 +1,194 @@
+#include "emulator/execution/signals.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <mutex>
+
+#include "emulator/detector/bounds.hpp"
+#include "emulator/detector/findings.hpp"
+#include "emulator/detector/modules.hpp"
+#include "emulator/execution/block.hpp"
+#include "emulator/execution/grid.hpp"
+#include "emulator/machine.hpp"
+#include "emulator/program.hpp"
+
+// Both handlers act only on a signal in the program's own code, never inside the emulator's or the
+// allocator's bookkeeping, so they may use both.
+
+namespace gradrig::emulator {
+namespace {
+
+constexpr int kTicksPerSecond = 20;
+
+struct sigaction previous_handler;
+std::atomic<bool> has_hung = false;
+
+/// This thread's timer of CPU time. A forked process needs a new one.
+struct Timer {
+  Timer() = default;
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+  ~Timer() {
+    if (exists) {
+      timer_delete(id);
+    }
+  }
+
+  timer_t id{};
+  bool exists = false;
+  std::atomic<bool> runs = false;
+  std::atomic<bool> watches = false;
+  std::uint64_t finished_threads = 0;
+  int idle_ticks = 0;
+};
+
+/// Just after the instruction, as a return address is.
+const void* pc_of(void* context) {
+  const mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
+#ifdef __aarch64__
+  const auto pc = registers.pc;
+#else
+  const auto pc = registers.gregs[REG_RIP];
+#endif
+  return reinterpret_cast<const void*>(pc + 1);  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// A kernel is aborted by leaving the handler, and then nothing else would unblock the signal.
+void unblock(void* context) {
+  pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
+}
+
+void on_bad_access(int signal, siginfo_t* info, void* context) {
+  Region* region = region_near(info->si_addr);
+  if (running.thread != nullptr) {
+    unblock(context);
+    // There is no address: a vector instruction was refused, or a return went astray.
+    if (info->si_code == SI_KERNEL && running.launch->call.name != nullptr) {
+      const KernelFinding::Place place = place_now("used", pc_of(context));
+      report_fatal(
+          place.line > 0
+              ? KernelFinding{"misaligned", "misaligned access", {place}}
+              : KernelFinding{"out-of-bounds", "a kernel wrote past a local array", {place}});
+      abort_kernel();
+    }
+    const bool was_concealed =
+        region != nullptr && region->space == Space::global && !region->is_exposed;
+    bounds_in_kernel(pc_of(context), info->si_addr, 1, Kind::read);
+    if (!was_concealed) {
+      report_fatal(
+          {"out-of-bounds", "a kernel wrote to a constant", {place_now("write", pc_of(context))}});
+      abort_kernel();
+    }
+  } else if (region == nullptr) {
+    sigaction(signal, &previous_handler, nullptr);  // Not ours: the access now repeats and crashes.
+  } else {
+    const bool is_device_memory = !region->host_can_use();
+    report_fatal(
+        {is_device_memory ? "device-pointer" : "out-of-bounds",
+         is_device_memory
+             ? "the host read or wrote device memory"
+             : "the host went outside pinned or managed memory, or used it after freeing it",
+         {place_of("used", pc_of(context))}});
+    if (region->is_freed || region->is_exposed || !is_device_memory ||
+        !contains(region->pages, info->si_addr)) {
+      sigaction(signal, &previous_handler, nullptr);
+    } else {
+      expose(*region);
+    }
+  }
+}
+
+/// Half of what a plugin is given, so that the kernel is named first. Once a loop is known,
+/// shrinking only has to see it again.
+double most_seconds() {
+  const char* text =
+      std::getenv("GRADRIG_PATIENCE");  // NOLINT(concurrency-mt-unsafe): it never changes
+  const double patience = text == nullptr ? 2 : std::max(0.1, std::strtod(text, nullptr));
+  return patience * (has_hung ? 0.25 : 4);
+}
+
+/// And not in a library, or on the way to one.
+bool is_in_kernel(const void* pc) {
+  const builtins::KernelCall& call = running.launch->call;
+  return is_in_same_module(pc, reinterpret_cast<const void*>(call.run_thread)) &&
+         (call.name == nullptr || place_of("", pc).line > 0);
+}
+
+void run_timer(Timer& timer, bool runs) {
+  if (timer.runs.exchange(runs) != runs) {
+    const long nanoseconds = runs ? 1'000'000'000 / kTicksPerSecond : 0;
+    const itimerspec period{{0, nanoseconds}, {0, nanoseconds}};
+    timer_settime(timer.id, 0, &period, nullptr);
+  }
+}
+
+void on_timer(int /*signal*/, siginfo_t* /*info*/, void* context) {
+  auto& timer = per_thread<Timer>();
+  if (!timer.watches) {
+    return run_timer(timer, false);
+  }
+  if (std::exchange(timer.finished_threads, running.finished_threads) != running.finished_threads) {
+    timer.idle_ticks = 0;
+  }
+  if (++timer.idle_ticks > most_seconds() * kTicksPerSecond && running.thread != nullptr &&
+      is_in_kernel(pc_of(context))) {
+    has_hung = true;
+    unblock(context);
+    report_fatal({"hang",
+                  "a kernel never ends",
+                  {place_now("runs", pc_of(context))},
+                  "a flag that it waits for must be volatile or atomic; if it is only slow, set "
+                  "GRADRIG_PATIENCE to more seconds"});
+    abort_kernel();
+  }
+}
+
+void handle(int signal, void (*handler)(int, siginfo_t*, void*), struct sigaction* previous) {
+  struct sigaction action{};
+  action.sa_sigaction = handler;
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  sigaction(signal, &action, previous);
+}
+
+}  // namespace
+
+void install_signal_handlers() {
+  static std::once_flag installed;
+  std::call_once(installed, [] {
+    handle(SIGSEGV, on_bad_access, &previous_handler);
+    handle(SIGVTALRM, on_timer, nullptr);
+    pthread_atfork(nullptr, nullptr,
+                   [] { per_thread<Timer>().runs = per_thread<Timer>().exists = false; });
+  });
+}
+
+HangWatch::HangWatch() {
+  install_signal_handlers();
+  auto& timer = per_thread<Timer>();
+  if (!std::exchange(timer.exists, true)) {
+    sigevent event{};
+    event.sigev_notify = SIGEV_THREAD_ID;
+    event.sigev_signo = SIGVTALRM;
+    event._sigev_un._tid = gettid();
+    timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer.id);
+  }
+  timer.idle_ticks = 0;
+  timer.watches = true;
+  run_timer(timer, true);
+}
+
+// Stopping the timer costs more than a small kernel, so its next tick does that. But a whole
+// program must get no signal in its own code.
+HangWatch::~HangWatch() {
+  auto& timer = per_thread<Timer>();
+  timer.watches = false;
+  if (is_whole_program()) {
+    run_timer(timer, false);
+  }
+}
+
+}  // namespace gradrig::emulator

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cuda_runtime.h>
+#include <fmt/format.h>
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+
+#include "emulator/controls.hpp"
+#include "emulator/per_thread.hpp"
+
+namespace gradrig::emulator {
+
+/// A call that breaks one of CUDA's, cuBLAS's or NCCL's rules.
+class Misuse : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+template <typename... Arguments>
+void require(bool rule_holds, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  if (!rule_holds) {
+    throw Misuse(fmt::format(message, std::forward<Arguments>(arguments)...));
+  }
+}
+
+/// This thread's emulated machine.
+struct Machine {
+  int device_count = 16'384;
+  int device = 0;
+  std::uint64_t seed = 0;
+  Communicator* peers = nullptr;
+  std::uint64_t kernels_run = 0;
+  Costs costs{};
+  int open_nccl_groups = 0;
+  bool reverses_order = false;  ///< Of the blocks, warps and lanes that the seed gives.
+  std::size_t most_dynamic_shared_bytes = cudaDeviceProp().sharedMemPerBlock;
+  std::vector<Slice> slices{};  ///< As set by confine_kernels().
+  /// Where the program made its latest call.
+  const void* call_site = nullptr;
+
+  cudaError_t last_error = cudaSuccess;
+  std::string message;
+  /// Set by a failure of running work. As on hardware, every later call then fails.
+  bool faulted = false;
+
+  void fault(std::string cause) {
+    if (!faulted) {
+      faulted = true;
+      message = std::move(cause);
+    }
+  }
+};
+
+inline Machine& machine() { return per_thread<Machine>(); }
+
+/// Counts a call that makes the host wait for the device.
+void count_wait();
+
+/// Returns false, and keeps the cause, if `body` fails.
+bool attempt(const std::function<void()>& body);
+
+/// Runs the body of an API call that the program made at `call_site`.
+bool attempt_call(const std::function<void()>& body, const void* call_site);
+
+/// As a default argument, `call_site` is the address to which the API function itself returns.
+cudaError_t api(const std::function<void()>& body,
+                const void* call_site = __builtin_return_address(0));
+/// For calls that release something, which must work on a faulted machine too.
+cudaError_t releasing_api(const std::function<void()>& body,
+                          const void* call_site = __builtin_return_address(0));
+/// Keeps the error for cudaGetLastError.
+cudaError_t failure(cudaError_t error);
+
+void require_no_open_group(std::string_view call);
+
+}  // namespace gradrig::emulator

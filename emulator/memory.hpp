@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "emulator/detector/shadow.hpp"
+
+// Device memory is host memory that stays protected except while work on its device runs. So a
+// stray access raises a signal even in code that is not instrumented.
+
+namespace gradrig::emulator {
+
+/// As on a GPU. So many bytes before the data are poisoned, and those that follow it.
+inline constexpr std::size_t kAlignment = 256;
+
+enum class Space : std::uint8_t { global, managed, pinned, shared, variable };
+
+/// An allocation or a variable. Its data ends its pages, and a wide gap lies on either side.
+struct Region {
+  Space space = Space::global;
+  int device = 0;
+  std::span<std::byte> mapping;
+  std::span<std::byte> pages;
+  std::span<std::byte> data;
+  std::string name;  ///< A variable's.
+  bool is_exposed = false;
+  bool is_freed = false;
+  Shadow shadow;
+  /// The operations that have used it, less those that came before another of them.
+  std::vector<Tick> users;
+
+  [[nodiscard]] bool host_can_use() const {
+    return space == Space::managed || space == Space::pinned;
+  }
+  /// Such as "an allocation of 20 bytes".
+  [[nodiscard]] std::string description() const;
+};
+
+inline bool contains(std::span<const std::byte> range, const void* pointer, std::size_t bytes = 1) {
+  const std::size_t offset =
+      reinterpret_cast<std::uintptr_t>(pointer) - reinterpret_cast<std::uintptr_t>(range.data());
+  return offset <= range.size() && bytes <= range.size() - offset;
+}
+
+/// Poisoned. Null if the host has no more.
+Region* allocate(Space space, std::size_t bytes, int device);
+void release(Region& region);
+void poison(std::span<std::byte> bytes);
+bool is_poison(std::span<const std::byte> bytes);
+
+/// The region whose data or gaps hold `pointer`, even if it was lately freed. Null if none does.
+Region* region_near(const void* pointer);
+/// Whether it is in no memory that only a device can use.
+bool host_can_use(const void* pointer);
+/// Throws Misuse unless the range lies inside one region that `device` can use.
+void require_on_device(std::string_view what, const void* pointer, std::size_t bytes, int device);
+
+/// Lets running work reach the region.
+void expose(Region& region);
+/// What running work has reached since conceal().
+std::span<Region* const> exposed_regions();
+/// Protects all memory again.
+void conceal();
+
+}  // namespace gradrig::emulator

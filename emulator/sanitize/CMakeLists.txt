@@ -1,0 +1,4 @@
+# What `gradrig sanitize` shares with the emulator and its compiler.
+add_library(gradrig_sanitize STATIC log.cpp process.cpp)
+gradrig_share_headers(gradrig_sanitize emulator)
+target_link_libraries(gradrig_sanitize PUBLIC gradrig_sim PRIVATE nlohmann_json::nlohmann_json)
