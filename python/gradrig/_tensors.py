@@ -20,7 +20,7 @@ def dtype_name(dtype: torch.dtype) -> str:
 def _values_of_dense(tensor: torch.Tensor) -> Values:
     # string_at would keep only 32 bits of the size.
     memory = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
-    return Values(dtype_name(tensor.dtype), memory.raw)
+    return Values(dtype_name(tensor.dtype), bytes(memory))
 
 
 def values_of(tensor: torch.Tensor) -> Values:

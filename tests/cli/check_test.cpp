@@ -24,7 +24,7 @@ TEST(Check, PassesASoundHookAndSaysWhatItTried) {
   EXPECT_EQ(outcome.out, gradrig("check --cases 200 --json --threads 3").out);
   const json report = outcome.json();
   EXPECT_EQ(report["verdict"], "pass");
-  EXPECT_EQ(report["properties"].size(), 30);
+  EXPECT_EQ(report["properties"].size(), 31);
   EXPECT_EQ(row_of(report, "shapes")["cases"], 200);
   EXPECT_EQ(row_of(report, "backend")["verdict"], "not-applicable");
   EXPECT_GT(report["compressed"], 150);

@@ -9,6 +9,7 @@ import torch
 
 ROOT = Path(__file__).parents[2]
 HAS_GPUS = torch.__version__ >= "2.8"
+_DEVICE_FLAGS = {}
 collect_ignore = [] if HAS_GPUS else ["gpu"]
 
 
@@ -18,11 +19,14 @@ def _in_scratch(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _on_the_cpu_if_old(monkeypatch):
-    if not HAS_GPUS:
+def _on_its_device(request, monkeypatch):
+    """How values are judged does not depend on the device, and the CPU is quicker."""
+    if request.node.get_closest_marker("cpu") or not HAS_GPUS:
         check = gradrig.check
+        monkeypatch.setitem(_DEVICE_FLAGS, "check", ["--device", "cpu"])
+        monkeypatch.setitem(_DEVICE_FLAGS, "diff", ["--device", "cpu"])
         monkeypatch.setattr(
-            gradrig, "check", lambda *given, **flags: check(*given, **flags | {"device": "cpu"})
+            gradrig, "check", lambda *given, **flags: check(*given, **{"device": "cpu"} | flags)
         )
 
 
@@ -50,8 +54,7 @@ def failures(name, expect=(), **flags):
 
 def command(*words):
     """The exit status, the JSON or text, and stderr."""
-    if not HAS_GPUS and words[0] in ("check", "diff"):
-        words += ("--device", "cpu")
+    words += tuple(_DEVICE_FLAGS.get(words[0], []))
     run = subprocess.run([sys.executable, "-m", "gradrig", *words], capture_output=True, text=True)
     return run.returncode, json.loads(run.stdout) if "--json" in words else run.stdout, run.stderr
 

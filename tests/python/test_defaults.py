@@ -6,6 +6,8 @@ import gradrig
 import pytest
 from conftest import failures, passes, target
 
+pytestmark = pytest.mark.cpu
+
 
 def verdict_of(name, expect=(), **flags):
     with pytest.raises(gradrig.CheckError) as caught:

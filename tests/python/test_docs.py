@@ -67,7 +67,12 @@ def run_page(text):
 
 
 def marked(page):
-    is_slow = page.stem in ("pytorch-hooks", "writing-a-compressor", "adding-a-property")
+    is_slow = page.stem in (
+        "tutorial",
+        "pytorch-hooks",
+        "writing-a-compressor",
+        "adding-a-property",
+    )
     return pytest.param(page, id=page.stem, marks=[pytest.mark.slow] if is_slow else [])
 
 

@@ -7,6 +7,8 @@ import gradrig
 import pytest
 from conftest import command, confirmed, failures, passes, target
 
+pytestmark = pytest.mark.cpu
+
 MEAN = {"expect": "lossless", "only": "exactness,agreement,collectives,shapes", "cases": 30}
 MOST_LAWS = "gain,scale,participation,symmetry,isolation"
 
@@ -74,6 +76,7 @@ def test_a_whole_checkpoint_passes_and_a_lock_is_only_remarked_on():
     assert "cannot be pickled" in report["remarks"][0]
 
 
+@pytest.mark.slow
 def test_the_first_buckets_after_a_resume_are_only_a_limit():
     flags = {"expect": "error-feedback", "only": "conservation,shapes", "cases": 24}
     report = gradrig.check(target("jobs:by_bucket_after_the_rebuild"), **flags)

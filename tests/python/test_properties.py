@@ -5,6 +5,8 @@ import pytest
 import torch
 from conftest import ROOT, command, rows, target
 
+pytestmark = pytest.mark.cpu
+
 EXAMPLES = ROOT / "examples/properties.py"
 ALLREDUCE = target("stock:allreduce")
 

@@ -93,6 +93,7 @@ def test_a_trace_is_whole_after_each_step_and_is_not_written_again_and_again():
     assert os.listdir() == ["trace.safetensors"]
 
 
+@pytest.mark.slow
 def test_a_tensor_past_4_gib_keeps_its_size(monkeypatch):
     monkeypatch.setattr(_tensors, "bytes", memoryview, raising=False)  # So that no page is touched.
     assert _tensors.values_of(torch.empty(2**30 + 1)).data.nbytes == 2**32 + 4

@@ -29,6 +29,7 @@ def as_function(_name):
     return names["register"]
 
 
+@pytest.mark.slow
 def test_what_c_prints_stays_out_of_the_json():
     printf = "ctypes.CDLL(None).printf(b'from C\\n')"
     words = ["check", hook_file(printf, printf), "--cases", "2", "--only", "shapes", "--json"]

@@ -4,6 +4,8 @@ import gradrig
 import pytest
 from conftest import failures, passes, rows, target
 
+pytestmark = pytest.mark.cpu
+
 FEEDBACK = {"expect": "error-feedback", "only": "conservation,starvation", "cases": 10}
 
 

@@ -6,6 +6,8 @@ import torch
 from conftest import failures, passes
 from safetensors.torch import save_file
 
+pytestmark = pytest.mark.cpu
+
 # The first case is on the trace.
 ON_THE_TRACE = {"expect": "error-feedback", "only": "conservation", "cases": 1}
 

@@ -2,6 +2,8 @@ import gradrig
 import pytest
 from conftest import target
 
+pytestmark = pytest.mark.cpu
+
 
 def profile_of(name, **flags):
     return gradrig.check(target(name), cases=1, **flags)["profile"]

@@ -2,6 +2,8 @@ import gradrig
 import pytest
 from conftest import command, failures, rows, target
 
+pytestmark = pytest.mark.cpu
+
 
 @pytest.mark.parametrize(
     ("hook", "expect", "judged"),

@@ -43,6 +43,7 @@ def test_a_finding_fails_a_property(hook, code):
     assert failures(f"for_cuda:{hook}", only=name, cases=4)[name]["failure"]["code"] == code
 
 
+@pytest.mark.slow
 def test_a_race_is_shrunk_replayed_and_seen_by_diff():
     row = failures("for_cuda:no_wait_before", only="streams", cases=4)["streams"]
     assert (row["counterexample"]["ranks"], row["counterexample"]["iterations"]) == (1, 1)
@@ -97,6 +98,7 @@ def test_what_cannot_run_is_no_failure(hook, flags, message):
         gradrig.check(target(f"for_cuda:{hook}"), only="shapes", cases=1, **flags)
 
 
+@pytest.mark.slow
 def test_a_case_that_was_found_with_the_cpu_in_cudas_place_still_replays():
     """This hook names CUDA, and NCCL would refuse it before its result could be wrong."""
     row = failures("for_cuda:negates_on_a_gpu", **MEAN | {"only": "exactness"})["exactness"]

@@ -228,6 +228,7 @@ def test_pytorch_is_as_it_was_afterwards():
     del kept
 
 
+@pytest.mark.slow
 def test_the_detectors_memory_does_not_grow_with_the_steps(gpu):
     def resident_after(steps):
         for step in range(steps):

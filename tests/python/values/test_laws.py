@@ -4,6 +4,8 @@ import gradrig
 import pytest
 from conftest import command, failures, target
 
+pytestmark = pytest.mark.cpu
+
 LAWS = ["direction", "gain", "scale", "participation", "symmetry", "isolation"]
 
 

@@ -4,6 +4,8 @@ import gradrig
 import pytest
 from conftest import command, failures, passes, target
 
+pytestmark = pytest.mark.cpu
+
 FLAGS = {"dtype": "float32", "ranks": 2, "cases": 18}
 
 
@@ -69,6 +71,7 @@ def test_a_long_period_is_waited_for():
     assert failures("models:every_500_steps_backwards", **flags)
 
 
+@pytest.mark.slow
 def test_gossip_is_told_the_flag_that_it_needs():
     flags = {"kind": "optimizer", "only": "agreement", "cases": 1}
     row = failures("optimizers:shares_only_one_parameter", **flags)["agreement"]

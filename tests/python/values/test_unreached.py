@@ -7,7 +7,10 @@ import gradrig
 import pytest
 from conftest import command, rows
 
-pytestmark = pytest.mark.skipif(sys.version_info < (3, 12), reason="it needs sys.monitoring")
+pytestmark = [
+    pytest.mark.cpu,
+    pytest.mark.skipif(sys.version_info < (3, 12), reason="it needs sys.monitoring"),
+]
 
 HOOK = """
 import collections

@@ -127,6 +127,8 @@ def test_a_reducer_that_loses_the_earlier_passes_fails():
 LIBRARY = """
 import os
 import torch.distributed as dist
+
+pytestmark = pytest.mark.cpu
 RANKS = int(os.environ["WORLD_SIZE"])
 steps = 0
 
