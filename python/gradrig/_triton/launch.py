@@ -1,7 +1,6 @@
 """Launches a kernel, and puts that in the place of Triton's own launches."""
 
 import contextlib
-import dataclasses
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -13,11 +12,11 @@ import triton.language as tl
 from triton.runtime import interpreter
 
 from gradrig._protocol import UnsupportedError
-from gradrig._triton import libdevice, lockstep
+from gradrig._triton import libdevice, lockstep, shortcuts
 from gradrig._triton.memory import CheckedMemory
 from gradrig._triton.rewriting import rewritten
 
-_MOST_PROGRAMS_AT_ONCE = 256
+_MOST_PROGRAMS_AT_ONCE = 64
 _LACKING = (
     "create_inline_asm",
     "create_extern_elementwise",
@@ -26,15 +25,6 @@ _LACKING = (
 )
 
 _builder: Any = interpreter.interpreter_builder
-_NUMPY_DTYPES: dict[str, Any] = {}
-
-
-def _numpy_dtype(kind: Any, original: Any = interpreter._get_np_dtype) -> Any:
-    """The interpreter builds its table anew each time."""
-    name = kind.scalar.name
-    if name not in _NUMPY_DTYPES:
-        _NUMPY_DTYPES[name] = original(kind)
-    return _NUMPY_DTYPES[name]
 
 
 def _call(kernel: Any, *arguments: Any, **options: Any) -> Any:
@@ -103,10 +93,7 @@ def kernels_interpreted() -> Iterator[None]:
         (tl.tensor, "__bool__", lambda scalar: bool(lockstep.common_value(scalar))),
         (tl.tensor, "__index__", lambda scalar: int(lockstep.common_value(scalar))),
         (tl.tensor, "T", property(lambda block: tl.trans(block))),
-        # Only a debug build acts on these checks, which double the work.
-        (_builder, "options", dataclasses.replace(_builder.options, sanitize_overflow=False)),
-        (interpreter, "_get_np_dtype", _numpy_dtype),
-        (interpreter.TensorHandle, "__post_init__", lambda _: None),
+        *shortcuts.replacements(),
         # All configurations take no time, so the first is chosen.
         (triton.runtime.Autotuner, "_bench", lambda *_, **__: [0, 0, 0]),
     ]

@@ -2,12 +2,14 @@
 
 import ctypes
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 import triton.language as tl
-from triton.runtime.interpreter import TensorHandle, _interpreter
+from triton.runtime import interpreter
+from triton.runtime.interpreter import TensorHandle
 
 from gradrig._device.gpu import Gpu, Use
 from gradrig._device.library import library
@@ -43,72 +45,80 @@ class CheckedMemory(Lockstep):
 
     def undo_stores(self) -> None:
         while self.overwritten:
-            _interpreter.store(*self.overwritten.pop())
+            memory, indices, values = self.overwritten.pop()
+            memory[indices] = values
 
-    def create_masked_load(self, pointers: Any, mask: Any, other: Any, *options: Any) -> Any:
-        given = [] if other is None else [other]
-        pointers, mask, *given = self._checked(Use.READ, pointers, mask, *given)
-        return super().create_masked_load(pointers, mask, given[0] if given else None, *options)
+    def create_masked_load(self, pointers: Any, mask: Any, other: Any, *_: Any) -> Any:
+        kind = pointers.get_element_ty()
+        given = 0 if other is None else other.data
+        addresses, lanes, given = np.broadcast_arrays(pointers.data, mask.data, given)
+        values = given.astype(interpreter._get_np_dtype(kind), order="C")
+        for own, memory, indices in self._parts(Use.READ, addresses, lanes, values.dtype):
+            values[own] = memory[indices]
+        return TensorHandle(values, kind)
 
-    def create_masked_store(self, pointers: Any, values: Any, mask: Any, *options: Any) -> None:
-        pointers, mask, values = self._checked(Use.WRITE, pointers, mask, values)
-        super().create_masked_store(pointers, values, mask, *options)
+    def create_masked_store(self, pointers: Any, values: Any, mask: Any, *_: Any) -> None:
+        addresses, lanes, data = np.broadcast_arrays(pointers.data, mask.data, values.data)
+        for own, memory, indices in self._parts(Use.WRITE, addresses, lanes, data.dtype):
+            memory[indices] = data[own]
 
     def create_atomic_rmw(
         self, kind: Any, pointers: Any, values: Any, mask: Any, *rest: Any
     ) -> Any:
         if is_narrow(values):
             raise UnsupportedError("the virtual GPU cannot run an atomic of bfloat16 in Triton")
-        pointers, mask, values = self._checked(Use.WRITE, self._each(pointers), mask, values)
+        pointers, mask, values = self._for_atomic(pointers, mask, values)
         return super().create_atomic_rmw(kind, pointers, values, mask, *rest)
 
     def create_atomic_cas(self, pointers: Any, expected: Any, values: Any, *rest: Any) -> Any:
         every = TensorHandle(np.ones(pointers.data.shape, bool), tl.int1)
-        pointers, mask, expected, values = self._checked(
-            Use.WRITE, self._each(pointers), every, expected, values
-        )
+        pointers, mask, expected, values = self._for_atomic(pointers, every, expected, values)
         if not mask.data.all():
             raise IndexError(f"an atomic_cas of {self._kernel} is outside its tensor")
         return super().create_atomic_cas(pointers, expected, values, *rest)
 
-    def _each(self, value: Any) -> Any:
-        """An atomic counts once for each program, even if they all agree."""
-        shape = (len(self.programs), *value.data.shape[1:])
-        return TensorHandle(np.broadcast_to(value.data, shape), value.dtype)
+    def _for_atomic(self, *given: Any) -> list[Any]:
+        """The pointers, the mask and the values. It counts for each program, even if all agree."""
+        shape = (len(self.programs), *given[0].data.shape[1:])
+        arrays = [np.array(np.broadcast_to(each.data, shape), order="C") for each in given]
+        inside = np.zeros(shape, bool)
+        for own, _, _ in self._parts(Use.WRITE, arrays[0], arrays[1], arrays[2].dtype):
+            inside |= own
+        arrays[:2] = arrays[0] & _ADDRESS, inside
+        return [TensorHandle(data, each.dtype) for data, each in zip(arrays, given, strict=True)]
 
-    def _checked(self, use: Use, *given: Any) -> list[Any]:
-        """The pointers, the mask and any values, in one shape. Stray lanes are masked off."""
-        arrays = [each.data for each in given]
-        if any(each.shape != arrays[0].shape for each in arrays):
-            arrays = list(np.broadcast_arrays(*arrays))
-        tagged, mask = arrays[0], arrays[1].astype(bool)
-        addresses = tagged & np.uint64(_ADDRESS)
-        width = max(1, given[0].get_element_ty().primitive_bitwidth // 8)
-        left = tagged[mask]
-        while left.size:
-            first, last = int(left.min()), int(left.max())
-            tag = first >> _TAG_SHIFT
-            if last >> _TAG_SHIFT != tag:
-                last = int(left[left >> np.uint64(_TAG_SHIFT) == tag].max())
-            left = left[left > last]
+    def _parts(
+        self, use: Use, pointers: Any, mask: Any, dtype: Any
+    ) -> Iterator[tuple[Any, Any, Any]]:
+        """For each tensor, the lanes that are inside it, its memory, and their indices in that."""
+        left = mask.astype(bool, copy=False)
+        while (used := pointers[left].view(np.int64)).size:
+            first, last, own = int(used.min()), int(used.max()), left
+            tag = first & ~_ADDRESS
             name, begin, end = self._bounds(first)
-            first, last = first & _ADDRESS, (last & _ADDRESS) + width
-            if first < begin or last > end:
-                self._report(use, name, (first - begin, last - begin), end - begin)
-                is_inside = (addresses >= begin) & (addresses + np.uint64(width) <= end)
-                mask = mask & (is_inside | (tagged >> np.uint64(_TAG_SHIFT) != tag))
-                first, last = max(first, begin), min(last, end)
-            if first < last:
-                key = (begin, self._line(), use)
-                earlier = self._used.get(key, (first, last))
-                self._used[key] = min(first, earlier[0]), max(last, earlier[1])
-        arrays[:2] = addresses, mask
+            if first < tag + begin or last + dtype.itemsize > tag + end:
+                offsets = pointers.view(np.int64) - (tag + begin)
+                is_its = left & (pointers.view(np.int64) & ~_ADDRESS == tag)
+                own = is_its & (offsets >= 0) & (offsets + dtype.itemsize <= end - begin)
+                if (own != is_its).any():
+                    reach = offsets[is_its].min(), offsets[is_its].max() + dtype.itemsize
+                    self._report(use, name, reach, end - begin)
+                left, used = left & ~is_its, pointers[own].view(np.int64)
+            else:
+                left = False
+            if used.size:
+                yield own, *self._use(use, begin, used - tag, dtype)
+
+    def _use(self, use: Use, tensor: int, addresses: Any, dtype: Any) -> tuple[Any, Any]:
+        first, end = int(addresses.min()), int(addresses.max()) + dtype.itemsize
+        key = (tensor, self._line(), use)
+        earlier = self._used.get(key, (first, end))
+        self._used[key] = min(first, earlier[0]), max(end, earlier[1])
+        memory = np.frombuffer((ctypes.c_char * (end - first)).from_address(first), dtype)
+        indices = (addresses - first) // dtype.itemsize
         if use == Use.WRITE and len(self.programs) > 1:
-            blank = np.zeros(mask.shape, f"u{width}")
-            values = _interpreter.load(addresses, mask, blank, blank.dtype)
-            self.overwritten.append((addresses, values, mask))
-        pairs = zip(arrays, given, strict=True)
-        return [TensorHandle(np.ascontiguousarray(data), each.dtype) for data, each in pairs]
+            self.overwritten.append((memory, indices, memory[indices]))
+        return memory, indices
 
     def _bounds(self, pointer: int) -> tuple[str, int, int]:
         if 0 < (tag := pointer >> _TAG_SHIFT) <= len(self._arguments):
