@@ -53,6 +53,10 @@ const char* place_of(const Operation& operation) {
 
 }  // namespace
 
+bool Block::is_unwritten(const Span& span) const {
+  return std::ranges::any_of(unwritten, [&](const Span& part) { return part.covers(span); });
+}
+
 std::size_t Process::stream(int device, std::int64_t id) {
   const auto [found, is_first_use] = places_.try_emplace({device, id}, streams.size());
   if (is_first_use) {
@@ -142,14 +146,17 @@ void Process::free(const Block& block) {
   }
 }
 
-void Process::host_access(Block& block, const char* line) {
-  const auto write = std::ranges::find_if(block.accesses, &Access::writes);
-  const Access& pending = write == block.accesses.end() ? block.accesses.back() : *write;
-  if (is_new(place_of(pending.operation), line)) {
-    findings.push_back(host_race(*this, pending, line));
+void Process::host_access(Block& block, std::size_t offset, bool writes, const char* line) {
+  const auto pending = std::ranges::find_if(block.accesses, [&](const Access& access) {
+    return (writes || access.writes) && access.span.overlaps({offset, offset + 1});
+  });
+  if (pending == block.accesses.end()) {
+    return;
   }
-  host_waits(streams[pending.operation.stream].clock);
-  block.accesses.clear();
+  if (is_new(place_of(pending->operation), line)) {
+    findings.push_back(host_race(*this, *pending, line));
+  }
+  host_waits(streams[pending->operation.stream].clock);
 }
 
 bool Process::is_new(const char* first, const char* second) {
@@ -157,8 +164,7 @@ bool Process::is_new(const char* first, const char* second) {
 }
 
 void Process::check_written(Block& block, const Operation& operation, const Span& span) {
-  const auto covers = [&](const Span& part) { return part.covers(span); };
-  if (std::ranges::any_of(block.unwritten, covers)) {
+  if (block.is_unwritten(span)) {
     if (is_new(block.line, place_of(operation))) {
       findings.push_back(unwritten_read(*this, block, operation));
     }

@@ -67,6 +67,8 @@ struct Block {
   std::vector<Access> accesses{};
   std::vector<Span> unwritten{};
   const char* line = nullptr;  ///< Of the `torch.empty` that left it unwritten.
+
+  [[nodiscard]] bool is_unwritten(const Span& span) const;
 };
 
 /// One rank's streams, and what its host knows of them.
@@ -83,8 +85,8 @@ struct Process {
   /// The block may be in the place of any that its stream has freed.
   void allocate(Block& block);
   void free(const Block& block);
-  /// The host has touched pinned memory that a stream still uses.
-  void host_access(Block& block, const char* line);
+  /// The host touches this byte of pinned memory.
+  void host_access(Block& block, std::size_t offset, bool writes, const char* line);
 
   std::deque<Stream> streams;
   std::vector<Finding> findings;

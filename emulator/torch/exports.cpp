@@ -6,7 +6,7 @@
 
 #include "findings.hpp"
 #include "kernel.hpp"
-#include "memory.hpp"
+#include "pinned.hpp"
 
 namespace gradrig::device {
 namespace {
@@ -81,6 +81,10 @@ void gradrig_access(int device, const char* name, const char* line, const char* 
     const std::size_t offset = begin - allocation->data;
     rank.access(*allocation, rank.launch(current_stream(device), interned(name), interned(line)),
                 {offset, offset + size}, use);
+    if (allocation->is_pinned) {
+      open_pinned_memory();
+      close_busy_pinned_memory();
+    }
   }
 }
 

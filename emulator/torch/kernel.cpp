@@ -8,8 +8,8 @@
 
 #include <cstring>
 
-#include "memory.hpp"
 #include "operators.hpp"
+#include "pinned.hpp"
 
 namespace gradrig::device {
 namespace {
@@ -21,6 +21,12 @@ constexpr c10::DispatchKeySet kOnCpu(c10::DispatchKey::CPU);
 /// gradrig/_blame.py knows this wording.
 [[noreturn]] void lacks(const std::string& what) {
   C10_THROW_ERROR(NotImplementedError, "the virtual GPU cannot run " + what);
+}
+
+bool is_about_a_dtype(const c10::Error& error) {
+  return std::ranges::any_of(std::array{"not implemented", "upport"}, [&](const char* words) {
+    return error.msg().find(words) != std::string::npos;
+  });
 }
 
 at::Tensor viewing(c10::Storage storage, c10::DispatchKey key, const at::Tensor& like) {
@@ -85,9 +91,19 @@ class Call {
     if (is_watched_ && behaviour_.kind != Kind::empty) {
       operation_ = behaviour_.kind == Kind::copy ? launch_copy() : launch(device_, name_);
     }
-    compute();
+    try {
+      compute();
+    } catch (const c10::Error& error) {
+      if (behaviour_.has_more_dtypes && is_about_a_dtype(error)) {
+        lacks(c10::str(name_, " of ", operands_.front().on_gpu.scalar_type()));
+      }
+      throw;
+    }
     for (const Operand& operand : operands_) {
       finish(operand);
+    }
+    if (operation_ && behaviour_.kind == Kind::copy && operands_.size() == 2) {
+      copy_unwritten(operands_[1].on_gpu, operands_[0].on_gpu);
     }
     for (std::size_t i = first_; i < stack_.size(); ++i) {
       change_tensors(stack_[i], [&](const at::Tensor& result) { return on_gpu(result); });
@@ -123,10 +139,14 @@ class Call {
                 "Expected all tensors to be on the same device, but found at least two devices, "
                 "cuda:",
                 static_cast<int>(device_), " and ", *other_device_, "! (", name_, ")");
-    if (behaviour_.needs_floats && is_watched_) {
+    if (behaviour_.runs_on_gpu != nullptr && is_watched_) {
       const c10::ScalarType type = operands_.front().on_gpu.scalar_type();
-      TORCH_CHECK(!c10::isIntegralType(type, true), name_, " on CUDA is not implemented for '",
-                  type, "'");
+      TORCH_CHECK(behaviour_.runs_on_gpu(type), name_, " on CUDA is not implemented for '", type,
+                  "'");
+    }
+    if (waits_) {
+      const std::optional<int> size = op_.schema().argumentIndexWithName("output_size");
+      waits_ = !size || argument(*size).isNone();
     }
   }
 
@@ -135,7 +155,8 @@ class Call {
     const bool is_written = declared.alias_info() != nullptr && declared.alias_info()->isWrite();
     const bool is_index = behaviour_.takes_host_tensors && place == 1;
     // Indices from the host need a blocking copy, and a mask's size needs its values.
-    waits_ = waits_ || (is_index && (!tensor.is_cuda() || tensor.scalar_type() == c10::kBool));
+    const bool is_mask = is_index && tensor.scalar_type() == c10::kBool && !puts_one_number();
+    waits_ = waits_ || (is_index && (!tensor.is_cuda() || is_mask));
     if (!tensor.is_cuda()) {
       other_device_ =
           is_written || (tensor.dim() > 0 && !is_index) ? tensor.device() : other_device_;
@@ -148,6 +169,12 @@ class Call {
       operand.read = behaviour_.only_moves ? Use::copy : Use::read;
     }
     return operand.on_host;
+  }
+
+  /// PyTorch makes `x[mask] = 0` a masked_fill_.
+  bool puts_one_number() {
+    const std::optional<int> place = op_.schema().argumentIndexWithName("values");
+    return place && argument(*place).toTensor().is_cpu() && !argument(*place + 1).toBool();
   }
 
   /// A tensor from the import of a module that the ranks share is on each rank's own GPU.

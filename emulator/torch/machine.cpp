@@ -8,7 +8,7 @@
 #include <cstring>
 #include <torch/csrc/distributed/c10d/reducer_timer.hpp>
 
-#include "memory.hpp"
+#include "pinned.hpp"
 
 namespace gradrig::device {
 namespace {

@@ -5,61 +5,28 @@
 #include <sys/mman.h>
 #include <torch/version.h>
 
-#include <csignal>
 #include <cstring>
+
+#include "pinned.hpp"
 
 namespace gradrig::device {
 namespace {
 
-constexpr int kOpen = PROT_READ | PROT_WRITE;
+constexpr int kUnwrittenByte = 0xFF;
 
-struct Memory {
-  std::map<const char*, Allocation*, std::greater<>> by_address;
-  std::set<Allocation*> pinned;
-  struct sigaction earlier_handler{};
-};
+using Allocations = std::map<const char*, Allocation*, std::greater<>>;
 
-Memory& memory() {
-  static auto* const all = new Memory;
+Allocations& by_address() {
+  static auto* const all = new Allocations;
   return *all;
-}
-
-void protect(Allocation& allocation, int protection) {
-  if (std::exchange(allocation.protection, protection) != protection) {
-    mprotect(allocation.data, allocation.size, protection);
-  }
-}
-
-void on_segfault(int /*signal*/, siginfo_t* fault, void* /*context*/) {
-  Allocation* allocation = allocation_at(fault->si_addr);
-  if (allocation == nullptr || !allocation->is_pinned || allocation->protection == kOpen) {
-    sigaction(SIGSEGV, &memory().earlier_handler, nullptr);  // The access then faults again.
-    return;
-  }
-  const char* line = machine().source_line();
-  const std::scoped_lock lock(machine().mutex);
-  allocation->process->host_access(*allocation, line);
-  protect(*allocation, kOpen);
-}
-
-/// Python's faulthandler may have taken the signal since the last time.
-void catch_segfaults() {
-  struct sigaction own{};
-  struct sigaction earlier{};
-  own.sa_sigaction = on_segfault;
-  own.sa_flags = SA_SIGINFO;
-  sigaction(SIGSEGV, &own, &earlier);
-  if (earlier.sa_sigaction != on_segfault) {
-    memory().earlier_handler = earlier;
-  }
 }
 
 void release(void* context) {
   const std::unique_ptr<Allocation> allocation(static_cast<Allocation*>(context));
   const std::scoped_lock lock(machine().mutex);
-  memory().by_address.erase(allocation->data);
+  by_address().erase(allocation->data);
   if (allocation->is_pinned) {
-    memory().pinned.erase(allocation.get());  // PyTorch waits for its copies before any reuse.
+    forget_pinned(*allocation);  // PyTorch waits for its copies before any reuse.
     munmap(allocation->data, allocation->size);
   } else {
     allocation->process->free(*allocation);
@@ -78,7 +45,7 @@ c10::DataPtr adopted(c10::Storage host, c10::DeviceIndex index) {
   if (machine().is_watching) {
     machine().rank->allocate(*allocation);
   }
-  memory().by_address[data] = allocation;
+  by_address()[data] = allocation;
   return {data, allocation, release, device};
 }
 
@@ -113,13 +80,13 @@ struct GpuAllocator final : AllocatorBase {
 struct PinnedAllocator final : at::HostAllocator {
   c10::DataPtr allocate(std::size_t wanted) override {
     const std::size_t size = std::max<std::size_t>(wanted, 1);
-    void* data = mmap(nullptr, size, kOpen, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     TORCH_CHECK(data != MAP_FAILED, "cannot allocate memory: ", size, " pinned bytes");
     const std::scoped_lock lock(machine().mutex);
-    auto* allocation =
-        new Allocation{{machine().rank, size}, static_cast<char*>(data), true, {}, kOpen};
-    memory().by_address[allocation->data] = allocation;
-    memory().pinned.insert(allocation);
+    auto* allocation = new Allocation{{machine().rank, size}, static_cast<char*>(data), true};
+    by_address()[allocation->data] = allocation;
+    std::memset(data, kUnwrittenByte, size);  // PyTorch recycles these too.
+    watch_pinned(*allocation);
     return {data, allocation, release, c10::kCPU};
   }
   void copy_data(void* to, const void* from, std::size_t size) const override {
@@ -183,9 +150,8 @@ c10::Storage adopt(c10::Storage host, c10::DeviceIndex device) {
 Allocation* allocation_at(const void* address) {
   const std::scoped_lock lock(machine().mutex);
   const auto* byte = static_cast<const char*>(address);
-  const auto found = memory().by_address.lower_bound(byte);
-  const bool is_inside =
-      found != memory().by_address.end() && byte < found->first + found->second->size;
+  const auto found = by_address().lower_bound(byte);
+  const bool is_inside = found != by_address().end() && byte < found->first + found->second->size;
   return is_inside ? found->second : nullptr;
 }
 
@@ -195,7 +161,7 @@ Allocation* own_allocation(const c10::Storage& storage) {
 }
 
 void leave_unwritten(Allocation& allocation, std::size_t begin, const char* line) {
-  std::memset(allocation.data + begin, 0xFF, allocation.size - begin);
+  std::memset(allocation.data + begin, kUnwrittenByte, allocation.size - begin);
   allocation.unwritten = {{begin, allocation.size}};
   allocation.line = line;
 }
@@ -224,27 +190,14 @@ void record_access(const at::Tensor& tensor, const Operation& operation, Use use
   }
 }
 
-void close_busy_pinned_memory() {
+void copy_unwritten(const at::Tensor& from, const at::Tensor& to) {
   const std::scoped_lock lock(machine().mutex);
-  for (Allocation* allocation : memory().pinned) {
-    std::erase_if(allocation->accesses, [&](const Access& access) {
-      return allocation->process->is_done(access.operation);
-    });
-    int protection = kOpen;
-    for (const Access& access : allocation->accesses) {
-      protection &= access.writes ? PROT_NONE : PROT_READ;
-    }
-    if (protection != kOpen && allocation->protection == kOpen) {
-      catch_segfaults();
-    }
-    protect(*allocation, protection);
-  }
-}
-
-void open_pinned_memory() {
-  const std::scoped_lock lock(machine().mutex);
-  for (Allocation* allocation : memory().pinned) {
-    protect(*allocation, kOpen);
+  const Allocation* source = own_allocation(from.storage());
+  Allocation* target = own_allocation(to.storage());
+  if (source != nullptr && target != nullptr && !source->unwritten.empty() && to.numel() > 0 &&
+      to.is_non_overlapping_and_dense() && source->is_unwritten(span_of(from))) {
+    target->unwritten.push_back(span_of(to));
+    target->line = source->line;
   }
 }
 

@@ -11,7 +11,6 @@ struct Allocation : Block {
   char* data = nullptr;
   bool is_pinned = false;
   c10::Storage owner{};  ///< Of GPU memory.
-  int protection = 0;    ///< Of pinned memory, as for mprotect.
 };
 
 c10::Allocator* gpu_allocator();
@@ -28,9 +27,7 @@ Allocation* own_allocation(const c10::Storage& storage);
 void leave_unwritten(Allocation& allocation, std::size_t begin, const char* line);
 void record_stream(const c10::DataPtr& data, c10::Stream stream);
 void record_access(const at::Tensor& tensor, const Operation& operation, Use use);
-
-/// Pinned pages are closed to the host while a stream uses them, so that even NumPy's reads show.
-void close_busy_pinned_memory();
-void open_pinned_memory();
+/// After a copy. If all of its source was unwritten, its target is that too.
+void copy_unwritten(const at::Tensor& from, const at::Tensor& to);
 
 }  // namespace gradrig::device

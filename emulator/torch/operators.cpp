@@ -37,6 +37,23 @@ bool runs_whole(const c10::OperatorHandle& op) {
          is_among(op, {"convolution", "convolution_backward"});
 }
 
+/// From PyTorch's own tables, for the operators that compressors use.
+decltype(Behaviour::runs_on_gpu) dtypes_on_gpu(const c10::OperatorHandle& op) {
+  if (is_among(op, {"mm", "bmm", "addmm", "addmv", "addbmm", "baddbmm", "dot", "vdot"})) {
+    return [](c10::ScalarType type) {
+      return !c10::isIntegralType(type, true) && !c10::isFloat8Type(type);
+    };
+  }
+  if (is_among(op, {"histc"})) {
+    return [](c10::ScalarType type) { return !c10::isReducedFloatingType(type); };
+  }
+  if (is_among(op, {"histogram", "_histogramdd_bin_edges", "_histogramdd_from_bin_cts",
+                    "_histogramdd_from_bin_tensors"})) {
+    return [](c10::ScalarType /*type*/) { return false; };
+  }
+  return nullptr;
+}
+
 Behaviour kernel_behaviour(const c10::OperatorHandle& op) {
   const bool is_indexing = is_among(op, {"index", "_index_put_impl"});
   const bool draws = op.hasTag(at::Tag::nondeterministic_seeded);
@@ -53,8 +70,9 @@ Behaviour kernel_behaviour(const c10::OperatorHandle& op) {
                                 op.hasTag(at::Tag::data_dependent_output)),
       .draws = draws,
       .adds_atomically = is_among(op, {"index_add", "scatter_add"}),
-      .needs_floats =
-          is_among(op, {"mm", "bmm", "addmm", "addmv", "addbmm", "baddbmm", "dot", "vdot"})};
+      .has_more_dtypes = is_among(op, {"abs", "histc", "round", "trace", "polygamma", "_fft_r2c",
+                                       "_fft_c2c", "_fft_c2r", "avg_pool3d"}),
+      .runs_on_gpu = dtypes_on_gpu(op)};
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ struct Behaviour {
   bool waits = false;               ///< The host needs its result, or the size of that.
   bool draws = false;
   bool adds_atomically = false;
-  bool needs_floats = false;  ///< On a GPU, where it is cuBLAS's.
+  bool has_more_dtypes = false;                    ///< On a GPU than on the CPU.
+  bool (*runs_on_gpu)(c10::ScalarType) = nullptr;  ///< If that has fewer.
 };
 
 /// Empty if the operator is a composite of others that can be left as it is.

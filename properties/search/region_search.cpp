@@ -133,7 +133,10 @@ void RegionSearch::run(Job& job, const Selection& others) {
     value.stand_in = !value.scenario.has("join");
     return search_.examine(value, options);
   };
+  bool has_finding = false;
   const auto keep = [&](const Step& step) {
+    has_finding |= std::ranges::any_of(step.kernel_findings,
+                                       [](const Fault& found) { return found.excuse.empty(); });
     if (step.iteration == std::ssize(job.steps) && step.iteration < region.recorded_steps) {
       job.steps.push_back(step);
     }
@@ -145,7 +148,7 @@ void RegionSearch::run(Job& job, const Selection& others) {
       return;  // Code such as a loop over the elements is only too slow to judge here.
     }
     const Finding& finding = examination.findings.front();
-    const bool unusable = examination.run.fault || finding.tally.inconclusive > 0;
+    const bool unusable = examination.run.fault || finding.tally.inconclusive > 0 || has_finding;
     // With the user's own model, a fault that needs nothing but another model is no failure.
     const bool is_users_job = !search_.seeded.model || region.aspect > Aspect::options;
     if (unusable && !finding.failure && !others.empty() && is_users_job) {

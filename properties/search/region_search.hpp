@@ -24,7 +24,8 @@ class RegionSearch {
     Outcome outcome{};
     Refusals refusals{};
     std::vector<Step> steps{};  ///< Those that the region has had recorded.
-    /// If it gave no finite results: what the other properties make of its case.
+    /// If it gave no finite results, or the GPU found something: what the other properties make of
+    /// its case.
     std::optional<Examination> as_generated{};
   };
 

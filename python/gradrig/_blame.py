@@ -16,6 +16,11 @@ from gradrig._protocol import (
 )
 
 _LACKING = re.compile("the virtual GPU cannot run [^\n]*")
+_OF_A_REAL_GPU = re.compile(
+    r"no attribute '_cuda_|NVIDIA driver|libcuda\.so|0 active drivers|for this allocator|graph.?safe"
+    "|with CUDA enabled",
+    re.IGNORECASE,
+)
 _ON_THE_HOST = re.compile(r"cuda.*\bcpu\b|\bcpu\b.*cuda", re.IGNORECASE)
 _NO_MEMORY = re.compile("MemoryError|allocate memory|bad_alloc")
 _LEAST_FREE_BYTES = 1 << 27
@@ -67,6 +72,8 @@ def fault_of(error: BaseException, rank: int, *, in_setup: bool) -> Exception:
         return HookError(str(error), rank, lines_of(error), cause=Cause.NOT_ON_GLOO)
     if lacking := _LACKING.search(str(error)):
         return UnsupportedError(f"{lacking[0]}{place_of(error)}")
+    if _OF_A_REAL_GPU.search(str(error)):
+        return UnsupportedError(f"this needs a real GPU: {describe(error)}{place_of(error)}")
     if isinstance(error, ModuleNotFoundError):
         return UnsupportedError(f"the code needs the module {error.name}{place_of(error)}")
     if in_setup and isinstance(error, ValueError | NotImplementedError):

@@ -90,6 +90,14 @@ def start_thread(device: int) -> None:
     torch._C._set_multithreading_enabled(False)
 
 
+def use_on_host(inputs: Sequence[torch.Tensor], outputs: Sequence[torch.Tensor]) -> None:
+    """Gloo will move their bytes unwatched, so a copy that is still under way must show now."""
+    for tensor in inputs:
+        tensor.data.clone()
+    for tensor in outputs:
+        tensor.data.copy_(tensor.data.clone())
+
+
 def note_collective() -> None:
     library().gradrig_note_collective()
 

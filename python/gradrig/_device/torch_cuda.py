@@ -35,9 +35,25 @@ _LEGACY_TYPES = {
 }
 
 
+def _absent(owner: str, name: str) -> object:
+    """As an AttributeError, it leaves `hasattr` working. _blame.py knows the wording."""
+    raise AttributeError(f"the virtual GPU cannot run {owner}.{name}")
+
+
+class _Properties(types.SimpleNamespace):
+    def __getattr__(self, name: str) -> object:
+        return _absent("get_device_properties()", name)
+
+
 class Event(torch.Event):
     def __new__(cls, enable_timing: bool = False, *_: bool, **__: bool) -> Any:
         return super().__new__(cls, "cuda", enable_timing=enable_timing)
+
+    def elapsed_time(self, end: object) -> float:
+        return 1.0
+
+    def __getattr__(self, name: str) -> object:
+        return _absent("Event", name)
 
 
 class Stream(torch.Stream):
@@ -112,9 +128,9 @@ def _exchange_device(device: int) -> int:
     return earlier
 
 
-def _properties(index: int) -> types.SimpleNamespace:
+def _properties(index: int) -> _Properties:
     """Those of an H100."""
-    return types.SimpleNamespace(
+    return _Properties(
         name="virtual GPU",
         index=index,
         major=9,
@@ -123,6 +139,8 @@ def _properties(index: int) -> types.SimpleNamespace:
         multi_processor_count=132,
         max_threads_per_multi_processor=2048,
         warp_size=32,
+        shared_memory_per_block=48 * 2**10,
+        L2_cache_size=50 * 2**20,
     )
 
 
@@ -132,9 +150,17 @@ def _default_generator(device: int) -> torch.Generator:
     return generator  # type: ignore[no-any-return]
 
 
-class _NoStatistics(dict[str, Any]):
-    def __missing__(self, key: str) -> Any:
-        return 0 if key in ("current", "peak", "allocated", "freed") else self
+def _memory_statistics(_device: int) -> dict[str, object]:
+    """Nothing is counted."""
+    zeros = dict.fromkeys(("current", "peak", "allocated", "freed"), 0)
+    pools = dict.fromkeys(("all", "small_pool", "large_pool"), zeros)
+    counts = ("allocation", "segment", "active", "inactive_split")
+    sizes = ("allocated", "reserved", "active", "inactive_split", "requested")
+    return {
+        **dict.fromkeys([*counts, *(f"{each}_bytes" for each in sizes)], pools),
+        **dict.fromkeys(("oversize_allocations", "oversize_segments"), zeros),
+        **dict.fromkeys(("num_alloc_retries", "num_ooms", "max_split_size"), 0),
+    }
 
 
 def _resize(storage: Any, size: int, original: Any = torch.UntypedStorage.resize_) -> Any:
@@ -160,8 +186,9 @@ def _tensors_in(value: object, original: Any) -> Any:
 def _of_the_extension() -> dict[str, object]:
     count = library().gradrig_device_count
     idle = "init emptyCache sleep ipc_collect clearCublasWorkspaces resetPeakMemoryStats"
+    idle += " resetAccumulatedMemoryStats setMemoryFraction set_sync_debug_mode"
     return {
-        **dict.fromkeys([*idle.split(), "resetAccumulatedMemoryStats"], _nothing),
+        **dict.fromkeys(idle.split(), _nothing),
         "getDeviceCount": count,
         "getDevice": _C._accelerator_getDeviceIndex,
         "setDevice": _C._accelerator_setDeviceIndex,
@@ -175,7 +202,7 @@ def _of_the_extension() -> dict[str, object]:
         "canDeviceAccessPeer": lambda *_: True,
         "getArchFlags": lambda: "sm_90",
         "getAllocatorBackend": lambda: "native",
-        "memoryStats": lambda _: _NoStatistics(),
+        "memoryStats": _memory_statistics,
     }
 
 
@@ -209,6 +236,9 @@ def names_replaced() -> Iterator[None]:
     names: list[tuple[object, str, object]] = [
         *((_C, f"_cuda_{name}", value) for name, value in _of_the_extension().items()),
         *((cuda, name, value) for name, value in _of_the_package().items()),
+        # For code that has imported these by name already.
+        (cuda.Stream, "__new__", lambda _, *given, **options: Stream(*given, **options)),
+        (cuda.Event, "__new__", lambda _, *given, **options: Event(*given, **options)),
         (cuda.streams, "Stream", Stream),
         (cuda.streams, "Event", Event),
         (cuda.random, "device_count", library().gradrig_device_count),

@@ -10,13 +10,13 @@ import torch
 import torch.distributed as dist
 
 from gradrig import _rank_threads
-from gradrig._device.gpu import Unwatched
+from gradrig._device.gpu import Unwatched, use_on_host
 from gradrig._distributed import gloo_rules, nccl_rules, nccl_work
 from gradrig._distributed.collectives import COMBINE, Operands, Tensors
 from gradrig._distributed.work import CoalescedWork, Work
 from gradrig._faults import call_site
 from gradrig._protocol import Call, Collective, Job, UnsupportedError
-from gradrig._tensors import dtype_name
+from gradrig._tensors import dtype_name, overlap
 
 _serials = itertools.count()
 _ON_NO_BACKEND = (torch.int16, torch.uint16)
@@ -133,7 +133,9 @@ class Group(_ProcessGroup):  # type: ignore[misc]
     def reduce_scatter_single(self, output: Any, whole: Any, opts: Any = None) -> Any:
         if self._gloo_rules:
             gloo_rules.require_concatenation("reduce-scatter", whole, output, self._size)
-        return self.reduce_scatter([output], [self._parts(whole)], opts)
+        parts = self._parts(whole)
+        self._require_apart(output, whole, parts)
+        return self.reduce_scatter([output], [parts], opts)
 
     def broadcast(self, tensors: Any, opts: Any) -> Any:
         own, root = self._in_place(_listed(tensors)), getattr(opts, "rootRank", opts)
@@ -164,6 +166,7 @@ class Group(_ProcessGroup):  # type: ignore[misc]
     def all_gather_single(self, whole: Any, own: Any, opts: Any = None) -> Any:
         """On NCCL the future holds the whole output, and on gloo each rank's rows."""
         parts, value = self._parts(whole), [whole]
+        self._require_apart(own, whole, parts)
         if self._gloo_rules:
             gloo_rules.require_concatenation("all-gather", whole, own, self._size)
             value = [part.view(own.shape) for part in parts]
@@ -190,6 +193,8 @@ class Group(_ProcessGroup):  # type: ignore[misc]
     ) -> Any:
         uneven = bool(input_splits or output_splits)
         self._in_place([whole, output])
+        if self._size > 1 and self._is_on_nccl([whole]):
+            nccl_rules.require_apart(whole, [output], None)
         for tensor, splits in ((whole, input_splits), (output, output_splits)):
             if self._gloo_rules and not splits:
                 gloo_rules.require_rows_to_split(tensor, self._size)
@@ -252,7 +257,7 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         if not all(0 <= rank < self._size for rank in (source, destination)):
             raise ValueError(f"a send from rank {source} to {destination}, of {self._size} ranks")
         if source == destination:
-            raise UnsupportedError("a send to the rank itself is not simulated, and gloo has none")
+            raise UnsupportedError("a send to the rank itself is not simulated")
         tagged = f" with tag {tag}" if tag else ""
         within = f" of {self._label}" if self._label else ""
         return f"the pair {source} to {destination}{within}{tagged}"
@@ -273,12 +278,15 @@ class Group(_ProcessGroup):  # type: ignore[misc]
             return False
         return tensors[0].is_cuda or not self._gpu.takes_cpu_tensors
 
+    def _require_apart(self, own: torch.Tensor, whole: torch.Tensor, parts: Tensors) -> None:
+        if self._is_on_nccl([own]) and overlap(own, whole):
+            nccl_rules.require_apart(own, parts, self._rank)
+
     def _in_place(self, tensors: Tensors, is_transfer: bool = False) -> Tensors:
         """Those that NCCL is given themselves, with no copy in between."""
         if not self._is_on_nccl(tensors) or tensors[0].is_sparse:
             return tensors
-        if not is_transfer:
-            nccl_rules.require_contiguous(tensors)
+        (nccl_rules.require_dense if is_transfer else nccl_rules.require_contiguous)(tensors)
         return list(map(nccl_rules.as_in_memory, tensors))
 
     def _submit(
@@ -308,6 +316,8 @@ class Group(_ProcessGroup):  # type: ignore[misc]
             nccl_rules.require_on_own_gpu([*inputs, *outputs], self._gpu.device)
             nccl_rules.require_operation(sized[0].dtype, operation)
             route = route and (*route[:2], 0)  # It ignores tags.
+        elif self._gpu is not None and not sized[0].is_cuda:
+            use_on_host(inputs, outputs)
         if self._checks_dtypes and route is None and sized[0].dtype in _ON_NO_BACKEND:
             raise RuntimeError(f"neither gloo nor NCCL has {dtype_name(sized[0].dtype)}")
         if self._gloo_rules and route is None:

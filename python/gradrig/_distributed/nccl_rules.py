@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from gradrig._tensors import FLOATS, dtype_name
+from gradrig._tensors import FLOATS, dtype_name, overlap
 
 _INTEGERS = (torch.int8, torch.uint8, torch.int32, torch.int64, torch.bool)
 _FP8_SUMS = ("float8_e4m3fn", "float8_e5m2")
@@ -33,6 +33,21 @@ def require_contiguous(tensors: Sequence[torch.Tensor]) -> None:
             or tensor.is_contiguous(memory_format=torch.channels_last_3d)
         ):
             raise NcclError("NCCL's tensors must be contiguous")
+
+
+def require_dense(tensors: Sequence[torch.Tensor]) -> None:
+    """A send takes its dimensions in any order."""
+    for tensor in tensors:
+        order = sorted(range(tensor.dim()), key=tensor.stride, reverse=True)
+        if not tensor.permute(order).is_contiguous():
+            raise NcclError("NCCL's tensors for a send must be non-overlapping and dense")
+
+
+def require_apart(one: torch.Tensor, parts: Sequence[torch.Tensor], own: int | None) -> None:
+    """In place, a rank's tensor must be its own part of the whole."""
+    for place, part in enumerate(parts):
+        if overlap(one, part) and (place != own or one.data_ptr() != part.data_ptr()):
+            raise NcclError("NCCL's input and output overlap, but not as an in-place call needs")
 
 
 def require_operation(dtype: torch.dtype, operation: str | None) -> None:

@@ -11,10 +11,11 @@ import triton
 import triton.language as tl
 from triton.runtime import interpreter
 
+from gradrig._device.gpu import Unwatched
 from gradrig._protocol import UnsupportedError
 from gradrig._triton import libdevice, lockstep, shortcuts
 from gradrig._triton.memory import CheckedMemory
-from gradrig._triton.rewriting import rewritten
+from gradrig._triton.rewriting import loop, rewritten
 
 _MOST_PROGRAMS_AT_ONCE = 64
 _LACKING = (
@@ -32,6 +33,8 @@ def _call(kernel: Any, *arguments: Any, **options: Any) -> Any:
 
 
 def _converted(name: str, value: Any) -> Any:
+    if isinstance(value, float):
+        return tl.tensor(_builder.get_fp32(value), tl.float32)
     converted = interpreter._implicit_cvt(value)
     if hasattr(value, "data_ptr"):
         tensor = getattr(value, "base", value)
@@ -51,13 +54,15 @@ def _run(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) 
     bound = signature.bind(*arguments, **known)
     bound.apply_defaults()
     shape = [*(grid(bound.arguments) if callable(grid) else grid), 1, 1][:3]
+    if max(shape[1:]) > 65_535:
+        raise RuntimeError(f"a grid of {shape} has over 65,535 programs along y or z")
     _builder.set_grid_dim(*shape)
     _builder.begin_launch(function.__name__)
     given = {k: v if k in constants else _converted(k, v) for k, v in bound.arguments.items()}
     programs = np.indices(shape, np.int32).reshape(3, -1).T
     starts = range(0, len(programs), _MOST_PROGRAMS_AT_ONCE)
     waiting = [programs[start : start + _MOST_PROGRAMS_AT_ONCE] for start in reversed(starts)]
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), Unwatched():
         while waiting:
             _builder.programs = waiting.pop()
             try:
@@ -69,6 +74,16 @@ def _run(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) 
                 waiting += sorted(parts, key=lambda part: part[0].tolist(), reverse=True)
             _builder.overwritten.clear()
     _builder.end_launch()
+
+
+def _time(
+    tuner: Any, *arguments: Any, original: Any = triton.runtime.Autotuner._bench, **options: Any
+) -> list[int]:
+    """All take no time, so the first is chosen. One trial shows a kernel that cannot run twice."""
+    if options["config"] is tuner.configs[0]:
+        with mock.patch.dict(vars(tuner), do_bench=lambda launch, **_: launch()):
+            original(tuner, *arguments, **options)
+    return [0, 0, 0]
 
 
 def _lacking(name: str) -> Any:
@@ -90,12 +105,12 @@ def kernels_interpreted() -> Iterator[None]:
         *((each, "associative_scan", lockstep.associative_scan) for each in (tl, tl.core)),
         *((_builder, name, _lacking(name.removeprefix("create_"))) for name in _LACKING),
         *libdevice.replacements(_lacking),
+        *((each, "range", loop) for each in (tl, tl.core)),
         (tl.tensor, "__bool__", lambda scalar: bool(lockstep.common_value(scalar))),
         (tl.tensor, "__index__", lambda scalar: int(lockstep.common_value(scalar))),
         (tl.tensor, "T", property(lambda block: tl.trans(block))),
         *shortcuts.replacements(),
-        # All configurations take no time, so the first is chosen.
-        (triton.runtime.Autotuner, "_bench", lambda *_, **__: [0, 0, 0]),
+        (triton.runtime.Autotuner, "_bench", _time),
     ]
     with contextlib.ExitStack() as stack:
         if patches is not None:

@@ -28,6 +28,8 @@ _FUNCTIONS: dict[str, Any] = {
 def _elementwise(function: Any) -> Any:
     def call(*arguments: Any) -> Any:
         tensors = list(map(interpreter_semantic.to_tensor, arguments))
+        if any(each.dtype.is_floating() and each.dtype.primitive_bitwidth < 32 for each in tensors):
+            raise TypeError("libdevice takes only float32 and float64")
         tensors = tl.broadcast(*tensors) if len(tensors) == 2 else tensors
         data = function(*(each.handle.data for each in tensors))
         kind = {"b": tl.int1, "i": tl.int64}.get(data.dtype.kind, tensors[0].dtype)

@@ -22,7 +22,9 @@ class DivergedError(BaseException):
 
 
 def common_value(scalar: Any) -> Any:
-    values = scalar.handle.data.reshape(len(scalar.handle.data), -1)[:, 0]
+    values = scalar.handle.data.reshape(-1)
+    if len(values) > len(scalar.handle.data):
+        raise ValueError("Triton cannot branch on a block; use tl.where")
     if len(values) > 1 and (values != values[0]).any():
         raise DivergedError(values)
     return values[0]

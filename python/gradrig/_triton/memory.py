@@ -67,6 +67,8 @@ class CheckedMemory(Lockstep):
     ) -> Any:
         if is_narrow(values):
             raise UnsupportedError("the virtual GPU cannot run an atomic of bfloat16 in Triton")
+        if kind.name != "XCHG":
+            self.create_masked_load(pointers, mask, None)
         pointers, mask, values = self._for_atomic(pointers, mask, values)
         return super().create_atomic_rmw(kind, pointers, values, mask, *rest)
 

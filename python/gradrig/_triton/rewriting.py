@@ -4,10 +4,11 @@ import ast
 import functools
 import inspect
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import triton.language as tl
+from triton.language.extra import libdevice
 from triton.runtime import interpreter
 from triton.runtime.jit import _normalize_ty
 
@@ -47,11 +48,29 @@ class _Rewriter(interpreter.FunctionRewriter):  # type: ignore[misc]
     ast_transformer = _Transformer()
 
 
+def loop(*bounds: Any, **options: Any) -> Iterator[Any]:
+    """Its variable is a tensor, as static_range's is not."""
+    steps = range(*bounds[:3], *([options["step"]] if "step" in options else []))
+    return map(interpreter.interpreter_semantic.to_tensor, steps)
+
+
+def _elementwise(name: str, of_numbers: Callable[..., Any]) -> Callable[..., Any]:
+    def extreme(*values: Any, **options: Any) -> Any:
+        if not any(isinstance(each, tl.tensor) for each in values):
+            return of_numbers(*values)
+        return functools.reduce(functools.partial(getattr(tl, name), **options), values)
+
+    return extreme
+
+
 _HELPERS = {
     "_gradrig_logical": _logical,
     "_gradrig_not": _not,
     "interpreter_semantic": interpreter.interpreter_semantic,
     "_InterpreterComparison": getattr(interpreter, "_InterpreterComparison", None),
+    "range": loop,
+    "max": _elementwise("maximum", max),
+    "min": _elementwise("minimum", min),
 }
 
 
@@ -72,7 +91,13 @@ def rewritten(given: Any) -> Kernel:
         function = _Rewriter(given).rewrite_ast()
         _known[given.__code__] = Kernel(function, inspect.signature(given), constants)
     kernel = _known[given.__code__]
-    given.__globals__.update(_HELPERS)
-    own = types.FunctionType(kernel.function.__code__, given.__globals__, None, given.__defaults__)
+    scope = _HELPERS | given.__globals__
+    cells = zip(given.__code__.co_freevars, given.__closure__ or (), strict=True)
+    scope.update((name, cell.cell_contents) for name, cell in cells)
+    for name in given.__code__.co_names:
+        # It may have been imported by name before the module's functions were replaced.
+        if inspect.isfunction(value := scope.get(name)) and value.__module__.endswith(".libdevice"):
+            scope[name] = getattr(libdevice, value.__name__, value)
+    own = types.FunctionType(kernel.function.__code__, scope, None, given.__defaults__)
     own.__kwdefaults__ = given.__kwdefaults__
     return kernel._replace(function=own)

@@ -85,6 +85,10 @@ def uses_two_groups_in_its_own_order():
         work.wait()
 
 
+def gives_gloo_a_download_too_early():
+    dist.all_reduce(ones().to("cpu", non_blocking=True), group=dist.new_group(backend="gloo"))
+
+
 def frees_after_waiting_on_another_stream():
     values, side = ones(), torch.cuda.Stream()
     work = dist.all_reduce(values, async_op=True)
@@ -103,6 +107,10 @@ def frees_after_waiting_on_another_stream():
         (lambda: dist.all_reduce(ones(2, 3).T), "must be contiguous"),
         (lambda: dist.all_gather_into_tensor(ones(16)[::2], ones()), "must be contiguous"),
         (lambda: dist.all_gather_coalesced([[ones()]] * 2, [ones()]), "no all_gather_coalesced"),
+        (lambda: dist.send(ones()[::2], 1 - dist.get_rank()), "non-overlapping and dense"),
+        (lambda: dist.all_to_all_single(*[ones()] * 2), "input and output overlap"),
+        (lambda: dist.all_gather_into_tensor(whole := ones(), whole[:2]), "output overlap"),
+        (gives_gloo_a_download_too_early, "the host uses pinned memory"),
         (sends_before_it_receives, "deadlock"),
         (uses_two_groups_in_its_own_order, "deadlock"),
         (frees_after_waiting_on_another_stream, "can be reused"),

@@ -36,7 +36,8 @@ def results_of(op, sample, device):
 def samples_of(op):
     """Those that the CPU can run, with its results."""
     dtypes = [torch.float32, torch.complex64, torch.int64, torch.bool]
-    dtype = next((each for each in dtypes if op.supports_dtype(each, "cpu")), None)
+    on_both = op.supported_dtypes("cpu") & op.supported_dtypes("cuda")
+    dtype = next((each for each in dtypes if each in on_both), None)
     has_gradients = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
     samples = op.sample_inputs("cpu", dtype, requires_grad=has_gradients) if dtype else []
     for sample in itertools.islice(samples, SAMPLES):

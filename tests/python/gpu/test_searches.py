@@ -67,6 +67,11 @@ def test_a_tensor_on_the_wrong_device_fails(hook, message, line):
     assert line in "\n".join(failure["details"])
 
 
+def test_a_race_that_needs_a_large_tensor_is_found():
+    found = failures("for_cuda:races_on_large_buckets", only="streams,direction", cases=1)
+    assert list(found) == ["streams"]
+
+
 def test_the_branch_for_a_gpu_is_the_one_that_is_judged():
     flags = MEAN | {"only": "exactness"}
     assert "exactness" in failures("for_cuda:negates_on_a_gpu", **flags)

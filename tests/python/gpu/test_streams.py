@@ -5,6 +5,7 @@ import os
 import pytest
 import torch
 from device import codes, two_gpus
+from torch.cuda import Event, Stream
 
 
 @pytest.fixture
@@ -122,6 +123,31 @@ def overwrites_an_upload(mended):
     staged.zero_()
 
 
+def reads_the_next_slice_early(mended):
+    staging, values = torch.zeros(128, pin_memory=True), ones()
+    staging[:64].copy_(values, non_blocking=True)
+    first = torch.cuda.current_stream().record_event()
+    staging[64:].copy_(values, non_blocking=True)
+    first.synchronize()
+    assert staging[:64].sum() == 64
+    if mended:
+        torch.cuda.synchronize()
+    staging[64:].sum()
+
+
+def masks_in_place_of_waiting(mended):
+    values, side = ones(), side_stream()
+    with torch.cuda.stream(side):
+        values[values > 2] = 0
+        if mended:
+            values[values > 0].sum()  # Its size needs the host to wait.
+    values.sum()
+
+
+def takes_the_signs_of_a_copy_of_empty(mended):
+    return (torch.zeros if mended else torch.empty)(64, device="cuda").half().sign()
+
+
 def adds_to_empty(mended):
     residual = torch.empty(64, device="cuda")
     if mended:
@@ -155,6 +181,9 @@ def adds_three_to_one_element(mended):
         (allocates_after_the_wait, "reused-memory"),
         (reads_a_download_early, "host-race"),
         (overwrites_an_upload, "host-race"),
+        (reads_the_next_slice_early, "host-race"),
+        (masks_in_place_of_waiting, "stream-race"),
+        (takes_the_signs_of_a_copy_of_empty, "unwritten-read"),
         (adds_to_empty, "unwritten-read"),
         (reads_the_unwritten_half, "unwritten-read"),
         (adds_three_to_one_element, "unordered-sum"),
@@ -182,6 +211,7 @@ def test_what_is_partly_unwritten_is_nan(gpu):
     padded = torch.empty(65, device="cuda")
     padded[:64] = 1
     assert padded.max().isnan()
+    assert torch.empty(4, pin_memory=True).isnan().all()
 
 
 @pytest.mark.parametrize(
@@ -192,12 +222,21 @@ def test_what_is_partly_unwritten_is_nan(gpu):
         (lambda: torch.ones(1, device="cuda:2"), "invalid device ordinal"),
         (lambda: ones(2, 2).long() @ ones(2, 2).long(), "not implemented for 'Long'"),
         (lambda: ones().normal_(generator=torch.Generator()), "Expected a 'cuda' device type"),
+        (lambda: ones().half().histc(), "not implemented for 'Half'"),
+        (lambda: ones().long().histc(), "the virtual GPU cannot run aten::histc of Long"),
         (lambda: ones().to_sparse(), "the virtual GPU cannot run aten::_to_sparse"),
     ],
 )
 def test_it_refuses(gpu, program, message):
     with pytest.raises(RuntimeError, match=message):
         program()
+
+
+def test_code_may_time_itself_with_classes_that_it_imported_earlier(gpu):
+    start, end = Event(enable_timing=True), Event(enable_timing=True)
+    start.record(Stream())
+    end.record()
+    assert start.elapsed_time(end) > torch.cuda.memory_stats()["allocated_bytes.all.peak"]
 
 
 def test_scalars_and_indices_may_be_on_the_cpu(gpu):

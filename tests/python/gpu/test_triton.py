@@ -115,6 +115,33 @@ def test_blocks_are_reduced_scanned_and_reshaped_for_each_program(gpu):
     assert codes(gpu) == []
 
 
+def test_python_means_what_tritons_compiler_takes_it_to(gpu):
+    @triton.jit
+    def twice(x):
+        return 2 * x
+
+    @triton.jit
+    def kernel(source, target, factor):
+        at = tl.arange(0, 4)
+        x = tl.load(source + at)
+        for step in range(1, 2):
+            x = max(x, 1000.0) * factor + step.to(tl.float32)
+        tl.store(target + at, twice(x), mask=at > 0 and not at > 2)
+
+    results = torch.zeros(4, device="cuda")
+    kernel[(1,)](torch.tensor([0, 0, 2000, 0], device="cuda").half(), results, 127.0)
+    assert results.tolist() == [0, 254_002, 508_002, 0]
+
+
+def test_an_atomic_reads_its_target(gpu):
+    @triton.jit
+    def kernel(peak):
+        tl.atomic_max(peak, tl.program_id(0))
+
+    kernel[(2,)](torch.empty(1, dtype=torch.int32, device="cuda"))
+    assert codes(gpu) == ["unwritten-read"]
+
+
 def test_what_it_lacks_is_named(gpu):
     @triton.jit
     def kernel(values):

@@ -160,3 +160,9 @@ def decodes_in_no_fixed_order(_, bucket):
 def seeds_the_gpu(_, bucket):
     torch.cuda.manual_seed(0)
     return mean(bucket.buffer())
+
+
+@registers
+def races_on_large_buckets(_, bucket):
+    total = mean(bucket.buffer())
+    return done(total.value()) if bucket.buffer().numel() > 5000 else total
