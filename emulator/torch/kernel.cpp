@@ -227,7 +227,9 @@ class Call {
     const bool is_download = !operands_.front().is_written;
     if (const at::Tensor& host = argument(is_download ? 0 : 1).toTensor();
         operands_.size() == 1 && !host.is_same(operands_.front().on_host)) {
-      uses_pinned_memory_ = own_allocation(host.storage()) != nullptr;
+      // One with gaps goes through memory that is not pinned.
+      uses_pinned_memory_ =
+          own_allocation(host.storage()) != nullptr && host.is_non_overlapping_and_dense();
       waits_ = !argument(2).toBool() || (is_download && !uses_pinned_memory_);
       if (uses_pinned_memory_) {
         record_access(host, operation, is_download ? Use::write : Use::copy);

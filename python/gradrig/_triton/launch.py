@@ -106,7 +106,7 @@ def kernels_interpreted() -> Iterator[None]:
         *((_builder, name, _lacking(name.removeprefix("create_"))) for name in _LACKING),
         *libdevice.replacements(_lacking),
         *((each, "range", loop) for each in (tl, tl.core)),
-        (tl.tensor, "__bool__", lambda scalar: bool(lockstep.common_value(scalar))),
+        (tl.tensor, "__bool__", lambda _: True),  # Triton's own code means "is not None".
         (tl.tensor, "__index__", lambda scalar: int(lockstep.common_value(scalar))),
         (tl.tensor, "T", property(lambda block: tl.trans(block))),
         *shortcuts.replacements(),

@@ -12,6 +12,8 @@ from triton.language.extra import libdevice
 from triton.runtime import interpreter
 from triton.runtime.jit import _normalize_ty
 
+from gradrig._triton.lockstep import common_value
+
 
 def _logical(is_and: bool, *operands: Callable[[], Any]) -> Any:
     """Element by element. Only a constant cuts it short."""
@@ -29,19 +31,35 @@ def _not(value: Any) -> Any:
     return value == 0 if isinstance(value, tl.tensor) else not value
 
 
-class _Transformer(interpreter.ASTTransformer):  # type: ignore[misc]
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:  # noqa: N802
-        self.generic_visit(node)
-        none = ast.arguments(posonlyargs=[], args=[], kwonlyargs=[], kw_defaults=[], defaults=[])
-        operands = [ast.Lambda(none, each) for each in node.values]
-        is_and = ast.Constant(isinstance(node.op, ast.And))
-        call = ast.Call(ast.Name("_gradrig_logical", ast.Load()), [is_and, *operands], [])
-        return ast.copy_location(call, node)
+def _is_true(value: Any) -> bool:
+    value = getattr(value, "condition", value)
+    return bool(common_value(value) if isinstance(value, tl.tensor) else value)
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:  # noqa: N802
+
+def _call(helper: str, at: ast.AST, *arguments: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Call(ast.Name(helper, ast.Load()), list(arguments), []), at)
+
+
+class _Conditions(ast.NodeTransformer):
+    def visit(self, node: ast.AST) -> ast.AST:
         self.generic_visit(node)
-        call = ast.Call(ast.Name("_gradrig_not", ast.Load()), [node.operand], [])
-        return ast.copy_location(call, node) if isinstance(node.op, ast.Not) else node
+        if isinstance(node, ast.If | ast.While | ast.IfExp):
+            node.test = _call("_gradrig_is_true", node.test, node.test)
+        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return _call("_gradrig_not", node, node.operand)
+        elif isinstance(node, ast.BoolOp):
+            none = ast.arguments(
+                posonlyargs=[], args=[], kwonlyargs=[], kw_defaults=[], defaults=[]
+            )
+            is_and = ast.Constant(isinstance(node.op, ast.And))
+            operands = (ast.Lambda(none, each) for each in node.values)
+            return _call("_gradrig_logical", node, is_and, *operands)
+        return node
+
+
+class _Transformer(interpreter.ASTTransformer):  # type: ignore[misc]
+    def visit_Module(self, node: ast.Module) -> Any:  # noqa: N802
+        return self.generic_visit(_Conditions().visit(node))
 
 
 class _Rewriter(interpreter.FunctionRewriter):  # type: ignore[misc]
@@ -66,6 +84,7 @@ def _elementwise(name: str, of_numbers: Callable[..., Any]) -> Callable[..., Any
 _HELPERS = {
     "_gradrig_logical": _logical,
     "_gradrig_not": _not,
+    "_gradrig_is_true": _is_true,
     "interpreter_semantic": interpreter.interpreter_semantic,
     "_InterpreterComparison": getattr(interpreter, "_InterpreterComparison", None),
     "range": loop,

@@ -19,7 +19,7 @@ def gpu():
 @triton.jit
 def convert(source, target, size, block: tl.constexpr, masks: tl.constexpr = True):
     at = tl.program_id(0) * block + tl.arange(0, block)
-    values = tl.load(source + at, mask=at < size).to(target.dtype.element_ty)
+    values = tl.load(source + at, mask=at < size, other=0.0).to(target.dtype.element_ty)
     tl.store(target + at, values, mask=at < size if masks else None)
 
 
