@@ -44,7 +44,7 @@ def collective_race(mended: bool) -> torch.Tensor:
     own, gathered = settled(1.0), settled(0.0)
     with torch.cuda.stream(delayed_stream()):
         work = dist.all_gather_into_tensor(gathered, own, async_op=True)
-    if mended:
+    if mended and work is not None:
         work.wait()
     return gathered.clone()
 

@@ -17,8 +17,8 @@ from gradrig._protocol import (
 
 _LACKING = re.compile("the virtual GPU cannot run [^\n]*")
 _OF_A_REAL_GPU = re.compile(
-    r"no attribute '_cuda_|NVIDIA driver|libcuda\.so|0 active drivers|for this allocator|graph.?safe"
-    "|with CUDA enabled",
+    r"no attribute '_cuda_|NVIDIA driver|libcuda\.so|0 active drivers|for this allocator"
+    "|graphsafe|with CUDA enabled",
     re.IGNORECASE,
 )
 _ON_THE_HOST = re.compile(r"cuda.*\bcpu\b|\bcpu\b.*cuda", re.IGNORECASE)

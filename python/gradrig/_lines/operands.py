@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import inspect
 import operator
 from collections.abc import Callable
 from types import FrameType
@@ -23,12 +24,21 @@ class UnreadableError(Exception):
     """It is no whole number, or it would take a call that may do more than read."""
 
 
+def _locals_of(frame: FrameType) -> dict[str, Any]:
+    """Python 3.12 would keep its copy, and so a tensor that the code frees too soon."""
+    kept = frame.f_locals
+    copy = dict(kept)
+    if isinstance(kept, dict) and frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+        kept.clear()
+    return copy
+
+
 def _value_of(node: ast.expr, frame: FrameType) -> Any:
     match node:
         case ast.Constant(value):
             return value
         case ast.Name(name):
-            scopes = (frame.f_locals, frame.f_globals, vars(builtins))
+            scopes = (_locals_of(frame), frame.f_globals, vars(builtins))
             return next(scope[name] for scope in scopes if name in scope)
         case ast.Attribute(owner, name):
             return getattr(_value_of(owner, frame), name)

@@ -100,6 +100,7 @@ def kernels_interpreted() -> Iterator[None]:
     kinds = (interpreter.InterpretedFunction, triton.JITFunction)
     names: list[tuple[object, str, object]] = [
         *((kind, "run", _run) for kind in kinds),
+        (kinds[0], "__getitem__", triton.runtime.KernelInterface.__getitem__),
         *((kind, "__call__", _call) for kind in kinds),
         *((each, "reduce", lockstep.reduce) for each in (tl, tl.core)),
         *((each, "associative_scan", lockstep.associative_scan) for each in (tl, tl.core)),

@@ -26,7 +26,7 @@ def _fields_from(kind: Any) -> Callable[..., dict[str, Any]]:
     def fields(*arguments: Any) -> dict[str, Any]:
         made = object.__new__(kind)
         initialise(made, *arguments)
-        return vars(made)
+        return dict(vars(made))
 
     return fields
 
