@@ -49,7 +49,7 @@ def _run(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) 
         return
     function, signature, constants = rewritten(kernel.fn)
     known = {name: value for name, value in options.items() if name in signature.parameters}
-    for hook in kernel.pre_run_hooks:
+    for hook in getattr(kernel, "pre_run_hooks", []):
         hook(*arguments, **known)
     bound = signature.bind(*arguments, **known)
     bound.apply_defaults()
@@ -99,7 +99,8 @@ def kernels_interpreted() -> Iterator[None]:
     patches = interpreter._patch_lang(types.SimpleNamespace(__globals__={0: tl, 1: tl.core}))
     kinds = (interpreter.InterpretedFunction, triton.JITFunction)
     names: list[tuple[object, str, object]] = [
-        *((kind, "run", _run) for kind in kinds),
+        # In Triton 3.4 each kernel sets its own.
+        *((kind, "run", property(_run.__get__, lambda *_: None)) for kind in kinds),
         (kinds[0], "__getitem__", triton.runtime.KernelInterface.__getitem__),
         *((kind, "__call__", _call) for kind in kinds),
         *((each, "reduce", lockstep.reduce) for each in (tl, tl.core)),
