@@ -34,7 +34,8 @@ def optimizer(model: torch.nn.Module) -> torch.optim.Optimizer:
 
 
 def fsdp(model: torch.nn.Module) -> torch.nn.Module:
-    def hook(ranks: int, flat: torch.Tensor, shard: torch.Tensor) -> None:
+    def hook(ranks: int, flat: torch.Tensor, shard: torch.Tensor | None = None) -> None:
+        shard = flat if shard is None else shard  # On one rank, FSDP does not shard.
         total = torch.empty_like(shard, dtype=torch.bfloat16)
         dist.reduce_scatter_tensor(total, (flat / ranks).bfloat16())
         shard.copy_(total)

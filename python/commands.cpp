@@ -30,11 +30,15 @@ void add_device_setting(api::Settings& settings, std::optional<std::string>& dev
                 "cuda, for virtual GPUs and NCCL's rules, or cpu, for gloo; default cuda");
 }
 
+void require_device(const std::string& device, const std::string& place) {
+  if (device != "cuda" && device != "cpu") {
+    throw InputError(place + " is " + quote(device) + ", but must be cuda or cpu");
+  }
+}
+
 /// The overlapped schedule is gloo's, so asking for it chooses the CPU. NCCL's is the ordered one.
 bool choose_gpu(const std::optional<std::string>& device, ScenarioOptions& options) {
-  if (device && device != "cuda" && device != "cpu") {
-    throw InputError("--device is " + quote(*device) + ", but must be cuda or cpu");
-  }
+  require_device(device.value_or("cuda"), "--device");
   const bool is_overlapped = options.schedule == Schedule::overlapped;
   if (device == "cuda" && is_overlapped) {
     throw InputError("--schedule overlapped is gloo's, so it needs --device cpu");
@@ -120,6 +124,9 @@ class Replay final : public cli::Command {
     const SavedFailure saved = load_counterexample(file);
     if (saved.backend != "python") {
       throw InputError("this counterexample is of a C++ hook; use `gradrig replay`");
+    }
+    if (!saved.device.empty()) {
+      require_device(saved.device, file + ": device");
     }
     const std::string hook = target.hook.value_or(saved.hook);
     outputs.open(inputs_of(hook, properties_, {file}), file);

@@ -142,7 +142,7 @@ def simulation() -> Iterator[Callable[[Job, MakeReplica], Run]]:
         stack.enter_context(_torch_private.meshes_kept_apart())
         stack.enter_context(own_threads_scheduled(_running))
         stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", module=r"torch\.")
+        warnings.filterwarnings("ignore", module=r"torch\.|gradrig\._torch_private")
         stack.enter_context(generators_kept())
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)

@@ -37,7 +37,7 @@ std::string text(const api::ReplayResult& result, const Style& style) {
   const Finding& finding = result.finding();
   TextWriter out(style.colours);
   out.line(fmt::format("{} on {}", paint(printable(result.subject->name()), Tone::strong),
-                       result.subject->backend()));
+                       place_of(*result.subject)));
   if (finding.failure) {
     print_counterexample(
         out, *finding.property,

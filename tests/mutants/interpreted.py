@@ -26,6 +26,7 @@ def _check(source: bytes, mutant: Mutant, folder: Path, cases: int | None, paren
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     Path("subject.py").write_bytes(source)
     flags = {"kind": Path(mutant.file).stem, "fail_fast": True, "threads": 1, "cases": cases}
+    flags["device"] = "cpu"  # The subjects are written for it.
     try:
         gradrig.check(f"subject.py:{mutant.function}", **flags)
         parent.send(Outcome("survived"))

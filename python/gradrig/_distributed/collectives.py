@@ -1,11 +1,13 @@
 """What each collective does to the ranks' tensors, once the scheduler has matched their calls."""
 
+import ctypes
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import torch
 
+from gradrig._device.gpu import launch
 from gradrig._distributed import nccl_rules
 
 Tensors = Sequence[torch.Tensor]
@@ -66,14 +68,38 @@ def reduce(ranks: Sequence[Operands], operation: str) -> None:
             _deliver(output, values)
 
 
+def _move_bytes(addresses: Iterable[int], sources: Tensors) -> None:
+    """A gather has ranks² copies, and an operator on a virtual GPU takes far longer than this."""
+    for address, source in zip(addresses, sources, strict=True):
+        ctypes.memmove(address, source.data_ptr(), source.nbytes)
+
+
+def _are_dense_on_gpus(tensors: Tensors) -> bool:
+    return tensors[0].is_cuda and all(map(torch.Tensor.is_contiguous, tensors))
+
+
+def stacked(parts: Tensors) -> torch.Tensor:
+    if not _are_dense_on_gpus(parts):
+        return torch.stack(list(parts))
+    whole = parts[0].new_empty((len(parts), *parts[0].shape))
+    first, size = whole.data_ptr(), parts[0].nbytes
+    _move_bytes((first + place * size for place in range(len(parts))), parts)
+    launch(whole.get_device(), "the all-gather", outputs=[whole])
+    return whole
+
+
 def copy(ranks: Sequence[Operands]) -> None:
     """Each rank with outputs gets its part from each rank with inputs."""
     sent = [[tensor.clone() for tensor in rank.inputs] for rank in ranks if rank.inputs]
     gathered = [inputs[0] for inputs in sent] if all(len(each) == 1 for each in sent) else []
     forms = [(each.shape, each.dtype) for each in gathered]
+    are_dense = bool(gathered) and _are_dense_on_gpus(gathered)
     for number, rank in enumerate(ranks):
         if forms and [(each.shape, each.dtype) for each in rank.outputs] == forms:
-            torch._foreach_copy_(list(rank.outputs), gathered)  # A gather has ranks² copies.
+            if are_dense and _are_dense_on_gpus(rank.outputs):
+                _move_bytes(map(torch.Tensor.data_ptr, rank.outputs), gathered)
+            else:
+                torch._foreach_copy_(list(rank.outputs), gathered)
         elif rank.outputs:
             for output, inputs in zip(rank.outputs, sent, strict=True):
                 _deliver(output, _part(inputs, number))

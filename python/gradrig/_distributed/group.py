@@ -12,7 +12,7 @@ import torch.distributed as dist
 from gradrig import _rank_threads
 from gradrig._device.gpu import Unwatched, use_on_host
 from gradrig._distributed import gloo_rules, nccl_rules, nccl_work
-from gradrig._distributed.collectives import COMBINE, Operands, Tensors
+from gradrig._distributed.collectives import COMBINE, Operands, Tensors, stacked
 from gradrig._distributed.work import CoalescedWork, Work
 from gradrig._faults import call_site
 from gradrig._protocol import Call, Collective, Job, UnsupportedError
@@ -150,7 +150,7 @@ class Group(_ProcessGroup):  # type: ignore[misc]
         if self._gloo_rules:
             gloo_rules.require_one_shape("all-gather", [*inputs, *each])
         uneven = any(tensor.shape != each[0].shape for tensor in each)
-        value = each if self._like_gloo or uneven else lambda: [torch.stack(list(each))]
+        value = each if self._like_gloo or uneven else lambda: [stacked(each)]
         return self._submit("all-gather", own, each, value, opts, uneven=uneven)
 
     @property

@@ -112,6 +112,8 @@ def test_a_case_that_was_found_with_the_cpu_in_cudas_place_still_replays():
     saved["hook"], saved["scenario"]["ranks"] = target("for_cuda:reduces_a_copy"), 2
     Path("old.json").write_text(json.dumps(saved))
     assert command("replay", "old.json", "--json")[1]["same_failure"]
+    Path("damaged.json").write_text(json.dumps(saved | {"device": "tpu"}))
+    assert "device is 'tpu'" in command("replay", "damaged.json")[2]
 
 
 @pytest.mark.parametrize(
