@@ -1,6 +1,6 @@
 """Each kind of finding, with and without the call that mends it."""
 
-import os
+import ctypes
 
 import pytest
 import torch
@@ -267,20 +267,31 @@ def test_pytorch_is_as_it_was_afterwards():
     del kept
 
 
+class Mallinfo(ctypes.Structure):
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+
+def allocated_bytes():
+    """Those in use, mapped or on the heap. Resident memory would move by whole huge pages."""
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = Mallinfo
+    counts = mallinfo().counts
+    return counts[4] + counts[7]
+
+
 @pytest.mark.slow
 def test_the_detectors_memory_does_not_grow_with_the_steps(gpu):
-    def resident_after(steps):
+    def allocated_after(steps):
         for step in range(steps):
             side = side_stream()
             with torch.cuda.stream(side):
                 part = values[step % 4096 :][: 1 + step % 97] * 2
             torch.cuda.current_stream().wait_stream(side)
             part.sum()
-        with open("/proc/self/statm") as file:
-            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return allocated_bytes()
 
     values = ones(5000)
-    early = resident_after(5000)
+    early = allocated_after(5000)
     # One record for each access would take over 10 MB.
-    assert resident_after(40_000) - early < 2**20
+    assert allocated_after(40_000) - early < 2**18
     assert codes(gpu) == []

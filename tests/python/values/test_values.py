@@ -6,6 +6,8 @@ import gradrig
 import pytest
 from conftest import command, failures, passes, rows, target
 
+pytestmark = pytest.mark.cpu
+
 
 def replays(row):
     status, report, _ = command("replay", row["replay"], "--json")
@@ -127,8 +129,6 @@ def test_a_reducer_that_loses_the_earlier_passes_fails():
 LIBRARY = """
 import os
 import torch.distributed as dist
-
-pytestmark = pytest.mark.cpu
 RANKS = int(os.environ["WORLD_SIZE"])
 steps = 0
 
