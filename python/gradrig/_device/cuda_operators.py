@@ -36,7 +36,6 @@ def cuda_operators() -> Iterator[None]:
         "mm.dtype": _wide_product,
         "bmm.dtype": _wide_product,
         "_efficientzerotensor": _zeros,
-        **dict.fromkeys(("_use_cudnn_ctc_loss", "_use_cudnn_ctc_loss.Tensor"), lambda *_: False),
     }
     for name in ("_softmax", "_log_softmax"):
         backward = f"{name}_backward_data"
