@@ -1,6 +1,7 @@
 """Launches a kernel, and puts that in the place of Triton's own launches."""
 
 import contextlib
+import functools
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -15,9 +16,11 @@ from gradrig._device.gpu import Unwatched
 from gradrig._protocol import UnsupportedError
 from gradrig._triton import libdevice, lockstep, shortcuts
 from gradrig._triton.memory import CheckedMemory
-from gradrig._triton.rewriting import loop, rewritten
+from gradrig._triton.rewriting import Kernel, loop, rewritten
+from gradrig._triton.tracing import Recording, recorded
 
 _MOST_PROGRAMS_AT_ONCE = 64
+_MOST_RECORDINGS = 64
 _LACKING = (
     "create_inline_asm",
     "create_extern_elementwise",
@@ -28,8 +31,36 @@ _LACKING = (
 _builder: Any = interpreter.interpreter_builder
 
 
+def _rewritten(kernel: Any) -> Kernel:
+    """Once, as Triton's compiler reads a kernel's globals once."""
+    if (known := vars(kernel).get("_gradrig_rewritten")) is None:
+        known = kernel._gradrig_rewritten = rewritten(kernel.fn)
+    return known
+
+
 def _call(kernel: Any, *arguments: Any, **options: Any) -> Any:
-    return rewritten(kernel.fn).function(*arguments, **options)
+    return _rewritten(kernel).function(*arguments, **options)
+
+
+def _specialisation(value: Any) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_specialisation, value))
+    return value.dtype.name if isinstance(value, tl.tensor) else repr(value)
+
+
+def _recording_for(kernel: Any, given: dict[str, Any]) -> Recording:
+    known: dict[object, Recording] = vars(kernel).setdefault("_gradrig_recordings", {})
+    key = _specialisation(tuple(given.values()))
+    if key not in known and len(known) < _MOST_RECORDINGS:
+        known[key] = Recording()
+    return known.get(key) or Recording()
+
+
+def _run_programs(function: Any, given: dict[str, Any], recording: Recording) -> None:
+    arguments = list(given.values())
+    if not recording.replay(arguments):
+        _builder.undo_stores()
+        recording.record(functools.partial(function, **given), arguments)
 
 
 def _converted(name: str, value: Any) -> Any:
@@ -47,7 +78,7 @@ def _converted(name: str, value: Any) -> Any:
 def _run(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> None:
     if warmup:
         return
-    function, signature, constants = rewritten(kernel.fn)
+    function, signature, constants = _rewritten(kernel)
     known = {name: value for name, value in options.items() if name in signature.parameters}
     for hook in getattr(kernel, "pre_run_hooks", []):
         hook(*arguments, **known)
@@ -59,6 +90,7 @@ def _run(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) 
     _builder.set_grid_dim(*shape)
     _builder.begin_launch(function.__name__)
     given = {k: v if k in constants else _converted(k, v) for k, v in bound.arguments.items()}
+    recording = _recording_for(kernel, given)
     programs = np.indices(shape, np.int32).reshape(3, -1).T
     starts = range(0, len(programs), _MOST_PROGRAMS_AT_ONCE)
     waiting = [programs[start : start + _MOST_PROGRAMS_AT_ONCE] for start in reversed(starts)]
@@ -66,7 +98,7 @@ def _run(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) 
         while waiting:
             _builder.programs = waiting.pop()
             try:
-                function(**given)
+                _run_programs(function, given, recording)
             except lockstep.DivergedError as diverged:
                 _builder.undo_stores()
                 values = diverged.values
@@ -93,6 +125,12 @@ def _lacking(name: str) -> Any:
     return refuse
 
 
+def _with_steps_recorded(builder: type) -> type:
+    names = (name for name in dir(builder) if name.startswith(("create_", "get_")))
+    steps = {name: recorded(getattr(builder, name), name) for name in names}
+    return type(builder.__name__, (builder,), steps)
+
+
 @contextlib.contextmanager
 def kernels_interpreted() -> Iterator[None]:
     # The interpreter would do this at each call, for the modules that a kernel's file names.
@@ -103,8 +141,11 @@ def kernels_interpreted() -> Iterator[None]:
         *((kind, "run", property(_run.__get__, lambda *_: None)) for kind in kinds),
         (kinds[0], "__getitem__", triton.runtime.KernelInterface.__getitem__),
         *((kind, "__call__", _call) for kind in kinds),
-        *((each, "reduce", lockstep.reduce) for each in (tl, tl.core)),
-        *((each, "associative_scan", lockstep.associative_scan) for each in (tl, tl.core)),
+        *(
+            (each, name, recorded(getattr(lockstep, name), name))
+            for each in (tl, tl.core)
+            for name in ("reduce", "associative_scan")
+        ),
         *((_builder, name, _lacking(name.removeprefix("create_"))) for name in _LACKING),
         *libdevice.replacements(_lacking),
         *((each, "range", loop) for each in (tl, tl.core)),
@@ -118,7 +159,7 @@ def kernels_interpreted() -> Iterator[None]:
         if patches is not None:
             stack.callback(patches.restore)
         stack.callback(setattr, _builder, "__class__", type(_builder))
-        _builder.__class__ = CheckedMemory
+        _builder.__class__ = _with_steps_recorded(CheckedMemory)
         for owner, name, value in names:
             stack.enter_context(mock.patch.object(owner, name, value, create=True))
         yield

@@ -10,6 +10,8 @@ from triton.language.extra import libdevice as of_any_gpu
 from triton.language.extra.cuda import libdevice as of_cuda
 from triton.runtime.interpreter import TensorHandle, interpreter_semantic
 
+from gradrig._triton.tracing import recorded
+
 _FUNCTIONS: dict[str, Any] = {
     **{
         name: getattr(np, name)
@@ -36,7 +38,7 @@ def _elementwise(function: Any) -> Any:
         shape = tensors[0].shape
         return tl.tensor(TensorHandle(data, kind), tl.block_type(kind, shape) if shape else kind)
 
-    return call
+    return recorded(call, "libdevice")
 
 
 def replacements(lacking: Callable[[str], Any]) -> Iterator[tuple[object, str, object]]:

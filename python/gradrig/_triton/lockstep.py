@@ -12,6 +12,7 @@ import triton.language as tl
 from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from gradrig._triton.floats import ExactFloats, is_narrow
+from gradrig._triton.tracing import recorded
 
 
 class DivergedError(BaseException):
@@ -21,13 +22,16 @@ class DivergedError(BaseException):
         """One for each program."""
 
 
-def common_value(scalar: Any) -> Any:
+def _common_value(scalar: Any) -> Any:
     values = scalar.handle.data.reshape(-1)
     if len(values) > len(scalar.handle.data):
         raise ValueError("Triton cannot branch on a block; use tl.where")
     if len(values) > 1 and (values != values[0]).any():
         raise DivergedError(values)
     return values[0]
+
+
+common_value = recorded(_common_value, "common_value", branches=True)
 
 
 def _like(value: Any, data: Any) -> Any:

@@ -1,7 +1,6 @@
 """Checks each load and store against the tensor that its pointer came from."""
 
 import ctypes
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,10 +12,10 @@ from triton.runtime.interpreter import TensorHandle
 
 from gradrig._device.gpu import Gpu, Use
 from gradrig._device.library import library
-from gradrig._faults import quoted_line, users_frame
 from gradrig._protocol import Finding, UnsupportedError
 from gradrig._triton.floats import is_narrow
 from gradrig._triton.lockstep import Lockstep
+from gradrig._triton.tracing import Recording
 
 # An address has 48 bits. Those above them number the argument, and survive any arithmetic.
 _TAG_SHIFT = 48
@@ -113,12 +112,12 @@ class CheckedMemory(Lockstep):
 
     def _use(self, use: Use, tensor: int, addresses: Any, dtype: Any) -> tuple[Any, Any]:
         first, end = int(addresses.min()), int(addresses.max()) + dtype.itemsize
-        key = (tensor, self._line(), use)
+        key = (tensor, Recording.line, use)
         earlier = self._used.get(key, (first, end))
         self._used[key] = min(first, earlier[0]), max(end, earlier[1])
         memory = np.frombuffer((ctypes.c_char * (end - first)).from_address(first), dtype)
         indices = (addresses - first) // dtype.itemsize
-        if use == Use.WRITE and len(self.programs) > 1:
+        if use == Use.WRITE:
             self.overwritten.append((memory, indices, memory[indices]))
         return memory, indices
 
@@ -132,15 +131,10 @@ class CheckedMemory(Lockstep):
     def _report(self, use: Use, name: str, used: tuple[int, int], size: int) -> None:
         verb = "stores to" if use == Use.WRITE else "loads from"
         lines = [
-            self._line(),
+            Recording.line,
             f"{name} has {size:,} bytes, and this uses those from {used[0]:,} to {used[1]:,}",
             "give it a mask",
         ]
         assert Gpu.running is not None
         message = f"the Triton kernel {self._kernel} {verb} memory outside its tensor"
         Gpu.running.report(Finding("out-of-bounds", message, lines))
-
-    @staticmethod
-    def _line() -> str:
-        frame = users_frame(sys._getframe())
-        return "" if frame is None else quoted_line(frame.f_code, frame.f_lineno)

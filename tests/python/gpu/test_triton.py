@@ -151,3 +151,32 @@ def test_what_it_lacks_is_named(gpu):
         kernel[(1,)](torch.ones(1, device="cuda"))
     with pytest.raises(RuntimeError, match="values is on the CPU"):
         kernel[(1,)](torch.ones(1))
+
+
+@triton.jit
+def add_where_positive(values, flags, step, sign: tl.constexpr):
+    at = tl.program_id(0)
+    tl.store(values + at, tl.load(values + at) + sign * step)
+    for _ in range(tl.load(flags + at)):
+        if tl.load(values + at) > 0:
+            tl.store(values + at, tl.load(values + at) * 2)
+
+
+def test_a_later_launch_follows_its_own_values_branches_and_constants(gpu):
+    torch.manual_seed(0)
+    for launch in range(40):
+        size, sign = 1 + launch % 3, (1, -1)[launch % 2]
+        dtype = (torch.float32, torch.int32)[launch // 2 % 2]
+        values = torch.randint(-9, 9, (size,), device="cuda").to(dtype)
+        flags = torch.randint(3, (size,), device="cuda")
+        added = values + sign * (launch % 5)
+        add_where_positive[(size,)](values, flags, launch % 5, sign)
+        assert values.tolist() == torch.where(added > 0, added * 2**flags, added).tolist()
+
+
+def test_a_later_launch_has_its_bounds_checked_at_the_kernels_line(gpu):
+    converted(torch.ones(64, device="cuda"), torch.float64, masks=False)
+    assert codes(gpu) == []
+    converted(torch.ones(65, device="cuda"), torch.float64, masks=False)
+    [finding] = gpu.take_findings()
+    assert "in convert: tl.store(target + at" in finding.lines[0]
