@@ -140,10 +140,10 @@ class Replay final : public cli::Command {
                            .on_gpu = saved.device == "cuda" && !on_gloo_,
                            .expect = saved.expect,
                            .on_gloo = on_gloo_,
-                           .gloo_rules = saved.version > 1};
+                           .gloo_rules = saved.version > 1,
+                           .gpu_rules = !saved.device.empty()};
     if (saved.device.empty() && !on_gloo_ && !runs_on_the_cpu(request, saved)) {
       request.on_gpu = true;
-      request.gpu_rules = false;
     }
     target.subject = host_.subject(request);
     return replay(file, saved);

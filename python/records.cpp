@@ -51,19 +51,15 @@ void observe_rank(RankRecord& rank, const nb::handle& record) {
 
 void observe_findings(Step& step, int rank, const nb::handle& findings) {
   for (const nb::handle each : findings) {
-    auto [code, message, lines] =
-        nb::cast<std::tuple<std::string, std::string, std::vector<std::string>>>(each);
-    const bool is_warning = code == "unordered-sum";
-    if (!is_warning || step.ranks.size() > 1) {
-      step.kernel_findings.push_back(
-          {.message = std::move(message),
-           .rank = rank,
-           .source_lines = std::move(lines),
-           .excuse = is_warning
-                         ? "no collective follows it, so ranks that each compute it can drift "
-                           "apart, unless torch.use_deterministic_algorithms is on"
-                         : "",
-           .code = std::move(code)});
+    auto [code, message, lines, excuse] =
+        nb::cast<std::tuple<std::string, std::string, std::vector<std::string>, std::string>>(each);
+    // Each warning is of ranks that drift apart.
+    if (excuse.empty() || step.ranks.size() > 1) {
+      step.kernel_findings.push_back({.message = std::move(message),
+                                      .rank = rank,
+                                      .source_lines = std::move(lines),
+                                      .excuse = std::move(excuse),
+                                      .code = std::move(code)});
     }
   }
 }

@@ -1,6 +1,9 @@
 #include "detector.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <fstream>
 
 #include "findings.hpp"
 
@@ -18,10 +21,6 @@ void join(Clock& clock, const Clock& other) {
   for (std::size_t i = 0; i < other.size(); ++i) {
     clock[i] = std::max(clock[i], other[i]);
   }
-}
-
-bool precedes(const Operation& operation, const Clock& clock) {
-  return operation.stream < clock.size() && operation.tick <= clock[operation.stream];
 }
 
 bool fits(std::size_t size, std::size_t freed) {
@@ -99,7 +98,7 @@ void Process::access(Block& block, const Operation& operation, Span span, Use us
       return false;
     }
     if (is_new(place_of(earlier.operation), place_of(operation))) {
-      findings.push_back(earlier.is_of_freed_tensor ? reuse(*this, block, earlier, latest)
+      report(earlier.is_of_freed_tensor ? reuse(*this, block, earlier, latest)
                                                     : race(*this, earlier, latest));
     }
     // As if the missing wait were there, so that its other effects are not reported too.
@@ -154,9 +153,17 @@ void Process::host_access(Block& block, std::size_t offset, bool writes, const c
     return;
   }
   if (is_new(place_of(pending->operation), line)) {
-    findings.push_back(host_race(*this, *pending, line));
+    report(host_race(*this, *pending, line));
   }
   host_waits(streams[pending->operation.stream].clock);
+}
+
+void Process::report(Finding finding) {
+  if (log.empty()) {
+    findings.push_back(std::move(finding));
+  } else {
+    std::ofstream(log, std::ios::app) << std::to_string(getpid()) + "\n" + finding.text();
+  }
 }
 
 bool Process::is_new(const char* first, const char* second) {
@@ -166,7 +173,7 @@ bool Process::is_new(const char* first, const char* second) {
 void Process::check_written(Block& block, const Operation& operation, const Span& span) {
   if (block.is_unwritten(span)) {
     if (is_new(block.line, place_of(operation))) {
-      findings.push_back(unwritten_read(*this, block, operation));
+      report(unwritten_read(*this, block, operation));
     }
     block.unwritten.clear();
   }

@@ -29,6 +29,10 @@ struct Operation {
   std::uint64_t tick = 0;
 };
 
+inline bool precedes(const Operation& operation, const Clock& clock) {
+  return operation.stream < clock.size() && operation.tick <= clock[operation.stream];
+}
+
 enum class Use : std::uint8_t {
   copy,  ///< A read that may move unwritten bytes about, as padding is.
   read,
@@ -54,6 +58,10 @@ struct Finding {
   std::string code;
   std::string message;
   std::vector<std::string> lines;
+  std::string excuse{};  ///< Why it is only a warning, if it is.
+
+  /// Its code and excuse on one line, its message, its lines, and then an empty line.
+  [[nodiscard]] std::string text() const;
 };
 
 struct Process;
@@ -88,10 +96,16 @@ struct Process {
   /// The host touches this byte of pinned memory.
   void host_access(Block& block, std::size_t offset, bool writes, const char* line);
 
+  /// Lines that have been reported may then be reported again.
+  void forget_findings() { reported_.clear(); }
+
   std::deque<Stream> streams;
   std::vector<Finding> findings;
+  /// If set, findings go to this file at once, since a job's process may be killed at any time.
+  std::string log;
 
  private:
+  void report(Finding finding);
   /// Each pair of lines is reported once.
   bool is_new(const char* first, const char* second);
   void check_written(Block& block, const Operation& operation, const Span& span);

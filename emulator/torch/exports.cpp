@@ -4,6 +4,7 @@
 #include <cstring>
 #include <span>
 
+#include "deferred.hpp"
 #include "findings.hpp"
 #include "kernel.hpp"
 #include "pinned.hpp"
@@ -21,6 +22,14 @@ std::vector<std::shared_ptr<void>>& replacements() {
 at::Tensor tensor_of(c10::TensorImpl* tensor) {
   return at::Tensor(
       c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(tensor));
+}
+
+/// It lasts until the thread's next call, and ends with 0.
+const CallId* for_python(std::vector<CallId> calls) {
+  thread_local std::vector<CallId> kept;
+  kept = std::move(calls);
+  kept.push_back(0);
+  return kept.data();
 }
 
 }  // namespace
@@ -50,6 +59,38 @@ void gradrig_enter(const std::shared_ptr<Rank>* rank) {
   machine().rank = *rank;
 }
 
+/// Makes the running rank a process of a job.
+void gradrig_join_job(const char* log, Progress (*finish)(CallId, bool)) {
+  machine().rank->log = log;
+  machine().finish = finish;
+}
+
+void gradrig_forget_findings() {
+  const std::scoped_lock lock(machine().mutex);
+  machine().rank->forget_findings();
+}
+
+void gradrig_defer(CallId call, int device, Tensors tensors, std::size_t count) {
+  std::vector<at::Tensor> outputs;
+  std::ranges::transform(std::span(tensors, count), std::back_inserter(outputs), tensor_of);
+  defer(call, device, outputs);
+}
+
+void gradrig_forget_deferred(CallId call) { forget_deferred(call); }
+
+const CallId* gradrig_deferred_writing(Tensors tensors, std::size_t count) {
+  std::vector<CallId> calls;
+  for (c10::TensorImpl* tensor : std::span(tensors, count)) {
+    std::ranges::copy(deferred_writing(tensor_of(tensor)), std::back_inserter(calls));
+  }
+  return for_python(std::move(calls));
+}
+
+/// Those that the device's current stream waits for.
+const CallId* gradrig_deferred_before(int device) {
+  return for_python(deferred_before(now(current_stream(device))));
+}
+
 void gradrig_start_thread(int device) { current() = {static_cast<c10::DeviceIndex>(device)}; }
 
 int gradrig_device_count() { return machine().rank->device_count; }
@@ -57,7 +98,7 @@ int gradrig_device_count() { return machine().rank->device_count; }
 /// Returns what it was.
 bool gradrig_watch(bool is_watching) {
   is_watching ? close_busy_pinned_memory() : open_pinned_memory();
-  return std::exchange(machine().is_watching, is_watching);
+  return std::exchange(current().is_watching, is_watching);
 }
 
 /// One operation on the current stream. It uses the first `inputs` tensors, and writes the others.
@@ -88,6 +129,25 @@ void gradrig_access(int device, const char* name, const char* line, const char* 
   }
 }
 
+/// The first `targets` tensors get the bytes of the others, in turn.
+void gradrig_move_bytes(Tensors tensors, std::size_t count, std::size_t targets) {
+  const auto bytes_of = [](c10::TensorImpl* tensor) {
+    return std::span(static_cast<char*>(tensor->mutable_data()),
+                     tensor->numel() * tensor->itemsize());
+  };
+  std::size_t next = targets;
+  std::span<char> source;
+  for (c10::TensorImpl* tensor : std::span(tensors, targets)) {
+    for (std::span target = bytes_of(tensor); !target.empty() && (!source.empty() || next < count);) {
+      source = source.empty() ? bytes_of(tensors[next++]) : source;
+      const std::size_t size = std::min(target.size(), source.size());
+      std::copy_n(source.begin(), size, target.begin());
+      target = target.subspan(size);
+      source = source.subspan(size);
+    }
+  }
+}
+
 /// Writes the first address of the allocation around `address`, and its end, if there is one.
 void gradrig_bounds(const char* address, const char** bounds) {
   if (const Allocation* allocation = allocation_at(address)) {
@@ -111,11 +171,11 @@ void gradrig_resize(c10::StorageImpl* storage, std::size_t size) {
   const std::size_t kept = std::min(size, storage->nbytes());
   c10::DataPtr data = gpu_allocator()->allocate(size);
   Allocation* allocation = allocation_at(data.get());
+  const char* line = machine().source_line();
   if (kept < size && is_watched()) {
-    leave_unwritten(*allocation, kept, machine().source_line());
+    leave_unwritten(*allocation, kept, line);
   }
   if (kept > 0) {
-    const char* line = machine().source_line();
     const auto access = [&](const void* begin, Use use) {
       gradrig_access(current().device, "resize_", line == nullptr ? "" : line,
                      static_cast<const char*>(begin), kept, use);
@@ -131,7 +191,6 @@ void gradrig_resize(c10::StorageImpl* storage, std::size_t size) {
 /// Its result is the same on all ranks, whatever the order of any sum before it.
 void gradrig_note_collective() { machine().rank->unordered_sum.reset(); }
 
-/// Takes the rank's findings. Each is its code, its message and its lines, and then an empty line.
 const char* gradrig_take_findings(const std::shared_ptr<Rank>* rank) {
   static std::string text;
   const std::scoped_lock lock(machine().mutex);
@@ -141,11 +200,7 @@ const char* gradrig_take_findings(const std::shared_ptr<Rank>* rank) {
   }
   text.clear();
   for (const Finding& finding : findings) {
-    text += finding.code + "\n" + finding.message + "\n";
-    for (const std::string& line : finding.lines) {
-      text += line + "\n";
-    }
-    text += "\n";
+    text += finding.text();
   }
   return text.c_str();
 }

@@ -44,6 +44,14 @@ std::string missing_wait(const Stream& earlier, const Stream& later) {
 
 }  // namespace
 
+std::string Finding::text() const {
+  std::string all = code + " " + excuse + "\n" + message + "\n";
+  for (const std::string& line : lines) {
+    all += line + "\n";
+  }
+  return all + "\n";
+}
+
 Finding race(const Process& process, const Access& earlier, const Access& later) {
   const Stream& first = process.streams[earlier.operation.stream];
   const Stream& second = process.streams[later.operation.stream];
@@ -89,7 +97,9 @@ Finding unwritten_read(const Process& process, const Block& block, const Operati
 Finding unordered_sum(const Operation& sum) {
   return {"unordered-sum",
           std::string(sum.name) + " adds in no fixed order on a GPU" + at(sum.line),
-          {}};
+          {},
+          "no collective follows it, so ranks that each compute it can drift apart, unless "
+          "torch.use_deterministic_algorithms is on"};
 }
 
 }  // namespace gradrig::device

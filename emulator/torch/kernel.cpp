@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "deferred.hpp"
 #include "operators.hpp"
 #include "pinned.hpp"
 
@@ -109,8 +110,7 @@ class Call {
       change_tensors(stack_[i], [&](const at::Tensor& result) { return on_gpu(result); });
     }
     if (operation_ && waits_) {
-      const std::scoped_lock lock(machine().mutex);
-      host_waits(machine().rank->now(operation_->stream));
+      host_waits(now(operation_->stream));
     } else if (uses_pinned_memory_) {
       close_busy_pinned_memory();
     }
@@ -163,6 +163,7 @@ class Call {
       return tensor;
     }
     note_device(tensor);
+    finish_deferred(deferred_writing(tensor));
     Operand& operand = operand_for(tensor);
     operand.is_written = operand.is_written || is_written;
     if (!declared.is_out()) {
@@ -216,11 +217,14 @@ class Call {
   /// A copy between GPUs runs on the source's stream, and the two streams wait for each other.
   Operation launch_copy() {
     if (other_device_ && other_device_->is_cuda()) {
+      const char* line = machine().source_line();
+      const std::scoped_lock lock(machine().mutex);
       const std::size_t target = current_stream(device_);
+      const std::size_t source = current_stream(other_device_->index());
       Rank& rank = *machine().rank;
-      rank.wait(current_stream(other_device_->index()), rank.now(target));
-      const Operation operation = launch(other_device_->index(), name_);
-      rank.wait(target, rank.now(operation.stream));
+      rank.wait(source, rank.now(target));
+      const Operation operation = rank.launch(source, name_, line);
+      rank.wait(target, rank.now(source));
       return operation;
     }
     const Operation operation = launch(device_, name_);
@@ -259,7 +263,7 @@ class Call {
   void compute_with_draws() {
     if (const std::optional<int> place = op_.schema().argumentIndexWithName("generator")) {
       c10::IValue& given = argument(*place);
-      if (is_watched_ || !given.isNone()) {
+      if (is_watched_ || (!given.isNone() && given.toGenerator().device().is_cuda())) {
         given = at::detail::createCPUGenerator(
             next_seed(given.isNone() ? at::Generator() : given.toGenerator(), device_));
       }

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <torch/csrc/distributed/c10d/reducer_timer.hpp>
 
+#include "deferred.hpp"
 #include "pinned.hpp"
 
 namespace gradrig::device {
@@ -34,14 +35,26 @@ c10::Stream next_of_pool(c10::Device device, std::int64_t first) {
 }
 
 std::size_t place_of(c10::Stream stream) {
+  const std::scoped_lock lock(machine().mutex);
   return machine().rank->stream(stream.device_index(), stream.id());
 }
 
 /// An event that was never recorded orders nothing, and nor does another rank's.
-const Clock& clock_of(void* handle) {
-  static const Clock never;
+Clock clock_of(void* handle) {
+  const std::scoped_lock lock(machine().mutex);
   const auto* event = static_cast<const Event*>(handle);
-  return event != nullptr && event->rank.lock() == machine().rank ? event->clock : never;
+  return event != nullptr && event->rank.lock() == machine().rank ? event->clock : Clock();
+}
+
+std::vector<Clock> clocks_of_device(c10::DeviceIndex index) {
+  const std::scoped_lock lock(machine().mutex);
+  std::vector<Clock> clocks;
+  for (const Stream& stream : machine().rank->streams) {
+    if (stream.device == index) {
+      clocks.push_back(stream.clock);
+    }
+  }
+  return clocks;
 }
 
 struct Guard final : c10::impl::DeviceGuardImplInterface {
@@ -102,25 +115,17 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
 
   void synchronizeEvent(void* event) const override { host_waits(clock_of(event)); }
   void synchronizeStream(const c10::Stream& stream) const override {
-    const std::scoped_lock lock(machine().mutex);
-    host_waits(machine().rank->now(place_of(stream)));
+    host_waits(now(place_of(stream)));
   }
   void synchronizeDevice(c10::DeviceIndex index) const override {
-    const std::scoped_lock lock(machine().mutex);
-    for (const Stream& stream : machine().rank->streams) {
-      if (stream.device == or_current(index)) {
-        host_waits(stream.clock);
-      }
+    for (const Clock& clock : clocks_of_device(or_current(index))) {
+      host_waits(clock);
     }
   }
-  // A poll finds the work done, and the host then knows that.
-  bool queryEvent(void* event) const override {
-    synchronizeEvent(event);
-    return true;
-  }
+  // A poll finds the work done, unless it needs other ranks, and the host then knows that.
+  bool queryEvent(void* event) const override { return host_waits(clock_of(event), false); }
   [[nodiscard]] bool queryStream(const c10::Stream& stream) const override {
-    synchronizeStream(stream);
-    return true;
+    return host_waits(now(place_of(stream)), false);
   }
 
   void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& stream) const override {
@@ -303,12 +308,22 @@ Operation launch(int device, const char* name) {
   return machine().rank->launch(current_stream(device), name, line);
 }
 
-void host_waits(const Clock& event) {
-  if (machine().is_watching) {
-    const std::scoped_lock lock(machine().mutex);
-    machine().rank->host_waits(event);
-    close_busy_pinned_memory();
+Clock now(std::size_t stream) {
+  const std::scoped_lock lock(machine().mutex);
+  return machine().rank->now(stream);
+}
+
+bool host_waits(const Clock& event, bool blocks) {
+  if (!current().is_watching) {
+    return true;
   }
+  if (!finish_deferred(deferred_before(event), blocks)) {
+    return false;
+  }
+  const std::scoped_lock lock(machine().mutex);
+  machine().rank->host_waits(event);
+  close_busy_pinned_memory();
+  return true;
 }
 
 std::shared_ptr<void> replace_backend() { return std::make_shared<ReplacedBackend>(); }

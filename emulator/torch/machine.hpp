@@ -29,19 +29,19 @@ struct Rank : Process {
   std::optional<Operation> unordered_sum;
 };
 
+enum class Progress : std::uint8_t { done, running, failed };
+
 struct Machine {
   std::recursive_mutex mutex;  ///< Never held while Python's lock is taken.
   std::shared_ptr<Rank> rank = std::make_shared<Rank>();
-  /// False while gradrig itself moves data: nothing is then recorded, and devices may be mixed.
-  bool is_watching = true;
   /// The user's source line that is running, or null. It takes Python's lock.
   const char* (*source_line)() = nullptr;
+  /// Delivers the values of a deferred collective. It takes Python's lock too.
+  Progress (*finish)(std::uint64_t call, bool blocks) = nullptr;
 };
 
 /// It is never destroyed, since tensors may be freed at exit.
 Machine& machine();
-
-inline bool is_watched() { return machine().is_watching && machine().rank->is_watched; }
 
 /// A copy that lasts for ever.
 const char* interned(const std::string& text);
@@ -50,14 +50,21 @@ const char* interned(const std::string& text);
 struct Current {
   c10::DeviceIndex device = 0;
   std::array<c10::StreamId, kMostDevices> streams{};
+  /// False while gradrig itself moves data: nothing is then recorded, and devices may be mixed.
+  bool is_watching = true;
 };
 
 Current& current();
 
+inline bool is_watched() { return current().is_watching && machine().rank->is_watched; }
+
 /// Its place among the running rank's streams.
 std::size_t current_stream(int device);
 Operation launch(int device, const char* name);
-void host_waits(const Clock& event);
+/// With all that the host has waited for.
+Clock now(std::size_t stream);
+/// Without `blocks`, false if a deferred collective is not complete. The lock must not be held.
+bool host_waits(const Clock& event, bool blocks = true);
 
 /// Puts the virtual GPU in the place of PyTorch's CUDA back end, for as long as it lives.
 std::shared_ptr<void> replace_backend();

@@ -42,7 +42,7 @@ c10::DataPtr adopted(c10::Storage host, c10::DeviceIndex index) {
   auto* data = static_cast<char*>(host.mutable_data());
   auto* allocation = new Allocation{
       {machine().rank, host.nbytes(), current_stream(index)}, data, false, std::move(host)};
-  if (machine().is_watching) {
+  if (current().is_watching) {
     machine().rank->allocate(*allocation);
   }
   by_address()[data] = allocation;
@@ -160,6 +160,15 @@ Allocation* own_allocation(const c10::Storage& storage) {
   return allocation != nullptr && allocation->process == machine().rank ? allocation : nullptr;
 }
 
+Span span_in(const Allocation& allocation, const at::Tensor& tensor) {
+  Span span = span_of(tensor);
+  // A storage from DLPack, or a slice of one, starts inside the allocation.
+  const std::size_t offset = static_cast<const char*>(tensor.storage().data()) - allocation.data;
+  span.begin += offset;
+  span.end += offset;
+  return span;
+}
+
 void leave_unwritten(Allocation& allocation, std::size_t begin, const char* line) {
   std::memset(allocation.data + begin, kUnwrittenByte, allocation.size - begin);
   allocation.unwritten = {{begin, allocation.size}};
@@ -181,12 +190,7 @@ void record_access(const at::Tensor& tensor, const Operation& operation, Use use
   const std::scoped_lock lock(machine().mutex);
   Allocation* allocation = own_allocation(tensor.storage());
   if (allocation != nullptr && tensor.numel() > 0) {
-    Span span = span_of(tensor);
-    // A storage from DLPack, or a slice of one, starts inside the allocation.
-    const std::size_t offset = static_cast<const char*>(tensor.storage().data()) - allocation->data;
-    span.begin += offset;
-    span.end += offset;
-    machine().rank->access(*allocation, operation, std::move(span), use);
+    machine().rank->access(*allocation, operation, span_in(*allocation, tensor), use);
   }
 }
 

@@ -22,6 +22,7 @@ c10::Storage adopt(c10::Storage host, c10::DeviceIndex device);
 Allocation* allocation_at(const void* address);
 /// Null unless the running rank has allocated it.
 Allocation* own_allocation(const c10::Storage& storage);
+Span span_in(const Allocation& allocation, const at::Tensor& tensor);
 
 /// Fills it from `begin` on with bytes that are NaN in every float type.
 void leave_unwritten(Allocation& allocation, std::size_t begin, const char* line);

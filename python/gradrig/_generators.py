@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -57,6 +58,30 @@ def generators_kept() -> Iterator[None]:
         if numpy := sys.modules.get("numpy"):
             stack.callback(numpy.random.set_state, numpy.random.get_state(legacy=False))
             stack.callback(numpy.random.set_bit_generator, numpy.random.get_bit_generator())
+        yield
+
+
+class _CpuGenerator(torch.Generator):
+    def __new__(cls, device: object = None) -> "_CpuGenerator":
+        return super().__new__(cls)
+
+    def __init__(self, device: object = None) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def cuda_generators_on_cpu() -> Iterator[None]:
+    """A stored case with no device was found with these draws, and must fail as it did."""
+    with (
+        mock.patch.object(torch, "Generator", _CpuGenerator),
+        mock.patch.multiple(
+            torch.cuda,
+            manual_seed=torch.default_generator.manual_seed,
+            manual_seed_all=torch.default_generator.manual_seed,
+            get_rng_state=lambda *_, **__: torch.get_rng_state(),
+            set_rng_state=lambda state, *_, **__: torch.set_rng_state(state),
+        ),
+    ):
         yield
 
 

@@ -38,6 +38,7 @@ class PythonHost:
     def subject(self, name: str, kind: str, on_gloo: bool, **of_job: Any) -> Subject:
         if importlib.util.find_spec("torch") is None:
             raise InputError("PyTorch is not installed; any build from 2.4 on will do")
+        from gradrig._generators import cuda_generators_on_cpu
         from gradrig._gloo import GlooRun
         from gradrig._kinds import kind_named
 
@@ -46,6 +47,8 @@ class PythonHost:
         forks = self._may_fork and not on_gloo and name not in self._functions
         if of_job["on_gpu"]:
             self._install_gpus(forks)
+        if not of_job["gpu_rules"]:
+            self._stack.enter_context(cuda_generators_on_cpu())
         self._stack.enter_context(replica.prepared())
         start: Callable[[Job, Any], Run] = GlooRun if on_gloo else self._simulation
         source = self._source(name, replica.argument)

@@ -146,6 +146,18 @@ class Finding(NamedTuple):
     code: str
     message: str
     lines: list[str]
+    excuse: str = ""
+    """Why it is only a warning, if it is."""
+
+    @classmethod
+    def parsed(cls, text: str) -> "Finding":
+        """As Finding::text writes it in detector.hpp."""
+        heading, message, *lines = text.split("\n")
+        code, _, excuse = heading.partition(" ")
+        return cls(code, message, lines, excuse)
+
+    def text(self) -> str:
+        return "\n".join([f"{self.code} {self.excuse}", self.message, *self.lines, "\n"])
 
 
 class RankRecord(NamedTuple):

@@ -218,7 +218,7 @@ class Rank:
         if not in_flight or not isinstance(result := future.value(), torch.Tensor):
             return
         for work in in_flight:
-            if any(overlap(result, output) for output in work.operands.outputs):
+            if any(overlap(result, output) for output in work.request.operands.written):
                 message = "the hook's result is ready before a collective that writes it is done"
                 raise HookError(message, self._number, [_line_of(work.call)], deadlock=True)
 

@@ -47,8 +47,8 @@ class _SimulatedRun:
                 works.append(rank.pending[group].popleft())
                 rank.carried_out.append(works[-1])
         works.sort(key=lambda work: work.rank)
-        operands = [work.operands for work in works]
-        call, operation = works[0].call, works[0].operation
+        operands = [work.request.operands for work in works]
+        call, operation = works[0].call, works[0].request.operation
         try:
             with torch.no_grad(), Unwatched():
                 if operation is None:

@@ -1,15 +1,20 @@
 """Tensors as bytes, without NumPy, which has no bfloat16."""
 
-import ctypes
 import functools
 import math
 
 import torch
 
-from gradrig._device.gpu import Gpu, Unwatched, write_gradient
+from gradrig._device.gpu import Gpu, Unwatched, memory_of, write_gradient
 from gradrig._protocol import Parameter, Values
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
+INTEGERS = (torch.int8, torch.uint8, torch.int32, torch.int64, torch.bool)
+"""Those that gloo and NCCL have."""
+
+
+def is_fp8(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point and dtype.itemsize == 1
 
 
 @functools.cache
@@ -18,9 +23,7 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 
 def _values_of_dense(tensor: torch.Tensor) -> Values:
-    # string_at would keep only 32 bits of the size.
-    memory = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
-    return Values(dtype_name(tensor.dtype), bytes(memory))
+    return Values(dtype_name(tensor.dtype), bytes(memory_of(tensor)))
 
 
 def values_of(tensor: torch.Tensor) -> Values:

@@ -23,11 +23,7 @@ def _softmax_backward(
 
 
 def _wide_product(left: torch.Tensor, right: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    return (left.to(dtype) @ right.to(dtype)).to(dtype)
-
-
-def _zeros(size: list[int], **options: Any) -> torch.Tensor:
-    return torch.zeros(size, **options)
+    return left.to(dtype) @ right.to(dtype)
 
 
 @contextlib.contextmanager
@@ -35,7 +31,7 @@ def cuda_operators() -> Iterator[None]:
     kernels: dict[str, Any] = {
         "mm.dtype": _wide_product,
         "bmm.dtype": _wide_product,
-        "_efficientzerotensor": _zeros,
+        "_efficientzerotensor": torch.zeros,
     }
     for name in ("_softmax", "_log_softmax"):
         backward = f"{name}_backward_data"

@@ -3,6 +3,7 @@
 import array
 import ctypes
 import enum
+import operator
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -10,6 +11,8 @@ import torch
 
 from gradrig._device.library import library
 from gradrig._protocol import Finding
+
+_ADDRESS = operator.attrgetter("_cdata")
 
 
 class Use(enum.IntEnum):
@@ -27,7 +30,6 @@ class Gpu:
     """None unless the device is installed."""
 
     def __init__(self, count: int, seed: int, is_watched: bool = True) -> None:
-        self.is_watched = is_watched
         self._handle = library().gradrig_new_rank(count, seed, is_watched)
         self._findings: list[Finding] = []
 
@@ -45,9 +47,8 @@ class Gpu:
 
     def take_findings(self) -> list[Finding]:
         text = library().gradrig_take_findings(self._handle).decode(errors="replace")
-        parts = (each.split("\n") for each in text.split("\n\n") if each)
         own, self._findings = self._findings, []
-        return own + [Finding(code, message, lines) for code, message, *lines in parts]
+        return own + [Finding.parsed(each) for each in text.split("\n\n") if each]
 
 
 class Unwatched:
@@ -62,7 +63,7 @@ class Unwatched:
 
 
 def _addresses(tensors: Sequence[torch.Tensor]) -> bytes:
-    return array.array("Q", [tensor._cdata for tensor in tensors]).tobytes()
+    return array.array("Q", map(_ADDRESS, tensors)).tobytes()
 
 
 def launch(
@@ -92,9 +93,9 @@ def start_thread(device: int) -> None:
 
 def use_on_host(inputs: Sequence[torch.Tensor], outputs: Sequence[torch.Tensor]) -> None:
     """Gloo will move their bytes unwatched, so a copy that is still under way must show now."""
-    for tensor in inputs:
+    for tensor in filter(torch.Tensor.is_pinned, inputs):
         tensor.data.clone()
-    for tensor in outputs:
+    for tensor in filter(torch.Tensor.is_pinned, outputs):
         tensor.data.copy_(tensor.data.clone())
 
 
@@ -102,10 +103,20 @@ def note_collective() -> None:
     library().gradrig_note_collective()
 
 
+def memory_of(tensor: torch.Tensor) -> memoryview:
+    """The bytes of a dense tensor, with no copy and no record of the access."""
+    return memoryview((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())).cast("B")
+
+
+def move_bytes(targets: Sequence[torch.Tensor], sources: Sequence[torch.Tensor]) -> None:
+    """Fills the targets in turn from the sources in turn, with no record. All are contiguous."""
+    every = [*targets, *sources]
+    library().gradrig_move_bytes(_addresses(every), len(every), len(targets))
+
+
 def write_gradient(tensor: torch.Tensor, data: bytes | bytearray) -> None:
     """As a backward kernel would. A copy from the host would wait, and so hide races."""
-    memory = (ctypes.c_char * len(data)).from_address(tensor.data_ptr())
-    memoryview(memory).cast("B")[:] = data
+    memory_of(tensor)[:] = data
     if tensor.is_cuda:
         launch(tensor.get_device(), "the backward pass", outputs=[tensor])
 

@@ -39,20 +39,19 @@ def start_autograd_without_gpus(_process: int) -> None:
 
 
 @contextlib.contextmanager
-def virtual_gpus() -> Iterator[Gpu]:
-    """Gives the GPU of a job's only rank, on which files are loaded."""
+def virtual_gpus() -> Iterator[None]:
+    """The process starts as a job's only rank, with one GPU."""
     with contextlib.ExitStack() as stack:
         library().gradrig_install(_core.source_line_finder(line_for_finding))
         stack.callback(library().gradrig_uninstall)
         stack.callback(_forget_initialisation)
         stack.callback(setattr, Gpu, "running", None)
         stack.enter_context(torch.autograd.set_multithreading_enabled(False))
-        only = Gpu(1, 0)
-        only.enter()
+        Gpu(1, 0).enter()
         start_thread(0)
         stack.enter_context(torch_cuda.names_replaced())
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Of each kernel that replaces another.
             stack.enter_context(cuda_operators())
         stack.enter_context(triton_prepared())
-        yield only
+        yield

@@ -97,17 +97,25 @@ def library() -> ctypes.CDLL:
         path = compiled_in(Path(cache) / "gradrig" / "device")
     loaded = ctypes.PyDLL(str(path))
     pointer, text, size, number = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_int
+    call = ctypes.c_uint64
     signatures: dict[str, tuple[type | None, list[type]]] = {
         "install": (None, [pointer]),
         "uninstall": (None, []),
         "new_rank": (pointer, [number, ctypes.c_uint64, ctypes.c_bool]),
         "delete_rank": (None, [pointer]),
         "enter": (None, [pointer]),
+        "join_job": (None, [text, pointer]),
+        "forget_findings": (None, []),
+        "defer": (None, [call, number, text, size]),
+        "forget_deferred": (None, [call]),
+        "deferred_writing": (ctypes.POINTER(call), [text, size]),
+        "deferred_before": (ctypes.POINTER(call), [number]),
         "start_thread": (None, [number]),
         "device_count": (number, []),
         "watch": (ctypes.c_bool, [ctypes.c_bool]),
         "launch": (None, [number, text, text, size, size, ctypes.c_uint8]),
         "access": (None, [number, text, text, pointer, size, ctypes.c_uint8]),
+        "move_bytes": (None, [text, size, size]),
         "bounds": (None, [pointer, pointer]),
         "record_stream": (None, [text, size, number, ctypes.c_int64]),
         "make_default": (None, [pointer]),

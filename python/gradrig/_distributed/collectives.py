@@ -1,18 +1,18 @@
-"""What each collective does to the ranks' tensors, once the scheduler has matched their calls."""
+"""What each collective does to the ranks' tensors, once their calls have been matched."""
 
-import ctypes
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 
-from gradrig._device.gpu import launch
-from gradrig._distributed import nccl_rules
+from gradrig._device.gpu import move_bytes
+from gradrig._tensors import is_fp8
 
 Tensors = Sequence[torch.Tensor]
+Combine = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
-COMBINE: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
+COMBINE: dict[str, Combine] = {
     "sum": torch.add,
     "avg": torch.add,
     "premul_sum": torch.add,
@@ -23,6 +23,7 @@ COMBINE: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
     "bor": torch.bitwise_or,
     "bxor": torch.bitwise_xor,
 }
+_COMBINE_OF_NCCL = COMBINE | {"max": torch.fmax, "min": torch.fmin}  # These drop a NaN.
 
 
 class Operands(NamedTuple):
@@ -32,6 +33,12 @@ class Operands(NamedTuple):
     outputs: Tensors
     factor: float | None = None
     """Of a PREMUL_SUM."""
+    stack: torch.Tensor | None = None
+    """It gets all of the outputs once more, one after another."""
+
+    @property
+    def written(self) -> list[torch.Tensor]:
+        return [*self.outputs] if self.stack is None else [*self.outputs, self.stack]
 
 
 def _part(tensors: Tensors, rank: int) -> torch.Tensor:
@@ -47,59 +54,79 @@ def _deliver(output: torch.Tensor, values: torch.Tensor) -> None:
     output.copy_(values if values.shape == output.shape else values.reshape(output.shape))
 
 
+def _as_on_gloo(inputs: list[torch.Tensor], operation: str, factors: list[float]) -> torch.Tensor:
+    if factors:
+        inputs = [each * factor for each, factor in zip(inputs, factors, strict=True)]
+    total = functools.reduce(COMBINE[operation], inputs) if len(inputs) > 1 else inputs[0].clone()
+    return total.div_(len(inputs)) if operation == "avg" else total
+
+
+def _as_on_nccl(inputs: list[torch.Tensor], operation: str, factors: list[float]) -> torch.Tensor:
+    """A mean of floats multiplies by a rounded 1/W first."""
+    dtype = inputs[0].dtype
+
+    def rounded(values: torch.Tensor) -> torch.Tensor:
+        if not is_fp8(dtype):
+            return values
+        return values.clamp(torch.finfo(dtype).min, torch.finfo(dtype).max).to(dtype).float()
+
+    terms = [each.float() for each in inputs] if is_fp8(dtype) else inputs
+    if operation == "avg" and dtype.is_floating_point:
+        factors = [1 / len(inputs)] * len(inputs)
+    if factors:
+        exact = torch.tensor(factors, dtype=torch.float64, device="cpu").to(dtype).tolist()
+        terms = [rounded(each * factor) for each, factor in zip(terms, exact, strict=True)]
+    total = terms[0].clone() if len(terms) == 1 else terms[0]
+    for each in terms[1:]:
+        total = rounded(_COMBINE_OF_NCCL[operation](total, each))
+    if operation == "avg" and not dtype.is_floating_point:
+        return total.div(len(inputs), rounding_mode="trunc")
+    return total.to(dtype)
+
+
 def reduce(ranks: Sequence[Operands], operation: str) -> None:
-    """Like a ring, it rounds after every addition."""
-
-    def total(part: int) -> torch.Tensor:
-        inputs = [_part(rank.inputs, part).reshape(-1) for rank in ranks]
-        factors = [rank.factor for rank in ranks if rank.factor is not None]
-        if inputs[0].is_cuda:
-            return nccl_rules.reduced(inputs, operation, factors)
-        if factors:
-            inputs = [each * factor for each, factor in zip(inputs, factors, strict=True)]
-        combine = COMBINE[operation]
-        combined = functools.reduce(combine, inputs) if len(inputs) > 1 else inputs[0].clone()
-        return combined.div_(len(ranks)) if operation == "avg" else combined
-
+    """Like a ring, it rounds after every addition. A GPU's outputs get NCCL's arithmetic."""
+    receivers = {number: rank.outputs[0] for number, rank in enumerate(ranks) if rank.outputs}
+    factors = [rank.factor for rank in ranks if rank.factor is not None]
     scatters = len(ranks[0].inputs) > 1
-    totals = list(map(total, range(len(ranks)))) if scatters else [total(0)] * len(ranks)
-    for rank, values in zip(ranks, totals, strict=True):
-        for output in rank.outputs:
-            _deliver(output, values)
+    totals: dict[int, torch.Tensor] = {}
+    for number, output in receivers.items():
+        if (part := number * scatters) not in totals:
+            inputs = [rank.inputs[part].reshape(-1) for rank in ranks]
+            totals[part] = (_as_on_nccl if output.is_cuda else _as_on_gloo)(
+                inputs, operation, factors
+            )
+    for number, output in receivers.items():
+        _deliver(output, totals[number * scatters])
 
 
-def _move_bytes(addresses: Iterable[int], sources: Tensors) -> None:
-    """A gather has ranks² copies, and an operator on a virtual GPU takes far longer than this."""
-    for address, source in zip(addresses, sources, strict=True):
-        ctypes.memmove(address, source.data_ptr(), source.nbytes)
+def _forms(tensors: Tensors) -> list[tuple[torch.Size, torch.dtype]]:
+    return [(each.shape, each.dtype) for each in tensors]
 
 
-def _are_dense_on_gpus(tensors: Tensors) -> bool:
-    return tensors[0].is_cuda and all(map(torch.Tensor.is_contiguous, tensors))
+def _gather(rank: Operands, parts: Tensors) -> None:
+    """There are ranks² copies, and an operator on a virtual GPU takes far longer than each."""
+    if rank.outputs[0].is_cuda and all(map(torch.Tensor.is_contiguous, rank.outputs)):
+        move_bytes(rank.outputs, parts)
+    else:
+        torch._foreach_copy_(list(rank.outputs), list(parts))
 
 
-def stacked(parts: Tensors) -> torch.Tensor:
-    if not _are_dense_on_gpus(parts):
-        return torch.stack(list(parts))
-    whole = parts[0].new_empty((len(parts), *parts[0].shape))
-    first, size = whole.data_ptr(), parts[0].nbytes
-    _move_bytes((first + place * size for place in range(len(parts))), parts)
-    launch(whole.get_device(), "the all-gather", outputs=[whole])
-    return whole
-
-
-def copy(ranks: Sequence[Operands]) -> None:
+def copy(ranks: Sequence[Operands], may_overlap: bool = True) -> None:
     """Each rank with outputs gets its part from each rank with inputs."""
-    sent = [[tensor.clone() for tensor in rank.inputs] for rank in ranks if rank.inputs]
+    sent = [rank.inputs for rank in ranks if rank.inputs]
+    if may_overlap:
+        dense = torch.contiguous_format
+        sent = [[each.clone(memory_format=dense) for each in inputs] for inputs in sent]
     gathered = [inputs[0] for inputs in sent] if all(len(each) == 1 for each in sent) else []
-    forms = [(each.shape, each.dtype) for each in gathered]
-    are_dense = bool(gathered) and _are_dense_on_gpus(gathered)
+    forms = _forms(gathered)
     for number, rank in enumerate(ranks):
-        if forms and [(each.shape, each.dtype) for each in rank.outputs] == forms:
-            if are_dense and _are_dense_on_gpus(rank.outputs):
-                _move_bytes(map(torch.Tensor.data_ptr, rank.outputs), gathered)
-            else:
-                torch._foreach_copy_(list(rank.outputs), gathered)
+        if forms and _forms(rank.outputs) == forms:
+            _gather(rank, gathered)
         elif rank.outputs:
             for output, inputs in zip(rank.outputs, sent, strict=True):
                 _deliver(output, _part(inputs, number))
+        if rank.stack is not None and rank.stack.is_cuda:
+            move_bytes([rank.stack], gathered)
+        elif rank.stack is not None:
+            torch.stack(list(rank.outputs), out=rank.stack)

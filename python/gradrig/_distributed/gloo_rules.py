@@ -1,39 +1,51 @@
 """What real gloo refuses, though NCCL takes it. A test holds these rules to gloo itself."""
 
-from collections.abc import Sequence
-
 import torch
 
+from gradrig._distributed.collectives import Operands, Tensors
+from gradrig._distributed.rules import SharedRules
 from gradrig._protocol import NotOnGlooError
-from gradrig._tensors import FLOATS, dtype_name
-
-_DTYPES = (*FLOATS, torch.int8, torch.uint8, torch.int32, torch.int64, torch.bool)
+from gradrig._tensors import FLOATS, INTEGERS, dtype_name
 
 
-def require_dtype(tensor: torch.Tensor) -> None:
-    if tensor.dtype not in _DTYPES:
-        raise NotOnGlooError(f"gloo has no collectives of {dtype_name(tensor.dtype)}")
+class GlooRules(SharedRules):
+    gathers_rows = True
 
+    def __init__(self) -> None:
+        super().__init__(stacks_lists=False)
 
-def require_one_shape(kind: str, tensors: Sequence[torch.Tensor]) -> None:
-    shapes = list(dict.fromkeys(tensor.shape for tensor in tensors))
-    if len(shapes) > 1:
-        raise NotOnGlooError(
-            f"gloo's {kind} needs one shape, and has {list(shapes[0])} and {list(shapes[1])}"
-        )
+    def has_future(self, kind: str) -> bool:
+        return kind not in ("reduce-scatter", "send")
 
+    def require_operands(
+        self, operands: Operands, dtype: torch.dtype, operation: str | None, is_transfer: bool
+    ) -> None:
+        super().require_operands(operands, dtype, operation, is_transfer)
+        if not is_transfer and dtype not in FLOATS and dtype not in INTEGERS:
+            raise NotOnGlooError(f"gloo has no collectives of {dtype_name(dtype)}")
 
-def require_concatenation(kind: str, whole: torch.Tensor, part: torch.Tensor, ranks: int) -> None:
-    if part.dim() == 0 or whole.shape != (ranks * len(part), *part.shape[1:]):
-        raise NotOnGlooError(
-            f"gloo's {kind} joins {ranks} tensors of {list(part.shape)} along dimension 0, which "
-            f"does not give {list(whole.shape)}"
-        )
+    def require_one_shape(self, kind: str, tensors: Tensors) -> None:
+        shapes = list(dict.fromkeys(tensor.shape for tensor in tensors))
+        if len(shapes) > 1:
+            raise NotOnGlooError(
+                f"gloo's {kind} needs one shape, and has {list(shapes[0])} and {list(shapes[1])}"
+            )
 
+    def require_parts(
+        self, kind: str, whole: torch.Tensor, own: torch.Tensor, rank: int, ranks: int
+    ) -> None:
+        if own.dim() == 0 or whole.shape != (ranks * len(own), *own.shape[1:]):
+            raise NotOnGlooError(
+                f"gloo's {kind} joins {ranks} tensors of {list(own.shape)} along dimension 0, "
+                f"which does not give {list(whole.shape)}"
+            )
 
-def require_rows_to_split(whole: torch.Tensor, ranks: int) -> None:
-    if whole.dim() == 0 or len(whole) % ranks != 0:
-        raise NotOnGlooError(
-            f"gloo's all-to-all splits dimension 0, and {list(whole.shape)} does not split among "
-            f"{ranks} ranks"
-        )
+    def require_all_to_all(
+        self, whole: torch.Tensor, output: torch.Tensor, split_evenly: Tensors, ranks: int
+    ) -> None:
+        for each in split_evenly:
+            if each.dim() == 0 or len(each) % ranks != 0:
+                raise NotOnGlooError(
+                    f"gloo's all-to-all splits dimension 0, and {list(each.shape)} does not split "
+                    f"among {ranks} ranks"
+                )

@@ -1,19 +1,15 @@
-"""Which streams a collective on a GPU runs on, and what its handle orders.
+"""Which streams a collective on a GPU runs on, and what its handle orders."""
 
-NCCL starts a communicator in its first call, which waits for all of its ranks. So here each call
-waits for them, and its values are there when it returns. Only the clocks say that it is still
-running.
-"""
-
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torch.distributed as dist
 
 from gradrig._device import gpu
+from gradrig._distributed.calls import Request
 from gradrig._distributed.collectives import Tensors
-from gradrig._distributed.work import Work
 
 FIRST_STREAM = 200
 """As in detector.hpp."""
@@ -22,7 +18,7 @@ _C: Any = torch._C
 
 
 class NcclWork(dist.Work):
-    def __init__(self, device: torch.device, value: Callable[[], Tensors], held: Tensors) -> None:
+    def __init__(self, device: torch.device, value: Tensors, held: Tensors) -> None:
         """Ends at this point of the current stream."""
         super().__init__()
         self.held = held
@@ -58,8 +54,8 @@ class NcclWork(dist.Work):
         """It is complete at once, so `then` runs its callback before it returns."""
         if self._future is None:
             self._future = _C.Future([self._device])
-            self._future.set_result(list(self._value()))
-            self._value = list
+            self._future.set_result(list(self._value))
+            self._value = []
         return self._future
 
     def result(self) -> list[torch.Tensor]:
@@ -73,36 +69,24 @@ class Barrier(NcclWork):
         return super().wait(True)
 
 
-class OnGpu:
-    """One rank's side of a process group, for tensors on its GPU."""
+def stream_of_call(own: torch.Stream, is_async: bool) -> contextlib.AbstractContextManager[object]:
+    """An asynchronous call has the group's own stream, after the current one."""
+    if not is_async:
+        return contextlib.nullcontext()
+    own.wait_stream(_C._accelerator_getStream(own.device_index))
+    return own
 
-    def __init__(self, device: torch.device, stream: int, backend: str, has_rules: bool) -> None:
-        self.device = device
-        self.is_nccl = "nccl" in backend and has_rules
-        self.takes_cpu_tensors = "gloo" in backend or not has_rules
-        self._stream = torch.Stream(stream, device.index, 1)
 
-    def run(self, works: Sequence[Work], is_async: bool) -> NcclWork:
-        """As one kernel. An asynchronous one has the group's stream, after the current one."""
-        for work in works:
-            work.wait()
-        if any(work.call.in_hook for work in works):
-            gpu.note_collective()
-        if not is_async:
-            return self._launch(works, is_async)
-        self._stream.wait_stream(_C._accelerator_getStream(self.device.index))
-        with self._stream:
-            return self._launch(works, is_async)
-
-    def _launch(self, works: Sequence[Work], is_async: bool) -> NcclWork:
-        inputs = [each for work in works for each in work.operands.inputs]
-        outputs = [each for work in works for each in work.operands.outputs]
-        kinds = {work.kind: None for work in works}
-        gpu.launch(self.device.index, f"the {' and '.join(kinds)}", inputs, outputs)
-        values = [work.take_value() for work in works]
-        kind = Barrier if "barrier" in kinds else NcclWork
-        held = inputs + outputs if is_async else []
-        return kind(self.device, lambda: [each for value in values for each in value()], held)
+def launched(requests: Sequence[Request], is_async: bool) -> NcclWork:
+    """As one kernel, on the current stream."""
+    device = requests[0].device
+    inputs = [each for request in requests for each in request.operands.inputs]
+    outputs = [each for request in requests for each in request.operands.written]
+    kinds = {request.kind: None for request in requests}
+    gpu.launch(device.index, f"the {' and '.join(kinds)}", inputs, outputs)
+    value = [each for request in requests for each in request.value]
+    kind = Barrier if "barrier" in kinds else NcclWork
+    return kind(device, value, inputs + outputs if is_async else [])
 
 
 def joined(parts: Sequence[NcclWork]) -> NcclWork:
@@ -110,7 +94,7 @@ def joined(parts: Sequence[NcclWork]) -> NcclWork:
     with parts[-1].stream:
         value = [each for part in parts for each in part.result()]
         held = [each for part in parts for each in part.held]
-        whole = NcclWork(parts[-1].stream.device, lambda: value, held)
+        whole = NcclWork(parts[-1].stream.device, value, held)
     for part in parts:
         part.held = []
     return whole

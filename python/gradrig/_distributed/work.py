@@ -1,13 +1,14 @@
 """The handles that a simulated collective returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torch.distributed as dist
 
 from gradrig._device.gpu import Unwatched
-from gradrig._distributed.collectives import Operands, Tensors
+from gradrig._distributed.calls import Request
+from gradrig._distributed.collectives import Operands
 from gradrig._protocol import Call, NotOnGlooError
 
 
@@ -40,41 +41,31 @@ class _Handle(dist.Work):
 class Work(_Handle):
     """One rank's side of one call. `rank` is its number within the call's group."""
 
-    def __init__(
-        self,
-        kind: str,
-        call: Call,
-        rank: int,
-        operands: Operands,
-        operation: str | None,
-        value: Callable[[], Tensors],
-    ) -> None:
+    def __init__(self, request: Request, call: Call, rank: int) -> None:
         super().__init__()
-        self.kind = kind
+        self.request = request
         self.call = call
         self.rank = rank
-        self.operands = operands
-        self.operation = operation
         self.whole: _Handle | None = None
         """Of which it is a part. Older PyTorch does not keep that alive."""
         self.is_done = False
-        self.is_on_gpu = False
+        self.is_on_gpu = request.device.type == "cuda"
         """The user's code then gets a NcclWork, and never this."""
-        self._value = value
 
     def complete(self) -> None:
         self.is_done = True
-        self.future.set_result([] if self.is_on_gpu else list(self._value()))
+        self.future.set_result([] if self.is_on_gpu else list(self.request.value))
 
-    def take_value(self) -> Callable[[], Tensors]:
+    def take_request(self) -> Request:
         """It lets go of its tensors, since a GPU's races depend on when they are freed."""
-        value, self._value, self.operands = self._value, list, Operands([], [])
-        return value
+        request = self.request
+        self.request = request._replace(operands=Operands([], []), value=[])
+        return request
 
     def complete_alone(self) -> None:
         """As if every other rank had sent the same."""
-        inputs, outputs, _ = self.operands
-        for output in outputs if inputs else []:
+        inputs, outputs, _, stack = self.request.operands
+        for output in [*outputs, *([] if stack is None else stack)] if inputs else []:
             if (output.numel(), output.dtype) == (inputs[0].numel(), inputs[0].dtype):
                 with Unwatched():
                     output.copy_(inputs[0].reshape(output.shape))

@@ -9,7 +9,7 @@ import torch.distributed as dist
 from gradrig import _torch_private
 from gradrig._device.torch_cuda import MOST_DEVICES
 from gradrig._distributed.group import Group
-from gradrig._distributed.nccl_work import FIRST_STREAM, OnGpu
+from gradrig._distributed.nccl_work import FIRST_STREAM
 from gradrig._distributed.work import Work
 from gradrig._faults import lines_at
 from gradrig._process import torchrun_variables, variable_setter
@@ -68,10 +68,11 @@ class World:
             _torch_private.forget_group(self.groups.pop())
 
     def _add(self, ranks: list[int], label: str, backend: str) -> Group:
-        gpu = None
+        stream = None
         if self._job.on_gpu:
-            gpu = OnGpu(self.device, FIRST_STREAM + len(self.groups), backend, self._job.gpu_rules)
-        group = Group(ranks.index(self._rank), len(ranks), label, self._job, self._issue, gpu)
+            stream = torch.Stream(FIRST_STREAM + len(self.groups), self.device.index, 1)
+        rank, size = ranks.index(self._rank), len(ranks)
+        group = Group(rank, size, label, self._job, backend, self._issue, stream)
         _torch_private.register_group(self._tables, group, ranks, backend, self._store)
         self.groups.append(group)
         return group
