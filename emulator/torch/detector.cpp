@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <utility>
 
 #include "findings.hpp"
 
@@ -46,6 +47,11 @@ void mark_written(std::vector<Span>& unwritten, const Span& span) {
   unwritten = std::move(left);
 }
 
+/// In one write, since all of a job's processes share the file.
+void append(const std::string& log, const std::string& text) {
+  std::ofstream(log, std::ios::app) << std::to_string(getpid()) + "\n" + text;
+}
+
 const char* place_of(const Operation& operation) {
   return operation.line == nullptr ? operation.name : operation.line;
 }
@@ -76,6 +82,9 @@ void Process::host_waits(const Clock& event) { join(host_, event); }
 bool Process::is_done(const Operation& operation) const { return precedes(operation, host_); }
 
 Operation Process::launch(std::size_t stream, const char* name, const char* line) {
+  if (!std::exchange(has_launched_, true) && !log.empty()) {
+    append(log, "\n");
+  }
   Clock& clock = now(stream);
   clock.resize(std::max(clock.size(), stream + 1));
   return {name, line, stream, ++clock[stream]};
@@ -162,7 +171,7 @@ void Process::report(Finding finding) {
   if (log.empty()) {
     findings.push_back(std::move(finding));
   } else {
-    std::ofstream(log, std::ios::app) << std::to_string(getpid()) + "\n" + finding.text();
+    append(log, finding.text());
   }
 }
 

@@ -102,6 +102,7 @@ struct Process {
   std::deque<Stream> streams;
   std::vector<Finding> findings;
   /// If set, findings go to this file at once, since a job's process may be killed at any time.
+  /// Each follows a line with the process's id. The first launch adds that line alone.
   std::string log;
 
  private:
@@ -110,6 +111,7 @@ struct Process {
   bool is_new(const char* first, const char* second);
   void check_written(Block& block, const Operation& operation, const Span& span);
 
+  bool has_launched_ = false;
   Clock host_;
   std::map<std::pair<int, std::int64_t>, std::size_t> places_;
   std::set<std::pair<const char*, const char*>> reported_;

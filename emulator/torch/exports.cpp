@@ -19,9 +19,14 @@ std::vector<std::shared_ptr<void>>& replacements() {
   return *all;
 }
 
-at::Tensor tensor_of(c10::TensorImpl* tensor) {
-  return at::Tensor(
-      c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(tensor));
+std::vector<at::Tensor> tensors_of(Tensors tensors, std::size_t count) {
+  std::vector<at::Tensor> all;
+  all.reserve(count);
+  for (c10::TensorImpl* tensor : std::span(tensors, count)) {
+    all.emplace_back(
+        c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(tensor));
+  }
+  return all;
 }
 
 /// It lasts until the thread's next call, and ends with 0.
@@ -71,17 +76,15 @@ void gradrig_forget_findings() {
 }
 
 void gradrig_defer(CallId call, int device, Tensors tensors, std::size_t count) {
-  std::vector<at::Tensor> outputs;
-  std::ranges::transform(std::span(tensors, count), std::back_inserter(outputs), tensor_of);
-  defer(call, device, outputs);
+  defer(call, device, tensors_of(tensors, count));
 }
 
 void gradrig_forget_deferred(CallId call) { forget_deferred(call); }
 
 const CallId* gradrig_deferred_writing(Tensors tensors, std::size_t count) {
   std::vector<CallId> calls;
-  for (c10::TensorImpl* tensor : std::span(tensors, count)) {
-    std::ranges::copy(deferred_writing(tensor_of(tensor)), std::back_inserter(calls));
+  for (const at::Tensor& tensor : tensors_of(tensors, count)) {
+    std::ranges::copy(deferred_writing(tensor), std::back_inserter(calls));
   }
   return for_python(std::move(calls));
 }
@@ -106,9 +109,8 @@ void gradrig_launch(int device, const char* name, Tensors tensors, std::size_t c
                     std::size_t inputs, Use use) {
   if (is_watched()) {
     const Operation operation = launch(device, interned(name));
-    for (std::size_t i = 0; i < count; ++i) {
-      record_access(tensor_of(tensors[i]), operation, i < inputs ? use : Use::write);
-    }
+    record_accesses(tensors_of(tensors, inputs), operation, use);
+    record_accesses(tensors_of(tensors + inputs, count - inputs), operation, Use::write);
   }
 }
 

@@ -194,6 +194,26 @@ void record_access(const at::Tensor& tensor, const Operation& operation, Use use
   }
 }
 
+void record_accesses(std::span<const at::Tensor> tensors, const Operation& operation, Use use) {
+  const std::scoped_lock lock(machine().mutex);
+  std::vector<std::pair<Allocation*, Span>> runs;
+  for (const at::Tensor& tensor : tensors) {
+    Allocation* allocation = own_allocation(tensor.storage());
+    if (allocation == nullptr || tensor.numel() == 0) {
+      continue;
+    }
+    Span span = span_in(*allocation, tensor);
+    if (!runs.empty() && runs.back().first == allocation && runs.back().second.is_before(span)) {
+      runs.back().second.end = span.end;
+    } else {
+      runs.emplace_back(allocation, std::move(span));
+    }
+  }
+  for (auto& [allocation, span] : runs) {
+    machine().rank->access(*allocation, operation, std::move(span), use);
+  }
+}
+
 void copy_unwritten(const at::Tensor& from, const at::Tensor& to) {
   const std::scoped_lock lock(machine().mutex);
   const Allocation* source = own_allocation(from.storage());

@@ -3,6 +3,8 @@
 
 #include <ATen/core/CachingHostAllocator.h>
 
+#include <span>
+
 #include "machine.hpp"
 
 namespace gradrig::device {
@@ -28,6 +30,8 @@ Span span_in(const Allocation& allocation, const at::Tensor& tensor);
 void leave_unwritten(Allocation& allocation, std::size_t begin, const char* line);
 void record_stream(const c10::DataPtr& data, c10::Stream stream);
 void record_access(const at::Tensor& tensor, const Operation& operation, Use use);
+/// Neighbours in memory, such as a gather's parts, count as one access.
+void record_accesses(std::span<const at::Tensor> tensors, const Operation& operation, Use use);
 /// After a copy. If all of its source was unwritten, its target is that too.
 void copy_unwritten(const at::Tensor& from, const at::Tensor& to);
 

@@ -24,6 +24,10 @@ struct Span {
   [[nodiscard]] bool covers(const Span& other) const {
     return axes.empty() ? begin <= other.begin && other.end <= end : *this == other;
   }
+  /// Whether the two together have no gaps.
+  [[nodiscard]] bool is_before(const Span& next) const {
+    return end == next.begin && axes.empty() && next.axes.empty();
+  }
   /// Exact, so that two streams may write the even and the odd columns.
   [[nodiscard]] bool overlaps(const Span& other) const;
 };

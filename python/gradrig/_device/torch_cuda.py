@@ -145,7 +145,7 @@ def _properties(index: int) -> _Properties:
 
 
 def _default_generator(device: int) -> torch.Generator:
-    generator: Any = torch.Generator(f"cuda:{device}")
+    generator: Any = _C.Generator(f"cuda:{device}")
     library().gradrig_make_default(generator._cdata)
     return generator  # type: ignore[no-any-return]
 
