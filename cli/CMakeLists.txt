@@ -1,6 +1,6 @@
 # `python -m gradrig` uses this too.
 add_library(gradrig_cli STATIC
-  command_line.cpp commands.cpp program.cpp progress.cpp signals.cpp terminal.cpp)
+  command_line.cpp commands.cpp program.cpp progress.cpp run_commands.cpp signals.cpp terminal.cpp)
 gradrig_share_headers(gradrig_cli cli)
 target_link_libraries(gradrig_cli PUBLIC gradrig_report PRIVATE CLI11::CLI11)
 

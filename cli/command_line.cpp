@@ -40,9 +40,8 @@ void add_command(CLI::App& app, Command& command) {
   }
   if (command.program) {
     own.add_option("files", command.program->files,
-                   "Its sources, or a program that gradrig_add_sanitize_test has built")
-        ->type_name("")
-        ->required();
+                   "CUDA sources, or a program that gradrig_add_sanitize_test has built")
+        ->type_name("");
   }
   for (const api::Setting& setting : command.settings.all()) {
     add_flag(own, command.settings, setting);

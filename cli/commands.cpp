@@ -2,22 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-
+#include "cli/run_commands.hpp"
 #include "cli/signals.hpp"
-#include "sim/subject/installation.hpp"
 
 namespace gradrig::cli {
 namespace {
-
-using Paths = std::vector<std::optional<std::string>>;
-
-Paths inputs_of(const Target& target, Paths others) {
-  others.insert(others.end(), target.plugins.begin(), target.plugins.end());
-  return others;
-}
-
-ExitStatus status_of(bool failed) { return failed ? kFailed : kAllHeld; }
 
 class Check final : public Command {
  public:
@@ -90,83 +79,6 @@ class Replay final : public Command {
   std::optional<std::string> file_;
 };
 
-class RunOnce final : public Command {
- public:
-  RunOnce()
-      : Command("run", "Simulate once, and show layouts, traffic and compression",
-                " --hook fp16+powersgd:rank=4 --model resnet18 --ranks 4") {
-    api::add_settings(settings, target);
-    api::add_settings(settings, options_);
-    outputs.add_settings(settings, {.html = true, .timing = true});
-  }
-
-  ExitStatus run() override {
-    if (target.transport == "mpi") {
-      join_job();
-    }
-    if (peers != nullptr && peers->rank() != 0) {
-      api::Observer silent;  // The first process has all the output.
-      return status_of(api::run(target, options_, silent).run.fault.has_value());
-    }
-    outputs.open(inputs_of(target, {options_.scenario.trace, options_.scenario.model}),
-                 api::source_file(options_.scenario), options_.out);
-    TerminalObserver observer(outputs.has_html());
-    const api::RunResult result = api::run(target, options_, observer);
-    if (const std::optional<Fault>& fault = result.run.fault; fault && outputs.as_json) {
-      observer.note(fmt::format("gradrig: iteration {}: {}", result.run.iterations.back().iteration,
-                                printable(fault->message)));
-    }
-    deliver(result);
-    return status_of(result.run.fault.has_value());
-  }
-
- private:
-  // NOLINTBEGIN(concurrency-mt-unsafe): no thread of ours has started
-  void join_job() {
-    options_.peers = peers = &join_peers();
-    if (const char* size = std::getenv("PMI_SIZE");
-        size != nullptr && parse_integer(size) > peers->size()) {
-      throw InputError(
-          "this mpirun is not of the MPI that gradrig was built with, so each process would run "
-          "alone; try mpirun.openmpi");
-    }
-    // mpirun gives each process a terminal, wherever the output goes in the end.
-    setenv("NO_COLOR", "1", 0);
-  }
-  // NOLINTEND(concurrency-mt-unsafe)
-
-  api::RunCommandOptions options_;
-};
-
-class Train final : public Command {
- public:
-  Train()
-      : Command("train", "Train a small classifier with each hook, beside plain all-reduce",
-                " --hook topk:density=0.01 --ranks 4") {
-    api::add_settings(settings, target, &hooks_);
-    api::add_settings(settings, options_);
-    outputs.add_settings(settings, {.html = true});
-  }
-
-  ExitStatus run() override {
-    outputs.open(inputs_of(target, {options_.data}), options_.data, options_.out);
-    TerminalObserver observer(outputs.has_html());
-    std::vector<Target> targets(std::max<std::size_t>(hooks_.size(), 1), target);
-    for (std::size_t i = 0; i < hooks_.size(); ++i) {
-      targets[i].hook = hooks_[i];
-    }
-    const api::TrainComparison all = api::train(targets, options_, observer);
-    targets.size() == 1 ? deliver(all.trainings.front()) : deliver(all);
-    return status_of(std::ranges::any_of(all.trainings, [](const api::TrainResult& one) {
-      return one.hooked.run.fault.has_value();
-    }));
-  }
-
- private:
-  std::vector<std::string> hooks_;
-  api::TrainOptions options_;
-};
-
 class Repro final : public Command {
  public:
   Repro()
@@ -193,30 +105,6 @@ class Repro final : public Command {
   bool all_ = false;
 };
 
-class Sanitize final : public Command {
- public:
-  Sanitize()
-      : Command("sanitize",
-                "Run a CUDA program on the emulator, and report its races and bad accesses",
-                " quantise.cu main.cu -I include -- arguments") {
-    program.emplace(Program{options_.files, options_.arguments});
-    settings.group("Options");
-    settings.repeated("-I", "FOLDER", options_.include_folders, "Look for headers there too");
-    settings.repeated("-D", "NAME[=VALUE]", options_.definitions, "Define a macro");
-    outputs.add_settings(settings, {});
-    add_strict_setting();
-  }
-
-  ExitStatus run() override {
-    const api::SanitizeResult result = api::run_sanitized(options_);
-    deliver(result);
-    return result.verdict() == Verdict::unsupported ? kBadInput : status_for(result.verdict());
-  }
-
- private:
-  api::SanitizeOptions options_;
-};
-
 class List final : public Command {
  public:
   List()
@@ -235,6 +123,11 @@ class List final : public Command {
 };
 
 }  // namespace
+
+Paths inputs_of(const Target& target, Paths others) {
+  others.insert(others.end(), target.plugins.begin(), target.plugins.end());
+  return others;
+}
 
 api::CheckResult search(const Target& target, const CheckOptions& options,
                         const api::Settings& settings, report::Outputs& outputs) {
@@ -279,7 +172,7 @@ Commands program_commands() {
   all.push_back(std::make_unique<RunOnce>());
   all.push_back(std::make_unique<Train>());
   all.push_back(std::make_unique<Repro>());
-  all.push_back(std::make_unique<Sanitize>());
+  all.push_back(std::make_unique<Sanitize>(nullptr));
   all.push_back(std::make_unique<List>());
   return all;
 }

@@ -13,6 +13,13 @@ enum ExitStatus : std::uint8_t {
   kInterrupted = 130,
 };
 
+inline ExitStatus status_of(bool failed) { return failed ? kFailed : kAllHeld; }
+
+using Paths = std::vector<std::optional<std::string>>;
+
+/// `others`, and the target's own files.
+Paths inputs_of(const Target& target, Paths others);
+
 /// One command: its settings, and the call of the API that they are for.
 class Command {
  public:

@@ -1,5 +1,5 @@
 # It links no compressor, so no property can come to know one.
-gradrig_sources(sources . cases checks checks/laws search state traits values)
+gradrig_sources(sources . cases checks checks/laws job search state traits values)
 add_library(gradrig_properties STATIC ${sources})
 gradrig_share_headers(gradrig_properties properties)
 gradrig_register_folder(gradrig_properties checks Property properties/property.hpp)

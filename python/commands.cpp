@@ -1,17 +1,22 @@
 #include "python/commands.hpp"
 
+#include "cli/run_commands.hpp"
 #include "sim/base/text.hpp"
 
 namespace gradrig::python {
 namespace {
 
-using Paths = std::vector<std::optional<std::string>>;
+using cli::Paths;
+
+bool names_function(const std::string& hook) { return hook.find(".py:") != std::string::npos; }
+
+std::string file_of(const std::string& function) { return function.substr(0, function.rfind(':')); }
 
 /// `others`, and the file of each FILE.py:FUNCTION.
 Paths inputs_of(const std::string& hook, std::vector<std::string> functions, Paths others) {
   functions.push_back(hook);
   for (const std::string& function : functions) {
-    others.emplace_back(function.substr(0, function.rfind(':')));
+    others.emplace_back(file_of(function));
   }
   return others;
 }
@@ -84,9 +89,9 @@ class Diff final : public cli::Command {
     outputs.style.variant = settings.choices();
     const bool on_gpu = choose_gpu(device_, options_);
     target.subject = host_.subject({function, kind_, on_gpu});
-    const Target reference = other.find(".py:") == std::string::npos
-                                 ? Target{.hook = other}
-                                 : Target{.subject = host_.subject({other, kind_, on_gpu})};
+    const Target reference = names_function(other)
+                                 ? Target{.subject = host_.subject({other, kind_, on_gpu})}
+                                 : Target{.hook = other};
     cli::TerminalObserver observer(outputs.has_html());
     const api::DiffResult result = api::diff(target, reference, options_, observer);
     deliver(result);
@@ -100,6 +105,40 @@ class Diff final : public cli::Command {
   std::string kind_ = "hook";
   std::optional<std::string> device_;
   ScenarioOptions options_;
+};
+
+/// `run` or `train`, whose hooks may then be functions.
+template <typename Base>
+class WithFunctions final : public Base {
+ public:
+  explicit WithFunctions(const PythonHost& host) : host_(host) {
+    this->operand.emplace(cli::Command::Operand{"hook", kFunctionHelp, function_, false});
+    this->example = " hooks.py:register --ranks 4";
+    this->settings.group("What to test");
+    add_kind_setting(this->settings, kind_);
+    add_device_setting(this->settings, device_);
+  }
+
+  cli::ExitStatus run() override {
+    if (function_) {
+      this->settings.set("--hook", *function_);
+    }
+    return Base::run();
+  }
+
+ private:
+  void find_subject(Target& of_hook, ScenarioOptions& scenario) override {
+    const std::string hook = of_hook.hook.value_or("");
+    if (names_function(hook) || hook.ends_with(".py")) {
+      this->sources.emplace_back(file_of(hook));
+      of_hook.subject = host_.subject({hook, kind_, choose_gpu(device_, scenario)});
+    }
+  }
+
+  const PythonHost& host_;
+  std::optional<std::string> function_;
+  std::string kind_ = "hook";
+  std::optional<std::string> device_;
 };
 
 class Replay final : public cli::Command {
@@ -204,6 +243,10 @@ cli::Commands commands(const PythonHost& host) {
   all.push_back(std::make_unique<Diff>(host));
   all.push_back(std::make_unique<Replay>(host, false));
   all.push_back(std::make_unique<Replay>(host, true));
+  all.push_back(std::make_unique<WithFunctions<cli::RunOnce>>(host));
+  all.push_back(std::make_unique<WithFunctions<cli::Train>>(host));
+  all.push_back(std::make_unique<cli::Sanitize>(
+      [&host](const api::JobRequest& request) { return host.job(request); }));
   return all;
 }
 

@@ -2,7 +2,7 @@
 
 #include <gradrig/custom_property.hpp>
 
-#include "python/python_subject.hpp"
+#include "python/job.hpp"
 
 namespace gradrig::python {
 
@@ -14,6 +14,9 @@ class PythonHost {
 
   [[nodiscard]] std::shared_ptr<const Subject> subject(const SubjectRequest& request) const;
   [[nodiscard]] std::vector<CustomProperty> properties(const std::vector<std::string>& names) const;
+  [[nodiscard]] api::JobOutcome job(const api::JobRequest& request) const {
+    return run_job(host_, request);
+  }
 
  private:
   nb::object host_;

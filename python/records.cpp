@@ -26,14 +26,6 @@ bool has_joined(const Scenario& scenario, int iteration, int rank) {
 
 DType dtype_of(std::string_view name) { return parse_dtype(name).value_or(DType::uint8); }
 
-Tensor tensor_of(const nb::handle& values) {
-  const auto [dtype, bytes] = nb::cast<std::tuple<std::string_view, nb::bytes>>(values);
-  const Tensor tensor =
-      Tensor::uninitialized(DType::uint8, static_cast<std::int64_t>(bytes.size()));
-  std::memcpy(tensor.data(), bytes.data(), bytes.size());
-  return tensor.view_as(dtype_of(dtype));
-}
-
 void observe_rank(RankRecord& rank, const nb::handle& record) {
   for (const nb::handle bucket : record.attr("buckets")) {
     BucketRecord& own = rank.buckets.emplace_back(
@@ -123,6 +115,14 @@ nb::list feeds_of(const StepInput& input, const Layout* layout) {
 }
 
 /// What is not floating-point counts as bytes.
+Tensor tensor_of(const nb::handle& values) {
+  const auto [dtype, bytes] = nb::cast<std::tuple<std::string_view, nb::bytes>>(values);
+  const Tensor tensor =
+      Tensor::uninitialized(DType::uint8, static_cast<std::int64_t>(bytes.size()));
+  std::memcpy(tensor.data(), bytes.data(), bytes.size());
+  return tensor.view_as(dtype_of(dtype));
+}
+
 Call call_of(const nb::handle& call) {
   using Text = std::string_view;
   const auto [description, kind, dtype, elements, bucket, in_hook, group, group_size, receives,

@@ -25,6 +25,7 @@ class Outputs {
   void open(std::vector<std::optional<std::string>> inputs, const std::string& source = {},
             const std::optional<std::string>& out = {});
   [[nodiscard]] bool has_html() const { return html_path_.has_value(); }
+  [[nodiscard]] bool has_files() const { return html_path_ || junit_path_; }
 
   /// What goes to stdout.
   template <typename Result>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/api.hpp"
+#include "api/job.hpp"
 #include "api/sanitize.hpp"
 
 namespace gradrig::report {
@@ -58,6 +59,11 @@ std::string html(const api::TrainComparison& all, const Style& style);
 
 std::string text(const api::SanitizeResult& result, const Style& style);
 std::string json(const api::SanitizeResult& result, const Style& style);
+
+std::string text(const api::JobResult& result, const Style& style);
+std::string json(const api::JobResult& result, const Style& style);
+std::string junit(const api::JobResult& result, const Style& style);
+std::string html(const api::JobResult& result, const Style& style);
 
 /// What `list` shows.
 std::string text(api::Registry& registry, const Style& style);

@@ -45,14 +45,16 @@ std::string paint(std::string_view text, Tone tone) {
                                            text, kColourCodes[0]);
 }
 
-void TextWriter::line(std::string_view text) {
-  std::string shown(text.substr(0, text.find_last_not_of(' ') + 1));
+std::string without_colours(std::string text) {
   for (const char* code : kColourCodes) {
-    if (!colours_) {
-      replace_all(shown, code, "");
-    }
+    replace_all(text, code, "");
   }
-  text_.append(shown).push_back('\n');
+  return text;
+}
+
+void TextWriter::line(std::string_view text) {
+  const std::string shown(text.substr(0, text.find_last_not_of(' ') + 1));
+  text_.append(colours_ ? shown : without_colours(shown)).push_back('\n');
 }
 
 void TextWriter::heading(std::string_view text) {

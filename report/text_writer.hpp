@@ -13,6 +13,7 @@ enum class Tone : std::uint8_t { plain, strong, good, bad, doubtful };
 
 /// Adds a terminal's colour codes. A TextWriter without colours takes them out again.
 std::string paint(std::string_view text, Tone tone);
+std::string without_colours(std::string text);
 
 /// Aligned columns. The last one wraps.
 struct Table {

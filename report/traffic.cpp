@@ -101,18 +101,21 @@ void print_compression(TextWriter& out, const RunSummary& run) {
   out.table(table);
 }
 
-void print_estimate(TextWriter& out, const RunSummary& run, int ranks, const Link& link) {
-  const Layout& layout = *run.typical_layout;
-  std::vector<Cost> costs =
-      costs_by_ranks(run.typical_collectives, layout, link, run.typical_period);
+std::string estimate_heading(const Link& link) {
+  return fmt::format(
+      "Estimate of an iteration's communication, at {:g} Gbit/s and {:g} us a message",
+      link.bits_per_second / 1e9, link.latency_seconds * 1e6);
+}
+
+Table estimate_table(const Exchange& exchange, int ranks, const Link& link) {
+  std::vector<Cost> costs = costs_by_ranks(exchange, link);
   std::erase_if(costs, [&](const Cost& cost) { return cost.ranks == ranks; });
-  costs.push_back(cost_of(run.typical_collectives, layout, ranks, link, run.typical_period));
+  costs.push_back(cost_of(exchange, ranks, link));
   std::ranges::sort(costs, {}, &Cost::ranks);
 
-  out.heading(
-      fmt::format("Estimate of an iteration's communication, at {:g} Gbit/s and {:g} us a message",
-                  link.bits_per_second / 1e9, link.latency_seconds * 1e6));
-  Table table({">ranks", ">sent", ">time", ">plain all-reduce", ">time", "compression may take"});
+  const char* plain =
+      exchange.plain == Collective::all_reduce ? ">plain all-reduce" : ">plain reduce-scatter";
+  Table table({">ranks", ">sent", ">time", plain, ">time", "compression may take"});
   for (const Cost& cost : costs) {
     table.add({(cost.ranks == ranks ? "this run: " : "") + with_commas(cost.ranks),
                byte_size(cost.bytes_sent), duration(cost.seconds), byte_size(cost.plain_bytes_sent),
@@ -120,25 +123,27 @@ void print_estimate(TextWriter& out, const RunSummary& run, int ranks, const Lin
                cost.budget_seconds() > 0 ? duration(cost.budget_seconds())
                                          : paint("nothing: it does not pay", Tone::doubtful)});
   }
-  out.table(table);
+  return table;
+}
+
+void print_estimate(TextWriter& out, const Exchange& exchange, int ranks, const Link& link) {
+  out.heading(estimate_heading(link));
+  out.table(estimate_table(exchange, ranks, link));
   out.paragraph(
       "  ",
       std::string("This is an estimate, for rings, with no overlap with the backward pass. ") +
-          (run.typical_period > 1
-               ? fmt::format("One sync is shared out over its {} steps. ", run.typical_period)
+          (exchange.period > 1
+               ? fmt::format("One sync is shared out over its {} steps. ", exchange.period)
                : "") +
-          (costs.size() > 1
-               ? "Other rank counts keep this run's payloads."
-               : "The payloads depend on the ranks, so try other counts with --ranks."));
+          (costs_by_ranks(exchange, link).empty()
+               ? "The payloads depend on the ranks, so other counts need runs of their own."
+               : "Other rank counts keep this run's payloads."));
 }
 
-Json estimate_json(const RunSummary& run, int ranks, const Link& link) {
-  const Layout& layout = *run.typical_layout;
-  Json object =
-      cost_json(cost_of(run.typical_collectives, layout, ranks, link, run.typical_period));
+Json estimate_json(const Exchange& exchange, int ranks, const Link& link) {
+  Json object = cost_json(cost_of(exchange, ranks, link));
   object["by_ranks"] = Json::array();
-  for (const Cost& cost :
-       costs_by_ranks(run.typical_collectives, layout, link, run.typical_period)) {
+  for (const Cost& cost : costs_by_ranks(exchange, link)) {
     object["by_ranks"].push_back(cost_json(cost));
   }
   return object;

@@ -11,8 +11,9 @@ void print_traffic(TextWriter& out, const RunSummary& run, bool timing);
 /// In total, and for the parameters that send the most.
 void print_compression(TextWriter& out, const RunSummary& run);
 
-/// Both are of the run's last iteration that did not overflow.
-void print_estimate(TextWriter& out, const RunSummary& run, int ranks, const Link& link);
-Json estimate_json(const RunSummary& run, int ranks, const Link& link);
+std::string estimate_heading(const Link& link);
+Table estimate_table(const Exchange& exchange, int ranks, const Link& link);
+void print_estimate(TextWriter& out, const Exchange& exchange, int ranks, const Link& link);
+Json estimate_json(const Exchange& exchange, int ranks, const Link& link);
 
 }  // namespace gradrig::report

@@ -108,7 +108,7 @@ void Process::access(Block& block, const Operation& operation, Span span, Use us
     }
     if (is_new(place_of(earlier.operation), place_of(operation))) {
       report(earlier.is_of_freed_tensor ? reuse(*this, block, earlier, latest)
-                                                    : race(*this, earlier, latest));
+                                        : race(*this, earlier, latest));
     }
     // As if the missing wait were there, so that its other effects are not reported too.
     wait(operation.stream, streams[earlier.operation.stream].clock);
@@ -165,6 +165,14 @@ void Process::host_access(Block& block, std::size_t offset, bool writes, const c
     report(host_race(*this, *pending, line));
   }
   host_waits(streams[pending->operation.stream].clock);
+}
+
+void Process::forget_findings() {
+  if (!std::exchange(reported_, {}).empty()) {
+    for (const Stream& stream : streams) {
+      host_waits(stream.clock);
+    }
+  }
 }
 
 void Process::report(Finding finding) {

@@ -96,8 +96,8 @@ struct Process {
   /// The host touches this byte of pinned memory.
   void host_access(Block& block, std::size_t offset, bool writes, const char* line);
 
-  /// Lines that have been reported may then be reported again.
-  void forget_findings() { reported_.clear(); }
+  /// Between tests. A race is then reported again, and leaves nothing pending for the next test.
+  void forget_findings();
 
   std::deque<Stream> streams;
   std::vector<Finding> findings;

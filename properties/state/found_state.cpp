@@ -11,17 +11,27 @@ namespace {
 
 constexpr std::int64_t kMostRows = 8;
 
-FoundTensor over_the_ranks(const Step& step, const std::string& name, std::int64_t size) {
-  FoundTensor all{name, {}, std::vector<double>(size), {}};
+using States = std::vector<const ByName<Tensor>*>;
+
+States states_of(const Step& step) {
+  States all;
   for (const RankRecord& rank : step.ranks) {
-    const auto found = rank.found.tensors.find(name);
-    const bool fits = found != rank.found.tensors.end() && found->second.size() == size;
+    all.push_back(&rank.found.tensors);
+  }
+  return all;
+}
+
+FoundTensor over_the_ranks(const States& ranks, const std::string& name, std::int64_t size) {
+  FoundTensor all{name, {}, std::vector<double>(size), {}};
+  for (const ByName<Tensor>* tensors : ranks) {
+    const auto found = tensors->find(name);
+    const bool fits = found != tensors->end() && found->second.size() == size;
     const Tensor& own = all.by_rank.emplace_back(fits ? found->second : Tensor());
     const std::vector<double> values = fits ? own.values() : std::vector<double>(size);
-    add_share(all.mean, values, static_cast<double>(step.ranks.size()));
+    add_share(all.mean, values, static_cast<double>(ranks.size()));
     // The last segments may be shorter.
     const std::vector<double> segment =
-        fits || found == rank.found.tensors.end() ? values : found->second.values();
+        fits || found == tensors->end() ? values : found->second.values();
     all.joined.insert(all.joined.end(), segment.begin(), segment.end());
     all.peak = std::max(all.peak, own.peak());
     all.same_on_all_ranks = all.same_on_all_ranks && identical(own, all.by_rank.front());
@@ -31,19 +41,21 @@ FoundTensor over_the_ranks(const Step& step, const std::string& name, std::int64
 
 }  // namespace
 
-FoundState::FoundState(const Step& step) {
+FoundState::FoundState(const Step& step) : FoundState(states_of(step), *step.layout) {}
+
+FoundState::FoundState(const States& ranks, const Layout& layout) {
   ByName<std::int64_t> sizes;
-  for (const RankRecord& rank : step.ranks) {
-    for (const auto& [name, tensor] : rank.found.tensors) {
+  for (const ByName<Tensor>* tensors : ranks) {
+    for (const auto& [name, tensor] : *tensors) {
       sizes.try_emplace(name, tensor.size());
     }
   }
   for (const auto& [name, size] : sizes) {
-    if (FoundTensor all = over_the_ranks(step, name, size); std::isfinite(all.peak)) {
+    if (FoundTensor all = over_the_ranks(ranks, name, size); std::isfinite(all.peak)) {
       tensors_.push_back(std::make_shared<const FoundTensor>(std::move(all)));
     }
   }
-  for (const BucketLayout& bucket : *step.layout) {
+  for (const BucketLayout& bucket : layout) {
     for (const Slot& slot : bucket.slots) {
       places_[slot.id] = {slot.size, slot.offset, bucket.size, 0};
     }
@@ -55,6 +67,9 @@ FoundState::FoundState(const Step& step) {
 
 std::vector<FoundView> FoundState::views(int id, std::vector<double> FoundTensor::* of) const {
   std::vector<FoundView> all;
+  if (!places_.contains(id)) {
+    return all;
+  }
   for (const std::shared_ptr<const FoundTensor>& tensor : tensors_) {
     const Place& place = places_.at(id);
     const std::span values((*tensor).*of);

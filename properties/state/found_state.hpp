@@ -28,6 +28,7 @@ class FoundState {
   FoundState() = default;
   /// It leaves out a tensor that is not finite.
   explicit FoundState(const Step& step);
+  FoundState(const std::vector<const ByName<Tensor>*>& ranks, const Layout& layout);
 
   /// A tensor may hold the parameter alone, a few rows of its size, its bucket, or the whole model,
   /// and may be padded at its end.

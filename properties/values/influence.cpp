@@ -174,7 +174,7 @@ std::vector<double> Slice::of(const ModelValues& values) const {
   return chosen;
 }
 
-Alignment::Alignment(std::span<const double> results, std::span<const double> gradients) {
+void Alignment::add(std::span<const double> results, std::span<const double> gradients) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (results[i] != 0) {
       sum_ += results[i] > 0 ? gradients[i] : -gradients[i];

@@ -23,7 +23,12 @@ struct Slice {
 /// The signs of some results, against gradients whose signs were drawn at random.
 class Alignment {
  public:
-  Alignment(std::span<const double> results, std::span<const double> gradients);
+  Alignment() = default;
+  Alignment(std::span<const double> results, std::span<const double> gradients) {
+    add(results, gradients);
+  }
+
+  void add(std::span<const double> results, std::span<const double> gradients);
 
   /// If the results do not depend on those signs, this passes t with a chance below exp(-t²/2).
   [[nodiscard]] double score() const { return squares_ > 0 ? sum_ / std::sqrt(squares_) : 0; }

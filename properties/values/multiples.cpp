@@ -17,30 +17,6 @@ constexpr double kNearlyExact = 0.2;
 /// With fewer, any result may be a multiple by chance.
 constexpr std::size_t kFewestForMultiple = 16;
 
-/// result = factor × (gradient + rest), where the rest has the relative size `error`.
-struct Multiple {
-  double factor;
-  double error;
-
-  /// Rounding that always goes one way shrinks a result by under twice its error.
-  [[nodiscard]] double bound(double rounding) const { return (3 * error) + rounding; }
-  [[nodiscard]] bool is_one(double rounding) const {
-    return std::abs(factor - 1) <= bound(rounding);
-  }
-};
-
-/// Empty unless the result is nearly exact up to a factor.
-std::optional<Multiple> multiple_of(std::span<const double> result,
-                                    std::span<const double> gradient) {
-  const double along = dot(result, gradient);
-  const double squares = dot(gradient, gradient);
-  const double error =
-      std::sqrt(std::max(0.0, (dot(result, result) * squares / (along * along)) - 1));
-  return gradient.size() >= kFewestForMultiple && along > 0 && error <= kNearlyExact
-             ? std::optional(Multiple{along / squares, error})
-             : std::nullopt;
-}
-
 /// Of the next step, with the same new gradients on every rank: the parameters that are nearly
 /// exact up to a factor, by id.
 std::map<std::size_t, Multiple> next_multiples(LawRun& run, const Scenario& scenario, int draw,
@@ -143,6 +119,17 @@ void require_each_ranks_own_scale(const RunContext& context) {
 }
 
 }  // namespace
+
+std::optional<Multiple> multiple_of(std::span<const double> result,
+                                    std::span<const double> gradient) {
+  const double along = dot(result, gradient);
+  const double squares = dot(gradient, gradient);
+  const double error =
+      std::sqrt(std::max(0.0, (dot(result, result) * squares / (along * along)) - 1));
+  return gradient.size() >= kFewestForMultiple && along > 0 && error <= kNearlyExact
+             ? std::optional(Multiple{along / squares, error})
+             : std::nullopt;
+}
 
 Checker begin_odd_steps() {
   return [factors = std::vector<double>()](const Transition& transition, Tally& /*tally*/) mutable {

@@ -60,20 +60,29 @@ def _is_on_purpose(error: BaseException) -> bool:
     return dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
+def lack_behind(error: BaseException) -> str | None:
+    """What the virtual GPUs lack, if that has raised it. The user's own `raise` never counts."""
+    if isinstance(error, UnsupportedError):
+        return str(error)
+    if _is_on_purpose(error):
+        return None
+    if lacking := _LACKING.search(str(error)):
+        return lacking[0]
+    if _OF_A_REAL_GPU.search(str(error)):
+        return f"this needs a real GPU: {describe(error)}"
+    return None
+
+
 def fault_of(error: BaseException, rank: int, *, in_setup: bool) -> Exception:
     """What the core is told about an exception on one rank."""
-    if isinstance(error, UnsupportedError):
-        return UnsupportedError(f"{error}{place_of(error)}")
     if isinstance(error, HookError | InputError):
         return error
+    if lacking := lack_behind(error):
+        return UnsupportedError(f"{lacking}{place_of(error)}")
     if limit := _machine_limit(error):
         return MachineError(limit)
     if isinstance(error, NotOnGlooError):
         return HookError(str(error), rank, lines_of(error), cause=Cause.NOT_ON_GLOO)
-    if lacking := _LACKING.search(str(error)):
-        return UnsupportedError(f"{lacking[0]}{place_of(error)}")
-    if _OF_A_REAL_GPU.search(str(error)):
-        return UnsupportedError(f"this needs a real GPU: {describe(error)}{place_of(error)}")
     if isinstance(error, ModuleNotFoundError):
         return UnsupportedError(f"the code needs the module {error.name}{place_of(error)}")
     if in_setup and isinstance(error, ValueError | NotImplementedError):

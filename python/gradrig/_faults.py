@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Iterable
 from types import CodeType, FrameType
 
+_FRAMEWORKS = ("triton", "_pytest", "pluggy")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
@@ -18,7 +19,7 @@ def is_users(file: str) -> bool:
         return True
     in_library = file.startswith(_STANDARD_LIBRARY) and "site-packages" not in file
     ours = file.startswith(os.path.dirname(__file__) + os.sep)
-    in_framework = "/torch/" in file or "-packages/triton/" in file
+    in_framework = "/torch/" in file or any(f"-packages/{each}/" in file for each in _FRAMEWORKS)
     return not (in_library or ours or in_framework or file.startswith("<frozen"))
 
 
@@ -63,6 +64,12 @@ def users_frame(frame: FrameType | None) -> FrameType | None:
     while frame is not None and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
+
+
+def line_at(frame: FrameType | None) -> str:
+    """The innermost of the user's."""
+    frame = users_frame(frame)
+    return "a line of PyTorch" if frame is None else quoted_line(frame.f_code, frame.f_lineno)
 
 
 def call_site(frame: FrameType | None) -> tuple[str, int]:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,10 +22,10 @@ class PythonHost:
 
     def __init__(self, stack: contextlib.ExitStack) -> None:
         self._stack = stack
+        self._environment = dict(os.environ)
         self._functions: dict[str, Callable[..., Any]] = {}
         self._follows_modules = False
         self._had_torch = "torch" in sys.modules
-        self._has_real_gpus = False
 
     def name(self, function: Callable[..., Any] | str) -> str:
         """FILE.py:FUNCTION. That name then stands for the function itself, and not for its file."""
@@ -65,6 +66,11 @@ class PythonHost:
             self._unreached,
         )
 
+    def job(self, command: list[bytes], judge: Any, **options: Any) -> object:
+        from gradrig._job.launcher import run_job
+
+        return run_job(command, self._environment, judge, **options)
+
     def _install_gpus(self, forks: bool) -> None:
         from gradrig._device import installation
         from gradrig._device.gpu import Gpu
@@ -78,20 +84,28 @@ class PythonHost:
         self._stack.enter_context(installation.virtual_gpus())
 
     @functools.cached_property
+    def _has_real_gpus(self) -> bool:
+        import torch
+
+        return torch.cuda.device_count() > 0
+
+    @functools.cached_property
     def _may_fork(self) -> bool:
         """Also hides any real GPU from PyTorch."""
         import torch
         import torch._dynamo  # DDP would import it anew in each worker.
 
         from gradrig import _torch_private
+        from gradrig._device.gpu import Gpu
 
         # Autograd refuses to run after a fork, once it has started a thread for a GPU.
-        self._has_real_gpus = torch.cuda.device_count() > 0
+        may_fork = not (self._had_torch and self._has_real_gpus)
         self._stack.enter_context(_torch_private.cpp_warnings_hidden())
         self._stack.enter_context(_torch_private.compiler_off())
-        self._stack.enter_context(_torch_private.cuda_refused())
-        self._stack.enter_context(replaced(torch.cuda, "is_available", lambda _: lambda: False))
-        return not (self._had_torch and self._has_real_gpus)
+        if Gpu.running is None:  # Under `sanitize`, a test has its virtual GPUs already.
+            self._stack.enter_context(_torch_private.cuda_refused())
+            self._stack.enter_context(replaced(torch.cuda, "is_available", lambda _: lambda: False))
+        return may_fork
 
     @functools.cached_property
     def _simulation(self) -> Callable[[Job, Any], Run]:
@@ -121,7 +135,8 @@ class PythonHost:
 def python_host() -> Iterator[PythonHost]:
     # What a hook prints must not get into a report.
     with contextlib.ExitStack() as stack, contextlib.redirect_stdout(sys.stderr):
+        host = PythonHost(stack)
         # As the only rank, until a run says otherwise.
         stack.enter_context(variables_set(torchrun_variables(0, 1) | {"TRITON_INTERPRET": "1"}))
         stack.enter_context(hard_exit_raises())
-        yield PythonHost(stack)
+        yield host

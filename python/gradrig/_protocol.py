@@ -252,3 +252,6 @@ class Host(Protocol):
     def subject(self, name: str, kind: str, on_gloo: bool, **of_job: bool) -> Subject: ...
 
     def property(self, name: str) -> Property: ...
+
+    def job(self, command: list[bytes], judge: object, **options: object) -> object:
+        """As `run_job` of _job/launcher.py."""

@@ -3,6 +3,14 @@
 #include "report/traffic.hpp"
 
 namespace gradrig::report {
+namespace {
+
+/// That of the run's last iteration that did not overflow.
+Exchange exchange_of(const RunSummary& run) {
+  return {run.typical_collectives, *run.typical_layout, run.typical_period};
+}
+
+}  // namespace
 
 std::string text(const api::RunResult& result, const Style& style) {
   const RunSummary& run = result.run;
@@ -18,7 +26,7 @@ std::string text(const api::RunResult& result, const Style& style) {
   }
   print_compression(out, run);
   if (result.link) {
-    print_estimate(out, run, result.scenario.ranks, *result.link);
+    print_estimate(out, exchange_of(run), result.scenario.ranks, *result.link);
   }
   return out.text();
 }
@@ -30,7 +38,7 @@ std::string json(const api::RunResult& result, const Style& style) {
     object["failure"] = violation_json(as_violation(*run.fault), run.iterations.back().iteration,
                                        result.scenario.schedule);
   } else if (result.link) {
-    object["estimate"] = estimate_json(run, result.scenario.ranks, *result.link);
+    object["estimate"] = estimate_json(exchange_of(run), result.scenario.ranks, *result.link);
   }
   return json_text(object);
 }

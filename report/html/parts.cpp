@@ -43,6 +43,18 @@ Markup table_of(const std::vector<std::string>& titles, const Markup& rows) {
   return Markup(R"(<div class="table"><table><tr>{}</tr>{}</table></div>)", head, rows);
 }
 
+Markup table_of(const Table& table) {
+  Markup rows;
+  for (const std::vector<std::string>& row : std::span(table.rows).subspan(1)) {
+    Markup cells;
+    for (const std::string& cell : row) {
+      cells.add("<td>{}</td>", without_colours(cell));
+    }
+    rows.add("<tr>{}</tr>", cells);
+  }
+  return table_of(table.rows.front(), rows);
+}
+
 Facts scenario_facts(const Scenario& scenario) {
   return {{"model", describe(scenario.model)},
           {"job", describe(scenario)},

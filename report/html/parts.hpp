@@ -6,6 +6,7 @@
 
 #include "properties/examine.hpp"
 #include "report/markup.hpp"
+#include "report/text_writer.hpp"
 
 // The parts that the commands' pages share. One that has nothing to show is empty.
 
@@ -19,6 +20,8 @@ Markup titled(std::string_view heading, const Markup& body);
 /// It leaves out those with no value.
 Markup fact_list(const Facts& facts);
 Markup table_of(const std::vector<std::string>& titles, const Markup& rows);
+/// It must have titles.
+Markup table_of(const Table& table);
 
 Facts scenario_facts(const Scenario& scenario);
 /// `hint` is left out if the violation names its own.

@@ -6,8 +6,8 @@
 
 namespace gradrig {
 
-Cost cost_of(std::span<const Call> calls, const Layout& layout, int ranks, const Link& link,
-             int period) {
+Cost cost_of(const Exchange& exchange, int ranks, const Link& link) {
+  const auto& [calls, layout, period, plain_kind] = exchange;
   const auto seconds = [&](const Call& call) {
     return (ring_steps(call, ranks) * link.latency_seconds) +
            (8 * bytes_sent(call, ranks) / link.bits_per_second);
@@ -18,21 +18,20 @@ Cost cost_of(std::span<const Call> calls, const Layout& layout, int ranks, const
     cost.seconds += seconds(call) / period;
   }
   for (const BucketLayout& bucket : layout) {
-    const Call plain{.dtype = bucket.dtype, .count = bucket.size};
+    const Call plain{.kind = plain_kind, .dtype = bucket.dtype, .count = bucket.size};
     cost.plain_bytes_sent += bytes_sent(plain, ranks);
     cost.plain_seconds += seconds(plain);
   }
   return cost;
 }
 
-std::vector<Cost> costs_by_ranks(std::span<const Call> calls, const Layout& layout,
-                                 const Link& link, int period) {
-  const bool cuts = std::ranges::any_of(calls, [](const Call& call) {
+std::vector<Cost> costs_by_ranks(const Exchange& exchange, const Link& link) {
+  const bool cuts = std::ranges::any_of(exchange.calls, [](const Call& call) {
     return call.kind == Collective::all_to_all || call.kind == Collective::reduce_scatter;
   });
   std::vector<Cost> costs;
   for (int ranks = 2; ranks <= 2048 && !cuts; ranks *= 4) {
-    costs.push_back(cost_of(calls, layout, ranks, link, period));
+    costs.push_back(cost_of(exchange, ranks, link));
   }
   return costs;
 }

@@ -3,7 +3,6 @@
 
 #include <gradrig/collective.hpp>
 #include <gradrig/layout.hpp>
-#include <span>
 #include <vector>
 
 #include "sim/scenario/layouts.hpp"
@@ -15,7 +14,7 @@ struct Link {
   double latency_seconds;  ///< Of each message.
 };
 
-/// One iteration on some number of ranks, beside one plain all-reduce for each bucket.
+/// One iteration on some number of ranks, beside one plain collective for each bucket.
 struct Cost {
   int ranks = 0;
   double bytes_sent = 0;  ///< By one rank, without flags.
@@ -27,13 +26,18 @@ struct Cost {
   [[nodiscard]] double budget_seconds() const { return plain_seconds - seconds; }
 };
 
-/// The calls are made once in `period` iterations.
-Cost cost_of(std::span<const Call> calls, const Layout& layout, int ranks, const Link& link,
-             int period = 1);
+/// What an iteration sends for the buckets of a layout.
+struct Exchange {
+  std::vector<Call> calls;
+  Layout layout;
+  int period = 1;                             ///< The calls are made once in so many iterations.
+  Collective plain = Collective::all_reduce;  ///< What each bucket would take with no hook.
+};
+
+Cost cost_of(const Exchange& exchange, int ranks, const Link& link);
 
 /// The same calls on more and more ranks. Empty if one of them cuts its input by the ranks, since
 /// the sizes would then be others.
-std::vector<Cost> costs_by_ranks(std::span<const Call> calls, const Layout& layout,
-                                 const Link& link, int period = 1);
+std::vector<Cost> costs_by_ranks(const Exchange& exchange, const Link& link);
 
 }  // namespace gradrig

@@ -10,7 +10,7 @@ import torch
 ROOT = Path(__file__).parents[2]
 HAS_GPUS = torch.__version__ >= "2.8"
 _DEVICE_FLAGS = {}
-collect_ignore = [] if HAS_GPUS else ["gpu"]
+collect_ignore = ["jobs/suite"] if HAS_GPUS else ["gpu", "jobs"]
 
 
 @pytest.fixture(autouse=True)

@@ -3,9 +3,10 @@
 import array
 import ctypes
 import enum
+import itertools
 import operator
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import torch
 
@@ -28,6 +29,8 @@ class Gpu:
 
     running: ClassVar["Gpu | None"] = None
     """None unless the device is installed."""
+    finish_deferred: Callable[[list[int]], None] | None = None
+    """In a job, it delivers the values of collectives by their numbers."""
 
     def __init__(self, count: int, seed: int, is_watched: bool = True) -> None:
         self._handle = library().gradrig_new_rank(count, seed, is_watched)
@@ -46,9 +49,13 @@ class Gpu:
             self._findings.append(finding)
 
     def take_findings(self) -> list[Finding]:
-        text = library().gradrig_take_findings(self._handle).decode(errors="replace")
         own, self._findings = self._findings, []
-        return own + [Finding.parsed(each) for each in text.split("\n\n") if each]
+        return own + self.take_those_of_device()
+
+    def take_those_of_device(self) -> list[Finding]:
+        """In a job these are only warnings, since the others go to its log."""
+        text = library().gradrig_take_findings(self._handle).decode(errors="replace")
+        return [Finding.parsed(each) for each in text.split("\n\n") if each]
 
 
 class Unwatched:
@@ -82,6 +89,31 @@ def record_stream(tensors: Sequence[torch.Tensor], stream: torch.Stream) -> None
     library().gradrig_record_stream(
         _addresses(tensors), len(tensors), stream.device_index, stream.stream_id
     )
+
+
+def defer(call: int, device: int, outputs: Sequence[torch.Tensor]) -> None:
+    """A collective on the current stream will write these, once the other ranks have issued it."""
+    library().gradrig_defer(call, device, _addresses(outputs), len(outputs))
+
+
+def _up_to_zero(numbers: Any) -> list[int]:
+    return list(itertools.takewhile(bool, numbers))
+
+
+def deferred_before(device: int) -> list[int]:
+    """The collectives that the current stream waits for, and whose values have not arrived."""
+    return _up_to_zero(library().gradrig_deferred_before(device))
+
+
+def is_in_job() -> bool:
+    """False also while a job's test runs `check`."""
+    return Gpu.running is not None and Gpu.running.finish_deferred is not None
+
+
+def await_values(tensors: Sequence[torch.Tensor]) -> None:
+    """Before their bytes are used by anything but an operator."""
+    if Gpu.running is not None and (finish := Gpu.running.finish_deferred) is not None:
+        finish(_up_to_zero(library().gradrig_deferred_writing(_addresses(tensors), len(tensors))))
 
 
 def start_thread(device: int) -> None:

@@ -39,7 +39,7 @@ def start_autograd_without_gpus(_process: int) -> None:
 
 
 @contextlib.contextmanager
-def virtual_gpus() -> Iterator[None]:
+def virtual_gpus(with_triton: bool = True) -> Iterator[None]:
     """The process starts as a job's only rank, with one GPU."""
     with contextlib.ExitStack() as stack:
         library().gradrig_install(_core.source_line_finder(line_for_finding))
@@ -53,5 +53,6 @@ def virtual_gpus() -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Of each kernel that replaces another.
             stack.enter_context(cuda_operators())
-        stack.enter_context(triton_prepared())
+        if with_triton:
+            stack.enter_context(triton_prepared())
         yield

@@ -11,6 +11,7 @@ import torch
 import torch.distributed as dist
 from torch.cuda._utils import _get_device_index
 
+from gradrig._device.gpu import await_values, is_in_job
 from gradrig._device.library import library
 from gradrig._protocol import UnsupportedError
 
@@ -108,6 +109,11 @@ def _nothing(*_: object, **__: object) -> None:
     pass
 
 
+def _device_count() -> int:
+    count: int = library().gradrig_device_count()
+    return count
+
+
 def _lacking(name: str) -> Callable[..., None]:
     def refuse(*_: object, **__: object) -> None:
         raise UnsupportedError(f"the virtual GPU cannot run torch.cuda.{name}")
@@ -166,6 +172,8 @@ def _memory_statistics(_device: int) -> dict[str, object]:
 def _resize(storage: Any, size: int, original: Any = torch.UntypedStorage.resize_) -> Any:
     if storage.device.type != "cuda":
         return original(storage, size)
+    if is_in_job():
+        await_values([torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)])
     library().gradrig_resize(storage._cdata, size)
     return storage
 
@@ -184,12 +192,11 @@ def _tensors_in(value: object, original: Any) -> Any:
 
 
 def _of_the_extension() -> dict[str, object]:
-    count = library().gradrig_device_count
     idle = "init emptyCache sleep ipc_collect clearCublasWorkspaces resetPeakMemoryStats"
     idle += " resetAccumulatedMemoryStats setMemoryFraction set_sync_debug_mode"
     return {
         **dict.fromkeys(idle.split(), _nothing),
-        "getDeviceCount": count,
+        "getDeviceCount": _device_count,
         "getDevice": _C._accelerator_getDeviceIndex,
         "setDevice": _C._accelerator_setDeviceIndex,
         "getCurrentStream": _current_stream,
@@ -211,7 +218,6 @@ def _of_the_package() -> dict[str, object]:
         f"{kind}Tensor": _LegacyType(f"torch.cuda.{kind}Tensor", (), {"dtype": dtype})
         for kind, dtype in _LEGACY_TYPES.items()
     }
-    count = library().gradrig_device_count
     return {
         **legacy,
         **{name: _lacking(name) for name in ("CUDAGraph", "graph", "ExternalStream", "cudart")},
@@ -221,12 +227,18 @@ def _of_the_package() -> dict[str, object]:
         "_lazy_init": _nothing,
         "_is_in_bad_fork": lambda: False,
         "is_available": lambda: True,
-        "device_count": count,
+        "device_count": _device_count,
         "_exchange_device": _exchange_device,
         "_maybe_exchange_device": _exchange_device,
         "_get_device_properties": _properties,
         "mem_get_info": lambda device=None: (_MEMORY, _MEMORY),
     }
+
+
+def _copy_of(function: types.FunctionType) -> types.FunctionType:
+    return types.FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
 
 
 @contextlib.contextmanager
@@ -241,7 +253,7 @@ def names_replaced() -> Iterator[None]:
         (cuda.Event, "__new__", lambda _, *given, **options: Event(*given, **options)),
         (cuda.streams, "Stream", Stream),
         (cuda.streams, "Event", Event),
-        (cuda.random, "device_count", library().gradrig_device_count),
+        (cuda.random, "device_count", _device_count),
         (cuda.random, "_lazy_init", _nothing),
         (cuda.graphs, "_cuda_isCurrentStreamCapturing", lambda: False),
         (cuda.nvtx, "_nvtx", types.SimpleNamespace(**dict.fromkeys(_OF_NVTX, _nothing))),
@@ -258,7 +270,9 @@ def names_replaced() -> Iterator[None]:
         names.append((dist, "ProcessGroupNCCL", type("NCCL", (), {"Options": _NcclOptions})))
     with contextlib.ExitStack() as stack:
         for owner, name, value in names:
-            stack.enter_context(mock.patch.object(owner, name, value, create=True))
+            # When it is imported, Dynamo refuses one function under two names.
+            own = _copy_of(value) if isinstance(value, types.FunctionType) else value
+            stack.enter_context(mock.patch.object(owner, name, own, create=True))
         generators = tuple(map(_default_generator, range(MOST_DEVICES)))
         stack.enter_context(mock.patch.object(cuda, "default_generators", generators))
         yield

@@ -66,6 +66,8 @@ class Request(NamedTuple):
 
 @functools.lru_cache(1024)
 def _described(kind: str, operation: str | None, dtype: torch.dtype, count: int | None) -> str:
+    if kind == "barrier":
+        return kind
     how = "" if operation is None else f" ({operation})"
     return f"{kind}{how} of {'' if count is None else f'{count:,} '}{dtype_name(dtype)}"
 

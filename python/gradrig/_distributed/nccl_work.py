@@ -46,6 +46,8 @@ class NcclWork(dist.Work):
     def synchronize(self) -> None:
         self.wait()
 
+    block_current_stream = synchronize
+
     def is_completed(self) -> bool:
         is_done: bool = self._end.query()
         return is_done

@@ -128,7 +128,7 @@ class Recording:
         Recording._is_in_step = True
         try:
             while (segment := self._segments.get(path)) is not None:
-                for function, given, options, Recording.line in segment.steps:  # noqa: B020
+                for function, given, options, Recording.line in segment.steps:
                     named = {name: _filled(each, handles) for name, each in options.items()}
                     result = function(*[_filled(each, handles) for each in given], **named)
                     handles += _handles(result)

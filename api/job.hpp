@@ -1,0 +1,58 @@
+// Runs a user's own command on virtual GPUs, and judges it.
+#pragma once
+
+#include <functional>
+#include <gradrig/verdict.hpp>
+#include <map>
+
+#include "properties/job/model_watch.hpp"
+
+namespace gradrig::api {
+
+struct JobOptions {
+  std::vector<std::string> command;
+  std::optional<int> gpus;
+  int nodes = 1;
+  bool baseline = false;
+  std::vector<std::string> skip;
+  double bandwidth_gbps = 100;
+  double latency_us = 5;
+};
+
+/// One run of the command.
+struct JobRequest {
+  const JobOptions& options;
+  std::uint32_t seed;                      ///< With 0, the generators are left alone.
+  bool is_plain;                           ///< Whether hooks are left out.
+  std::map<int, job::ModelWatch>& models;  ///< The runner gives them their steps.
+};
+
+struct JobOutcome {
+  std::vector<job::Problem> problems;
+  /// Empty if gradrig has ended the job. A signal's is negative.
+  std::optional<int> exit_status;
+  int processes = 0;  ///< Those that have used a GPU.
+  std::int64_t collectives = 0;
+  int nodes = 0;
+};
+
+/// Only the Python package has one.
+using JobRunner = std::function<JobOutcome(const JobRequest&)>;
+
+struct JobResult {
+  JobOptions options;
+  JobOutcome outcome;  ///< Its problems include the models'. The failures come first.
+  std::vector<job::ModelResult> models{};
+  std::vector<job::ModelResult> plain_models{};  ///< In the same order, with --baseline.
+  std::vector<std::string> notes{};
+
+  [[nodiscard]] std::int64_t failures() const;
+  /// Why a job with no failure is no pass. Empty if it is one.
+  [[nodiscard]] std::string doubt() const;
+  [[nodiscard]] Verdict verdict() const;
+};
+
+/// Throws InputError if the command cannot start.
+JobResult run_job(const JobOptions& options, const JobRunner& runner);
+
+}  // namespace gradrig::api

@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <map>
+
+#include "properties/job/step_check.hpp"
+#include "properties/values/influence.hpp"
+#include "sim/base/vectors.hpp"
+
+namespace gradrig::job {
+namespace {
+
+/// With fewer, a sound result may miss the gradient by chance.
+constexpr std::int64_t kFewestToFollow = 256;
+
+/// From a parameter's first lossy step on, since a warm-up shows nothing of what follows it.
+struct Sums {
+  std::string parameter;
+  int since;
+  std::vector<double> gradients;
+  std::vector<double> results;
+  double along = 0;
+};
+
+std::optional<Problem> problem_of(const Sums& sums) {
+  const Alignment alignment(sums.results, sums.gradients);
+  const auto problem = [&](const char* code, const char* message, const char* excuse) {
+    return Problem{"direction", code, message, {}, {}, excuse, sums.since, sums.parameter};
+  };
+  if (alignment.is_against() && sums.along < 0) {
+    return problem("wrong-sign", "the results point against the gradient", "");
+  }
+  const auto sent = std::ssize(sums.results) - std::ranges::count(sums.results, 0);
+  if (sent == 0) {
+    return problem("no-update", "the parameter gets no update from this step on",
+                   "a choice over a whole bucket may rightly pass over it for a while");
+  }
+  if (sent >= kFewestToFollow && !alignment.is_along()) {
+    return problem("unrelated", "the results are not seen to follow the gradient",
+                   "heavy noise does that too, and check can tell the two apart");
+  }
+  return std::nullopt;
+}
+
+/// It judges sums over the steps, since error feedback may deliver a gradient long after it came.
+class DirectionCheck final : public StepCheck {
+ public:
+  void add(const StepMeans& means) override {
+    is_owed_ = !means.step.hook.empty() && (is_owed_ || steps_ == 0) && !means.disagreement;
+    if (!means.is_plain()) {
+      return;
+    }
+    ++steps_;
+    for (const ParameterMeans& parameter : means.parameters) {
+      const Slot& slot = *parameter.slot;
+      if (!sums_.contains(slot.id)) {
+        if (distance(parameter.result, parameter.mean) <= parameter.rounding_bound()) {
+          continue;
+        }
+        const std::vector<double> zeros(slot.size);
+        sums_[slot.id] = {slot.name, means.step.number(), zeros, zeros};
+      }
+      Sums& sums = sums_[slot.id];
+      add_share(sums.gradients, parameter.mean, 1);
+      add_share(sums.results, parameter.result, 1);
+      sums.along += dot(parameter.result, parameter.mean);
+    }
+  }
+
+  [[nodiscard]] PropertyResult conclude() const override {
+    PropertyResult result{"direction", steps_};
+    Alignment whole;
+    for (const auto& [id, sums] : sums_) {
+      whole.add(sums.results, sums.gradients);
+      if (std::optional<Problem> problem = problem_of(sums)) {
+        result.problems.push_back(*std::move(problem));
+      }
+    }
+    // One cause is one entry, and a failure comes before a warning.
+    std::ranges::stable_sort(result.problems, {}, [](const Problem& problem) {
+      return std::pair(!problem.excuse.empty(), problem.step);
+    });
+    result.problems.resize(std::min<std::size_t>(result.problems.size(), 1));
+    if (steps_ == 0 && is_owed_) {
+      result.is_in_doubt = true;
+      result.remark = "no step had finite gradients and results on all ranks";
+    } else if (!sums_.empty() && !whole.is_along()) {
+      result.is_in_doubt = true;
+      result.remark = "the results were not seen to follow the gradients";
+    } else if (sums_.empty() && is_owed_) {
+      result.remark = "every result was the mean, but for rounding";
+    }
+    return result;
+  }
+
+ private:
+  std::map<int, Sums> sums_;
+  std::int64_t steps_ = 0;
+  /// Whether there is a hook whose results should be judged. Local steps have no one result.
+  bool is_owed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<StepCheck> watch_direction() { return std::make_unique<DirectionCheck>(); }
+
+}  // namespace gradrig::job

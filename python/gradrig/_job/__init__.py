@@ -1,0 +1,1 @@
+"""Runs a command, and gives each Python process under it virtual GPUs and NCCL."""

@@ -1,0 +1,218 @@
+"""What a job's processes and its coordinator say to each other."""
+
+import os
+import socket
+from collections.abc import Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gradrig._protocol import Call, Values
+
+FOLDER = "GRADRIG_JOB"
+COORDINATOR = "GRADRIG_JOB_COORDINATOR"
+GPUS = "GRADRIG_JOB_GPUS"
+NODES = "GRADRIG_JOB_NODES"
+SEED = "GRADRIG_JOB_SEED"
+PLAIN = "GRADRIG_JOB_PLAIN"
+"""These name variables of the environment. With this one, hooks are left out."""
+
+FAILED_CALL = "NCCL error: a collective cannot complete; gradrig's report says why"
+"""As in deferred.cpp."""
+
+_FILES_AT_ONCE = 250
+"""Linux passes no more in one message."""
+
+CallId = tuple[int, int]
+"""The process, and a number of its own."""
+
+
+def in_job_folder(name: str) -> Path:
+    return Path(os.environ[FOLDER], name)
+
+
+class Channel:
+    """A message may come with open files, which hold the values of collectives."""
+
+    def __init__(self, connected: socket.socket) -> None:
+        connected.settimeout(None)  # The user's code may have set a default.
+        self.socket = connected
+        self._connection = Connection(os.dup(connected.fileno()))
+
+    def send(self, message: object, files: Sequence[int] = ()) -> None:
+        self._connection.send((message, len(files)))
+        for start in range(0, len(files), _FILES_AT_ONCE):
+            socket.send_fds(self.socket, [b"."], files[start : start + _FILES_AT_ONCE])
+
+    def receive(self) -> tuple[Any, list[int]]:
+        message, count = self._connection.recv()
+        files: list[int] = []
+        while len(files) < count:
+            _, more, _, _ = socket.recv_fds(self.socket, 1, _FILES_AT_ONCE)
+            if not more:
+                raise EOFError
+            files += more
+        return message, files
+
+    def close(self) -> None:
+        self._connection.close()
+        self.socket.close()
+
+
+class Hello(NamedTuple):
+    """The first message of each thread."""
+
+    process: int
+    is_main: bool
+    """Whether the process ends with this connection."""
+
+
+class Started(NamedTuple):
+    """This thread is a rank of a default group."""
+
+    rank: int
+    ranks: int
+
+
+class Joined(NamedTuple):
+    communicator: str
+    rank: int
+    label: str
+    global_ranks: Sequence[int]
+    world: str
+    """The communicator in which those are counted."""
+
+
+class Left(NamedTuple):
+    communicator: str
+    rank: int
+    aborts: bool
+
+
+class Stored(NamedTuple):
+    """Where a tensor lies in a call's file."""
+
+    offset: int
+    shape: tuple[int, ...]
+
+
+class Part(NamedTuple):
+    """One rank's side of one collective or send."""
+
+    communicator: str
+    route: tuple[int, int] | None
+    number: int
+    """Among the communicator's collectives, or the route's sends."""
+    rank: int
+    description: str
+    """Equal on all ranks, if their calls match."""
+    is_receiver: bool
+    gpu: str
+    inputs: list[Stored]
+    factor: float | None
+
+
+class Issued(NamedTuple):
+    """One call, or a batch of them."""
+
+    call: CallId
+    parts: list[Part]
+    after: list[CallId]
+    """It does not start before these have ended."""
+    line: str
+
+
+class Await(NamedTuple):
+    """The answer is Done, False for a call that has failed, or None for one that has not ended."""
+
+    call: CallId
+    blocks: bool
+    line: str
+    is_only_thread: bool
+
+
+class Side(NamedTuple):
+    part: Part
+    line: str
+    file: int
+    """Its place among those of the message."""
+
+
+class Done(NamedTuple):
+    sides: list[list[Side]]
+    """Of each part, for each of its ranks."""
+
+
+class Stalled(NamedTuple):
+    """The main thread has stood still in a call that is not NCCL's, or with no line, goes on."""
+
+    line: str | None
+
+
+class Problem(NamedTuple):
+    """One entry of the report."""
+
+    property: str
+    code: str
+    message: str
+    lines: list[str]
+    ranks: Sequence[int] = ()
+    excuse: str = ""
+    """Why it is only a warning, if it is."""
+
+
+class Raised(NamedTuple):
+    """An exception has ended a process, or a test. It counts only if the job then fails."""
+
+    problem: Problem
+    is_of_launcher: bool
+    """Whether it only says that a rank has died."""
+
+
+class TakeProblems(NamedTuple):
+    """The answer lists those of this process and its descendants, since it last asked."""
+
+
+class WatchedBucket(NamedTuple):
+    slots: list[tuple[int, str, int, int]]
+    """The number, the name, the offset and the size of each parameter."""
+    input: Values
+    result: Values
+    start: int
+    """Where the result lies in the bucket, if each rank gets a shard."""
+
+
+class Watched(NamedTuple):
+    """One rank's side of one step of a DDP or FSDP model."""
+
+    model: tuple[object, ...]
+    """Equal on the model's ranks."""
+    position: tuple[int, int]
+    """Equal on them in one step, and greater in later ones."""
+    name: str
+    hook: list[str]
+    rank: int
+    ranks: int
+    step: int
+    loss: float
+    loss_scale: float
+    """0 with no loss scaler."""
+    factor: float
+    """The multiple of the mean that the results should be."""
+    weights: list[tuple[str, int, int]]
+    """The name of each parameter, the number of the rank's shard, and a hash of that."""
+    buckets: list[WatchedBucket]
+    state: dict[str, Values]
+    calls: list[Call]
+
+
+class Outcome(NamedTuple):
+    """What the core is told of a job that has ended."""
+
+    problems: list[Problem]
+    exit_status: int | None
+    """None if gradrig has ended it. A signal's is negative."""
+    processes: int
+    """Those that have used a GPU."""
+    collectives: int
+    nodes: int
