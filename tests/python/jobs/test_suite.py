@@ -23,7 +23,7 @@ PROGRAMS = {
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("suite")
-    own = ["--json", "--gpus", "4", "--html", folder / "job.html", "--junit", folder / "job.xml"]
+    own = ["--json", "--gpus", "4", "--report", folder / "job.html", "--junit", folder / "job.xml"]
     inner = ["-p", "no:cacheprovider", "-c", "/dev/null", "--confcutdir", SUITE]
     inner += ["--junitxml", folder / "tests.xml", "--basetemp", folder / "stores", "-rf", *FILES]
     words = [sys.executable, "-m", "gradrig", "sanitize", *own, "--"]
