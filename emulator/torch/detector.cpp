@@ -168,10 +168,9 @@ void Process::host_access(Block& block, std::size_t offset, bool writes, const c
 }
 
 void Process::forget_findings() {
-  if (!std::exchange(reported_, {}).empty()) {
-    for (const Stream& stream : streams) {
-      host_waits(stream.clock);
-    }
+  reported_.clear();
+  for (const Stream& stream : streams) {
+    host_waits(stream.clock);
   }
 }
 

@@ -96,7 +96,7 @@ struct Process {
   /// The host touches this byte of pinned memory.
   void host_access(Block& block, std::size_t offset, bool writes, const char* line);
 
-  /// Between tests. A race is then reported again, and leaves nothing pending for the next test.
+  /// Between tests. A race is then reported again, and no work is left pending for the next.
   void forget_findings();
 
   std::deque<Stream> streams;

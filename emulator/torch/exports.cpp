@@ -98,6 +98,9 @@ void gradrig_start_thread(int device) { current() = {static_cast<c10::DeviceInde
 
 int gradrig_device_count() { return machine().rank->device_count; }
 
+/// Python reads its two numbers, and resets the peak.
+MemoryUse* gradrig_memory_use(int device) { return &machine().rank->memory.at(device); }
+
 /// Returns what it was.
 bool gradrig_watch(bool is_watching) {
   is_watching ? close_busy_pinned_memory() : open_pinned_memory();
@@ -140,7 +143,8 @@ void gradrig_move_bytes(Tensors tensors, std::size_t count, std::size_t targets)
   std::size_t next = targets;
   std::span<char> source;
   for (c10::TensorImpl* tensor : std::span(tensors, targets)) {
-    for (std::span target = bytes_of(tensor); !target.empty() && (!source.empty() || next < count);) {
+    for (std::span target = bytes_of(tensor);
+         !target.empty() && (!source.empty() || next < count);) {
       source = source.empty() ? bytes_of(tensors[next++]) : source;
       const std::size_t size = std::min(target.size(), source.size());
       std::copy_n(source.begin(), size, target.begin());

@@ -20,10 +20,16 @@ struct RandomState {
   std::uint64_t offset = 0;
 };
 
+struct MemoryUse {
+  std::int64_t current = 0;
+  std::int64_t peak = 0;
+};
+
 struct Rank : Process {
   int device_count = 1;
   bool is_watched = true;  ///< False for a stored case that was found with no such checks.
   std::array<RandomState, kMostDevices> generators{};
+  std::array<MemoryUse, kMostDevices> memory{};
   std::map<std::pair<int, std::int64_t>, std::int64_t> streams_handed_out;  ///< By pool.
   /// The latest sum with no fixed order, unless a collective has followed it.
   std::optional<Operation> unordered_sum;

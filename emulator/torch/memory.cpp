@@ -21,6 +21,16 @@ Allocations& by_address() {
   return *all;
 }
 
+/// PyTorch counts whole blocks.
+void count_bytes(const Allocation& allocation, std::int64_t sign) {
+  constexpr std::int64_t kBlock = 512;
+  auto& rank = static_cast<Rank&>(*allocation.process);
+  MemoryUse& use = rank.memory.at(rank.streams[allocation.stream].device);
+  use.current +=
+      sign * ((static_cast<std::int64_t>(allocation.size) + kBlock - 1) / kBlock * kBlock);
+  use.peak = std::max(use.peak, use.current);
+}
+
 void release(void* context) {
   const std::unique_ptr<Allocation> allocation(static_cast<Allocation*>(context));
   const std::scoped_lock lock(machine().mutex);
@@ -30,6 +40,7 @@ void release(void* context) {
     munmap(allocation->data, allocation->size);
   } else {
     allocation->process->free(*allocation);
+    count_bytes(*allocation, -1);
   }
 }
 
@@ -45,6 +56,7 @@ c10::DataPtr adopted(c10::Storage host, c10::DeviceIndex index) {
   if (current().is_watching) {
     machine().rank->allocate(*allocation);
   }
+  count_bytes(*allocation, 1);
   by_address()[data] = allocation;
   return {data, allocation, release, device};
 }

@@ -21,7 +21,7 @@ class GainCheck final : public StepCheck {
     for (const ParameterMeans& parameter : means.parameters) {
       if (const std::optional<Multiple> multiple = multiple_of(parameter.result, parameter.mean)) {
         is_judged = true;
-        note(parameter, *multiple, means.step.number());
+        note(parameter, *multiple, means.step);
       }
     }
     steps_ += is_judged ? 1 : 0;
@@ -29,11 +29,19 @@ class GainCheck final : public StepCheck {
 
   [[nodiscard]] PropertyResult conclude() const override {
     const Run* first = nullptr;
+    const Run* brief = nullptr;
     for (const auto& [id, run] : runs_) {
-      if (run.is_steady && run.steps >= kFewestSteps &&
-          (first == nullptr || run.since < first->since)) {
-        first = &run;
-      }
+      const Run*& kept = run.steps >= kFewestSteps || run.is_sum ? first : brief;
+      kept = run.is_steady && (kept == nullptr || run.since < kept->since) ? &run : kept;
+    }
+    if (first == nullptr && brief != nullptr && steps_ < kFewestSteps) {
+      return {"gain",
+              steps_,
+              {},
+              fmt::format("a result was {:.3g} times the mean; more steps would tell a wrong scale "
+                          "from a clip or a momentum",
+                          brief->multiple.factor),
+              true};
     }
     if (first == nullptr) {
       return {"gain", steps_};
@@ -58,18 +66,23 @@ class GainCheck final : public StepCheck {
     int since;
     int steps = 0;
     bool is_steady = true;
+    bool is_sum = true;  ///< No clip or momentum gives that at once, so one step shows it.
   };
 
-  void note(const ParameterMeans& parameter, const Multiple& multiple, int step) {
+  void note(const ParameterMeans& parameter, const Multiple& multiple, const WatchedStep& step) {
     const double rounding = parameter.rounding.relative;
     const int id = parameter.slot->id;
     if (!runs_.contains(id) && multiple.is_one(rounding)) {
       return;
     }
-    Run& run = runs_.try_emplace(id, Run{parameter.slot->name, multiple, step}).first->second;
+    Run& run =
+        runs_.try_emplace(id, Run{parameter.slot->name, multiple, step.number()}).first->second;
     const Multiple change{multiple.factor / run.multiple.factor,
                           std::max(multiple.error, run.multiple.error)};
     run.is_steady = run.is_steady && change.is_one(rounding);
+    const Multiple of_sum{multiple.factor / static_cast<double>(step.ranks.size()), multiple.error};
+    run.is_sum =
+        run.is_sum && of_sum.is_one(rounding) && !multiple.is_one(rounding) && steps_ == run.steps;
     run.steps += multiple.is_one(rounding) ? 0 : 1;
   }
 

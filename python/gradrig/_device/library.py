@@ -112,6 +112,7 @@ def library() -> ctypes.CDLL:
         "deferred_before": (ctypes.POINTER(call), [number]),
         "start_thread": (None, [number]),
         "device_count": (number, []),
+        "memory_use": (ctypes.POINTER(ctypes.c_int64), [number]),
         "watch": (ctypes.c_bool, [ctypes.c_bool]),
         "launch": (None, [number, text, text, size, size, ctypes.c_uint8]),
         "access": (None, [number, text, text, pointer, size, ctypes.c_uint8]),

@@ -21,6 +21,7 @@ MOST_DEVICES = 64
 _C: Any = torch._C
 _MEMORY = 80 * 2**30
 _FIRST_URGENT_STREAM = 33
+_LACKING_CLASSES = ("CUDAGraph", "graph", "ExternalStream", "MemPool")
 _OF_NVTX = ("rangePushA", "rangePop", "rangeStartA", "rangeEnd", "markA")
 _LEGACY_TYPES = {
     "Double": torch.float64,
@@ -114,11 +115,16 @@ def _device_count() -> int:
     return count
 
 
-def _lacking(name: str) -> Callable[..., None]:
+def lacking(name: str) -> Callable[..., None]:
     def refuse(*_: object, **__: object) -> None:
-        raise UnsupportedError(f"the virtual GPU cannot run torch.cuda.{name}")
+        raise UnsupportedError(f"the virtual GPU cannot run {name}")
 
     return refuse
+
+
+def _lacking_class(name: str) -> type:
+    """Code that never makes one may still name it in an annotation."""
+    return type(name, (), {"__new__": lacking(f"torch.cuda.{name}")})
 
 
 def _current_stream(device: int) -> tuple[int, int, int]:
@@ -156,14 +162,22 @@ def _default_generator(device: int) -> torch.Generator:
     return generator  # type: ignore[no-any-return]
 
 
-def _memory_statistics(_device: int) -> dict[str, object]:
-    """Nothing is counted."""
+def _reset_peak(device: int) -> None:
+    use = library().gradrig_memory_use(device)
+    use[1] = use[0]
+
+
+def _memory_statistics(device: int) -> dict[str, object]:
+    """Only the bytes of live tensors are counted."""
+    current, peak = library().gradrig_memory_use(device)[:2]
     zeros = dict.fromkeys(("current", "peak", "allocated", "freed"), 0)
     pools = dict.fromkeys(("all", "small_pool", "large_pool"), zeros)
     counts = ("allocation", "segment", "active", "inactive_split")
-    sizes = ("allocated", "reserved", "active", "inactive_split", "requested")
+    sizes = ("allocated", "reserved", "active", "requested")
+    live = pools | {"all": zeros | {"current": current, "peak": peak}}
     return {
-        **dict.fromkeys([*counts, *(f"{each}_bytes" for each in sizes)], pools),
+        **dict.fromkeys([*counts, "inactive_split_bytes"], pools),
+        **{f"{each}_bytes": live for each in sizes},
         **dict.fromkeys(("oversize_allocations", "oversize_segments"), zeros),
         **dict.fromkeys(("num_alloc_retries", "num_ooms", "max_split_size"), 0),
     }
@@ -192,7 +206,7 @@ def _tensors_in(value: object, original: Any) -> Any:
 
 
 def _of_the_extension() -> dict[str, object]:
-    idle = "init emptyCache sleep ipc_collect clearCublasWorkspaces resetPeakMemoryStats"
+    idle = "init emptyCache sleep ipc_collect clearCublasWorkspaces"
     idle += " resetAccumulatedMemoryStats setMemoryFraction set_sync_debug_mode"
     return {
         **dict.fromkeys(idle.split(), _nothing),
@@ -209,6 +223,7 @@ def _of_the_extension() -> dict[str, object]:
         "canDeviceAccessPeer": lambda *_: True,
         "getArchFlags": lambda: "sm_90",
         "getAllocatorBackend": lambda: "native",
+        "resetPeakMemoryStats": _reset_peak,
         "memoryStats": _memory_statistics,
     }
 
@@ -220,7 +235,8 @@ def _of_the_package() -> dict[str, object]:
     }
     return {
         **legacy,
-        **{name: _lacking(name) for name in ("CUDAGraph", "graph", "ExternalStream", "cudart")},
+        **{name: _lacking_class(name) for name in _LACKING_CLASSES},
+        "cudart": lacking("torch.cuda.cudart"),
         "Stream": Stream,
         "Event": Event,
         "_initialized": True,

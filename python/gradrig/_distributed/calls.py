@@ -116,7 +116,10 @@ class Calls:
         return self._submit(kind, own, outputs, tensors, opts, reduces=True)
 
     def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
-        parts, own = self._each(inputs[0]), self._in_place(outputs)
+        given, own = inputs[0], self._in_place(outputs)
+        if len(given) != self._size and self._rules_for(outputs).joins_scattered_lists:
+            given = self._parts(torch.stack(given))
+        parts = self._each(given)
         return self._submit("reduce-scatter", parts, own, outputs, opts, reduces=True)
 
     def reduce_scatter_single(self, output: Any, whole: Any, opts: Any = None) -> Any:

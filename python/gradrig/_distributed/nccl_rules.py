@@ -28,6 +28,7 @@ def _as_in_memory(tensor: torch.Tensor, is_transfer: bool) -> torch.Tensor:
 
 class NcclRules(Rules):
     has_tags = False
+    joins_scattered_lists = True
 
     def __init__(self, own_gpu: int | None) -> None:
         """With None, each call may choose its GPU."""

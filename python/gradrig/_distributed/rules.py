@@ -12,6 +12,8 @@ class Rules:
     gathers_rows = False
     """Whether the future of a gather into one tensor holds each rank's rows, and not the whole."""
     has_tags = True
+    joins_scattered_lists = False
+    """Whether a reduce-scatter takes any number of equal tensors, as one whole."""
 
     def __init__(self, stacks_lists: bool = True) -> None:
         self.stacks_lists = stacks_lists

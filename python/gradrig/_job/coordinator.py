@@ -162,8 +162,8 @@ class Coordinator:
 
     def _end_deadlock(self, found: Deadlock) -> None:
         stalled = {thread.process for thread in found.stalled}
-        if any(map(self.problems.has_crashed, found.ended)):
-            self.has_failed = True  # That is the cause, and has a traceback.
+        if found.ended and self.problems.has_new_crash():
+            self.has_failed = True  # That is the cause, also of those that the launcher has ended.
         else:
             self._fail(found.problem, stalled | {call.issued.call[0] for call in found.calls})
         self.matcher.abort(each.communicator for call in found.calls for each in call.collectives)

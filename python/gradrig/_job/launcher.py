@@ -30,7 +30,7 @@ def _environment(given: dict[str, str], of_job: dict[str, object]) -> dict[str, 
         **extended("PYTHONPATH", os.pathsep, _SITE),
         **extended("PYTEST_PLUGINS", ",", "gradrig._job.rank.pytest_plugin"),
         **dict.fromkeys(("GLOO_SOCKET_IFNAME", "TP_SOCKET_IFNAME"), "lo"),
-        **dict.fromkeys(("TRITON_INTERPRET", "TORCH_COMPILE_DISABLE"), "1"),
+        "TRITON_INTERPRET": "1",
         **{name: str(value) for name, value in of_job.items() if value},
     }
 

@@ -41,6 +41,7 @@ class Problems:
         self._entries: list[_Entry] = []
         self._raised: list[tuple[Raised, int]] = []
         self._taken: dict[int, int] = {}
+        self._earlier_crashes = 0
 
     def add(self, problem: Problem, processes: set[int], is_for_tests: bool = False) -> None:
         if problem.property not in self._skip:
@@ -49,12 +50,14 @@ class Problems:
     def add_raised(self, raised: Raised, process: int) -> None:
         self._raised.append((raised, process))
 
-    def has_crashed(self, process: int) -> bool:
-        return any(each == process for _, each in self._raised) or bool(self._fatal_error(process))
+    def has_new_crash(self) -> bool:
+        """Since the latest test ended."""
+        return self._count_crashes() > self._earlier_crashes
 
     def take(self, asker: int) -> list[Problem]:
         """The failures since it last asked. A forked process may be anyone's."""
         self._read_log()
+        self._earlier_crashes = self._count_crashes()
         new = self._entries[self._taken.get(asker, 0) :]
         self._taken[asker] = len(self._entries)
         return _merged(
@@ -74,6 +77,10 @@ class Problems:
             fatal = [_Entry(e, {pid}) for pid in self.lineages for e in self._fatal_error(pid)]
             entries += fatal + of_ranks or ([] if entries else crashes)
         return _merged(map(self._with_ranks, entries))
+
+    def _count_crashes(self) -> int:
+        fatal = (each.stat().st_size > 0 for each in self._folder.glob("fatal-*"))
+        return len(self._raised) + sum(fatal)
 
     def _with_ranks(self, entry: _Entry) -> Problem:
         ranks = [self.ranks[each] for each in entry.processes if each in self.ranks]

@@ -1,5 +1,6 @@
 """Launches a kernel, and puts that in the place of Triton's own launches."""
 
+import _thread
 import contextlib
 import functools
 import types
@@ -8,11 +9,12 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+import torch
 import triton
 import triton.language as tl
 from triton.runtime import interpreter
 
-from gradrig._device.gpu import Unwatched
+from gradrig._device.gpu import Unwatched, await_values
 from gradrig._protocol import UnsupportedError
 from gradrig._triton import libdevice, lockstep, shortcuts
 from gradrig._triton.memory import CheckedMemory
@@ -29,6 +31,8 @@ _LACKING = (
 )
 
 _builder: Any = interpreter.interpreter_builder
+_one_launch = _thread.RLock()
+"""There is one interpreter, and a job's ranks may be threads."""
 
 
 def _rewritten(kernel: Any) -> Kernel:
@@ -76,8 +80,14 @@ def _converted(name: str, value: Any) -> Any:
 
 
 def _run(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> None:
-    if warmup:
-        return
+    if not warmup:
+        given = (getattr(each, "base", each) for each in (*arguments, *options.values()))
+        await_values([each for each in given if isinstance(each, torch.Tensor)])
+        with _one_launch:
+            _launch(kernel, arguments, grid, options)
+
+
+def _launch(kernel: Any, arguments: tuple[Any, ...], grid: Any, options: dict[str, Any]) -> None:
     function, signature, constants = _rewritten(kernel)
     known = {name: value for name, value in options.items() if name in signature.parameters}
     for hook in getattr(kernel, "pre_run_hooks", []):

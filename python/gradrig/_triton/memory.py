@@ -10,7 +10,7 @@ import triton.language as tl
 from triton.runtime import interpreter
 from triton.runtime.interpreter import TensorHandle
 
-from gradrig._device.gpu import Gpu, Use, await_values
+from gradrig._device.gpu import Gpu, Use
 from gradrig._device.library import library
 from gradrig._protocol import Finding, UnsupportedError
 from gradrig._triton.floats import is_narrow
@@ -31,7 +31,6 @@ class CheckedMemory(Lockstep):
         self.overwritten: list[tuple[Any, Any, Any]] = []
 
     def tagged(self, pointer: Any, name: str, tensor: torch.Tensor) -> None:
-        await_values([tensor])
         storage = tensor.untyped_storage()
         self._arguments.append((name, storage.data_ptr(), storage.data_ptr() + storage.nbytes()))
         pointer.handle.data |= np.uint64(len(self._arguments) << _TAG_SHIFT)

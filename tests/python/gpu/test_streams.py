@@ -295,3 +295,13 @@ def test_the_detectors_memory_does_not_grow_with_the_steps(gpu):
     # One record for each access would take over 10 MB.
     assert allocated_after(40_000) - early < 2**18
     assert codes(gpu) == []
+
+
+def test_the_bytes_of_live_tensors_are_counted():
+    with two_gpus():
+        kept = torch.ones(1000, device="cuda")
+        (kept + 1).sum()
+        assert (torch.cuda.memory_allocated(), torch.cuda.memory_allocated(1)) == (4096, 0)
+        assert torch.cuda.max_memory_allocated() == 2 * 4096 + 512
+        torch.cuda.reset_peak_memory_stats()
+        assert torch.cuda.max_memory_allocated() == 4096

@@ -20,7 +20,17 @@ from gradrig._distributed.calls import Request
 from gradrig._distributed.collectives import Operands, Tensors
 from gradrig._faults import describe, line_at
 from gradrig._job.matching import by_ranks
-from gradrig._job.messages import FAILED_CALL, Await, Done, Issued, Part, Problem, Side, Stored
+from gradrig._job.messages import (
+    FAILED_CALL,
+    Await,
+    Done,
+    Issued,
+    Left,
+    Part,
+    Problem,
+    Side,
+    Stored,
+)
 from gradrig._job.rank import link, stalls
 
 _DONE, _RUNNING, _FAILED = range(3)
@@ -156,6 +166,7 @@ def _deliver(part: Part, own: Own, sides: list[Side], memories: list[mmap.mmap |
         message = f"the ranks' tensors do not fit together: {describe(error)}"
         involved = [rank for rank, _ in texts]
         link.tell(Problem("collectives", "mismatch", message, by_ranks(texts), involved))
+        link.tell(Left(part.communicator, part.rank, aborts=True))
         raise
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+from gradrig._device.torch_cuda import lacking
 from gradrig._distributed.nccl_work import NcclWork
 from gradrig._job import messages
 from gradrig._job.rank import link, stalls
@@ -68,6 +69,13 @@ def _pass_on_all_methods() -> None:
     setattr(NcclWork, "get_future", noted)  # noqa: B010
     for name in filter(functools.partial(hasattr, dist.Work), _OF_WORK):
         setattr(dist.Work, name, passed_on(name, getattr(dist.Work, name)))
+
+
+def refuse_symmetric_memory(module: Any) -> None:
+    """To choose its back end is harmless, and tests that never use it do so."""
+    module.set_backend = lambda _name: None
+    for name in ("empty", "rendezvous", "get_mem_pool"):
+        setattr(module, name, lacking(f"symmetric memory's {name}"))
 
 
 def replace_backends() -> None:

@@ -92,6 +92,8 @@ def _install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> N
     ddp.watch()
     when_imported("torch.distributed.fsdp", fsdp.watch)
     when_imported("torch.distributed.launcher.api", machine.run_all_nodes_here)
+    when_imported("torch.distributed._symmetric_memory", groups.refuse_symmetric_memory)
+    when_imported("torch._dynamo", lambda _: torch.compiler.set_stance("force_eager"))
     when_imported("triton", lambda _: _kept.enter_context(triton_prepared()))
 
 

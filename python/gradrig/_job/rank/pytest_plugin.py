@@ -16,10 +16,12 @@ def _text(problem: Problem) -> str:
 
 
 def _take() -> list[Problem]:
-    if "gradrig._job.rank.process" in sys.modules:
-        sys.modules["gradrig._job.rank.process"].forget_findings()
     problems: list[Problem] = link.ask(TakeProblems())[0]
     return problems
+
+
+def _is_a_rank() -> bool:
+    return "torch" in sys.modules and sys.modules["torch"].distributed.is_initialized()
 
 
 def pytest_sessionstart() -> None:
@@ -28,11 +30,18 @@ def pytest_sessionstart() -> None:
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, Any, None]:
     report = (yield).get_result()
     if report.failed and call.excinfo and "gradrig._job.rank.crashes" in sys.modules:
         sys.modules["gradrig._job.rank.crashes"].report(call.excinfo.value)
-    if text := "\n\n".join(map(_text, _take())):
+    if call.when == "teardown" and "gradrig._job.rank.process" in sys.modules:
+        sys.modules["gradrig._job.rank.process"].forget_findings()
+    problems = _take()
+    if _is_a_rank() and any(each.property == "collectives" for each in problems):
+        item.session.shouldfail = "the ranks are out of step, so no later test can be trusted"
+    if text := "\n\n".join(map(_text, problems)):
         if report.failed:
             report.sections.append(("gradrig", text))
         else:

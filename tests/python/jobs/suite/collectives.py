@@ -27,6 +27,8 @@ def right_values_of_each_collective(rank):
     assert work.get_future().wait()[0].tolist() == [[0], [1]]
     dist.reduce_scatter(own := full(9, 1), [full(rank, 1), full(10 * rank, 1)])
     assert own.item() == (1, 10)[rank]
+    dist.group.WORLD.reduce_scatter([own], [[torch.arange(2.0, device="cuda")]]).wait()
+    assert own.item() == 2 * rank
     sent = torch.arange(3.0, device="cuda") + 10 * rank
     dist.all_to_all_single(got := full(9, 2 + 2 * rank), sent, [rank + 1] * 2, [1, 2])
     assert got.tolist() == ([0, 10], [1, 2, 11, 12])[rank]

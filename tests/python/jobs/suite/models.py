@@ -179,6 +179,11 @@ def wrong_sum(rank):
     train(with_hook(lambda bucket: 2 * mean(rounded(bucket.buffer()))))
 
 
+def wrong_sum_in_one_step(rank):
+    """gain/wrong-scale; step 0; 2 times the mean"""
+    train(with_hook(lambda bucket: 2 * mean(rounded(bucket.buffer()))), steps=1)
+
+
 def wrong_sparse_sum(rank):
     """conservation/wrong-scale; 2 times the mean of what was sent"""
     train(feedback(largest, send=lambda sent: 2 * mean(sent)))
