@@ -131,7 +131,10 @@ class WithFunctions final : public Base {
     const std::string hook = of_hook.hook.value_or("");
     if (names_function(hook) || hook.ends_with(".py")) {
       this->sources.emplace_back(file_of(hook));
-      of_hook.subject = host_.subject({hook, kind_, choose_gpu(device_, scenario)});
+      of_hook.subject = host_.subject({.name = hook,
+                                       .kind = kind_,
+                                       .on_gpu = choose_gpu(device_, scenario),
+                                       .may_fork = false});
     }
   }
 

@@ -64,7 +64,9 @@ std::shared_ptr<const Subject> PythonHost::subject(const SubjectRequest& request
         nb::arg("gloo_rules") = request.gloo_rules, nb::arg("gpu_rules") = request.gpu_rules);
   });
   const auto subject = std::make_shared<PythonSubject>(request, expected, loaded);
-  return nb::cast<bool>(loaded.attr("forks")) ? api::isolated(subject, fork_interpreter) : subject;
+  return request.may_fork && nb::cast<bool>(loaded.attr("forks"))
+             ? api::isolated(subject, fork_interpreter)
+             : subject;
 }
 
 std::vector<CustomProperty> PythonHost::properties(const std::vector<std::string>& names) const {

@@ -27,6 +27,8 @@ struct SubjectRequest {
   /// Both as in the Job of _protocol.py.
   bool gloo_rules = true;
   bool gpu_rules = true;
+  /// A worker process makes its gradients itself, so it cannot be trained.
+  bool may_fork = true;
 };
 
 nb::object protocol(const char* name);

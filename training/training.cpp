@@ -47,8 +47,11 @@ Batch standardised(const Samples& samples, std::span<const int> training_rows) {
 /// SGD with momentum, on the results of a hook.
 class Sgd {
  public:
-  Sgd(Network& network, const TrainingSettings& settings)
-      : network_(network), settings_(settings), velocities_(network.parameters) {
+  Sgd(Network& network, const TrainingSettings& settings, bool has_contract)
+      : network_(network),
+        settings_(settings),
+        has_contract_(has_contract),
+        velocities_(network.parameters) {
     for (Weights& velocity : velocities_) {
       velocity.setZero();
     }
@@ -58,10 +61,10 @@ class Sgd {
     const std::vector<BucketRecord>& buckets = step.ranks.front().buckets;
     for (const BucketLayout& bucket : *step.layout) {
       const Guarantees& guarantees = step.guarantees[bucket.index];
-      const double rate =
-          settings_.learning_rate.value_or(guarantees.direction_only ? 0.001 : 0.05);
-      const double momentum =
-          guarantees.ledger || guarantees.direction_only ? 0 : settings_.momentum;
+      // A black box promises no more than a direction either, but is seldom a vote.
+      const bool is_vote = has_contract_ && guarantees.direction_only;
+      const double rate = settings_.learning_rate.value_or(is_vote ? 0.001 : 0.05);
+      const double momentum = guarantees.ledger || is_vote ? 0 : settings_.momentum;
       const Tensor results = buckets[bucket.index].result.copy_as(DType::float32);
       for (const Slot& slot : bucket.slots) {
         Weights& velocity = velocities_[slot.id];
@@ -77,6 +80,7 @@ class Sgd {
  private:
   Network& network_;
   const TrainingSettings& settings_;
+  bool has_contract_;
   Network::Parameters velocities_;
 };
 
@@ -91,7 +95,7 @@ Network moved(Network network, std::span<const RankRecord> ranks) {
   for (const RankRecord& rank : ranks) {
     for (std::size_t id = 0; id < network.parameters.size(); ++id) {
       Weights& weights = network.parameters[id];
-      const Tensor change = rank.buckets[id].weights.value_or(Tensor());
+      const Tensor change = rank.buckets[id].weights.value_or(Tensor()).copy_as(DType::float32);
       weights += Eigen::Map<const Weights>(static_cast<const float*>(change.data()), weights.rows(),
                                            weights.cols()) /
                  static_cast<float>(ranks.size());
@@ -130,7 +134,7 @@ Training train(const Samples& samples, const TrainingPlan& plan, const Scenario&
   const Network initial(plan.model, CounterRng(scenario.seed, kWeights));
   Network network = initial;
   std::vector<Network> replicas;  // Only an optimiser's ranks can have weights of their own.
-  Sgd sgd(network, plan.settings);
+  Sgd sgd(network, plan.settings, subject.capabilities().has_contract);
   std::vector<Network::Parameters> gradients(scenario.ranks);
   Simulation simulation(scenario, subject, {observer.detail});
   simulation.take_gradients_from([&](const GradientKey& key, const Tensor& gradient) {

@@ -68,7 +68,8 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     current().device = or_current(device.index());
   }
   void setDevice(c10::Device device) const override {
-    TORCH_CHECK(device.index() < deviceCount(), "CUDA error: invalid device ordinal");
+    // A destructor may switch to the GPU of a rank that has ended, so allocations check the rest.
+    TORCH_CHECK(device.index() < kMostDevices, "CUDA error: invalid device ordinal");
     uncheckedSetDevice(device);
   }
   [[nodiscard]] c10::Device exchangeDevice(c10::Device device) const override {

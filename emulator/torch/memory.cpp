@@ -45,6 +45,7 @@ void release(void* context) {
 }
 
 c10::DataPtr adopted(c10::Storage host, c10::DeviceIndex index) {
+  TORCH_CHECK(index < machine().rank->device_count, "CUDA error: invalid device ordinal");
   const c10::Device device(c10::kCUDA, index);
   if (host.nbytes() == 0) {
     return {nullptr, device};

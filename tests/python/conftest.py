@@ -10,7 +10,8 @@ import torch
 ROOT = Path(__file__).parents[2]
 HAS_GPUS = torch.__version__ >= "2.8"
 _DEVICE_FLAGS = {}
-collect_ignore = ["jobs/suite"] if HAS_GPUS else ["gpu", "jobs"]
+collect_ignore = ["jobs/suite" if torch.__version__ >= "2.14" else "jobs"]
+collect_ignore += [] if HAS_GPUS else ["gpu"]
 
 
 @pytest.fixture(autouse=True)

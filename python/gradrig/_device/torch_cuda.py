@@ -132,11 +132,17 @@ def _current_stream(device: int) -> tuple[int, int, int]:
     return stream.stream_id, stream.device_index, stream.device_type
 
 
+def _set_device(device: int) -> None:
+    if device >= _device_count():
+        raise RuntimeError("CUDA error: invalid device ordinal")
+    _C._accelerator_setDeviceIndex(device)
+
+
 def _exchange_device(device: int) -> int:
     if device < 0:
         return -1
     earlier: int = _C._accelerator_getDeviceIndex()
-    _C._accelerator_setDeviceIndex(device)
+    _set_device(device)
     return earlier
 
 
@@ -212,7 +218,7 @@ def _of_the_extension() -> dict[str, object]:
         **dict.fromkeys(idle.split(), _nothing),
         "getDeviceCount": _device_count,
         "getDevice": _C._accelerator_getDeviceIndex,
-        "setDevice": _C._accelerator_setDeviceIndex,
+        "setDevice": _set_device,
         "getCurrentStream": _current_stream,
         "getCurrentRawStream": lambda device: _current_stream(device)[0],
         "getDefaultStream": lambda device: (0, *_current_stream(device)[1:]),

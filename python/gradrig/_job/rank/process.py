@@ -22,6 +22,9 @@ from gradrig._job.rank import crashes, link, machine
 from gradrig._protocol import Finding, InputError, MachineError
 from gradrig._triton import triton_prepared
 
+_OLDEST_PYTORCH = "2.14"
+"""The one that is tested. In 2.8, Python cannot subclass a back end."""
+
 _kept = contextlib.ExitStack()
 
 
@@ -70,6 +73,11 @@ def _reseed_after_forks(seed: int) -> None:
 
 
 def _install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> None:
+    if torch.__version__ < _OLDEST_PYTORCH:
+        raise InputError(
+            f"a command under sanitize needs PyTorch {_OLDEST_PYTORCH} or later, and this is "
+            f"{torch.__version__}; upgrade it, or use check"
+        )
     _kept.enter_context(installation.virtual_gpus(with_triton=False))
     from gradrig._job.rank import backward, ddp, exchange, fsdp, groups
 
