@@ -46,6 +46,7 @@ std::pair<JobOutcome, std::vector<job::ModelResult>> run_once(const JobOptions& 
   for (const auto& [number, watch] : watches) {
     models.push_back(watch.conclude());
   }
+  std::erase_if(models, [](const job::ModelResult& model) { return model.ranks == 0; });
   return {std::move(outcome), std::move(models)};
 }
 
@@ -108,6 +109,9 @@ std::int64_t JobResult::failures() const {
 std::string JobResult::doubt() const {
   if (outcome.processes == 0) {
     return "the command never used a GPU through PyTorch, so nothing was checked";
+  }
+  if (!outcome.unjudged.empty()) {
+    return fmt::format("no step of {} was seen on all of its ranks", outcome.unjudged.front());
   }
   for (const job::ModelResult& model : models) {
     for (const job::PropertyResult& property : model.properties) {

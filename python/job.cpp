@@ -31,11 +31,13 @@ std::vector<std::string> texts_of(const nb::handle& texts) {
 }
 
 job::RankStep rank_step_of(const nb::handle& side) {
-  job::RankStep rank{field<int>(side, "rank"), field<int>(side, "step"),
-                     field<double>(side, "loss")};
+  const nb::object heading = side.attr("heading");
+  job::RankStep rank{field<int>(heading, "rank"), field<int>(heading, "steps"),
+                     field<std::optional<double>>(side, "loss").value_or(0)};
   for (const nb::handle each : side.attr("weights")) {
-    rank.weights.push_back(
-        {text_of(each[0]), nb::cast<int>(each[1]), nb::cast<std::uint32_t>(each[2])});
+    rank.weights.push_back({text_of(each.attr("parameter")), field<int>(each, "shard"),
+                            field<std::uint32_t>(each, "hash"),
+                            field<std::uint32_t>(each, "later_hash")});
   }
   for (const nb::handle each : side.attr("buckets")) {
     rank.buckets.push_back({tensor_of(each.attr("input")), tensor_of(each.attr("result")),
@@ -49,10 +51,12 @@ job::RankStep rank_step_of(const nb::handle& side) {
 
 job::WatchedStep watched_step_of(const nb::list& sides) {
   const nb::object first = sides[0];
+  const nb::object heading = first.attr("heading");
   const auto scale = field<double>(first, "loss_scale");
-  job::WatchedStep step{text_of(first.attr("name")), texts_of(first.attr("hook")),
+  job::WatchedStep step{text_of(heading.attr("name")), texts_of(heading.attr("hook")),
                         scale > 0 ? std::optional(scale) : std::nullopt,
                         field<double>(first, "factor")};
+  step.is_only_weights = first.attr("loss").is_none();
   for (const nb::handle side : sides) {
     step.ranks.push_back(rank_step_of(side));
   }
@@ -115,7 +119,8 @@ api::JobOutcome run_job(const nb::object& host, const api::JobRequest& request) 
                           field<std::optional<int>>(ended, "exit_status"),
                           field<int>(ended, "processes"),
                           field<std::int64_t>(ended, "collectives"),
-                          field<int>(ended, "nodes")};
+                          field<int>(ended, "nodes"),
+                          texts_of(ended.attr("unjudged"))};
   for (const nb::handle each : ended.attr("problems")) {
     outcome.problems.push_back({text_of(each.attr("property")), text_of(each.attr("code")),
                                 text_of(each.attr("message")), texts_of(each.attr("lines")),

@@ -8,21 +8,33 @@
 namespace gradrig::job {
 namespace {
 
+Problem drift_of(const WatchedStep& step, int rank, const std::string& parameter) {
+  Problem problem{
+      .property = "agreement",
+      .code = "weights-differ",
+      .message = "the replicas' weights differ after this step's update",
+      .lines = {"look for a value that only one rank has, such as its own loss or gradient norm, "
+                "in the clipping, the learning rate or the choice to skip a step"},
+      .ranks = {rank},
+      .step = std::max(step.number() - 1, 0),
+      .parameter = parameter};
+  if (step.number() == 0 && step.is_only_weights) {
+    problem.message = "the replicas' weights differ, and DDP has exchanged no gradient";
+    problem.lines = {"call the DDP itself and not its module, and leave no_sync before an update"};
+  } else if (step.number() == 0) {
+    problem.message = "the replicas' weights differ from the start";
+    problem.lines = {"they were changed after DDP had broadcast them"};
+  }
+  return problem;
+}
+
 std::optional<Problem> weights_that_differ(const WatchedStep& step) {
-  std::map<std::pair<std::string, int>, std::uint32_t> first;
+  std::map<std::pair<std::string, int>, WeightHash> by_shard;
   for (const RankStep& rank : step.ranks) {
-    for (const auto& [name, shard, hash] : rank.weights) {
-      if (first.try_emplace({name, shard}, hash).first->second != hash) {
-        return Problem{
-            .property = "agreement",
-            .code = "weights-differ",
-            .message = step.number() == 0 ? "the replicas' weights differ from the start"
-                                          : "the replicas' weights differ after this step's update",
-            .lines = {"look for a value that only one rank has, such as its own loss or gradient "
-                      "norm, in the clipping, the learning rate or the choice to skip a step"},
-            .ranks = {rank.rank},
-            .step = std::max(step.number() - 1, 0),
-            .parameter = name};
+    for (const WeightHash& own : rank.weights) {
+      const WeightHash& first = by_shard.try_emplace({own.parameter, own.shard}, own).first->second;
+      if (first.hash != own.hash && first.later_hash != own.later_hash) {
+        return drift_of(step, rank.rank, own.parameter);
       }
     }
   }
@@ -43,8 +55,8 @@ class AgreementCheck final : public StepCheck {
     const std::optional<Problem> apart = weights_that_differ(means.step);
     if (apart) {
       ++steps_apart_;
-    } else if (steps_apart_ > 0) {
-      longest_apart_ = std::max(longest_apart_, std::exchange(steps_apart_, 0));
+    } else if (steps_apart_ > 0 || (means.step.is_only_weights && problem_)) {
+      longest_apart_ = std::max(longest_apart_, std::max(std::exchange(steps_apart_, 0), 1));
       problem_.reset();
     }
     // Once a result is not finite, nor are the weights, or else the step is skipped.
@@ -59,7 +71,7 @@ class AgreementCheck final : public StepCheck {
                   .step = means.step.number(),
                   .parameter = means.disagreement->second};
     }
-    steps_ += has_replicas(means.step) ? 1 : 0;
+    steps_ += has_replicas(means.step) && !means.step.is_only_weights ? 1 : 0;
   }
 
   [[nodiscard]] PropertyResult conclude() const override {

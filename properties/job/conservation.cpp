@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "properties/job/residual.hpp"
 #include "properties/job/step_check.hpp"
@@ -13,6 +14,7 @@ namespace {
 constexpr int kMostSearches = 8;
 /// A smaller share of the old residual is no decay, but a loss.
 constexpr double kLeastShareOfDecay = 1.0 / 16;
+constexpr double kMostShare = 1.5;
 
 bool is_near(double share, double wanted, const Balance& balance) {
   const double tolerance = balance.bound / norm(balance.defect) * std::abs(1 - balance.share);
@@ -38,7 +40,9 @@ Problem problem_of(const Balance& balance, const ResidualPlace& place, double ch
     problem.code = "residual-unused";
     problem.message = "the old residual is not added back";
     problem.lines.emplace_back(
-        "with a loss scaler, it must be multiplied by the scale that the gradients have");
+        "it may be overwritten, or under a loss scaler, not be multiplied by the scale");
+  } else if (balance.holds_with_share()) {
+    problem.message = fmt::format("the old residual is kept {:.3g} times", balance.share);
   } else {
     problem.lines.push_back(fmt::format(
         "result + new residual misses gradient + old residual by {:.2g} of the gradient, and "
@@ -57,6 +61,14 @@ struct Account {
   std::optional<Problem> suspected;
   std::optional<double> decay;
   bool is_explained = false;
+  std::optional<int> last_doubling;
+  int steps = 0;
+  int faults = 0;
+  int resets = 0;  ///< Faults in which the old residual was dropped whole.
+
+  [[nodiscard]] bool is_reset_now_and_then() const {
+    return resets > 1 && resets == faults && 2 * resets <= steps;
+  }
 };
 
 class ConservationCheck final : public StepCheck {
@@ -78,16 +90,27 @@ class ConservationCheck final : public StepCheck {
 
   [[nodiscard]] PropertyResult conclude() const override {
     PropertyResult result{"conservation", steps_};
+    const auto count = [&](const auto& test) {
+      return std::ranges::count_if(accounts_ | std::views::values, test);
+    };
+    // A small parameter may show a momentum too faintly.
+    if (const auto explained = count(&Account::is_explained);
+        explained > 0 &&
+        2 * explained >= count([](const Account& each) { return each.problem.has_value(); })) {
+      return {"conservation", 0, {}, "the hook has a momentum or a second residual; use check"};
+    }
     for (const auto& [id, account] : accounts_) {
-      if (account.is_explained) {
-        return {"conservation", 0, {}, "the hook has a momentum or a second residual; use check"};
+      if (account.is_reset_now_and_then()) {
+        result.remark = "the residual is reset now and then";
+        continue;
       }
       if (account.problem &&
           (result.problems.empty() || account.problem->step < result.problems.front().step)) {
         result.problems = {*account.problem};
       }
       if (account.decay) {
-        result.remark = fmt::format("the residual decays by {:.3g} a step", *account.decay);
+        result.remark =
+            fmt::format("the old residual is kept with a factor of {:.3g}", *account.decay);
       } else if (account.place && result.remark.empty()) {
         result.remark = "a residual is in " + account.place->name;
       }
@@ -126,6 +149,9 @@ class ConservationCheck final : public StepCheck {
     if (is_sure && problem && !account.problem) {
       account.problem = account.suspected ? account.suspected : problem;
     }
+    account.steps += is_sure ? 1 : 0;
+    account.faults += is_sure && problem ? 1 : 0;
+    account.resets += is_sure && problem && problem->code == "residual-unused" ? 1 : 0;
     account.suspected = is_sure ? std::nullopt : problem;
     return is_sure && balance;
   }
@@ -147,17 +173,20 @@ class ConservationCheck final : public StepCheck {
     return found.has_value();
   }
 
-  /// A steady decay is a design. So is a rescaling for a loss scaler that is not PyTorch's.
+  /// A decay is a design, as is a factor near 1 for a changing learning rate. A loss scaler that is
+  /// not PyTorch's may double the residual too, but not twice in a row.
   bool is_meant(Account& account, const Balance& balance, const StepMeans& means) const {
-    const double power = std::exp2(std::round(std::log2(balance.share)));
-    const bool is_rescaled = means.scale() != before_.loss_scale;
-    const bool may_decay = balance.share >= kLeastShareOfDecay && balance.share < 1;
-    if (!account.decay && !is_rescaled && may_decay && balance.holds_with_share()) {
-      account.decay = balance.share;
+    if (!means.step.loss_scale && is_near(balance.share, 2, balance)) {
+      return std::exchange(account.last_doubling, means.step.number()) != means.step.number() - 1;
     }
-    return (account.decay && is_near(balance.share, *account.decay, balance)) ||
-           (!means.step.loss_scale && power >= kLeastShareOfDecay &&
-            is_near(balance.share, power, balance));
+    const bool is_rescaled = means.scale() != before_.loss_scale;
+    if (!balance.holds_with_share() || balance.share < kLeastShareOfDecay ||
+        balance.share > kMostShare ||
+        (is_rescaled && !(account.decay && is_near(balance.share, *account.decay, balance)))) {
+      return false;
+    }
+    account.decay = balance.share;
+    return true;
   }
 
   std::map<int, Account> accounts_;

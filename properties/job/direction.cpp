@@ -10,6 +10,9 @@ namespace {
 
 /// With fewer, a sound result may miss the gradient by chance.
 constexpr std::int64_t kFewestToFollow = 256;
+constexpr std::size_t kShortestTail = 7;
+/// A mean has a gain of 1, or somewhat less once it is compressed.
+constexpr double kMostGain = 1.5;
 
 /// From a parameter's first lossy step on, since a warm-up shows nothing of what follows it.
 struct Sums {
@@ -20,6 +23,20 @@ struct Sums {
   double along = 0;
 };
 
+/// Code that works in blocks goes wrong at the end. No rounding drops gradients as large as others.
+bool has_silent_tail(const Sums& sums) {
+  const auto last = std::ranges::find_if(sums.results.rbegin(), sums.results.rend(),
+                                         [](double value) { return value != 0; });
+  const auto head = static_cast<std::size_t>(sums.results.rend() - last);
+  const std::span gradients(sums.gradients);
+  const auto size_of = [](std::span<const double> part) {
+    return norm(part) / std::sqrt(part.size());
+  };
+  return head >= kFewestToFollow && gradients.size() - head >= kShortestTail &&
+         std::ranges::count(std::span(sums.results).first(head), 0) * 100 < std::ssize(gradients) &&
+         2 * size_of(gradients.subspan(head)) > size_of(gradients.first(head));
+}
+
 std::optional<Problem> problem_of(const Sums& sums) {
   const Alignment alignment(sums.results, sums.gradients);
   const auto problem = [&](const char* code, const char* message, const char* excuse) {
@@ -27,6 +44,9 @@ std::optional<Problem> problem_of(const Sums& sums) {
   };
   if (alignment.is_against() && sums.along < 0) {
     return problem("wrong-sign", "the results point against the gradient", "");
+  }
+  if (has_silent_tail(sums)) {
+    return problem("no-update", "the parameter's last elements get no update", "");
   }
   const auto sent = std::ssize(sums.results) - std::ranges::count(sums.results, 0);
   if (sent == 0) {
@@ -36,6 +56,12 @@ std::optional<Problem> problem_of(const Sums& sums) {
   if (sent >= kFewestToFollow && !alignment.is_along()) {
     return problem("unrelated", "the results are not seen to follow the gradient",
                    "heavy noise does that too, and check can tell the two apart");
+  }
+  if (sent >= kFewestToFollow &&
+      dot(sums.results, sums.gradients) > kMostGain * dot(sums.gradients, sums.gradients)) {
+    return problem("too-large", "the results add up to far more than the gradients",
+                   "signs and a momentum do so by design; a missing division, or a residual that "
+                   "keeps what was sent, by mistake");
   }
   return std::nullopt;
 }

@@ -58,6 +58,16 @@ ModelWatch::ModelWatch() {
 }
 
 void ModelWatch::add(const WatchedStep& step) {
+  if (step.is_only_weights && step.ranks.front().weights.empty()) {
+    return;
+  }
+  result_.name = step.model;
+  result_.hook = step.hook;
+  result_.ranks = static_cast<int>(step.ranks.size());
+  if (step.is_only_weights) {
+    checks_.front()->add(StepMeans(step, false));  // Agreement.
+    return;
+  }
   std::vector<int> steps;
   double loss = 0;
   for (const RankStep& rank : step.ranks) {
@@ -70,9 +80,6 @@ void ModelWatch::add(const WatchedStep& step) {
   for (const std::unique_ptr<StepCheck>& check : checks_) {
     check->add(means);
   }
-  result_.name = step.model;
-  result_.hook = step.hook;
-  result_.ranks = static_cast<int>(step.ranks.size());
   ++result_.steps;
   result_.loss.add(step.number(), loss);
   result_.error.add(step.number(), relative_error(means));

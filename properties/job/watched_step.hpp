@@ -13,6 +13,7 @@ struct WeightHash {
   std::string parameter;
   int shard = 0;
   std::uint32_t hash = 0;
+  std::uint32_t later_hash = 0;  ///< Replicas agree if either does.
 };
 
 struct RankBucket {
@@ -38,6 +39,8 @@ struct WatchedStep {
   Layout layout{};
   std::vector<Call> calls{};
   std::vector<RankStep> ranks{};
+  /// It then follows an update whose gradients DDP did not exchange, or the last one.
+  bool is_only_weights = false;
 
   [[nodiscard]] int number() const { return ranks.front().step; }
 };

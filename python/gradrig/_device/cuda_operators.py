@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from gradrig._device import batch_norm
+
 _aten: Any = torch.ops.aten
 
 
@@ -29,6 +31,7 @@ def _wide_product(left: torch.Tensor, right: torch.Tensor, dtype: torch.dtype) -
 @contextlib.contextmanager
 def cuda_operators() -> Iterator[None]:
     kernels: dict[str, Any] = {
+        **batch_norm.KERNELS,
         "mm.dtype": _wide_product,
         "bmm.dtype": _wide_product,
         "_efficientzerotensor": torch.zeros,

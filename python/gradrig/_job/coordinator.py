@@ -29,7 +29,7 @@ class Coordinator:
         self.has_failed = False
         """Whether collectives have, which ends a job unless it is a run of tests."""
         self.has_tests = False
-        self._steps = Steps(judge)
+        self.steps = Steps(judge)
         self._listener = socket.create_server(str(folder / "socket"), family=socket.AF_UNIX)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
@@ -100,7 +100,7 @@ class Coordinator:
                     if each.process == thread.process and each.waits_for is None:
                         each.line, each.is_only_thread = line, False
             case messages.Watched():
-                self._steps.add(message, thread.process)
+                self.steps.add(message, thread.process)
             case messages.Problem():
                 self._fail(message, {thread.process})
             case messages.Raised():
@@ -136,7 +136,7 @@ class Coordinator:
             self._answer(channel, thread)
 
     def _answer_askers(self) -> None:
-        for problem, involved in self._steps.take_failures() if self._askers else []:
+        for problem, involved in self.steps.take_failures() if self._askers else []:
             self.problems.add(problem, involved, is_for_tests=True)
         while self._askers:
             if thread := self._threads.get(channel := self._askers.pop()):

@@ -85,4 +85,5 @@ def run_job(
             len(coordinator.problems.gpu_users),
             coordinator.matcher.matched,
             len(coordinator.nodes),
+            coordinator.steps.unjudged(),
         )

@@ -1,8 +1,9 @@
 """What a job's processes and its coordinator say to each other."""
 
+import dataclasses
 import os
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -182,28 +183,43 @@ class WatchedBucket(NamedTuple):
     """Where the result lies in the bucket, if each rank gets a shard."""
 
 
-class Watched(NamedTuple):
-    """One rank's side of one step of a DDP or FSDP model."""
+class WeightHash(NamedTuple):
+    parameter: str
+    shard: int
+    hash: int
+    later_hash: int
+    """Replicas agree if either does."""
+
+
+@dataclasses.dataclass
+class Heading:
+    """One rank's side of a DDP or FSDP model."""
 
     model: tuple[object, ...]
     """Equal on the model's ranks."""
-    position: tuple[int, int]
-    """Equal on them in one step, and greater in later ones."""
     name: str
-    hook: list[str]
     rank: int
     ranks: int
-    step: int
-    loss: float
-    loss_scale: float
+    hook: list[str]
+    steps: int = 0
+    """Those that have ended."""
+
+
+class Watched(NamedTuple):
+    """One rank's side of one step, or with no loss, only of the weights between steps."""
+
+    heading: Heading
+    position: tuple[int, int]
+    """Equal on the model's ranks in one step."""
+    weights: list[WeightHash]
+    loss: float | None = None
+    loss_scale: float = 0
     """0 with no loss scaler."""
-    factor: float
+    factor: float = 1
     """The multiple of the mean that the results should be."""
-    weights: list[tuple[str, int, int]]
-    """The name of each parameter, the number of the rank's shard, and a hash of that."""
-    buckets: list[WatchedBucket]
-    state: dict[str, Values]
-    calls: list[Call]
+    buckets: Sequence[WatchedBucket] = ()
+    state: Mapping[str, Values] = {}
+    calls: Sequence[Call] = ()
 
 
 class Outcome(NamedTuple):
@@ -216,3 +232,5 @@ class Outcome(NamedTuple):
     """Those that have used a GPU."""
     collectives: int
     nodes: int
+    unjudged: list[str]
+    """The models that took steps, none of which was seen on all of their ranks."""

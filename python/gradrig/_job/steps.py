@@ -23,21 +23,30 @@ class Steps:
         self._open: dict[object, dict[object, dict[int, Watched]]] = {}
         self._numbers: dict[object, int] = {}
         self._processes: dict[object, set[int]] = {}
+        self._unjudged: dict[object, str] = {}
         self._changed: set[object] = set()
         self._told: set[tuple[object, str]] = set()
 
     def add(self, side: Watched, process: int) -> None:
-        self._processes.setdefault(side.model, set()).add(process)
-        steps = self._open.setdefault(side.model, {})
+        model = side.heading.model
+        self._processes.setdefault(model, set()).add(process)
+        steps = self._open.setdefault(model, {})
         sides = steps.setdefault(side.position, {})
-        sides[side.rank] = side
-        if len(sides) == side.ranks:
+        sides[side.heading.rank] = side
+        if side.loss is not None and side.heading.steps == 0:
+            self._unjudged[model] = side.heading.name
+        if len(sides) == side.heading.ranks:
             del steps[side.position]
-            self._changed.add(side.model)
-            number = self._numbers.setdefault(side.model, len(self._numbers))
+            self._changed.add(model)
+            if side.loss is not None:
+                self._unjudged.pop(model, None)
+            number = self._numbers.setdefault(model, len(self._numbers))
             self._judge.add(number, [sides[rank] for rank in sorted(sides)])
         elif len(steps) > _MOST_OPEN:
             del steps[next(iter(steps))]
+
+    def unjudged(self) -> list[str]:
+        return list(self._unjudged.values())
 
     def take_failures(self) -> list[tuple[Problem, set[int]]]:
         """Those that are new, each with the processes of its model."""

@@ -59,7 +59,8 @@ def test_the_report_merges_ranks_and_names_lines_steps_and_parameters(run):
 def test_a_design_is_named_and_not_failed(run):
     remarks = {row["remark"] for model in run[1]["models"] for row in model["properties"]}
     assert {
-        "the residual decays by 0.8 a step",
+        "the old residual is kept with a factor of 0.8",
+        "the residual is reset now and then",
         "the hook has a momentum or a second residual; use check",
         "the replicas were apart for up to 3 steps, and then agreed again",
     } <= remarks

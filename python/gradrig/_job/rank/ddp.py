@@ -12,25 +12,36 @@ from torch.nn.parallel import DistributedDataParallel
 from gradrig._device import gpu
 from gradrig._faults import definition_of
 from gradrig._job.rank import backward
+from gradrig._job.rank.updates import Updates
 from gradrig._job.rank.watcher import Slots, Watcher, copied, is_plain_run
 
-_watchers: weakref.WeakKeyDictionary[Any, Watcher | None] = weakref.WeakKeyDictionary()
+_watchers: weakref.WeakKeyDictionary[Any, tuple[Watcher, Updates]] = weakref.WeakKeyDictionary()
+
+
+def _replicated(ddp: Any) -> list[tuple[str, torch.Tensor]]:
+    return [
+        (name, each)
+        for name, each in ddp.module.named_parameters()
+        if each.requires_grad
+        and name not in ddp.parameters_to_ignore
+        and not hasattr(each, "device_mesh")
+    ]
+
+
+def _start_watching(ddp: Any) -> None:
+    """Not on a group that PyTorch's default one does not know, as torchft's."""
+    groups = dist.distributed_c10d._world.pg_group_ranks
+    if gpu.is_in_job() and ddp not in _watchers and ddp.process_group in groups:
+        watcher = Watcher(f"DDP({type(ddp.module).__name__})", list(groups[ddp.process_group]))
+        for each in (ddp, ddp.module):
+            watcher.leave_out(each)
+        for name, parameter in ddp.module.named_parameters():
+            watcher.number_of(parameter, name)
+        _watchers[ddp] = watcher, Updates(watcher, _replicated(ddp))
 
 
 def _watcher_of(ddp: Any) -> Watcher | None:
-    """None for a group that PyTorch's default one does not know, as torchft's."""
-    if not gpu.is_in_job():
-        return None
-    if ddp not in _watchers:
-        _watchers[ddp] = None
-        if ddp.process_group in dist.distributed_c10d._world.pg_group_ranks:
-            ranks = dist.get_process_group_ranks(ddp.process_group)
-            _watchers[ddp] = watcher = Watcher(f"DDP({type(ddp.module).__name__})", ranks)
-            for each in (ddp, ddp.module):
-                watcher.leave_out(each)
-            for name, parameter in ddp.module.named_parameters():
-                watcher.number_of(parameter, name)
-    return _watchers[ddp]
+    return _watchers[ddp][0] if ddp in _watchers else None
 
 
 def _slots(watcher: Watcher, bucket: Any) -> Slots:
@@ -56,33 +67,36 @@ def _watched(watcher: Watcher, hook: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _on_forward(ddp: Any) -> None:
-    watcher = _watcher_of(ddp)
-    if watcher is None or not torch.is_grad_enabled() or not ddp.require_backward_grad_sync:
+    if ddp not in _watchers or not torch.is_grad_enabled():
         return
-    watcher.note_position(ddp.process_group._get_sequence_number_for_group())
-    watcher.note_weights(
-        (name, each)
-        for name, each in ddp.module.named_parameters()
-        if each.requires_grad and name not in ddp.parameters_to_ignore
-    )
+    watcher, updates = _watchers[ddp]
+    if ddp.require_backward_grad_sync or updates.hashes:
+        updates.hashes.clear()
+        watcher.note_position(ddp.process_group._get_sequence_number_for_group())
+        watcher.note_weights(_replicated(ddp))
+        if not ddp.require_backward_grad_sync:
+            watcher.send_weights()
 
 
 def watch() -> None:
     kind: Any = DistributedDataParallel
-    register, pre_forward, post_forward = (
-        kind.register_comm_hook,
-        kind._pre_forward,
-        kind._post_forward,
-    )
+    construct, register = kind.__init__, kind.register_comm_hook
+    pre_forward, post_forward = kind._pre_forward, kind._post_forward
+
+    @functools.wraps(construct)
+    def construct_watched(ddp: Any, *arguments: Any, **options: Any) -> None:
+        construct(ddp, *arguments, **options)
+        _start_watching(ddp)
 
     @functools.wraps(register)
     def register_watched(ddp: Any, state: object, hook: Callable[..., Any]) -> None:
+        _start_watching(ddp)  # With mixed precision, DDP registers one as it is constructed.
         if (watcher := _watcher_of(ddp)) is None:
             register(ddp, state, hook)
         elif not is_plain_run():
             register(ddp, state, _watched(watcher, hook))
             ddp._comm_hooks[-1] = hook, state  # They may be pickled with the model.
-            watcher.hook = definition_of(hook) or [f"the hook is {hook.__qualname__}"]
+            watcher.heading.hook = definition_of(hook) or [f"the hook is {hook.__qualname__}"]
             watcher.roots = {"state": state, "hook": hook}
 
     @functools.wraps(pre_forward)
@@ -94,14 +108,11 @@ def watch() -> None:
     def followed(ddp: Any, output: Any) -> Any:
         """With no hook, only a tensor's own hook can tell of the backward pass."""
         watcher = _watcher_of(ddp)
-        if watcher is not None and not watcher.hook and ddp.require_backward_grad_sync:
+        if watcher is not None and not watcher.heading.hook and ddp.require_backward_grad_sync:
             for tensor in torch.nn.parallel.distributed._find_tensors(output):
                 if tensor.grad_fn is not None:
                     tensor.register_hook(lambda _: watcher.note_backward())
         return post_forward(ddp, output)
 
-    kind.register_comm_hook, kind._pre_forward, kind._post_forward = (
-        register_watched,
-        noted,
-        followed,
-    )
+    kind.__init__, kind.register_comm_hook = construct_watched, register_watched
+    kind._pre_forward, kind._post_forward = noted, followed

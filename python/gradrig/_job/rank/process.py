@@ -79,12 +79,13 @@ def _install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> N
             f"{torch.__version__}; upgrade it, or use check"
         )
     _kept.enter_context(installation.virtual_gpus(with_triton=False))
-    from gradrig._job.rank import backward, ddp, exchange, fsdp, groups
+    from gradrig._job.rank import backward, ddp, exchange, fsdp, groups, updates
 
     def finish_calls() -> None:
         """A real process would wait for them too, and so hang on one that has no partner."""
         with contextlib.suppress(dist.DistBackendError):
             exchange.finish_all(exchange.calls_of())
+            updates.send_last()
 
     own = _JobsGpu(machine.gpus_of_node(), seed := _seed())
     own.finish_deferred = exchange.finish_all
@@ -98,6 +99,7 @@ def _install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> N
     atexit.register(lambda: hasattr(sys, "last_value") or finish_calls())
     backward.watch()
     ddp.watch()
+    updates.watch()
     when_imported("torch.distributed.fsdp", fsdp.watch)
     when_imported("torch.distributed.launcher.api", machine.run_all_nodes_here)
     when_imported("torch.distributed._symmetric_memory", groups.refuse_symmetric_memory)

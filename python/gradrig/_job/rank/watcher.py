@@ -14,7 +14,7 @@ import torch.distributed as dist
 
 from gradrig._device import gpu
 from gradrig._job import messages
-from gradrig._job.messages import Watched, WatchedBucket
+from gradrig._job.messages import Heading, Watched, WatchedBucket, WeightHash
 from gradrig._job.rank import backend, backward, link
 from gradrig._job.rank.exchange import apart_from_the_user
 from gradrig._kinds.state import StateFinder, attributes_on
@@ -55,27 +55,27 @@ def copied(tensor: object) -> Values | None:
         return values_of(tensor)
 
 
-def _hash(tensor: torch.Tensor) -> int:
+def hash_of(tensor: torch.Tensor) -> int:
     with apart_from_the_user():
         gpu.await_values([tensor])
         dense = tensor.contiguous()
         return zlib.crc32(gpu.memory_of(dense))
 
 
+def send_weights(heading: Heading, position: tuple[int, int], hashes: list[WeightHash]) -> None:
+    link.tell(Watched(heading, position, hashes))
+
+
 class Watcher:
     def __init__(self, name: str, ranks: Sequence[int]) -> None:
-        self.hook: list[str] = []
+        self.heading = Heading(_identity(ranks), name, dist.get_rank(), len(ranks), hook=[])
         self.roots: dict[str, object] = {}
         """From which the hook's state can be reached."""
         self.factor = 1.0
-        self._name = name
-        self._ranks = len(ranks)
-        self._model = _identity(ranks)
         self._named: dict[int, tuple[int, str, Any]] = {}
         self._left_out: list[weakref.ref[Any]] = []
-        self._steps = 0
         self._position = (-1, 0)
-        self._weights: dict[str, tuple[str, int, int]] = {}
+        self._weights: dict[str, WeightHash] = {}
         self._buckets: list[tuple[Slots, Values | None, Callable[[], Values | None], int]] = []
         self._calls: list[Call] = []
         self._backward: object = None
@@ -93,8 +93,15 @@ class Watcher:
         self._position = collectives, self._position[1] + 1 if same else 0
 
     def note_weights(self, weights: Iterable[tuple[str, torch.Tensor]], shard: int = 0) -> None:
-        plain = ((name, each) for name, each in weights if not hasattr(each, "device_mesh"))
-        self._weights |= {name: (name, shard, _hash(each)) for name, each in plain}
+        hashes = (
+            (name, hash_of(each)) for name, each in weights if not hasattr(each, "device_mesh")
+        )
+        self._weights |= {name: WeightHash(name, shard, each, each) for name, each in hashes}
+
+    def send_weights(self) -> None:
+        """In a step whose gradients stay on their ranks."""
+        weights, self._weights = self._weights, {}
+        send_weights(self.heading, self._position, list(weights.values()))
 
     def note_backward(self) -> None:
         """The step is sent when the outermost backward pass ends."""
@@ -110,7 +117,9 @@ class Watcher:
             yield
         running = gpu.Gpu.running
         assert running is not None
-        for warning in running.take_those_of_device() if self.hook and self._ranks > 1 else []:
+        for warning in (
+            running.take_those_of_device() if self.heading.hook and self.heading.ranks > 1 else []
+        ):
             running.report(warning)
 
     def add(
@@ -132,22 +141,17 @@ class Watcher:
         weights, self._weights = self._weights, {}
         link.tell(
             Watched(
-                self._model,
-                self._position if self._position[0] >= 0 else (0, self._steps),
-                self._name,
-                self.hook,
-                dist.get_rank(),
-                self._ranks,
-                self._steps,
+                self.heading,
+                self._position if self._position[0] >= 0 else (0, self.heading.steps),
+                list(weights.values()),
                 *backward.take_loss(),
                 self.factor,
-                list(weights.values()),
                 buckets,
                 self._state(sum(len(each.input.data) for each in buckets)),
                 self._calls,
             )
         )
-        self._steps += 1
+        self.heading.steps += 1
 
     def _state(self, model_bytes: int) -> dict[str, Values]:
         finder = StateFinder(len(self._named))

@@ -1,5 +1,7 @@
 """Training with hooks. The names and docstrings are as in collectives.py."""
 
+import copy
+
 import pytest
 import torch
 import torch.distributed as dist
@@ -172,6 +174,88 @@ def right_uneven_inputs(rank):
     for _ in range(2):
         with Join([model]):
             train(model, steps=4 + 2 * rank)
+
+
+def right_reset_now_and_then(rank):
+    steps = [0]
+    train(feedback(add=lambda: float(len(steps) % 4 != 0)), after_step=steps.append)
+
+
+def right_follows_the_learning_rate(rank):
+    steps = [0]
+    train(feedback(add=lambda: 1 + 1 / (len(steps) + 2)), after_step=steps.append)
+
+
+def right_every_other_step(rank):
+    steps = [0]
+    model = with_hook(lambda bucket: mean(bucket.buffer()) * 2 * (len(steps) % 2))
+    train(model, after_step=steps.append)
+
+
+def right_steps_with_no_sync(rank):
+    model = nn.parallel.DistributedDataParallel(network())
+    averager = PeriodicModelAverager(period=4)
+    with model.no_sync():
+        train(model, after_step=lambda _: averager.average_parameters(model.parameters()))
+
+
+def right_other_weights_in_the_end(rank):
+    train(model := nn.parallel.DistributedDataParallel(network()), steps=2)
+    model.module[0].bias.data.add_(rank)
+
+
+def right_sync_batch_norm(rank):
+    torch.manual_seed(0)
+    given, weights = torch.randn(2, 6, 3, 5, device="cuda")
+    whole, own = nn.BatchNorm1d(3).cuda(), nn.SyncBatchNorm(3).cuda()
+    rows = slice(0, 2) if rank else slice(2, 6)
+    (of_whole := whole(given.requires_grad_())).backward(weights)
+    (of_own := own(part := given[rows].detach().requires_grad_())).backward(weights[rows])
+    dist.all_reduce(own.weight.grad)
+    torch.testing.assert_close(
+        (of_own, part.grad, own.weight.grad, own.running_var),
+        (of_whole[rows], given.grad[rows], whole.weight.grad, whole.running_var),
+    )
+
+
+def wrong_past_the_ddp(rank):
+    """agreement/weights-differ; DDP has exchanged no gradient"""
+    train(nn.parallel.DistributedDataParallel(network()).module)
+
+
+def wrong_last_update(rank):
+    """agreement/weights-differ; step 0"""
+    train(nn.parallel.DistributedDataParallel(network()), steps=1, rate=0.1 + rank)
+
+
+def wrong_after_a_copy_on_one_rank(rank):
+    """gain/wrong-scale"""
+    model = nn.parallel.DistributedDataParallel(network())
+    with torch.no_grad():
+        rank or copy.deepcopy(model)(torch.ones(24, device="cuda"))
+    wrong_sum(rank)
+
+
+def wrong_sum_but_for_one_step(rank):
+    """gain/wrong-scale; 2 times the mean"""
+    steps = [0]
+    model = with_hook(lambda bucket: mean(bucket.buffer()) * (0.3 if len(steps) == 5 else 2))
+    train(model, after_step=steps.append)
+
+
+def wrong_residual_doubled(rank):
+    """conservation/residual-lost; the old residual is kept 2 times"""
+    train(feedback(add=lambda: 2))
+
+
+def wrong_tail(rank):
+    """direction/no-update; last elements"""
+
+    def compute(bucket):
+        max(bucket.gradients(), key=torch.numel).view(-1)[-20:] = 0
+        return mean(bucket.buffer())
+
+    train(with_hook(compute))
 
 
 def wrong_sum(rank):
