@@ -107,6 +107,16 @@ ModelResult ModelWatch::conclude() const {
       }
     }
   }
+  // Beside a failure, a warning is most likely of the same cause.
+  const auto is_warning = [](const Problem& problem) { return !problem.excuse.empty(); };
+  const auto fails = [&](const PropertyResult& each) {
+    return !std::ranges::all_of(each.problems, is_warning);
+  };
+  if (std::ranges::any_of(result.properties, fails)) {
+    for (PropertyResult& property : result.properties) {
+      std::erase_if(property.problems, is_warning);
+    }
+  }
   return result;
 }
 

@@ -135,7 +135,8 @@ class Matcher:
         """After the answer has been sent. A file is kept until all who read it have it."""
         for other in {each for collective in call.collectives for each in collective.calls()}:
             readers = (each for collective in other.collectives for each in collective.calls())
-            if all(each.is_taken for each in readers) and self.calls.pop(other.issued.call, None):
+            if all(each.is_taken for each in readers) and other.issued.call in self.calls:
+                del self.calls[other.issued.call]
                 self._close(other.file)
 
     def earlier(self, call: Call) -> Iterator[Call]:

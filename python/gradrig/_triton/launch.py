@@ -37,7 +37,8 @@ _one_launch = _thread.RLock()
 
 def _rewritten(kernel: Any) -> Kernel:
     """Once, as Triton's compiler reads a kernel's globals once."""
-    if (known := vars(kernel).get("_gradrig_rewritten")) is None:
+    known: Kernel | None = vars(kernel).get("_gradrig_rewritten")
+    if known is None:
         known = kernel._gradrig_rewritten = rewritten(kernel.fn)
     return known
 

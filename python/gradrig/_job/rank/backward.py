@@ -68,7 +68,8 @@ def watch() -> None:
         if torch._C._current_graph_task_id() >= 0:  # That of a checkpoint, inside another.
             return backward(tensors, *arguments, **options)
         _note_backward(tensors)
-        _running.append(followers := [])
+        followers: list[Callable[[], None]] = []
+        _running.append(followers)
         try:
             backward(tensors, *arguments, **options)
         finally:

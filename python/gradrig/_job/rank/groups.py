@@ -26,7 +26,12 @@ def _serve_gpu_tensors(group: Any, store: Any, global_ranks: list[int]) -> None:
     if _GPU in group._device_types and group._get_backend(_GPU).name() == "gloo":
         options = GlooOnGpu.Options()
         options.global_ranks_in_group = global_ranks
-        own = GlooOnGpu(dist.PrefixStore("gpu", store), group.rank(), group.size(), options)
+        own = GlooOnGpu(
+            torch._C._distributed_c10d.PrefixStore("gpu", store),
+            group.rank(),
+            group.size(),
+            options,
+        )
         group._register_backend(_GPU, dist.ProcessGroup.BackendType.CUSTOM, own)
 
 

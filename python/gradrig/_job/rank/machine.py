@@ -6,7 +6,6 @@ import socket
 from typing import Any
 
 import torch
-import torch.distributed as dist
 
 from gradrig._device.torch_cuda import MOST_DEVICES
 from gradrig._job import messages
@@ -53,7 +52,8 @@ def show_gpus_and_node() -> None:
 
 def keep_stores_on_loopback() -> None:
     """A TCPStore listens on every interface, unless it is handed a socket."""
-    construct = dist.TCPStore.__init__
+    kind: Any = torch._C._distributed_c10d.TCPStore
+    construct = kind.__init__
 
     def on_loopback(
         store: Any,
@@ -74,7 +74,7 @@ def keep_stores_on_loopback() -> None:
                 options["master_listen_fd"] = listener.detach()
         construct(store, _LOOPBACK, port, world_size, is_master, *others, **options)
 
-    setattr(dist.TCPStore, "__init__", on_loopback)  # noqa: B010
+    kind.__init__ = on_loopback
 
 
 def run_all_nodes_here(launcher: Any) -> None:

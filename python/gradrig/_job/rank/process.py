@@ -83,6 +83,8 @@ def _install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> N
 
     def finish_calls() -> None:
         """A real process would wait for them too, and so hang on one that has no partner."""
+        if hasattr(sys, "last_value") and "pytest" not in sys.modules:
+            return  # An exception is ending it.
         with contextlib.suppress(dist.DistBackendError):
             exchange.finish_all(exchange.calls_of())
             updates.send_last()
@@ -96,7 +98,7 @@ def _install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> N
     machine.keep_stores_on_loopback()
     groups.replace_backends()
     crashes.report_crashes(at_end=finish_calls)
-    atexit.register(lambda: hasattr(sys, "last_value") or finish_calls())
+    atexit.register(finish_calls)
     backward.watch()
     ddp.watch()
     updates.watch()

@@ -49,4 +49,4 @@ def _sample(thread: int) -> None:
 @functools.cache
 def start_sampling(_process: int) -> None:
     """The user's code does not see this thread among its own."""
-    _thread.start_new_thread(_sample, (threading.main_thread().ident,))
+    _thread.start_new_thread(_sample, (threading.main_thread().ident or 0,))

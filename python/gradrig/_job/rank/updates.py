@@ -41,10 +41,11 @@ os.register_at_fork(after_in_child=_all.clear)
 
 def _after_step(optimizer: Any, *_: object) -> None:
     alive = [model for model in _all if any(each() is not None for each in model.weights.values())]
-    for each in (each for group in optimizer.param_groups for each in group["params"]):
+    for parameter in (each for group in optimizer.param_groups for each in group["params"]):
         for model in alive:
-            if (name := model.names.get(id(each))) is not None and model.weights[name]() is each:
-                model.hashes[name] = hash_of(each)
+            name = model.names.get(id(parameter))
+            if name is not None and model.weights[name]() is parameter:
+                model.hashes[name] = hash_of(parameter)
 
 
 def send_last() -> None:

@@ -39,7 +39,9 @@ def _identity(ranks: Sequence[int]) -> tuple[object, ...]:
     """The ranks of a model make it at the same turn, among the models that they share."""
     world = dist.group.WORLD
     if world not in _worlds:
-        store = dist.PrefixStore("models", dist.distributed_c10d._get_default_store())
+        store = torch._C._distributed_c10d.PrefixStore(
+            "models", dist.distributed_c10d._get_default_store()
+        )
         counts: dict[object, Iterator[int]] = collections.defaultdict(itertools.count)
         _worlds[world] = backend.agreed_name(store, dist.get_rank()), counts
     name, counts = _worlds[world]
