@@ -56,7 +56,7 @@ class AgreementCheck final : public StepCheck {
     if (apart) {
       ++steps_apart_;
     } else if (steps_apart_ > 0 || (means.step.is_only_weights && problem_)) {
-      longest_apart_ = std::max(longest_apart_, std::max(std::exchange(steps_apart_, 0), 1));
+      longest_apart_ = std::max({longest_apart_, std::exchange(steps_apart_, 0), 1});
       problem_.reset();
     }
     // Once a result is not finite, nor are the weights, or else the step is skipped.

@@ -75,6 +75,7 @@ class ConservationCheck final : public StepCheck {
  public:
   void add(const StepMeans& means) override {
     std::vector<const ByName<Tensor>*> states;
+    states.reserve(means.step.ranks.size());
     for (const RankStep& rank : means.step.ranks) {
       states.push_back(&rank.state);
     }
@@ -133,18 +134,22 @@ class ConservationCheck final : public StepCheck {
       return false;
     }
     const ResidualStep step(parameter, before_, now);
-    if (!account.place && !find(account, step, parameter, means.step)) {
+    if (!account.place) {
+      find(account, step, parameter, means.step);
+    }
+    if (!account.place) {
       return false;
     }
-    const std::optional<Balance> balance = step.balance(*account.place);
+    ResidualPlace& place = *account.place;
+    const std::optional<Balance> balance = step.balance(place);
     const bool is_sure = follows_plain_step_ && means.follows;
     std::optional<Problem> problem;
     if (balance && !balance->holds() && !is_meant(account, *balance, means)) {
-      problem = problem_of(*balance, *account.place, now.loss_scale / before_.loss_scale,
+      problem = problem_of(*balance, place, now.loss_scale / before_.loss_scale,
                            means.step.layout != layout_ && !layout_.empty(), parameter);
       problem->step = means.step.number();
-      account.is_explained = account.is_explained || (is_sure && !account.problem &&
-                                                      step.is_explained(*account.place, *balance));
+      account.is_explained = account.is_explained ||
+                             (is_sure && !account.problem && step.is_explained(place, *balance));
     }
     if (is_sure && problem && !account.problem) {
       account.problem = account.suspected ? account.suspected : problem;
@@ -156,7 +161,7 @@ class ConservationCheck final : public StepCheck {
     return is_sure && balance;
   }
 
-  static bool find(Account& account, const ResidualStep& step, const ParameterMeans& parameter,
+  static void find(Account& account, const ResidualStep& step, const ParameterMeans& parameter,
                    const WatchedStep& watched) {
     const auto found = step.find(static_cast<int>(watched.ranks.size()));
     if (found && found->gain != 1) {
@@ -170,7 +175,6 @@ class ConservationCheck final : public StepCheck {
           .parameter = parameter.slot->name};
     }
     account.place = found ? std::optional(found->place) : std::nullopt;
-    return found.has_value();
   }
 
   /// A decay is a design, as is a factor near 1 for a changing learning rate. A loss scaler that is

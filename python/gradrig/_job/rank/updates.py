@@ -43,9 +43,9 @@ def _after_step(optimizer: Any, *_: object) -> None:
     alive = [model for model in _all if any(each() is not None for each in model.weights.values())]
     for parameter in (each for group in optimizer.param_groups for each in group["params"]):
         for model in alive:
-            name = model.names.get(id(parameter))
-            if name is not None and model.weights[name]() is parameter:
-                model.hashes[name] = hash_of(parameter)
+            name = model.names.get(id(parameter), "")
+            if name and (updated := model.weights[name]()) is not None:
+                model.hashes[name] = hash_of(updated)
 
 
 def send_last() -> None:
