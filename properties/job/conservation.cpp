@@ -157,7 +157,9 @@ class ConservationCheck final : public StepCheck {
     account.steps += is_sure ? 1 : 0;
     account.faults += is_sure && problem ? 1 : 0;
     account.resets += is_sure && problem && problem->code == "residual-unused" ? 1 : 0;
-    account.suspected = is_sure ? std::nullopt : problem;
+    if (is_sure || !account.suspected) {
+      account.suspected = is_sure ? std::nullopt : problem;
+    }
     return is_sure && balance;
   }
 

@@ -316,6 +316,13 @@ def wrong_message_changed(rank):
     train(feedback(send=lambda sent: mean(sent * 1.002)))
 
 
+def wrong_between_overflows(rank):
+    """conservation/residual-lost; step 1,"""
+    scaler = changing_scaler()
+    model = feedback(scale=scaler.get_scale, send=lambda sent: mean(sent * 1.002))
+    train(model, scaler, overflows=[0, 2])
+
+
 def wrong_residual_unscaled(rank):
     """conservation/residual-unused; step 1"""
     scaler = changing_scaler()
