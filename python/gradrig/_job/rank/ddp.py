@@ -10,7 +10,6 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 from gradrig._device import gpu
-from gradrig._faults import definition_of
 from gradrig._job.rank import backward
 from gradrig._job.rank.updates import Updates
 from gradrig._job.rank.watcher import Slots, Watcher, copied, is_plain_run
@@ -96,7 +95,7 @@ def watch() -> None:
         elif not is_plain_run():
             register(ddp, state, _watched(watcher, hook))
             ddp._comm_hooks[-1] = hook, state  # They may be pickled with the model.
-            watcher.heading.hook = definition_of(hook) or [f"the hook is {hook.__qualname__}"]
+            watcher.note_hook(hook)
             watcher.roots = {"state": state, "hook": hook}
 
     @functools.wraps(pre_forward)

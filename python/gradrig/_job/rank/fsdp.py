@@ -13,7 +13,6 @@ import torch
 import torch.distributed as dist
 
 from gradrig._device import gpu
-from gradrig._faults import definition_of
 from gradrig._job.rank import backward
 from gradrig._job.rank.watcher import Slots, Watcher, copied, is_plain_run
 
@@ -67,7 +66,7 @@ def _reduce_flat(original: Any, state: Any, handle: Any) -> None:
         ranks = list(range(dist.get_world_size()))
     watcher = _watcher_for(state._exec_order_data, "FSDP1", ranks)
     if state._comm_hook is not None:
-        watcher.heading.hook = definition_of(state._comm_hook)
+        watcher.note_hook(state._comm_hook)
         watcher.roots = {"state": state._comm_hook_state, "hook": state._comm_hook}
     flat, shard = handle.flat_param, state.rank * handle.uses_sharded_strategy
     slots, given = _flat_slots(watcher, state, flat), copied(flat.grad)
@@ -111,7 +110,7 @@ def _reduce_group(original: Any, *arguments: Any, **options: Any) -> Any:
     watcher.factor = len(ranks) / (given["gradient_divide_factor"] or len(ranks))
     comm = given.get("reduce_scatter_comm")
     if comm is not None and not type(comm).__module__.startswith("torch."):
-        watcher.heading.hook = definition_of(type(comm).__call__)
+        watcher.note_hook(type(comm).__call__)
         watcher.roots[f"comm[{parameters[0]._param_fqn}]"] = comm
     slots = _sharded_slots(watcher, parameters, shards)
     shards_of = [each.sharded_param._local_tensor for each in parameters]

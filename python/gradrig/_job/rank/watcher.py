@@ -13,6 +13,7 @@ import torch
 import torch.distributed as dist
 
 from gradrig._device import gpu
+from gradrig._faults import definition_of
 from gradrig._job import messages
 from gradrig._job.messages import Heading, Watched, WatchedBucket, WeightHash
 from gradrig._job.rank import backend, backward, link
@@ -81,6 +82,9 @@ class Watcher:
         self._buckets: list[tuple[Slots, Values | None, Callable[[], Values | None], int]] = []
         self._calls: list[Call] = []
         self._backward: object = None
+
+    def note_hook(self, hook: object) -> None:
+        self.heading.hook = definition_of(hook) or [f"the hook is a {type(hook).__name__}"]
 
     def leave_out(self, own: object) -> None:
         self._left_out.append(weakref.ref(own))
