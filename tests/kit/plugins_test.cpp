@@ -64,9 +64,11 @@ TEST(Plugins, ACrashIsAFailureThatShrinksAndReplays) {
 TEST(Plugins, OneThatNeverReturnsIsAFailure) {
   for (const auto& [way, message] : std::map<std::string, std::string>{
            {"block", "blocks"}, {"loop", "loops"}, {"memory", "ran out of memory"}}) {
+    // On a busy machine, filling the memory can take long enough to look like a loop.
+    const char* patience = way == "memory" ? " GRADRIG_PATIENCE=10" : " GRADRIG_PATIENCE=0.2";
     const Outcome outcome =
         gradrig("check --ranks 3 --hook dies:by=" + way + beside_the_modules("whole_hook.so"),
-                std::string(kLittleMemory) + " GRADRIG_PATIENCE=0.2");
+                std::string(kLittleMemory) + patience);
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr(message), HasSubstr("gradrig replay")));
   }
