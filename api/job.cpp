@@ -107,7 +107,7 @@ std::int64_t JobResult::failures() const {
 }
 
 std::string JobResult::doubt() const {
-  if (outcome.processes == 0) {
+  if (outcome.processes == 0 && outcome.extensions.empty()) {
     return "the command never used a GPU through PyTorch, so nothing was checked";
   }
   if (!outcome.unjudged.empty()) {

@@ -75,7 +75,7 @@ std::string build_program(const SanitizeOptions& options, const ScratchFolder& s
                  }
                });
   std::string program = scratch.file("program");
-  Words link{"g++", "-o", program};
+  Words link{"g++", "-pthread", "-o", program};
   for (std::size_t i = 0; i < options.files.size(); ++i) {
     link.push_back(object(i));
   }
@@ -118,8 +118,10 @@ SanitizeResult run_sanitized(const SanitizeOptions& options) {
   command.insert(command.end(), options.arguments.begin(), options.arguments.end());
 
   const std::string log_file = scratch.file("log");
-  const std::string logging = fmt::format("{}={}", sanitize::kLogVariable, log_file);
-  const int status = sanitize::run_process(command, {logging});
+  Words variables{
+      fmt::format("{}={}", sanitize::kLogVariable, log_file),
+      fmt::format("{}={}", sanitize::kDevicesVariable, options.gpus.value_or(sanitize::kDevices))};
+  const int status = sanitize::run_process(command, variables);
   const sanitize::Log log = sanitize::read_log(log_file);
   SanitizeResult result{log.findings, {}, {}, {}};
   (WIFEXITED(status) ? result.exit_status : result.signal) =
@@ -130,8 +132,8 @@ SanitizeResult run_sanitized(const SanitizeOptions& options) {
   // A lock orders its holders as they happened to come, which can hide a race.
   if (log.summary && log.summary->orders_by_fences &&
       std::ranges::count(result.findings, "race", &KernelFinding::kind) == 0) {
-    sanitize::run_process(command, {logging, fmt::format("{}=1", sanitize::kReversedVariable)},
-                          true);
+    variables.push_back(fmt::format("{}=1", sanitize::kReversedVariable));
+    sanitize::run_process(command, variables, true);
     for (const KernelFinding& finding : sanitize::read_log(log_file).findings) {
       if (std::ranges::none_of(result.findings, [&](const KernelFinding& known) {
             return known.repeats(finding);

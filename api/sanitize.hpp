@@ -12,6 +12,7 @@ struct SanitizeOptions {
   std::vector<std::string> include_folders;
   std::vector<std::string> definitions;
   std::vector<std::string> arguments;
+  std::optional<int> gpus{};
 };
 
 struct SanitizeResult {

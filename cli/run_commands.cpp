@@ -85,9 +85,11 @@ Sanitize::Sanitize(api::JobRunner runner)
   settings.group("For a CUDA program");
   settings.repeated("-I", "FOLDER", options_.include_folders, "Look for headers there too");
   settings.repeated("-D", "NAME[=VALUE]", options_.definitions, "Define a macro");
-  settings.group("For a command that uses PyTorch", true);
+  settings.group("For both");
   settings.integer("--gpus", job_.gpus, 1, 64,
-                   "Virtual GPUs in all; default one for each of torchrun's ranks, or else 2");
+                   "Virtual GPUs in all; default 8 for a CUDA program, one for each of torchrun's "
+                   "ranks, or else 2");
+  settings.group("For a command that uses PyTorch", true);
   settings.integer("--nodes", job_.nodes, 1, 64, "Machines that torchrun's ranks seem to be on");
   settings.toggle("--baseline", job_.baseline,
                   "Run it again with no hooks, and compare the losses");
@@ -105,8 +107,9 @@ ExitStatus Sanitize::run() {
     return run_job();
   }
   if (!settings.choices().empty() || outputs.has_files()) {
-    throw InputError("with a CUDA file, sanitize takes only -I, -D, --json and --strict");
+    throw InputError("with a CUDA file, sanitize takes only -I, -D, --gpus, --json and --strict");
   }
+  options_.gpus = job_.gpus;
   const api::SanitizeResult result = api::run_sanitized(options_);
   deliver(result);
   return result.verdict() == Verdict::unsupported ? kBadInput : status_for(result.verdict());

@@ -9,7 +9,7 @@ find_library(BACKTRACE_LIBRARY backtrace REQUIRED HINTS ${CMAKE_CXX_IMPLICIT_LIN
 
 include(headers.cmake)
 
-gradrig_sources(sources . detector execution)
+gradrig_sources(sources . detector execution nccl ptx runtime)
 add_library(gradrig_emulator SHARED ${sources})
 gradrig_share_headers(gradrig_emulator emulator)
 target_include_directories(gradrig_emulator PUBLIC

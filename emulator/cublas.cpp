@@ -1,8 +1,10 @@
 #include <cublas_v2.h>
 
+#include <gradrig/tensor.hpp>
 #include <utility>
 
-#include "emulator/elements.hpp"
+#include "emulator/detector/accesses.hpp"
+#include "emulator/detector/findings.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/memory.hpp"
 #include "emulator/streams.hpp"
@@ -10,14 +12,13 @@
 
 // A stand-in for cuBLAS's GEMM. It accumulates in the compute type, pairwise.
 
-namespace gradrig::emulator {
-
 struct cublasContext {
   int device = 0;
   cudaStream_t stream = nullptr;
   cublasMath_t mode = CUBLAS_DEFAULT_MATH;
 };
 
+namespace gradrig::emulator {
 namespace {
 
 cublasStatus_t blas_api(const std::function<void()>& body,
@@ -35,8 +36,9 @@ DType dtype_of(cudaDataType_t type) {
       return DType::float16;
     case CUDA_R_16BF:
       return DType::bfloat16;
+    default:
+      end_unsupported("a matrix of that type", caller.call_site);
   }
-  throw Misuse("unknown cudaDataType_t");
 }
 
 /// A column-major matrix, as it is stored.
@@ -55,6 +57,13 @@ struct Operand {
     data = static_cast<const std::byte*>(data) + (stride * traits(dtype).bytes);
   }
 
+  /// Whether it shares an element with a copy that lies `offset` elements further on.
+  [[nodiscard]] bool overlaps_copy_at(std::int64_t offset) const {
+    const std::int64_t column = offset / leading;
+    const std::int64_t row = offset % leading;
+    return (column < columns && row < rows) || (column + 1 < columns && leading - row < rows);
+  }
+
   void validate(std::string_view name, int device) const {
     require(leading >= std::max<std::int64_t>(1, rows),
             "the leading dimension of {} is {}, but it has {} rows, column-major", name, leading,
@@ -68,7 +77,9 @@ struct Operand {
   [[nodiscard]] Tensor column_at(std::int64_t j, Kind kind) const {
     Operand rest = *this;
     rest.advance(j * leading);
-    return exposed_elements(rest.data, dtype, rows, kind);
+    use_range(rest.data, rows * traits(dtype).bytes, kind);
+    auto* first = static_cast<std::byte*>(const_cast<void*>(rest.data));
+    return {{std::shared_ptr<void>(), first}, dtype, rows, Tensor::Place::host};
   }
 
   /// Its columns end to end, or its rows.
@@ -150,16 +161,18 @@ struct Gemm {
 }  // namespace
 
 const char* cublasGetStatusString(cublasStatus_t status) {
+  const MachineLock lock;
   return status == CUBLAS_STATUS_SUCCESS ? "no error" : machine().message.c_str();
 }
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  return blas_api([&] { *handle = new cublasContext{machine().device}; });
+  return blas_api([&] { *handle = new cublasContext{current_device()}; });
 }
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
+  const MachineLock lock;
   const std::unique_ptr<cublasContext> owned(handle);
-  if (handle->device != machine().device) {
+  if (handle->device != current_device()) {
     // Nothing can act on a destructor's status, so the next call reports it.
     machine().fault("a cuBLAS handle was destroyed while another device was current");
   }
@@ -179,7 +192,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
                             cudaDataType_t a_type, int lda, const void* b, cudaDataType_t b_type,
                             int ldb, const void* beta, void* c, cudaDataType_t c_type, int ldc,
                             cublasComputeType_t compute_type, cublasGemmAlgo_t algorithm) {
-  machine().call_site = __builtin_return_address(0);
+  caller.call_site = __builtin_return_address(0);
   return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, 0, b,
                                     b_type, ldb, 0, beta, c, c_type, ldc, 0, 1, compute_type,
                                     algorithm);
@@ -192,28 +205,32 @@ cublasStatus_t cublasGemmStridedBatchedEx(
     cudaDataType_t c_type, int ldc, long long stride_c, int count, cublasComputeType_t compute_type,
     cublasGemmAlgo_t /*algorithm*/) {
   return blas_api([&] {
-    require(handle->device == machine().device,
+    require(handle->device == current_device(),
             "the cuBLAS handle is of device {}, but device {} is current", handle->device,
-            machine().device);
+            current_device());
     require(m >= 0 && n >= 0 && k >= 0 && count >= 0,
             "a matrix or the batch has a negative dimension");
     require(a_type == b_type, "matrices A and B must have one type");
     const bool wide = compute_type == CUBLAS_COMPUTE_64F;
+    if (!wide && (compute_type < CUBLAS_COMPUTE_32F || compute_type == CUBLAS_COMPUTE_32I)) {
+      end_unsupported("a product that is computed in 16 bits or in integers", caller.call_site);
+    }
     require(wide == (a_type == CUDA_R_64F) && (c_type == a_type || (c_type == CUDA_R_32F && !wide)),
             "the types of A, C and the computation do not go together");
     require(host_can_use(alpha) && host_can_use(beta), "alpha and beta must be in host memory");
 
-    const bool transpose_a = op_a == CUBLAS_OP_T;
-    const bool transpose_b = op_b == CUBLAS_OP_T;
+    const bool transpose_a = op_a != CUBLAS_OP_N;
+    const bool transpose_b = op_b != CUBLAS_OP_N;
     Gemm gemm{{a, dtype_of(a_type), transpose_a ? k : m, transpose_a ? m : k, lda},
               {b, dtype_of(b_type), transpose_b ? n : k, transpose_b ? k : n, ldb},
               {c, dtype_of(c_type), m, n, ldc},
               transpose_a,
               transpose_b,
               k,
-              handle->mode == CUBLAS_DEFAULT_MATH};
-    require(count <= 1 || std::cmp_greater_equal(stride_c, gemm.c.extent()),
-            "the batch's outputs overlap");
+              (handle->mode & CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) == 0};
+    for (int i = 1; i < count && ldc > 0; ++i) {
+      require(!gemm.c.overlaps_copy_at(i * std::abs(stride_c)), "the batch's outputs overlap");
+    }
     ++machine().costs.launches;
     Stream& stream = local_stream_of(handle->stream);
     for (int i = 0; i < count; ++i) {

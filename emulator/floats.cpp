@@ -1,7 +1,9 @@
 #include <builtins/rounding.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cfenv>
 
 namespace gradrig::builtins {
 namespace {
@@ -23,7 +25,31 @@ double power_of_two(int exponent) {
   return std::bit_cast<double>(std::uint64_t(exponent + 1023) << 52U);
 }
 
+template <typename Real>
+Real compute_as(Arithmetic what, Rounding rounding, Real a, Real b, Real c) {
+  constexpr std::array kModes{FE_TONEAREST, FE_TOWARDZERO, FE_UPWARD, FE_DOWNWARD};
+  // Volatile, so that the compiler leaves the arithmetic between the two changes of mode.
+  const volatile Real first = a;
+  std::fesetround(kModes[static_cast<int>(rounding)]);
+  volatile Real result = 0;
+  if (what == Arithmetic::fma) {
+    result = std::fma(first, b, c);
+  } else {
+    result = what == Arithmetic::divide ? first / b : std::sqrt(first);
+  }
+  std::fesetround(FE_TONEAREST);
+  return result;
+}
+
 }  // namespace
+
+float compute(Arithmetic what, Rounding rounding, float a, float b, float c) {
+  return compute_as(what, rounding, a, b, c);
+}
+
+double compute(Arithmetic what, Rounding rounding, double a, double b, double c) {
+  return compute_as(what, rounding, a, b, c);
+}
 
 std::uint32_t encode(double value, Format format, Rounding rounding, bool saturates) {
   if (std::isnan(value)) {

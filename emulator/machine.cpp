@@ -6,7 +6,8 @@
 
 #include "emulator/detector/findings.hpp"
 #include "emulator/detector/modules.hpp"
-#include "emulator/program.hpp"
+#include "emulator/execution/block.hpp"
+#include "emulator/extension.hpp"
 #include "emulator/variables.hpp"
 
 namespace gradrig::emulator {
@@ -25,6 +26,23 @@ struct ProcessWaits {
 };
 
 }  // namespace
+
+thread_local constinit Caller caller;
+
+int current_device() { return framework() == nullptr ? caller.device : framework()->device(); }
+
+int device_count() {
+  return framework() == nullptr ? machine().device_count : framework()->device_count();
+}
+
+void require_device(int device) {
+  require(device >= 0 && device < device_count(), "there is no device {}", device);
+}
+
+void require_finished(bool finished) {
+  count_wait();
+  require(finished, "the wait would never end: a collective has stalled");
+}
 
 void count_wait() {
   static ProcessWaits waits;
@@ -48,17 +66,27 @@ bool attempt(const std::function<void()>& body) {
 
 bool attempt_call(const std::function<void()>& body, const void* call_site) {
   // One API function may call another, and has then said where it was called itself.
-  machine().call_site = is_in_emulator(call_site) ? machine().call_site : call_site;
-  require_programs_thread();
-  const bool succeeded = attempt(body);
+  caller.call_site = is_in_emulator(call_site) ? caller.call_site : call_site;
+  if (running.thread != nullptr) {
+    end_unsupported("a call of the CUDA runtime from a kernel", caller.call_site);
+  }
+  const MachineLock lock;
+  const bool succeeded = attempt([&] {
+    require(history().running() == nullptr, "a host function may not call CUDA");
+    body();
+  });
   if (!succeeded) {
-    report_invalid_call(machine().call_site);
+    report_invalid_call(caller.call_site);
+  }
+  if (framework() != nullptr && history().running() == nullptr) {
+    finish_call_for_framework();
   }
   return succeeded;
 }
 
 cudaError_t failure(cudaError_t error) {
-  return machine().last_error = machine().faulted ? cudaErrorLaunchFailure : error;
+  const MachineLock lock;
+  return caller.last_error = machine().faulted ? cudaErrorLaunchFailure : error;
 }
 
 cudaError_t api(const std::function<void()>& body, const void* call_site) {
@@ -67,7 +95,8 @@ cudaError_t api(const std::function<void()>& body, const void* call_site) {
 
 cudaError_t releasing_api(const std::function<void()>& body, const void* call_site) {
   try {
-    body();
+    const MachineLock lock;
+    history().running() == nullptr ? body() : void();
   } catch (const Misuse& misuse) {
     return api([&] { throw Misuse(misuse); }, call_site);
   }
@@ -75,14 +104,18 @@ cudaError_t releasing_api(const std::function<void()>& body, const void* call_si
 }
 
 void require_no_open_group(std::string_view call) {
-  require(machine().open_nccl_groups == 0,
+  require(!caller.has_grouped_calls,
           "{} inside an NCCL group can deadlock a half-launched collective", call);
 }
 
 void begin_run(std::uint64_t seed, Communicator* peers) {
+  if (is_machine_shared()) {
+    throw std::logic_error("the emulator cannot run gradrig's kernels beside a user's extension");
+  }
   if (machine().faulted) {
     reset_variables();
   }
+  caller = {};
   machine() = {.device_count = machine().device_count, .seed = seed, .peers = peers, .message = {}};
   take_findings();
 }

@@ -4,11 +4,13 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include <map>
+#include <set>
 #include <stdexcept>
 #include <string>
 
 #include "emulator/controls.hpp"
-#include "emulator/per_thread.hpp"
+#include "emulator/state.hpp"
 
 namespace gradrig::emulator {
 
@@ -25,22 +27,33 @@ void require(bool rule_holds, fmt::format_string<Arguments...> message, Argument
   }
 }
 
-/// This thread's emulated machine.
+/// What CUDA keeps for each host thread.
+struct Caller {
+  int device = 0;
+  cudaError_t last_error = cudaSuccess;
+  /// Where the program made its latest call.
+  const void* call_site = nullptr;
+  int open_nccl_groups = 0;
+  bool has_grouped_calls = false;
+};
+
+extern thread_local constinit Caller caller;
+
 struct Machine {
   int device_count = 16'384;
-  int device = 0;
   std::uint64_t seed = 0;
   Communicator* peers = nullptr;
   std::uint64_t kernels_run = 0;
+  /// Counts whatever could end a kernel's wait.
+  std::uint64_t changes = 0;
   Costs costs{};
-  int open_nccl_groups = 0;
   bool reverses_order = false;  ///< Of the blocks, warps and lanes that the seed gives.
-  std::size_t most_dynamic_shared_bytes = cudaDeviceProp().sharedMemPerBlock;
+  /// A device, and another whose memory its kernels may use.
+  std::set<std::pair<int, int>> peer_access{};
+  std::map<std::pair<const builtins::Kernel*, int>, std::size_t> allowed_shared_bytes{};
   std::vector<Slice> slices{};  ///< As set by confine_kernels().
-  /// Where the program made its latest call.
-  const void* call_site = nullptr;
+  std::string bad_argument{};   ///< Of the next launch.
 
-  cudaError_t last_error = cudaSuccess;
   std::string message;
   /// Set by a failure of running work. As on hardware, every later call then fails.
   bool faulted = false;
@@ -53,10 +66,16 @@ struct Machine {
   }
 };
 
-inline Machine& machine() { return per_thread<Machine>(); }
+inline Machine& machine() { return per_machine<Machine>(); }
+
+int current_device();
+int device_count();
+void require_device(int device);
 
 /// Counts a call that makes the host wait for the device.
 void count_wait();
+/// The same, with the result of the wait.
+void require_finished(bool finished);
 
 /// Returns false, and keeps the cause, if `body` fails.
 bool attempt(const std::function<void()>& body);

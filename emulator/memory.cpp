@@ -8,7 +8,9 @@
 
 #include "emulator/detector/accesses.hpp"
 #include "emulator/execution/signals.hpp"
+#include "emulator/extension.hpp"
 #include "emulator/machine.hpp"
+#include "emulator/runtime/properties.hpp"
 #include "sim/base/huge_pages.hpp"
 
 namespace gradrig::emulator {
@@ -36,19 +38,45 @@ struct Heap {
   Heap& operator=(const Heap&) = delete;
   ~Heap() {
     for (const auto& [start, region] : by_start) {
-      munmap(region.mapping.data(), region.mapping.size());
+      if (!region.is_borrowed) {
+        munmap(region.mapping.data(), region.mapping.size());
+      }
     }
   }
 
   std::map<const void*, Region, std::greater<>> by_start;
   std::deque<std::span<std::byte>> freed;
   std::vector<Region*> exposed;
+  std::vector<Region*> of_framework;
 };
 
-Heap& heap() { return per_thread<Heap>(); }
+Heap& heap() { return per_machine<Heap>(); }
 
 bool protect(std::span<std::byte> pages, int protection) {
   return mprotect(pages.data(), pages.size(), protection) == 0;
+}
+
+Region& borrow(Space space, std::span<std::byte> bytes, int device) {
+  return heap().by_start[bytes.data()] = {.space = space,
+                                          .device = device,
+                                          .mapping = bytes,
+                                          .pages = bytes,
+                                          .data = bytes,
+                                          .name = {},
+                                          .shadow = Shadow(bytes.size(), false),
+                                          .users = {},
+                                          .is_borrowed = true};
+}
+
+Region* borrow_from_framework(const void* pointer) {
+  std::optional<Framework::Memory> memory = framework()->memory_at(pointer);
+  if (!memory) {
+    return nullptr;
+  }
+  Region& region =
+      borrow(memory->is_pinned ? Space::pinned : Space::global, memory->bytes, memory->device);
+  region.unwritten = std::move(memory->unwritten);
+  return heap().of_framework.emplace_back(&region);
 }
 
 }  // namespace
@@ -60,7 +88,7 @@ std::string Region::description() const {
 
 Region* allocate(Space space, std::size_t bytes, int device) {
   install_signal_handlers();
-  if (bytes > cudaDeviceProp().totalGlobalMem * 64) {
+  if (bytes > properties().totalGlobalMem * 64) {
     return nullptr;
   }
   const std::size_t padded = round_up(bytes, kAlignment);
@@ -93,7 +121,7 @@ Region* allocate(Space space, std::size_t bytes, int device) {
   }
   poison({region.data.data() - kAlignment, kAlignment});
   poison(pages.last(padded - bytes));
-  if (space == Space::global) {
+  if (region.is_protected()) {
     protect(pages, PROT_NONE);
   }
   return &region;
@@ -117,6 +145,20 @@ void release(Region& region) {
   }
 }
 
+void register_host_memory(std::span<std::byte> bytes) {
+  watch_host(borrow(Space::pinned, bytes, current_device()).data);
+}
+
+void unregister_host_memory(const void* first) { heap().by_start.erase(first); }
+
+std::span<Region* const> borrowed_regions() { return heap().of_framework; }
+
+void return_borrowed_regions() {
+  for (const Region* region : std::exchange(heap().of_framework, {})) {
+    heap().by_start.erase(region->data.data());
+  }
+}
+
 void poison(std::span<std::byte> bytes) {
   for (std::byte& place : bytes) {
     place = poison_at(place);
@@ -132,8 +174,15 @@ bool is_poison(std::span<const std::byte> bytes) {
 
 Region* region_near(const void* pointer) {
   const auto found = heap().by_start.lower_bound(pointer);
-  return found != heap().by_start.end() && contains(found->second.mapping, pointer) ? &found->second
-                                                                                    : nullptr;
+  if (found != heap().by_start.end() && contains(found->second.mapping, pointer)) {
+    return &found->second;
+  }
+  return framework() == nullptr ? nullptr : borrow_from_framework(pointer);
+}
+
+bool device_can_use(const Region& region, int device) {
+  return region.space != Space::global || region.device == device ||
+         machine().peer_access.contains({device, region.device});
 }
 
 bool host_can_use(const void* pointer) {
@@ -144,7 +193,7 @@ bool host_can_use(const void* pointer) {
 void require_on_device(std::string_view what, const void* pointer, std::size_t bytes, int device) {
   const Region* region = region_near(pointer);
   require(region != nullptr && !region->is_freed, "{} is not in device memory", what);
-  require(region->device == device || region->space != Space::global,
+  require(device_can_use(*region, device),
           "{} is on device {}, but the work is on device {}", what, region->device, device);
   require(contains(region->data, pointer, bytes), "{} takes {} bytes from byte {} of {}", what,
           bytes, static_cast<const std::byte*>(pointer) - region->data.data(),
@@ -152,7 +201,7 @@ void require_on_device(std::string_view what, const void* pointer, std::size_t b
 }
 
 void expose(Region& region) {
-  if (region.space == Space::global && !std::exchange(region.is_exposed, true)) {
+  if (region.is_protected() && !std::exchange(region.is_exposed, true)) {
     if (!protect(region.pages, PROT_READ | PROT_WRITE)) {
       throw std::bad_alloc();
     }

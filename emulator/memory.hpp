@@ -15,7 +15,8 @@ namespace gradrig::emulator {
 /// As on a GPU. So many bytes before the data are poisoned, and those that follow it.
 inline constexpr std::size_t kAlignment = 256;
 
-enum class Space : std::uint8_t { global, managed, pinned, shared, variable };
+/// The host may read a `constant`, which is a variable that is declared const.
+enum class Space : std::uint8_t { global, managed, pinned, shared, variable, constant };
 
 /// An allocation or a variable. Its data ends its pages, and a wide gap lies on either side.
 struct Region {
@@ -30,6 +31,18 @@ struct Region {
   Shadow shadow;
   /// The operations that have used it, less those that came before another of them.
   std::vector<Tick> users;
+  /// The memory is the program's or PyTorch's. It has no gaps, and is never protected.
+  bool is_borrowed = false;
+  std::vector<std::pair<std::size_t, std::size_t>> unwritten{};  ///< As PyTorch has lent it.
+  bool is_address_known = false;  ///< Whether the host has got a variable's address from CUDA.
+  bool counts_as_shared = true;
+
+  [[nodiscard]] bool is_variable() const { return space >= Space::variable; }
+  /// Whether the host can only have its address by naming it, which on a GPU gives another.
+  [[nodiscard]] bool is_host_shadow() const { return is_variable() && !is_address_known; }
+  [[nodiscard]] bool is_protected() const {
+    return (space == Space::global && !is_borrowed) || space == Space::variable;
+  }
 
   [[nodiscard]] bool host_can_use() const {
     return space == Space::managed || space == Space::pinned;
@@ -47,6 +60,12 @@ inline bool contains(std::span<const std::byte> range, const void* pointer, std:
 /// Poisoned. Null if the host has no more.
 Region* allocate(Space space, std::size_t bytes, int device);
 void release(Region& region);
+void register_host_memory(std::span<std::byte> bytes);
+void unregister_host_memory(const void* first);
+/// PyTorch's allocations that the running call has met.
+std::span<Region* const> borrowed_regions();
+void return_borrowed_regions();
+
 void poison(std::span<std::byte> bytes);
 bool is_poison(std::span<const std::byte> bytes);
 
@@ -54,6 +73,7 @@ bool is_poison(std::span<const std::byte> bytes);
 Region* region_near(const void* pointer);
 /// Whether it is in no memory that only a device can use.
 bool host_can_use(const void* pointer);
+bool device_can_use(const Region& region, int device);
 /// Throws Misuse unless the range lies inside one region that `device` can use.
 void require_on_device(std::string_view what, const void* pointer, std::size_t bytes, int device);
 

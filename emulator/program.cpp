@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <cstdlib>
-#include <thread>
 
 #include "emulator/detector/findings.hpp"
 #include "emulator/machine.hpp"
@@ -16,7 +15,6 @@ namespace {
 struct Program {
   const char* log =
       std::getenv(sanitize::kLogVariable);  // NOLINT(concurrency-mt-unsafe): before main
-  std::thread::id thread = std::this_thread::get_id();
   bool has_failed = false;
   bool orders_by_fences = false;
 };
@@ -37,7 +35,10 @@ void log_summary() {
 
 /// Streams are lazy, so what the program never waited for has yet to run.
 void finish_program() {
-  synchronize_all_devices();
+  const MachineLock lock;
+  if (history().running() == nullptr) {
+    synchronize_all_devices();
+  }
   if (machine().faulted && !program->has_failed) {
     publish({"invalid-call", machine().message});
   }
@@ -71,18 +72,15 @@ void note_order_by_fence() {
   }
 }
 
-void require_programs_thread() {
-  if (program != nullptr && program->thread != std::this_thread::get_id()) {
-    end_unsupported("CUDA on a second host thread", machine().call_site);
-  }
-}
-
 }  // namespace gradrig::emulator
 
 bool gradrig::builtins::start_program() {
   emulator::program = new emulator::Program;
-  emulator::machine().device_count = 2;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): before main
+  emulator::share_machine();
+  // NOLINTBEGIN(concurrency-mt-unsafe): before main
+  const char* devices = std::getenv(sanitize::kDevicesVariable);
+  emulator::machine().device_count = devices == nullptr ? sanitize::kDevices : std::stoi(devices);
   emulator::machine().reverses_order = std::getenv(sanitize::kReversedVariable) != nullptr;
+  // NOLINTEND(concurrency-mt-unsafe)
   return std::atexit(emulator::finish_program) == 0;
 }

@@ -3,24 +3,113 @@
 #include <map>
 #include <set>
 
-#include "emulator/detector/findings.hpp"
 #include "emulator/detector/history.hpp"
+#include "emulator/detector/releases.hpp"
+#include "emulator/extension.hpp"
 #include "emulator/machine.hpp"
-#include "emulator/memory.hpp"
 
 namespace gradrig::emulator {
 namespace {
 
 struct Streams {
-  std::map<const Stream*, std::shared_ptr<Stream>> by_handle;
-  /// In order of creation, so that no result depends on addresses.
+  std::map<cudaStream_t, std::shared_ptr<Stream>> by_handle;
+  /// In an extension a handle is a stream's id, as in Python, and each device has them all.
+  std::map<std::pair<int, std::int64_t>, std::shared_ptr<Stream>> by_id;
+  std::int64_t ids_given = 0;
   std::map<int, std::vector<std::weak_ptr<Stream>>> by_device;
-  std::map<int, Stream*> defaults;
+  /// Each default stream's latest operation that is no kernel.
+  std::map<int, Mark> before_kernels;
   /// Kept until their device is next synchronised, which still waits for them.
   std::set<std::shared_ptr<Stream>> destroyed;
 };
 
-Streams& streams() { return per_thread<Streams>(); }
+Streams& streams() { return per_machine<Streams>(); }
+
+std::shared_ptr<Stream> new_stream(int device) {
+  auto stream = std::make_shared<Stream>();
+  stream->device = device;
+  auto& siblings = streams().by_device[device];
+  std::erase_if(siblings, std::mem_fn(&std::weak_ptr<Stream>::expired));
+  siblings.push_back(stream);
+  return stream;
+}
+
+Stream& stream_with_id(int device, std::int64_t id) {
+  std::shared_ptr<Stream>& stream = streams().by_id[{device, id}];
+  if (!stream) {
+    stream = new_stream(device);
+    stream->framework_id = id;
+  }
+  return *stream;
+}
+
+Stream* existing_default_stream(int device) {
+  const auto found = streams().by_id.find({device, 0});
+  return found == streams().by_id.end() ? nullptr : found->second.get();
+}
+
+void add_implicit_waits(Stream& stream, Operation& operation) {
+  if (Stream* legacy = existing_default_stream(stream.device); &stream == legacy) {
+    for (const std::shared_ptr<Stream>& other : streams_of(stream.device)) {
+      if (other->is_blocking && !(other->is_of_pool && operation.launch)) {
+        operation.after.push_back(other->end());
+      }
+    }
+  } else if (stream.is_blocking && legacy != nullptr) {
+    operation.after.push_back(stream.is_of_pool ? streams().before_kernels[stream.device]
+                                                : legacy->end());
+  }
+}
+
+}  // namespace
+
+Mark Stream::end() {
+  return {shared_from_this(), finished + queue.size(), latest,
+          framework() == nullptr ? nullptr : framework()->record({device, framework_id})};
+}
+
+cudaStream_t create_stream(bool is_blocking) {
+  if (framework() != nullptr) {
+    const std::int64_t id =
+        Framework::kFirstOwnStream + (streams().ids_given++ % Framework::kOwnStreams);
+    default_stream(current_device());
+    stream_with_id(current_device(), id).is_blocking = is_blocking;
+    return reinterpret_cast<cudaStream_t>(id);  // NOLINT(performance-no-int-to-ptr)
+  }
+  const std::shared_ptr<Stream> stream = new_stream(current_device());
+  stream->is_blocking = is_blocking;
+  return streams().by_handle.emplace(reinterpret_cast<cudaStream_t>(stream.get()), stream).first->first;
+}
+
+void destroy_stream(cudaStream_t handle) {
+  require(handle != nullptr, "the default stream cannot be destroyed");
+  Stream& stream = stream_of(handle);
+  run_until(stream.end(), false);
+  if (!history().is_synchronized(stream.latest)) {
+    streams().destroyed.insert(stream.shared_from_this());
+  }
+  streams().by_handle.erase(handle);
+}
+
+Stream& default_stream(int device) { return stream_with_id(device, 0); }
+
+Stream& stream_of(cudaStream_t handle, int device) {
+  if (handle == nullptr || framework() != nullptr) {
+    return stream_with_id(device, reinterpret_cast<std::int64_t>(handle));
+  }
+  const auto found = streams().by_handle.find(handle);
+  require(found != streams().by_handle.end(), "the stream has been destroyed");
+  return *found->second;
+}
+
+Stream& stream_of(cudaStream_t handle) { return stream_of(handle, current_device()); }
+
+Stream& local_stream_of(cudaStream_t handle) {
+  Stream& stream = stream_of(handle);
+  require(stream.device == current_device(), "the stream is on device {}, but device {} is current",
+          stream.device, current_device());
+  return stream;
+}
 
 std::vector<std::shared_ptr<Stream>> streams_of(int device) {
   std::vector<std::shared_ptr<Stream>> alive;
@@ -32,118 +121,52 @@ std::vector<std::shared_ptr<Stream>> streams_of(int device) {
   return alive;
 }
 
-bool reached(const Mark& mark) { return !mark.stream || mark.stream->finished >= mark.position; }
-
-void run_next(Stream& stream) {
-  const Operation operation = std::move(stream.queue.front());
-  stream.queue.pop_front();
-  ++stream.finished;
-  history().begin(operation.id);
-  if (operation.run && !attempt(operation.run)) {
-    report_invalid_call(history().running()->call_site);
-    machine().fault(machine().message);
+std::vector<std::shared_ptr<Stream>> all_streams() {
+  std::vector<std::shared_ptr<Stream>> all;
+  for (const auto& [device, list] : streams().by_device) {
+    std::ranges::move(streams_of(device), std::back_inserter(all));
   }
-  history().end();
-}
-
-}  // namespace
-
-Stream* create_stream(bool is_blocking) {
-  const auto stream = std::make_shared<Stream>();
-  stream->device = machine().device;
-  stream->is_blocking = is_blocking;
-  auto& siblings = streams().by_device[stream->device];
-  std::erase_if(siblings, std::mem_fn(&std::weak_ptr<Stream>::expired));
-  siblings.push_back(stream);
-  streams().by_handle[stream.get()] = stream;
-  return stream.get();
-}
-
-void destroy_stream(Stream* stream) {
-  require(stream != nullptr, "the default stream cannot be destroyed");
-  run_until(stream_of(stream).end());
-  if (!history().is_synchronized(stream->latest)) {
-    streams().destroyed.insert(stream->shared_from_this());
-  }
-  streams().by_handle.erase(stream);
-}
-
-Stream& stream_of(cudaStream_t handle) {
-  if (handle == nullptr) {
-    Stream*& stream = streams().defaults[machine().device];
-    stream = stream == nullptr ? create_stream(false) : stream;
-    return *stream;
-  }
-  require(streams().by_handle.contains(handle), "the stream has been destroyed");
-  return *handle;
-}
-
-Stream& local_stream_of(cudaStream_t handle) {
-  Stream& stream = stream_of(handle);
-  require(stream.device == machine().device, "the stream is on device {}, but device {} is current",
-          stream.device, machine().device);
-  return stream;
+  return all;
 }
 
 void enqueue(Stream& stream, Operation operation) {
-  if (Stream* legacy = streams().defaults[stream.device]; &stream == legacy) {
-    for (const std::shared_ptr<Stream>& other : streams_of(stream.device)) {
-      operation.after.push_back(other->is_blocking ? other->end() : Mark{});
-    }
-  } else if (stream.is_blocking && legacy != nullptr) {
-    operation.after.push_back(legacy->end());
-  }
+  add_implicit_waits(stream, operation);
   std::vector<Tick> earlier{stream.latest};
   std::ranges::transform(operation.after, std::back_inserter(earlier), &Mark::operation);
-  operation.id = stream.latest =
-      history().enqueue(operation.name, machine().call_site, stream.device, std::move(earlier));
-  stream.queue.push_back(std::move(operation));
+  History::Record& record =
+      history().enqueue(operation.name, caller.call_site, stream.device, std::move(earlier));
+  record.acquired = releases().of_host();
+  operation.id = stream.latest = record.id;
+  const Operation& queued = stream.queue.emplace_back(std::move(operation));
+  if (framework() != nullptr) {
+    run_for_framework(stream, queued.after);
+  } else if (!queued.launch && &stream == existing_default_stream(stream.device)) {
+    streams().before_kernels[stream.device] = stream.end();
+  }
 }
 
 Mark end_of(Stream& stream) {
-  if (stream.is_blocking || &stream == streams().defaults[stream.device]) {
+  if (stream.is_blocking || &stream == existing_default_stream(stream.device)) {
     enqueue(stream, {});
   }
   return stream.end();
 }
 
-bool run_until(const Mark& mark) {
-  std::vector<Mark> goals{mark};
-  int exposed_device = -1;
-  while (!goals.empty()) {
-    if (reached(goals.back())) {
-      goals.pop_back();
-      continue;
-    }
-    Stream& stream = *goals.back().stream;
-    Operation& next = stream.queue.front();
-    while (!next.after.empty() && reached(next.after.back())) {
-      next.after.pop_back();
-    }
-    if (!next.after.empty()) {
-      goals.push_back(next.after.back());
-    } else if (next.stalled && *next.stalled) {
-      break;
-    } else {
-      if (std::exchange(exposed_device, stream.device) != stream.device) {
-        conceal();
-      }
-      run_next(stream);
-    }
+bool synchronize(const Mark& mark, bool blocks) {
+  if (mark.event) {
+    framework()->synchronize(mark.event);
   }
-  conceal();
-  return goals.empty();
-}
-
-bool synchronize(const Mark& mark) {
-  const bool finished = run_until(mark);
+  const bool finished = run_until(mark, blocks);
   if (finished) {
-    history().synchronize(mark.operation);
+    releases().synchronize(mark.operation);
   }
   return finished;
 }
 
 bool synchronize_device(int device) {
+  if (framework() != nullptr) {
+    framework()->synchronize_device(device);
+  }
   bool finished = true;
   for (const std::shared_ptr<Stream>& stream : streams_of(device)) {
     finished = synchronize(stream->end()) && finished;

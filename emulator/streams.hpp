@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "emulator/controls.hpp"
 #include "emulator/detector/access.hpp"
 
 // Streams are lazy: an operation runs only when something that depends on it is waited for. So a
@@ -14,57 +15,66 @@
 
 namespace gradrig::emulator {
 
-using Stream = CUstream_st;
-using Event = CUevent_st;
+class Grid;
+struct Launch;
+struct Stream;
 
 /// A point in a stream: it is reached once that many operations have run.
 struct Mark {
   std::shared_ptr<Stream> stream{};
   std::uint64_t position = 0;
-  Tick operation = 0;  ///< The last of those, as History knows it.
+  Tick operation = 0;             ///< The last of those, as History knows it.
+  std::shared_ptr<void> event{};  ///< The same point, as PyTorch's device knows it.
 };
 
 struct Operation {
-  const char* name = "";  ///< For reports: a kernel's, or such as "copy".
+  const char* name = "";  ///< For reports: a kernel's, or such as "copy". A mere wait has none.
   std::function<void()> run{};
   std::vector<Mark> after{};
   /// While this holds true the operation cannot finish.
   std::shared_ptr<const bool> stalled{};
+  std::shared_ptr<const Launch> launch{};  ///< A kernel has this, and no `run`.
+  std::shared_ptr<Grid> grid{};            ///< Once it has started.
+  std::uint64_t round = 0;                 ///< The latest in which it has had its turn.
   Tick id = 0;
 };
 
-struct CUstream_st : std::enable_shared_from_this<Stream> {
+struct Stream : std::enable_shared_from_this<Stream> {
   int device = 0;
   /// Whether it waits for the default stream, and that for it.
   bool is_blocking = false;
+  /// The same holds for all but the default stream's kernels. See builtins::pool_stream().
+  bool is_of_pool = false;
+  std::int64_t framework_id = 0;
   std::deque<Operation> queue;
   std::uint64_t finished = 0;
   Tick latest = 0;
 
-  Mark end() { return {shared_from_this(), finished + queue.size(), latest}; }
+  Mark end();
 };
 
-struct CUevent_st {
-  int device = 0;
-  Mark mark{};
-};
-
-Stream* create_stream(bool is_blocking);
+cudaStream_t create_stream(bool is_blocking);
 /// Runs its queued work first.
-void destroy_stream(Stream* stream);
-/// Null is the current device's default stream. Throws Misuse for a destroyed stream.
+void destroy_stream(cudaStream_t handle);
+Stream& default_stream(int device);
+/// Null is the default stream of `device`. Throws Misuse for a destroyed stream.
+Stream& stream_of(cudaStream_t handle, int device);
 Stream& stream_of(cudaStream_t handle);
 /// The same, and the stream must be on the current device.
 Stream& local_stream_of(cudaStream_t handle);
+/// In order of creation, so that no result depends on addresses.
+std::vector<std::shared_ptr<Stream>> streams_of(int device);
+std::vector<std::shared_ptr<Stream>> all_streams();
 
 void enqueue(Stream& stream, Operation operation);
 /// Its end, after the streams that it waits for without being told to.
 Mark end_of(Stream& stream);
 
-/// Runs what the mark depends on, and nothing else. Returns false if that cannot finish.
-bool run_until(const Mark& mark);
+/// Runs what the mark depends on, and other work only while a kernel waits. Returns false if that
+/// cannot finish. Unless it `blocks`, it gives up as soon as all kernels wait.
+bool run_until(const Mark& mark, bool blocks = true);
 /// The same, and the host then knows that it is done.
-bool synchronize(const Mark& mark);
+bool synchronize(const Mark& mark, bool blocks = true);
 bool synchronize_device(int device);
 void synchronize_all_devices();
 

@@ -2,7 +2,9 @@
 
 #include <map>
 
+#include "emulator/detector/history.hpp"
 #include "emulator/machine.hpp"
+#include "emulator/runtime/properties.hpp"
 
 namespace gradrig::emulator {
 namespace {
@@ -20,10 +22,10 @@ struct Variables {
   Region* dynamic_shared = nullptr;
 };
 
-Variables& variables() { return per_thread<Variables>(); }
+Variables& variables() { return per_machine<Variables>(); }
 
 Region& new_variable(Space space, std::size_t bytes, std::string name) {
-  Region* region = allocate(space, bytes, machine().device);
+  Region* region = allocate(space, bytes, current_device());
   if (region == nullptr) {
     throw std::bad_alloc();
   }
@@ -34,9 +36,10 @@ Region& new_variable(Space space, std::size_t bytes, std::string name) {
 Region& dynamic_shared() {
   Region*& region = variables().dynamic_shared;
   if (region == nullptr) {
-    region = &new_variable(Space::shared, cudaDeviceProp().sharedMemPerBlockOptin,
+    region = &new_variable(Space::shared, properties().sharedMemPerBlockOptin,
                            "the dynamic shared memory");
     region->data = region->data.first(0);
+    region->counts_as_shared = false;
   }
   return *region;
 }
@@ -51,6 +54,7 @@ void restore(Saved saved) {
 }
 
 void initialise(Region& region, const Variable& variable) {
+  expose(region);
   std::memcpy(region.data.data(), variable.initial, region.data.size());
   region.shadow = Shadow(region.data.size(), false);
 }
@@ -63,7 +67,7 @@ void clear_shared(Region& region) {
 }  // namespace
 
 void load_variable(Region& variable, int device) {
-  if (variable.space != Space::variable || variable.device == device) {
+  if (!variable.is_variable() || variable.device == device) {
     return;
   }
   Variable& own = variables().on_devices.at(&variable);
@@ -80,19 +84,42 @@ void reset_variables() {
     variable.of_other_devices.clear();
     initialise(*region, variable);
   }
+  conceal();
 }
 
-SharedMemory::SharedMemory(std::size_t dynamic_bytes) {
-  if (dynamic_bytes > 0 || variables().dynamic_shared != nullptr) {
-    dynamic_shared().data = {dynamic_shared().data.data(), dynamic_bytes};
+void note_downloaded_addresses(std::span<const std::byte> bytes) {
+  constexpr std::size_t kMostBytes = 4096;
+  const std::size_t end = variables().on_devices.empty() ? 0 : std::min(bytes.size(), kMostBytes);
+  for (std::size_t at = 0; at + sizeof(void*) <= end; at += sizeof(void*)) {
+    const void* word = nullptr;
+    std::memcpy(static_cast<void*>(&word), &bytes[at], sizeof(void*));
+    if (Region* region = region_near(word)) {
+      region->is_address_known = true;
+    }
   }
 }
 
-void SharedMemory::use(Region& variable) {
-  if (std::ranges::count(used_, &variable) == 0) {
+void SharedMemory::resume() const {
+  if (dynamic_bytes_ > 0 || variables().dynamic_shared != nullptr) {
+    dynamic_shared().data = {dynamic_shared().data.data(), dynamic_bytes_};
+  }
+}
+
+bool SharedMemory::use(Region& variable) {
+  const bool is_new = std::ranges::count(used_, &variable) == 0;
+  if (is_new) {
     used_.push_back(&variable);
     clear_shared(variable);
   }
+  return is_new;
+}
+
+std::size_t SharedMemory::static_bytes() const {
+  std::size_t bytes = 0;
+  for (const Region* region : used_) {
+    bytes += region->counts_as_shared ? region->data.size() : 0;
+  }
+  return bytes;
 }
 
 std::vector<Saved> SharedMemory::save() const {
@@ -120,20 +147,26 @@ namespace gradrig::builtins {
 void* variable_memory(const volatile void* image, std::size_t bytes, Storage storage,
                       const char* name) {
   using emulator::Space;
+  const emulator::MachineLock lock;
   emulator::Region*& region = emulator::variables().by_image[image];
-  if (region == nullptr && storage == Storage::shared) {
+  if (region == nullptr && storage <= Storage::cub_storage) {
     region = &emulator::new_variable(Space::shared, bytes, name);
+    region->counts_as_shared = storage == Storage::shared;
   } else if (region == nullptr) {
-    region = &emulator::new_variable(storage == Storage::managed ? Space::managed : Space::variable,
-                                     bytes, name);
+    const Space on_device = storage == Storage::constant ? Space::constant : Space::variable;
+    region =
+        &emulator::new_variable(storage == Storage::managed ? Space::managed : on_device, bytes, name);
     const emulator::Variable variable{
         static_cast<const std::byte*>(const_cast<const void*>(image))};
     emulator::initialise(*region,
                          emulator::variables().on_devices.emplace(region, variable).first->second);
+    emulator::history().running() == nullptr ? emulator::conceal() : void();
   }
   return region->data.data();
 }
 
-void* dynamic_shared_memory() { return emulator::dynamic_shared().data.data(); }
+void* dynamic_shared_memory() {
+  const emulator::MachineLock lock;
+  return emulator::dynamic_shared().data.data(); }
 
 }  // namespace gradrig::builtins

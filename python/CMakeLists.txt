@@ -29,6 +29,19 @@ if(NOT EXISTS ${package}/_device/source)
   file(CREATE_LINK ${device_sources} ${package}/_device/source SYMBOLIC)
 endif()
 
+# Extensions are built for the CUDA emulator.
+add_dependencies(gradrig_python gradrig_emulator gradrig_compile_cuda)
+file(MAKE_DIRECTORY ${package}/lib/gradrig)
+foreach(name lib/gradrig/compile-cuda lib/gradrig/libgradrig_emulator.so include)
+  if(NOT IS_SYMLINK ${package}/${name})
+    file(CREATE_LINK ${PROJECT_BINARY_DIR}/${name} ${package}/${name} SYMBOLIC)
+  endif()
+endforeach()
+install(FILES $<TARGET_FILE:gradrig_emulator> DESTINATION gradrig/lib/gradrig COMPONENT python EXCLUDE_FROM_ALL)
+install(PROGRAMS $<TARGET_FILE:gradrig_compile_cuda> DESTINATION gradrig/lib/gradrig COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/emulator/include/ DESTINATION gradrig/include/gradrig/emulator
+  COMPONENT python EXCLUDE_FROM_ALL)
+
 install(DIRECTORY ${device_sources}/ DESTINATION gradrig/_device/source COMPONENT python EXCLUDE_FROM_ALL
   FILES_MATCHING PATTERN *.?pp)
 install(TARGETS gradrig_python DESTINATION gradrig COMPONENT python EXCLUDE_FROM_ALL)

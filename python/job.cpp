@@ -120,7 +120,8 @@ api::JobOutcome run_job(const nb::object& host, const api::JobRequest& request) 
                           field<int>(ended, "processes"),
                           field<std::int64_t>(ended, "collectives"),
                           field<int>(ended, "nodes"),
-                          texts_of(ended.attr("unjudged"))};
+                          texts_of(ended.attr("unjudged")),
+                          texts_of(ended.attr("extensions"))};
   for (const nb::handle each : ended.attr("problems")) {
     outcome.problems.push_back({text_of(each.attr("property")), text_of(each.attr("code")),
                                 text_of(each.attr("message")), texts_of(each.attr("lines")),

@@ -1,4 +1,4 @@
-add_library(gradrig_rewriter STATIC rewrite.cpp syntax.cpp tokens.cpp)
+add_library(gradrig_rewriter STATIC items.cpp passes.cpp rewrite.cpp syntax.cpp tokens.cpp)
 target_link_libraries(gradrig_rewriter PUBLIC gradrig_sanitize)
 
 add_executable(gradrig_compile_cuda main.cpp)

@@ -49,9 +49,35 @@ class Rewriter {
       out_[at].clear();
     } else if (on_device && in_.is(at, {"asm", "__asm", "__asm__"})) {
       rewrite_asm(at);
-    } else if (on_device && in_.is(at, {"malloc"}) && in_.is(at + 1, {"("}) &&
-               !in_.is(at - 1, {".", ">", ":"})) {
+    } else if (in_.is(at, {"__launch_bounds__"})) {
+      erase(at, in_.closing(at + 1));
+    } else if (in_.is(at, {"data_ptr", "mutable_data_ptr", "const_data_ptr"})) {
+      rewrite_data_ptr(at);
+    } else if (on_device && in_.is(at + 1, {"("}) && !in_.is(at - 1, {".", ">", ":"})) {
+      rewrite_library_call(at);
+    }
+  }
+
+  void rewrite_library_call(std::size_t at) {
+    if (in_.is(at, {"malloc"})) {
       out_[at] = "(::gradrig::builtins::unsupported(\"malloc in a kernel\"), malloc)";
+    } else if (in_.is(at, {"printf"})) {
+      out_[at] = "::gradrig::builtins::print";
+    } else if (in_.is(at, {"clock"})) {
+      out_[at] = "clock64";
+    }
+  }
+
+  /// So that a kernel is held to the bounds of the tensor, and not of its storage.
+  void rewrite_data_ptr(std::size_t at) {
+    std::size_t access = at - (in_.is(at - 1, {"template"}) ? 2 : 1);
+    access -= in_.is(access, {">"}) && in_.is(access - 1, {"-"}) ? 1 : 0;
+    if (!in_.is(access, {".", "-"}) || !in_.is(at + 1, {"(", "<"})) {
+      return;
+    }
+    if (const std::optional<std::size_t> start = in_.start_of_operand(access - 1)) {
+      out_[*start].insert(0, " ::gradrig::builtins::noted(");
+      out_[access - 1] += ")";
     }
   }
 
@@ -84,24 +110,68 @@ class Rewriter {
       const std::string configuration = erase(open + 3, close - 1);
       erase(open, close + 2);
       out_[in_.closing(close + 3)] +=
-          fmt::format(", ::gradrig::builtins::launch({})", configuration);
+          fmt::format(", (void)::gradrig::builtins::launch({})", configuration);
     }
+  }
+
+  /// As they are in the function's type, with no default values.
+  [[nodiscard]] std::string parameters_at(std::size_t open) const {
+    std::string text;
+    for (std::size_t at = open + 1; at < in_.closing(open); at = in_.closing(at) + 1) {
+      if (in_.is(at, {"="})) {
+        at = in_.find(at, {",", ")"}) - 1;
+        at = in_.opening(at);
+      } else if (!means_nothing(at)) {
+        text += (in_[at].space.empty() ? "" : " ") + in_.text(at, in_.closing(at) + 1);
+      }
+    }
+    return text;
   }
 
   void rewrite_kernel(std::size_t at) {
     out_[at].clear();
-    if (const std::size_t body = in_.find(at, {"{", ";"}); in_.is(body, {"{"})) {
-      device_code_end_ = in_.closing(body);
-      out_[body] += " ::gradrig::builtins::call_kernel(__func__, [=]() mutable {";
-      out_[device_code_end_] += "); }";
+    const std::size_t body = in_.find(at, {"{", ";"});
+    if (!in_.is(body, {"{"})) {
+      return;
     }
+    std::string bounds = "()";
+    std::size_t parameters = 0;
+    for (std::size_t each = in_.start_of_statement(at);
+         each < body && !(each > at && in_.is(each, {"requires", "noexcept"}));
+         each = in_.closing(each) + 1) {
+      if (in_.is(each - 1, {"__launch_bounds__"})) {
+        bounds = in_.text(each, in_.closing(each) + 1);
+      } else if (in_.is(each, {"("}) && !in_.is_attribute(each - 1)) {
+        parameters = each;
+      }
+    }
+    const bool has_auto = in_.find(parameters + 1, {"auto", ")"}) < in_.closing(parameters);
+    device_code_end_ = in_.closing(body);
+    out_[body] += fmt::format(
+        " static const ::gradrig::builtins::Kernel gradrig_kernel{{__func__, {}, "
+        "::gradrig::builtins::most_threads{}}};"
+        " if (::gradrig::builtins::is_only_identified(&gradrig_kernel)) return;"
+        " ::gradrig::builtins::call_kernel(&gradrig_kernel, [=]() mutable {{",
+        has_auto ? "nullptr"
+                 : fmt::format("::gradrig::builtins::Signature<void({})>::call",
+                               parameters_at(parameters)),
+        bounds);
+    out_[device_code_end_] += "); }";
   }
 
   void rewrite_asm(std::size_t at) {
     const std::size_t open = in_.find(at, {"("});
-    if (!in_.is(open + 1, {"\"\""})) {
-      erase(at, in_.closing(open));
-      out_[at] = "::gradrig::builtins::unsupported(\"inline PTX\")";
+    erase(at, open - 1);
+    out_[at] = "::gradrig::builtins::ptx";
+    for (std::size_t each = open + 1; each < in_.closing(open); each = in_.closing(each) + 1) {
+      const bool is_constraint = in_[each].text.starts_with('"') && in_.is(each - 1, {":", ","});
+      if (is_constraint && in_.is(each + 1, {"("})) {
+        const char first = in_[each].text[1];
+        out_[each] = first == '+' ? ", ::gradrig::builtins::ptx_update" : ", ::gradrig::builtins::ptx_input";
+        out_[each] = first == '=' ? ", ::gradrig::builtins::ptx_output" : out_[each];
+      } else if (is_constraint || in_.is(each, {":", ","})) {
+        out_[each].clear();
+      }
     }
   }
 

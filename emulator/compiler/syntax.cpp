@@ -14,6 +14,44 @@ std::size_t Syntax::closing(std::size_t at) const {
   return size();
 }
 
+std::size_t Syntax::opening(std::size_t at) const {
+  for (int depth = 0; at > 0; --at) {
+    depth += (is(at, {")", "]", "}"}) ? 1 : 0) - (is(at, {"(", "[", "{"}) ? 1 : 0);
+    if (depth <= 0) {
+      break;
+    }
+  }
+  return at;
+}
+
+std::string Syntax::text(std::size_t begin, std::size_t end) const {
+  std::string all;
+  for (std::size_t at = begin; at < end; ++at) {
+    all += ((*this)[at].space.empty() || at == begin ? "" : " ") + (*this)[at].text;
+  }
+  return all;
+}
+
+std::optional<std::size_t> Syntax::start_of_operand(std::size_t last) const {
+  for (std::size_t at = last; at > 1;) {
+    if (is(at, {")", "]"})) {
+      at = opening(at) - 1;
+      continue;
+    }
+    if (!(*this)[at].is_word() || is(at, {"return", "else", "if", "while", "for", "sizeof"})) {
+      return std::nullopt;  // Such as a cast, or a template's arguments.
+    }
+    if (is(at - 1, {"."})) {
+      at -= 2;
+    } else if (text(at - 2, at) == "->" || text(at - 2, at) == "::") {
+      at -= 3;
+    } else {
+      return at;
+    }
+  }
+  return std::nullopt;
+}
+
 std::size_t Syntax::find(std::size_t at, std::initializer_list<std::string_view> any) const {
   while (at < size() && !is(at, any)) {
     at = closing(at) + 1;
@@ -46,7 +84,7 @@ Syntax::Declaration Syntax::declaration_at(std::size_t specifier) const {
   std::size_t name = 0;
   bool awaits_body = false;  // Of a type that the declaration defines.
   for (std::size_t& at = ++found.end; at < size(); ++at) {
-    if (is(at, {"__attribute__", "alignas", "decltype"})) {
+    if (is_attribute(at)) {
       at = closing(at + 1);
     } else if (is(at, {"<"})) {
       at = closing_angle(at);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
+#include <optional>
 #include <span>
 
 #include "emulator/compiler/tokens.hpp"
@@ -31,13 +33,22 @@ class Syntax {
   [[nodiscard]] std::size_t find(std::size_t at, std::initializer_list<std::string_view> any) const;
   /// What closes the bracket. For any other token, itself.
   [[nodiscard]] std::size_t closing(std::size_t at) const;
+  /// The other way: what opens it.
+  [[nodiscard]] std::size_t opening(std::size_t at) const;
+  [[nodiscard]] std::size_t closing_angle(std::size_t at) const;
+  /// Whether the brackets that follow it hold no parameters.
+  [[nodiscard]] bool is_attribute(std::size_t at) const {
+    return is(at, {"__attribute__", "alignas", "decltype", "__launch_bounds__"});
+  }
+  /// On one line.
+  [[nodiscard]] std::string text(std::size_t begin, std::size_t end) const;
+  /// Where the postfix expression starts that ends with this token. Empty if that is unclear.
+  [[nodiscard]] std::optional<std::size_t> start_of_operand(std::size_t last) const;
   /// The declaration that has this specifier.
   [[nodiscard]] Declaration declaration_at(std::size_t specifier) const;
+  [[nodiscard]] std::size_t start_of_statement(std::size_t at) const;
 
  private:
-  [[nodiscard]] std::size_t start_of_statement(std::size_t at) const;
-  [[nodiscard]] std::size_t closing_angle(std::size_t at) const;
-
   std::vector<Token> tokens_;
 };
 

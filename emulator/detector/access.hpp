@@ -7,6 +7,9 @@ namespace gradrig::emulator {
 /// Logical time. It moves on at each operation, block, barrier and fence, and 0 is never.
 using Tick = std::uint64_t;
 
+/// An index into the graph of releases. 0 is none.
+using Release = std::uint32_t;
+
 enum class Kind : std::uint8_t {
   read,
   volatile_read,

@@ -6,8 +6,11 @@
 #include "emulator/detector/quick_path.hpp"
 #include "emulator/detector/races.hpp"
 #include "emulator/execution/block.hpp"
-#include "emulator/execution/grid.hpp"
+#include "emulator/execution/launch.hpp"
+#include "emulator/extension.hpp"
 #include "emulator/machine.hpp"
+#include "emulator/program.hpp"
+#include "emulator/runtime/properties.hpp"
 #include "emulator/variables.hpp"
 
 namespace gradrig::emulator {
@@ -23,19 +26,54 @@ struct Windows {
   std::vector<Window*> in_use;
 };
 
-/// Holds all memory in which the host's accesses matter, and more.
-thread_local constinit std::span<const std::byte> watched;
+// All memory in which the host's accesses matter lies between these, on every thread's machine.
+constinit std::atomic<std::uintptr_t> first_watched = UINTPTR_MAX;
+constinit std::atomic<std::uintptr_t> end_of_watched = 0;
 
 thread_local constinit bool is_recording = true;
 
-std::vector<Download>& downloads() { return per_thread<std::vector<Download>>(); }
+std::vector<Download>& downloads() { return per_machine<std::vector<Download>>(); }
+
+/// PyTorch's tensors come with their values, but for what `torch.empty` has left.
+void mark_borrowed_as_written(Region& region) {
+  const auto mark = [&](std::size_t begin, std::size_t end, Access access) {
+    const std::span<Access> cells = region.shadow.cells(begin, end - begin);
+    for (std::size_t first = 0; first < cells.size(); first += region.shadow.cell_size()) {
+      cells[first] = access;
+    }
+  };
+  mark(0, region.data.size(), Access(1, 0, 0, Kind::write));
+  for (const auto& [begin, end] : region.unwritten) {
+    mark(begin, end, Access());
+  }
+}
+
+/// The emulator learns a kernel's static shared memory only as the kernel uses it.
+void require_room_for_shared_memory() {
+  const std::size_t fixed = running.shared->static_bytes();
+  const std::size_t dynamic = running.launch->shared_bytes;
+  const void* launch = history().running()->call_site;
+  if ((fixed > properties().sharedMemPerBlock ||
+       fixed + dynamic > running.launch->most_shared_bytes) &&
+      is_first("shared", launch)) {
+    report({"invalid-call",
+            fmt::format("{} bytes of static and {} of dynamic shared memory are more than a block "
+                        "may have",
+                        fixed, dynamic),
+            {place_of("launch", launch)},
+            "the limit is 48 KiB, and cudaFuncSetAttribute can allow more dynamic memory"});
+  }
+}
 
 /// Lets the running operation at the region. Returns the tick before which all accesses precede it.
 Tick enter(Region& region, int device) {
   expose(region);
   load_variable(region, device);
-  if (region.space == Space::shared) {
-    running.shared->use(region);
+  if (region.space == Space::shared && running.shared->use(region)) {
+    require_room_for_shared_memory();
+  }
+  if (region.is_borrowed && region.users.empty() && framework() != nullptr) {
+    mark_borrowed_as_written(region);
   }
   const Tick start = history().running()->start;
   std::erase_if(region.users, [](Tick user) { return history().precedes_now(user); });
@@ -124,7 +162,8 @@ void report_unwritten(const Use& use, bool is_partly) {
   // The host also writes by code that is not instrumented, such as fread.
   const std::byte* word = use.address - (reinterpret_cast<std::uintptr_t>(use.address) % 8);
   const bool has_initial_value = region.space != Space::shared && !region.name.empty();
-  if (has_initial_value || (region.host_can_use() && !is_poison({word, 8}))) {
+  if (has_initial_value ||
+      (region.host_can_use() && (region.is_borrowed || !is_poison({word, 8})))) {
     return;
   }
   if (const void* pc = site(use.access.site()).pc; is_first(kind, pc)) {
@@ -153,6 +192,10 @@ void require_written(const Use& use) {
 
 __attribute__((noinline)) void on_host_access(const void* pc, const std::byte* address,
                                               std::size_t bytes, Kind kind) {
+  const MachineLock lock;
+  if (framework() != nullptr) {
+    return history().running() == nullptr ? check_host_access_to_tensors(pc, address) : void();
+  }
   const bool is_on_stream = history().running() != nullptr;  // In a host function.
   std::erase_if(downloads(), [](const Download& download) {
     return history().is_synchronized(download.operation);
@@ -176,12 +219,17 @@ __attribute__((noinline)) void on_host_access(const void* pc, const std::byte* a
 __attribute__((noinline)) void open(Window& window, const void* pc, const void* address,
                                     std::size_t bytes, Kind kind) {
   if (window.pc == nullptr) {
-    per_thread<Windows>().in_use.push_back(&window);
+    per_machine<Windows>().in_use.push_back(&window);
   }
   window = {pc, bounds_in_kernel(pc, address, bytes, kind)};
   if (window.bounds.region != nullptr) {
-    window.is_recorded = is_recording;
+    window.is_recorded = is_recording && !running.is_trial;
     window.site = site_at(pc, false);
+    window.is_logged =
+        window.bounds.region->space != Space::shared &&
+        (running.logs_all_writes ||
+         (window.is_recorded && is_write(kind) &&
+          site(window.site).changed_in != history().running()->id));
     window.ordered_before = enter(*window.bounds.region, running.launch->device);
   }
 }
@@ -208,7 +256,7 @@ __attribute__((noinline)) void on_access(const void* pc, const void* address, st
   Running& now = running;
   const auto* first = static_cast<const std::byte*>(address);
   if (now.thread == nullptr) {
-    return contains(watched, address) ? on_host_access(pc, first, bytes, kind) : void();
+    return is_watched_on_host(address) ? on_host_access(pc, first, bytes, kind) : void();
   }
   if (contains({now.stack, Fiber::kStackBytes}, address)) {
     return;
@@ -221,6 +269,12 @@ __attribute__((noinline)) void on_access(const void* pc, const void* address, st
     return;
   }
   now.has_worked |= kind == Kind::read || kind == Kind::write;
+  if (!is_read(kind) && now.has_unordered_write) {
+    compare_written_values();
+  }
+  if (!is_read(kind) && window.is_logged) {
+    now.writes->add(address, bytes, window.site);
+  }
   if (!window.is_recorded) {
     return;
   }
@@ -230,8 +284,6 @@ __attribute__((noinline)) void on_access(const void* pc, const void* address, st
                 {now.history->now(), now.thread->rank, window.site, kind}};
   if (is_read(kind)) {
     require_written(use);
-  } else if (now.has_unordered_write) {
-    compare_written_values();
   }
   if (is_atomic(kind) && now.atomic == builtins::Atomic::compare_and_swap) {
     note_start_of_swap(use);
@@ -276,10 +328,25 @@ void use_for_copy(const void* to, const void* from, std::size_t bytes) {
 }
 
 void watch_host(std::span<const std::byte> range) {
-  watched = watched.empty() ? range
-                            : std::span(std::min(watched.data(), range.data(), std::less()),
-                                        std::max(std::to_address(watched.end()),
-                                                 std::to_address(range.end()), std::less()));
+  const auto first = reinterpret_cast<std::uintptr_t>(range.data());
+  for (std::uintptr_t known = first_watched;
+       first < known && !first_watched.compare_exchange_weak(known, first);) {
+  }
+  for (std::uintptr_t known = end_of_watched;
+       first + range.size() > known &&
+       !end_of_watched.compare_exchange_weak(known, first + range.size());) {
+  }
+}
+
+void unwatch_host() {
+  first_watched = UINTPTR_MAX;
+  end_of_watched = 0;
+}
+
+bool is_watched_on_host(const void* address) {
+  const auto place = reinterpret_cast<std::uintptr_t>(address);
+  return place >= first_watched.load(std::memory_order_relaxed) &&
+         place < end_of_watched.load(std::memory_order_relaxed);
 }
 
 void expect_download(std::span<const std::byte> range, Tick operation) {
@@ -294,7 +361,7 @@ void detect_races(bool detects) { is_recording = detects; }
 bool detects_races() { return is_recording; }
 
 void forget_windows() {
-  auto& windows = per_thread<Windows>();
+  auto& windows = per_machine<Windows>();
   for (Window* window : windows.in_use) {
     *window = {};
   }

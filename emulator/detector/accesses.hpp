@@ -17,6 +17,8 @@ void use_for_copy(const void* to, const void* from, std::size_t bytes);
 
 /// From now on the host's own accesses there are checked.
 void watch_host(std::span<const std::byte> range);
+void unwatch_host();
+bool is_watched_on_host(const void* address);
 /// The host may not use this pageable memory until it has waited for the operation.
 void expect_download(std::span<const std::byte> range, Tick operation);
 

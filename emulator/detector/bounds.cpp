@@ -8,7 +8,7 @@
 #include "emulator/detector/findings.hpp"
 #include "emulator/detector/modules.hpp"
 #include "emulator/execution/block.hpp"
-#include "emulator/execution/grid.hpp"
+#include "emulator/execution/launch.hpp"
 #include "emulator/machine.hpp"
 
 namespace gradrig::emulator {
@@ -48,6 +48,27 @@ bool is_mapped(const std::byte* address) {
   return mincore(const_cast<std::byte*>(page), 1, &is_resident) == 0;
 }
 
+std::ptrdiff_t distance(const Attempt& attempt, Slice slice) {
+  return std::max(slice.data() - attempt.address,
+                  attempt.address + attempt.bytes - std::to_address(slice.end()));
+}
+
+/// The nearest of the launch's tensors that lie in `memory`. One that holds the access is nearest.
+std::optional<Slice> slice_for(const Attempt& attempt, Slice memory) {
+  std::optional<Slice> nearest;
+  for (const Slice slice : running.launch->slices) {
+    if (contains(memory, slice.data()) &&
+        (!nearest || distance(attempt, slice) < distance(attempt, *nearest))) {
+      nearest = slice;
+    }
+  }
+  return nearest;
+}
+
+std::string description_of(Slice tensor) {
+  return fmt::format("the tensor of {} bytes that it was given", tensor.size());
+}
+
 Bounds outside_regions(const Attempt& attempt) {
   const builtins::KernelCall& call = running.launch->call;
   const std::span arguments(static_cast<const std::byte*>(call.closure), call.closure_bytes);
@@ -55,6 +76,14 @@ Bounds outside_regions(const Attempt& attempt) {
       contains(arguments, attempt.address) ? arguments : constants_around(attempt.address);
   if (contains(allowed, attempt.address, attempt.bytes)) {
     return {allowed};
+  }
+  // PyTorch's tensors have no gaps round them, so an overrun lands in the host's memory.
+  constexpr std::size_t kNear = 1U << 16U;
+  const std::vector<Slice>& tensors = running.launch->slices;
+  const auto nearest =
+      std::ranges::min_element(tensors, {}, [&](Slice each) { return distance(attempt, each); });
+  if (nearest != tensors.end() && std::cmp_less(distance(attempt, *nearest), kNear)) {
+    end_kernel([&] { return attempt.outside(*nearest, description_of(*nearest)); });
   }
   end_kernel([&] {
     return is_mapped(attempt.address)
@@ -64,21 +93,6 @@ Bounds outside_regions(const Attempt& attempt) {
                : attempt.finding("out-of-bounds",
                                  "a kernel used an address that is in no allocation");
   });
-}
-
-/// The nearest, if any lies in the region. One that holds the access is nearest of all.
-std::optional<Slice> slice_for(const Attempt& attempt, const Region& region) {
-  const auto distance = [&](Slice slice) {
-    return std::max(slice.data() - attempt.address,
-                    attempt.address + attempt.bytes - std::to_address(slice.end()));
-  };
-  std::optional<Slice> nearest;
-  for (const Slice slice : running.launch->slices) {
-    if (contains(region.data, slice.data()) && (!nearest || distance(slice) < distance(*nearest))) {
-      nearest = slice;
-    }
-  }
-  return nearest;
 }
 
 }  // namespace
@@ -96,29 +110,41 @@ Bounds bounds_in_kernel(const void* pc, const void* address, std::size_t bytes, 
                              "it was in " + region->description() + ", which has been freed");
     });
   }
-  if (region->space == Space::global && region->device != device) {
+  if (!device_can_use(*region, device)) {
     end_kernel([&] {
       return attempt.finding(
-          "other-device", fmt::format("a kernel on device {} used the memory of device {}", device,
-                                      region->device));
+          "other-device",
+          fmt::format("a kernel on device {} used the memory of device {}", device, region->device),
+          "launch it on that device, or call cudaDeviceEnablePeerAccess");
     });
+  }
+  if (std::ranges::count(running.launch->host_shadows, region) > 0 && region->is_host_shadow() &&
+      is_first("host-pointer", pc)) {
+    KernelFinding finding = attempt.finding(
+        "host-pointer", "a kernel was given the host's own copy of " + region->name,
+        kHostShadowAdvice);
+    finding.places.push_back(place_of("launch", history().running()->call_site));
+    report(std::move(finding));
   }
   // A slight overrun goes on, to show its effect too.
   constexpr std::size_t kWidestLoad = 16;
   const std::size_t reach = (region->data.size() + kWidestLoad - 1) / kWidestLoad * kWidestLoad;
-  if (!contains({region->pages.data(), region->data.data() + reach}, address, bytes)) {
+  if (!contains(region->is_borrowed ? region->data
+                                    : std::span(region->pages.data(), region->data.data() + reach),
+                address, bytes)) {
     end_kernel([&] { return attempt.outside(region->data, region->description()); });
   }
   expose(*region);
-  const std::optional<Slice> slice = slice_for(attempt, *region);
+  const std::optional<Slice> slice = slice_for(attempt, region->data);
   const Slice range = slice.value_or(region->data);
   if (contains(range, address, bytes)) {
     return {range, region};
   }
+  if (running.is_trial) {
+    abort_kernel();
+  }
   if (is_first("out-of-bounds", pc)) {
-    report(attempt.outside(
-        range, slice ? fmt::format("the tensor of {} bytes that it was given", range.size())
-                     : region->description()));
+    report(attempt.outside(range, slice ? description_of(range) : region->description()));
   }
   return {};
 }

@@ -1,10 +1,14 @@
 // What the compiler's instrumentation calls, by the names that builtins/instrumented.h gives.
+#include <cstdarg>
+
 #include "emulator/detector/accesses.hpp"
 #include "emulator/detector/bounds.hpp"
 #include "emulator/detector/findings.hpp"
 #include "emulator/detector/quick_path.hpp"
 #include "emulator/execution/block.hpp"
+#include "emulator/execution/casts.hpp"
 #include "emulator/execution/flags.hpp"
+#include "emulator/host_flags.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/memory.hpp"
 
@@ -22,12 +26,22 @@ struct TypeDescriptor {
   std::uint16_t kind;
   std::uint16_t info;
   char name;  ///< Its first letter. It is in quotes.
+
+  [[nodiscard]] bool is_integer() const { return kind == 0; }
+  [[nodiscard]] bool is_signed() const { return info % 2 == 1; }
+  [[nodiscard]] int bits() const { return is_integer() ? 1 << (info / 2) : info; }
 };
 
 struct TypeCheck {
   SourceLocation location;
   const TypeDescriptor* type;
   unsigned char log_alignment;  ///< Only for a type mismatch.
+};
+
+struct TwoTypes {
+  SourceLocation location;
+  const TypeDescriptor* first;
+  const TypeDescriptor* second;
 };
 
 void report_overflow(const TypeCheck* check, const void* pc) {
@@ -116,6 +130,7 @@ GRADRIG_CALLBACK void gradrig_atomic_signal_fence(int) {}
   }
 #define GRADRIG_ATOMICS(bits)                                                                 \
   GRADRIG_CALLBACK std::uint##bits##_t gradrig_atomic##bits##_load(std::uint##bits##_t* at) { \
+    observe_host_functions(); \
     return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                             \
   }                                                                                           \
   GRADRIG_UPDATE(bits, store, exchange_n)                                                     \
@@ -164,8 +179,44 @@ GRADRIG_CALLBACK void gradrig_negate_overflow(const TypeCheck* check) {
   report_overflow(check, GRADRIG_PC);
 }
 
+GRADRIG_CALLBACK void gradrig_shift_out_of_bounds(const TwoTypes* types, std::uintptr_t /*value*/,
+                                                  std::uintptr_t count) {
+  if (running.thread != nullptr && is_first("shift", GRADRIG_PC)) {
+    report({"shift",
+            fmt::format("a value of {} bits is shifted by {}", types->first->bits(),
+                        static_cast<int>(count)),
+            {place_now("computed", GRADRIG_PC)},
+            "the result is undefined, and x86 and GPUs give different ones"});
+  }
+}
+
+GRADRIG_CALLBACK void gradrig_float_cast_overflow(const TwoTypes* types, std::uintptr_t value) {
+  const TypeDescriptor& to = *types->second;
+  if (running.thread == nullptr || !to.is_integer() || to.bits() > 64) {
+    return;
+  }
+  if (types->first->bits() == 32) {
+    saturate_next_cast(builtins::from_bits<float>(value), to.bits(), to.is_signed());
+  } else if (types->first->bits() == 64) {
+    saturate_next_cast(builtins::from_bits<double>(value), to.bits(), to.is_signed());
+  }
+}
+
+GRADRIG_CALLBACK void gradrig_assert_fail(const char* condition, const char* file, unsigned line,
+                                          const char* function) {
+  if (running.thread == nullptr) {
+    fmt::print(stderr, "{}:{}: {}: Assertion `{}' failed.\n", file, line, function, condition);
+    std::abort();
+  }
+  report_fatal({"trap",
+                fmt::format("a kernel's assertion fails: {}", condition),
+                {place_now("asserted", GRADRIG_PC)}});
+  abort_kernel();
+}
+
 GRADRIG_CALLBACK void gradrig_divrem_overflow() {
   if (running.thread != nullptr) {
+    running.is_trial_void = true;  // A GPU goes on with some value, which it may never store.
     report_fatal({"overflow",
                   "an integer division by zero, or of the least value by -1",
                   {place_now("computed", GRADRIG_PC)}});
@@ -176,6 +227,20 @@ GRADRIG_CALLBACK void gradrig_divrem_overflow() {
 
 }  // namespace gradrig::emulator
 
-void gradrig::builtins::unsupported(const char* what) {
-  emulator::end_unsupported(what, GRADRIG_PC);
+namespace gradrig::builtins {
+
+void unsupported(const char* what) { emulator::end_unsupported(what, GRADRIG_PC); }
+
+bool runs_kernel() { return emulator::running.thread != nullptr; }
+
+void note_progress() { ++emulator::running.finished_threads; }
+
+int print(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int count = emulator::running.is_trial ? 0 : std::vprintf(format, arguments);
+  va_end(arguments);
+  return count;
 }
+
+}  // namespace gradrig::builtins

@@ -3,6 +3,7 @@
 #include "emulator/detector/modules.hpp"
 #include "emulator/detector/races.hpp"
 #include "emulator/execution/block.hpp"
+#include "emulator/extension.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/program.hpp"
 
@@ -14,7 +15,7 @@ struct Findings {
   std::vector<KernelFinding> all;
 };
 
-Findings& findings() { return per_thread<Findings>(); }
+Findings& findings() { return per_machine<Findings>(); }
 
 std::string text_of(std::uint64_t index, dim3 extent) {
   const uint3 at = coordinates(index, extent);
@@ -28,6 +29,9 @@ KernelFinding::Place place_in(const History::Record* operation, Tick tick, unsig
                               std::string action, const void* pc) {
   KernelFinding::Place place = place_of(std::move(action), pc);
   if (operation != nullptr && !operation->turns.empty()) {
+    if (is_of_library(place.file)) {
+      place = place_of(std::move(place.action), operation->call_site);
+    }
     place.kernel = operation->name;
     place.block = text_of(operation->block_at(tick), operation->grid);
     place.thread = text_of(thread, operation->block);
@@ -41,7 +45,7 @@ KernelFinding::Place place_now(std::string action, const void* pc) {
 }
 
 bool is_first(std::string_view kind, const void* pc, const void* other_pc) {
-  return findings().seen.insert({kind, pc, other_pc}).second;
+  return !running.is_trial && findings().seen.insert({kind, pc, other_pc}).second;
 }
 
 bool has_found(std::string_view kind) {
@@ -50,7 +54,7 @@ bool has_found(std::string_view kind) {
 
 void report(KernelFinding finding) {
   std::vector<KernelFinding>& all = findings().all;
-  if (std::ranges::none_of(all,
+  if (!running.is_trial && std::ranges::none_of(all,
                            [&](const KernelFinding& known) { return known.repeats(finding); })) {
     if (is_whole_program()) {
       publish(finding);
@@ -60,8 +64,11 @@ void report(KernelFinding finding) {
 }
 
 void report_fatal(KernelFinding finding) {
+  if (running.is_trial) {
+    return;
+  }
   machine().fault(finding.message);
-  report_volatile_races();
+  report_undecided_races();
   report(std::move(finding));
   if (is_whole_program()) {
     end_program();
@@ -75,7 +82,14 @@ void report_invalid_call(const void* call_site) {
 }
 
 void end_unsupported(const std::string& what, const void* pc) {
-  report_fatal({"unsupported", what + " is not supported", {place_now("used", pc)}});
+  {
+    const MachineLock lock;
+    report_fatal({"unsupported", what + " is not supported", {place_now("used", pc)}});
+    if (running.thread == nullptr) {
+      framework() == nullptr ? void() : finish_call_for_framework();
+      throw std::runtime_error(machine().message);
+    }
+  }
   abort_kernel();
 }
 

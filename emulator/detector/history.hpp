@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "emulator/detector/access.hpp"
-#include "emulator/per_thread.hpp"
+#include "emulator/state.hpp"
 
 namespace gradrig::emulator {
 
@@ -28,9 +28,10 @@ class History {
     int device;
     std::vector<Tick> earlier;  ///< What it waits for itself.
     Tick start = 0;
-    Tick end = 0;
     Tick synchronized = UINT64_MAX;  ///< When the host came to know that it is done.
     Tick precedes = 0;               ///< The latest operation that it was found to precede.
+    Release acquired = 0;            ///< What flags have told it, or those before it.
+    bool is_polled = false;
     // Of a kernel.
     dim3 grid{};
     dim3 block{};
@@ -42,10 +43,15 @@ class History {
   [[nodiscard]] Tick now() const { return now_; }
   Tick advance() { return ++now_; }
 
-  Tick enqueue(const char* name, const void* call_site, int device, std::vector<Tick> earlier);
+  Record& enqueue(const char* name, const void* call_site, int device, std::vector<Tick> earlier);
+  /// A kernel that waits for another begins and pauses many times.
   void begin(Tick id);
-  void end();
+  void pause(bool is_finished);
   void synchronize(Tick id);
+  /// Whether some of the work up to this operation is polled for the first time.
+  bool note_poll(Tick id);
+  void forget_releases();
+  [[nodiscard]] bool is_idle() const { return unfinished_ == 0; }
 
   /// Null while only the host runs.
   [[nodiscard]] Record* running() const { return running_; }
@@ -55,18 +61,30 @@ class History {
   [[nodiscard]] bool is_synchronized(Tick id) const;
   /// Whether the operation that ran at `tick` precedes the running one, or else the host.
   bool precedes_now(Tick tick);
+  /// Whether one of the others waits for the operation.
+  [[nodiscard]] bool precedes_any(Tick id, const std::set<Tick>& others) const;
+  [[nodiscard]] bool is_of_running(Tick tick) const {
+    return running_ != nullptr && tick >= running_->start &&
+           (tick >= running_since_ || record_running_at(tick) == running_);
+  }
 
  private:
+  struct Interval {
+    Tick end;
+    Record* record;
+  };
+
   Tick now_ = 1;
   std::map<Tick, Record> by_id_;
-  std::map<Tick, Record*, std::greater<>> by_start_;
+  std::map<Tick, Interval, std::greater<>> by_start_;
   std::size_t unfinished_ = 0;
   std::size_t forget_at_ = 0;
   Record* running_ = nullptr;
+  Tick running_since_ = 0;
   /// The running operation's ancestors that have not yet been visited, the latest first.
   std::set<Tick, std::greater<>> frontier_;
 };
 
-inline History& history() { return per_thread<History>(); }
+inline History& history() { return per_machine<History>(); }
 
 }  // namespace gradrig::emulator

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <link.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -52,11 +53,7 @@ std::vector<Frame> frames_at(const void* pc) {
   return frames;
 }
 
-bool is_of_library(const Frame& frame) {
-  return std::ranges::any_of(
-      std::array{"/include/c++/", "/usr/include/", "/emulator/include/", "/include/gradrig/"},
-      [&](const char* folder) { return frame.file.find(folder) != std::string::npos; });
-}
+bool is_library_frame(const Frame& frame) { return is_of_library(frame.file); }
 
 std::string shortened(const std::filesystem::path& file) {
   const std::string relative = std::filesystem::proximate(file);
@@ -65,10 +62,17 @@ std::string shortened(const std::filesystem::path& file) {
 
 }  // namespace
 
+bool is_of_library(std::string_view file) {
+  return std::ranges::any_of(
+      std::array{"/include/c++/", "/usr/include/", "emulator/include/", "include/gradrig/",
+                 "/include/ATen/", "/include/c10/", "/include/torch/", "/include/pybind11/"},
+      [&](const char* folder) { return file.find(folder) != std::string_view::npos; });
+}
+
 KernelFinding::Place place_of(std::string action, const void* pc) {
   std::vector<Frame> frames = frames_at(pc);
-  if (!std::ranges::all_of(frames, is_of_library)) {
-    std::erase_if(frames, is_of_library);
+  if (!std::ranges::all_of(frames, is_library_frame)) {
+    std::erase_if(frames, is_library_frame);
   }
   if (frames.empty()) {
     return {std::move(action)};

@@ -11,6 +11,8 @@ namespace gradrig::emulator {
 /// The line of the user's own source that made the call which returns to `pc`.
 KernelFinding::Place place_of(std::string action, const void* pc);
 
+/// Whether it is the emulator's own header, or the system's.
+bool is_of_library(std::string_view file);
 bool is_in_emulator(const void* pc);
 bool is_in_same_module(const void* a, const void* b);
 

@@ -4,6 +4,7 @@
 #include "emulator/detector/accesses.hpp"
 #include "emulator/detector/bounds.hpp"
 #include "emulator/execution/block.hpp"
+#include "emulator/execution/write_log.hpp"
 
 namespace gradrig::emulator {
 
@@ -17,6 +18,7 @@ struct Window {
   const void* pc = nullptr;
   Bounds bounds{};
   bool is_recorded = true;
+  bool is_logged = false;  ///< Whether its writes go to the WriteLog.
   unsigned site = 0;
   Tick ordered_before = 0;  ///< All accesses to it before this tick are known to precede.
 
@@ -92,13 +94,17 @@ void on_plain_access(const void* pc, const void* address) {
     return;
   }
   Window& window = now.windows[Window::index_of(pc)];
-  if (window.pc != pc || !contains(window.bounds.range, address, Bytes)) {
+  if (window.pc != pc || !contains(window.bounds.range, address, Bytes) ||
+      (Plain == Kind::write && window.is_logged && now.has_unordered_write)) {
     return on_access(pc, address, Bytes, Plain);
   }
   if (window.bounds.region == nullptr) {
     return;
   }
   now.has_worked = true;
+  if (Plain == Kind::write && window.is_logged) {
+    now.writes->add(address, Bytes, window.site);
+  }
   const bool is_again =
       Plain == Kind::read && window.address == address && window.tick == now.history->now();
   // Any write that races with a third such read races with one of the first two.

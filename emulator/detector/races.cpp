@@ -5,6 +5,7 @@
 #include "emulator/detector/findings.hpp"
 #include "emulator/detector/modules.hpp"
 #include "emulator/execution/block.hpp"
+#include "emulator/execution/write_log.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/program.hpp"
 
@@ -23,19 +24,31 @@ struct UnorderedWrite {
   std::vector<std::byte> before;
 };
 
-/// It is no race if threads turn out to spin on that variable.
-struct VolatileRace {
+/// A read and a write of one kernel. It is no race if threads turn out to spin on that volatile
+/// variable, and only a warning if the write never changes a value.
+struct UndecidedRace {
   Access read;
   Access write;
+  Tick kernel;
+  bool is_in_shared_memory;
   KernelFinding finding;
+
+  [[nodiscard]] bool may_be_flag() const {
+    return read.kind() == Kind::volatile_read && write.kind() == Kind::volatile_write;
+  }
+  [[nodiscard]] bool has_changed_value() const {
+    return is_in_shared_memory || is_atomic(write.kind()) || site(write.site()).changed_in == kernel;
+  }
 };
 
+std::vector<UndecidedRace>& undecided_races() { return per_machine<std::vector<UndecidedRace>>(); }
+
 std::vector<UnorderedWrite>& unordered_writes() {
-  return per_thread<std::vector<UnorderedWrite>>();
+  return per_machine<std::vector<UnorderedWrite>>();
 }
 
 bool is_of_running_kernel(Access access) {
-  return running.thread != nullptr && access.tick() >= history().running()->start;
+  return running.thread != nullptr && history().is_of_running(access.tick());
 }
 
 /// A volatile variable is a flag if its writer is atomic or has fenced, or if threads spin on it.
@@ -55,7 +68,15 @@ bool may_meet(Access now, Access earlier, std::span<const Access> cell) {
   };
   if (is_atomic(now.kind()) && is_atomic(earlier.kind())) {
     return (now.kind() == Kind::atomic && earlier.kind() == Kind::atomic) ||
-           running.order->is_of_block(running.block->clock, earlier);
+           (running.thread != nullptr && running.order->is_of_block(running.block->clock, earlier));
+  }
+  // Between two operations, volatile memory has no other use than as a flag.
+  const auto is_signal = [](Access read, Access write) {
+    return read.kind() == Kind::volatile_read && write.kind() == Kind::volatile_write &&
+           !site(read.site()).is_on_host;
+  };
+  if (!is_of_running_kernel(earlier) && (is_signal(now, earlier) || is_signal(earlier, now))) {
+    return true;
   }
   // The thread that an atomic has told that it is the last may reset the counter.
   const auto is_own_atomic = [&](Access other) {
@@ -99,7 +120,11 @@ std::string missing_order(Access now, Access earlier) {
     return "the host has not waited for the stream";
   }
   if (!is_of_running_kernel(earlier)) {
-    return "they are on two streams, and no event or synchronisation orders them";
+    const History::Record* other = history().record_running_at(earlier.tick());
+    return other != nullptr && other->device != history().running()->device
+               ? "they are on two devices, and no event, synchronisation, or __threadfence_system "
+                 "with a flag orders them"
+               : "they are on two streams, and no event or synchronisation orders them";
   }
   if (!running.order->is_of_block(running.block->clock, earlier)) {
     return is_atomic(now.kind()) && is_atomic(earlier.kind())
@@ -129,9 +154,10 @@ void report_race(const Use& use, Access earlier, bool is_same_value) {
   add_places(finding, earlier, !is_of_running_kernel(earlier));
   const auto [read, write] =
       is_read(earlier.kind()) ? std::pair(earlier, use.access) : std::pair(use.access, earlier);
-  if (is_of_running_kernel(earlier) && read.kind() == Kind::volatile_read &&
-      write.kind() == Kind::volatile_write) {
-    per_thread<std::vector<VolatileRace>>().push_back({read, write, std::move(finding)});
+  if (is_of_running_kernel(earlier) && is_read(read.kind())) {
+    undecided_races().push_back({read, write, history().running()->id,
+                                 use.region.space == Space::shared, std::move(finding)});
+    running.has_unordered_write = true;
   } else {
     report(std::move(finding));
   }
@@ -140,7 +166,7 @@ void report_race(const Use& use, Access earlier, bool is_same_value) {
 }  // namespace
 
 unsigned site_at(const void* pc, bool is_on_host) {
-  auto& sites = per_thread<Sites>();
+  auto& sites = per_machine<Sites>();
   const auto [found, is_new] = sites.by_pc[is_on_host ? 1 : 0].try_emplace(pc, is_on_host ? 1 : 0);
   if (is_new && sites.all.size() < Access::kSites) {
     found->second = sites.all.size();
@@ -149,7 +175,7 @@ unsigned site_at(const void* pc, bool is_on_host) {
   return found->second;
 }
 
-Site& site(unsigned index) { return per_thread<Sites>().all[index]; }
+Site& site(unsigned index) { return per_machine<Sites>().all[index]; }
 
 __attribute__((noinline)) bool plainly_precedes(Access earlier) {
   const History::Record* operation = history().running();
@@ -170,9 +196,10 @@ __attribute__((noinline)) bool check_order(const Use& use, Access earlier,
   if (may_meet(use.access, earlier, cell)) {
     return true;
   }
-  if (is_of_running_kernel(earlier) &&
-      running.order->precedes_by_fences(running.block->clock, running.thread->rank, earlier,
-                                        use.address)) {
+  if (running.thread == nullptr
+          ? releases().precede(earlier, use.address)
+          : running.order->precedes_by_fences(running.block->clock, running.thread->rank, earlier,
+                                              use.address)) {
     return false;
   }
   if (running.thread != nullptr && is_write(use.access.kind()) && is_write(earlier.kind()) &&
@@ -185,18 +212,38 @@ __attribute__((noinline)) bool check_order(const Use& use, Access earlier,
   return true;
 }
 
-void report_volatile_races() {
-  for (auto& [read, write, finding] : std::exchange(per_thread<std::vector<VolatileRace>>(), {})) {
-    if (!is_flag(read, write)) {
-      report(std::move(finding));
-    }
+void report_undecided_races() {
+  const History::Record* ended = history().running();
+  if (running.writes != nullptr) {
+    running.writes->note_changes();
   }
+  std::erase_if(undecided_races(), [&](UndecidedRace& race) {
+    if (!machine().faulted && race.kernel != ended->id) {
+      return false;
+    }
+    // A fault may have come before the write that would have changed something.
+    if (!race.has_changed_value() && !machine().faulted) {
+      race.finding.kind = "same-value-writes";
+      race.finding.message += ", with a write that never changes the value";
+      race.finding.is_warning = true;
+    }
+    is_flag(race.read, race.write) ? void() : report(std::move(race.finding));
+    return true;
+  });
 }
 
 void compare_written_values() {
   running.has_unordered_write = false;
   for (const auto& [use, earlier, before] : std::exchange(unordered_writes(), {})) {
     report_race(use, earlier, std::ranges::equal(before, std::span(use.address, use.bytes)));
+  }
+  if (!undecided_races().empty()) {
+    running.writes->note_changes();
+    std::erase_if(undecided_races(), [](UndecidedRace& race) {
+      const bool is_decided = !race.may_be_flag() && race.has_changed_value();
+      is_decided ? report(std::move(race.finding)) : void();
+      return is_decided;
+    });
   }
 }
 

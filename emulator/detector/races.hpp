@@ -13,6 +13,7 @@ struct Site {
   bool uses_flag = false;
   /// Whether it has read the value that an atomicCAS then expected.
   bool starts_swap = false;
+  Tick changed_in = 0;  ///< The latest kernel in which it is known to have changed a value.
 };
 
 /// Its index is what an Access holds.
@@ -33,8 +34,9 @@ bool check_order(const Use& use, Access earlier, std::span<const Access> cell);
 /// A quick test, which leaves out the order that fences give.
 bool plainly_precedes(Access earlier);
 
-/// Once a kernel has ended, and it is known which of its volatile variables are flags.
-void report_volatile_races();
+/// Once a kernel has ended, and it is known which of its volatile variables are flags, and which of
+/// its writes never change a value.
+void report_undecided_races();
 
 /// Two unordered writes are only a warning if their values are equal, which is known once the
 /// second is done. This must be called before the thread's next write, and before it waits or ends.

@@ -1,12 +1,11 @@
 #include "emulator/detector/thread_order.hpp"
 
-#include "emulator/program.hpp"
-
 namespace gradrig::emulator {
 namespace {
 
 constexpr std::size_t kOfBlock = 0;
 constexpr std::size_t kOfDevice = 1;
+constexpr std::size_t kOfSystem = 2;
 
 bool has_lane(unsigned mask, std::size_t thread) {
   return ((mask >> (thread % warpSize)) & 1U) != 0;
@@ -20,6 +19,15 @@ void ThreadOrder::begin_turn(BlockClock& block) {
   history_.running()->turns.push_back({block.turn, block.block});
 }
 
+void ThreadOrder::end_block(const BlockClock& block) {
+  Release joined = 0;
+  for (const ThreadClock& clock : has_acquired_from_others_ ? block.threads : std::span<const ThreadClock>()) {
+    if (std::exchange(joined, clock.acquired) != clock.acquired) {
+      kernel_.acquired = releases_.join(kernel_.acquired, joined);
+    }
+  }
+}
+
 void ThreadOrder::barrier(BlockClock& block) {
   block.barrier = history_.advance();
   share(block.threads, ~0U);
@@ -27,7 +35,7 @@ void ThreadOrder::barrier(BlockClock& block) {
 }
 
 void ThreadOrder::sync_warp(std::span<ThreadClock> warp, unsigned mask) {
-  const auto lanes = std::make_shared<ThreadClock::Lanes>();
+  const auto lanes = std::make_shared<Lanes>();
   const Tick now = history_.advance();
   for (std::size_t lane = 0; lane < warp.size(); ++lane) {
     if (has_lane(mask, lane) && warp[lane].lanes && mask != ~0U) {
@@ -43,32 +51,47 @@ void ThreadOrder::sync_warp(std::span<ThreadClock> warp, unsigned mask) {
 
 void ThreadOrder::fence(BlockClock& block, unsigned thread, Scope scope) {
   ThreadClock& clock = block.threads[thread];
-  const std::size_t widest = scope == Scope::device ? kOfDevice : kOfBlock;
-  for (std::size_t reach = 0; reach <= widest; ++reach) {
-    clock.acquired = join(clock.acquired, std::exchange(clock.locked[reach], 0));
+  const auto widest = static_cast<std::size_t>(scope);
+  for (std::size_t reach = 0; reach <= std::min(widest, kOfDevice); ++reach) {
+    clock.acquired = releases_.join(clock.acquired, std::exchange(clock.locked[reach], 0));
   }
-  const Release release = add({history_.advance(),
-                               {clock.acquired},
-                               {block.block, thread, nullptr},
-                               block.barrier,
-                               clock.lanes});
-  clock.released[kOfBlock] = clock.released[widest] = release;
-  clock.has_just_fenced = true;
+  const Release release = releases_.add({history_.advance(),
+                                         {clock.acquired, inherited_},
+                                         {kernel_.id, block.block, thread, nullptr},
+                                         block.barrier,
+                                         clock.lanes});
+  std::fill_n(clock.released.begin(), widest + 1, release);
+  clock.has_just_fenced = uses_releases_ = true;
 }
 
 void ThreadOrder::acquire(BlockClock& block, unsigned thread, const void* address, Scope scope,
                           bool is_lock) {
-  const auto found = published_.find(address);
-  if (found == published_.end()) {
+  Releases::Flag* flag = releases_.find_flag(address);
+  ThreadClock& clock = block.threads[thread];
+  // A thread that spins must not add nodes each time round.
+  if (flag == nullptr || (!is_lock && clock.version_seen == flag->version)) {
     return;
   }
-  ThreadClock& clock = block.threads[thread];
   const auto take = [&](std::size_t reach, Release release) {
     Release& into = is_lock ? clock.locked[reach] : clock.acquired;
-    into = join(into, release);
+    into = releases_.join(into, release);
+    uses_releases_ |= release != 0;
   };
-  take(kOfBlock, found->second.to_block[block.block]);
-  take(kOfDevice, scope == Scope::device ? found->second.to_device : 0);
+  const auto find = [](const auto& all, const auto& key) {
+    const auto found = all.find(key);
+    return found == all.end() ? 0 : found->second;
+  };
+  take(kOfBlock, find(flag->to_block, std::pair(kernel_.id, block.block)));
+  if (scope == Scope::block) {
+    return;
+  }
+  take(kOfDevice, find(flag->to_device, kernel_.device));
+  clock.version_seen = is_lock ? clock.version_seen : flag->version;
+  if (flag->writer != kernel_.id || flag->has_other_writers) {
+    take(kOfDevice, flag->to_system);
+    take(kOfDevice, flag->writer == kernel_.id ? flag->unfenced_by_others : flag->unfenced);
+    has_acquired_from_others_ = true;
+  }
 }
 
 void ThreadOrder::release(BlockClock& block, unsigned thread, const void* address, Scope scope) {
@@ -79,88 +102,52 @@ void ThreadOrder::release(BlockClock& block, unsigned thread, const void* addres
   }
   // Whoever sees this write comes after it, though it follows the fence.
   const auto extend = [&](Release& chain, Release release) {
-    chain = add({history_.advance(), {chain, release}, {block.block, thread, address}});
+    chain = releases_.add(
+        {history_.advance(), {chain, release}, {kernel_.id, block.block, thread, address}});
   };
-  Published& published = published_[address];
-  extend(published.to_block[block.block], clock.released[kOfBlock]);
-  if (scope == Scope::device && clock.released[kOfDevice] != 0) {
-    extend(published.to_device, clock.released[kOfDevice]);
+  Releases::Flag& flag = releases_.flag_for_writing(address, kernel_.id);
+  extend(flag.to_block[{kernel_.id, block.block}], clock.released[kOfBlock]);
+  if (scope != Scope::block && clock.released[kOfDevice] != 0) {
+    extend(flag.to_device[kernel_.device], clock.released[kOfDevice]);
   }
+  if (scope != Scope::block && clock.released[kOfSystem] != 0) {
+    extend(flag.to_system, clock.released[kOfSystem]);
+  }
+}
+
+void ThreadOrder::release_unfenced(BlockClock& block, unsigned thread, const void* address) {
+  // A kernel that writes more than this has data in its volatile memory, and not flags.
+  constexpr std::size_t kMost = 1U << 16U;
+  if (++unfenced_releases_ > kMost) {
+    return;
+  }
+  const ThreadClock& clock = block.threads[thread];
+  Releases::Flag& flag = releases_.flag_for_writing(address, kernel_.id);
+  const Release known = releases_.join(clock.acquired, inherited_);
+  flag.unfenced = releases_.add({history_.advance(),
+                                 {flag.unfenced, known},
+                                 {kernel_.id, block.block, thread, &Releases::kReads},
+                                 block.barrier,
+                                 clock.lanes});
 }
 
 bool ThreadOrder::precedes_by_fences(const BlockClock& block, unsigned thread, Access earlier,
                                      const void* address) {
-  return holds(block.acquired, of_block_, earlier, address) ||
-         holds(block.threads[thread].acquired, of_thread_, earlier, address);
-}
-
-bool ThreadOrder::holds(Release release, Ancestors& ancestors, Access earlier,
-                        const void* address) {
-  if (release == 0) {
-    return false;
-  }
-  if (ancestors.root != release) {
-    ancestors = {release, {release}};
-  }
-  auto& frontier = ancestors.frontier;
-  const std::uint64_t block = history_.running()->block_at(earlier.tick());
-  const auto is_known = [&] {
-    const std::array<Source, 3> sources{{{block, earlier.thread(), nullptr},
-                                         {block, kWholeBlock, nullptr},
-                                         {block, earlier.thread(), address}}};
-    return std::ranges::any_of(sources, [&](const Source& source) {
-      const auto found = ancestors.known.find(source);
-      return found != ancestors.known.end() && earlier.tick() < found->second;
-    });
-  };
-  while (!is_known()) {
-    if (frontier.empty() || nodes_[*frontier.begin()].tick <= earlier.tick()) {
-      return false;
-    }
-    ancestors.learn(nodes_[frontier.extract(frontier.begin()).value()]);
-  }
-  note_order_by_fence();
-  return true;
-}
-
-void ThreadOrder::Ancestors::learn(const Node& node) {
-  frontier.insert(node.parents.begin(), node.parents.end());
-  const auto know = [&](const Source& source, Tick tick) {
-    known[source] = std::max(known[source], tick);
-  };
-  const auto [block, thread, address] = node.source;
-  know(node.source, node.tick);
-  know({block, kWholeBlock, nullptr}, node.barrier);
-  for (unsigned lane = 0; node.lanes && lane < warpSize; ++lane) {
-    know({block, (thread / warpSize * warpSize) + lane, nullptr}, (*node.lanes)[lane]);
-  }
-}
-
-Release ThreadOrder::add(Node node) {
-  nodes_.push_back(std::move(node));
-  return nodes_.size() - 1;
-}
-
-Release ThreadOrder::join(Release a, Release b) {
-  const Release later = std::max(a, b);
-  const Release other = std::min(a, b);
-  if (other == 0 || a == b || std::ranges::count(nodes_[later].parents, other) > 0) {
-    return later;
-  }
-  return add({history_.now(), {a, b}});
+  return releases_.holds(inherited_, of_kernel_, earlier, address) ||
+         releases_.holds(block.acquired, of_block_, earlier, address) ||
+         releases_.holds(block.threads[thread].acquired, of_thread_, earlier, address);
 }
 
 void ThreadOrder::share(std::span<ThreadClock> clocks, unsigned mask) {
-  if (nodes_.size() == 1) {
+  if (!uses_releases_) {
     return;
   }
   ThreadClock all;
+  const auto join = [&](Release a, Release b) { return releases_.join(a, b); };
   const auto join_into = [&](ThreadClock& into, const ThreadClock& from) {
     into.acquired = join(into.acquired, from.acquired);
-    for (const std::size_t reach : {kOfBlock, kOfDevice}) {
-      into.released[reach] = join(into.released[reach], from.released[reach]);
-      into.locked[reach] = join(into.locked[reach], from.locked[reach]);
-    }
+    std::ranges::transform(into.released, from.released, into.released.begin(), join);
+    std::ranges::transform(into.locked, from.locked, into.locked.begin(), join);
   };
   for (std::size_t thread = 0; thread < clocks.size(); ++thread) {
     if (has_lane(mask, thread)) {

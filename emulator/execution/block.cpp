@@ -1,8 +1,10 @@
 #include "emulator/execution/block.hpp"
 
+#include <thread>
+
 #include "emulator/detector/findings.hpp"
 #include "emulator/detector/races.hpp"
-#include "emulator/execution/grid.hpp"
+#include "emulator/execution/launch.hpp"
 #include "emulator/execution/shuffle.hpp"
 #include "emulator/execution/warp.hpp"
 #include "emulator/machine.hpp"
@@ -22,6 +24,7 @@ using State = Thread::State;
 struct Fibers {
   std::vector<std::unique_ptr<Fiber>> all;
   std::vector<Fiber*> idle;
+  std::thread::id host_thread;
 };
 
 void settle_writes() {
@@ -58,6 +61,7 @@ void Block::start(std::uint64_t number, std::uint64_t seed) {
     thread.state = State::fresh;
     thread.polled = nullptr;
     thread.polls = 0;
+    thread.fiber = nullptr;
   }
 }
 
@@ -78,6 +82,19 @@ bool Block::run() {
     }
   } while (!running.is_aborted && release_barrier());
   return true;
+}
+
+void Block::abandon() {
+  for (Thread& thread : threads_) {
+    if (thread.state != State::done && thread.fiber != nullptr) {
+      thread.fiber->restart();
+      per_machine<Fibers>().idle.push_back(std::exchange(thread.fiber, nullptr));
+    }
+  }
+}
+
+const Thread& Block::first_polling() const {
+  return *std::ranges::find(threads_, State::polling, &Thread::state);
 }
 
 /// Lanes do not run in lockstep, nor always upwards.
@@ -120,7 +137,7 @@ void Block::run_warp(std::size_t warp) {
 Fiber& Block::idle_fiber() {
   // Each guard page takes one of the few mappings that a process may have.
   constexpr std::size_t kMostGuardPages = 2048;
-  auto& fibers = per_thread<Fibers>();
+  auto& fibers = per_machine<Fibers>();
   if (fibers.idle.empty()) {
     return *fibers.all.emplace_back(
         std::make_unique<Fiber>(serve, fibers.all.size() < kMostGuardPages));
@@ -146,7 +163,7 @@ void Block::serve(Fiber& fiber) {
     if (self.turn_ + 1 < self.warp_.size() && self.lane_at(self.turn_ + 1).state == State::fresh) {
       ++self.turn_;
     } else {
-      per_thread<Fibers>().idle.push_back(&fiber);
+      per_machine<Fibers>().idle.push_back(&fiber);
       fiber.yield();
     }
   }
@@ -207,15 +224,25 @@ void abort_kernel() {
   std::abort();
 }
 
-void discard_fibers() { per_thread<Fibers>() = {}; }
+void claim_fibers() {
+  auto& fibers = per_machine<Fibers>();
+  // An idle fiber holds the addresses of the host thread's variables on which it has run.
+  if (std::exchange(fibers.host_thread, std::this_thread::get_id()) != std::this_thread::get_id()) {
+    std::ranges::for_each(fibers.idle, &Fiber::restart);
+  }
+}
+
+builtins::BarrierCount wait_at_barrier(bool predicate, std::source_location site, const void* pc) {
+  Thread& thread = *running.thread;
+  thread.barrier = site;
+  thread.offered = predicate ? 1 : 0;
+  wait(State::at_barrier, pc);
+  return builtins::from_bits<builtins::BarrierCount>(thread.received);
+}
 
 }  // namespace gradrig::emulator
 
 gradrig::builtins::BarrierCount gradrig::builtins::barrier(bool predicate,
                                                            std::source_location site) {
-  emulator::Thread& thread = *emulator::running.thread;
-  thread.barrier = site;
-  thread.offered = predicate ? 1 : 0;
-  wait(emulator::Thread::State::at_barrier, __builtin_return_address(0));
-  return from_bits<BarrierCount>(thread.received);
+  return emulator::wait_at_barrier(predicate, site, __builtin_return_address(0));
 }

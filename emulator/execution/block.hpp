@@ -12,6 +12,8 @@ namespace gradrig::emulator {
 
 struct Launch;
 struct Window;
+class UndefinedValues;
+class WriteLog;
 
 inline uint3 coordinates(std::uint64_t index, dim3 extent) {
   return {static_cast<unsigned>(index % extent.x),
@@ -58,6 +60,9 @@ class Block {
   void start(std::uint64_t number, std::uint64_t seed);
   /// Returns false if it may be waiting for another block, and should be run again.
   bool run();
+  /// Frees the fibers of the threads that have not ended.
+  void abandon();
+  [[nodiscard]] const Thread& first_polling() const;
 
   BlockClock clock;
   std::vector<SharedMemory::Saved> saved_memory;
@@ -93,7 +98,16 @@ struct Running {
   Block* block = nullptr;
   ThreadOrder* order = nullptr;
   SharedMemory* shared = nullptr;
-  std::set<const void*>* spun_on = nullptr;
+  WriteLog* writes = nullptr;
+  UndefinedValues* undefined = nullptr;
+  bool logs_all_writes = false;
+  bool may_be_undefined = false;  ///< Whether the kernel has shuffled, or got an undefined value.
+  /// The block runs again with other undefined values. Nothing is then recorded or reported.
+  bool is_trial = false;
+  bool is_trial_void = false;
+  bool has_spun = false;
+  bool gives_way = false;  ///< A thread wants other kernels to run before it goes on.
+  std::uint64_t grid_arrivals = 0;
   std::uint64_t finished_threads = 0;
   std::uint64_t changes = 0;       ///< By atomics and volatile writes.
   std::uint64_t futile_polls = 0;  ///< Since anything last changed or finished.
@@ -103,9 +117,10 @@ extern thread_local constinit Running running;
 
 /// Leaves the running thread's fiber until its wait is over.
 void wait(Thread::State state, const void* pc);
+builtins::BarrierCount wait_at_barrier(bool predicate, std::source_location site, const void* pc);
 /// Leaves it for good, and ends its kernel.
 [[noreturn]] void abort_kernel();
-/// After an aborted kernel, whose fibers are in the middle of their threads.
-void discard_fibers();
+/// Before a kernel runs on this host thread.
+void claim_fibers();
 
 }  // namespace gradrig::emulator

@@ -50,6 +50,13 @@ Fiber::~Fiber() {
   munmap(stack_, kStackBytes);
 }
 
+void Fiber::restart() {
+  WITH_TSAN(__tsan_destroy_fiber(thread_sanitizer_fiber_));
+  WITH_TSAN(thread_sanitizer_fiber_ = __tsan_create_fiber(0));
+  WITH_ASAN(__asan_unpoison_memory_region(stack_, kStackBytes));
+  other_side_ = boost::context::detail::make_fcontext(stack_ + kStackBytes, kStackBytes, enter);
+}
+
 void Fiber::enter(boost::context::detail::transfer_t from) {
   Fiber& self = *static_cast<Fiber*>(from.data);
   WITH_ASAN(

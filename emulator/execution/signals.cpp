@@ -6,13 +6,13 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
-#include <mutex>
 
 #include "emulator/detector/bounds.hpp"
 #include "emulator/detector/findings.hpp"
 #include "emulator/detector/modules.hpp"
 #include "emulator/execution/block.hpp"
-#include "emulator/execution/grid.hpp"
+#include "emulator/execution/launch.hpp"
+#include "emulator/extension.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/program.hpp"
 
@@ -29,21 +29,27 @@ std::atomic<bool> has_hung = false;
 
 /// This thread's timer of CPU time. A forked process needs a new one.
 struct Timer {
-  Timer() = default;
-  Timer(const Timer&) = delete;
-  Timer& operator=(const Timer&) = delete;
-  ~Timer() {
-    if (exists) {
-      timer_delete(id);
-    }
-  }
-
   timer_t id{};
   bool exists = false;
   std::atomic<bool> runs = false;
   std::atomic<bool> watches = false;
   std::uint64_t finished_threads = 0;
   int idle_ticks = 0;
+};
+
+thread_local constinit Timer timer;
+
+/// The timer outlasts it, since a program's last kernels run at exit.
+struct TimerOwner {
+  TimerOwner() = default;
+  TimerOwner(const TimerOwner&) = delete;
+  TimerOwner& operator=(const TimerOwner&) = delete;
+  ~TimerOwner() {
+    if (std::exchange(timer.exists, false)) {
+      timer_delete(timer.id);
+      timer.runs = false;
+    }
+  }
 };
 
 /// Just after the instruction, as a return address is.
@@ -63,11 +69,16 @@ void unblock(void* context) {
 }
 
 void on_bad_access(int signal, siginfo_t* info, void* context) {
+  // A kernel's host thread has the lock already, and never comes back here if the kernel ends.
+  std::optional<MachineLock> lock;
+  if (running.thread == nullptr) {
+    lock.emplace();
+  }
   Region* region = region_near(info->si_addr);
   if (running.thread != nullptr) {
     unblock(context);
     // There is no address: a vector instruction was refused, or a return went astray.
-    if (info->si_code == SI_KERNEL && running.launch->call.name != nullptr) {
+    if (info->si_code == SI_KERNEL && running.launch->call.kernel != nullptr) {
       const KernelFinding::Place place = place_now("used", pc_of(context));
       report_fatal(
           place.line > 0
@@ -75,8 +86,7 @@ void on_bad_access(int signal, siginfo_t* info, void* context) {
               : KernelFinding{"out-of-bounds", "a kernel wrote past a local array", {place}});
       abort_kernel();
     }
-    const bool was_concealed =
-        region != nullptr && region->space == Space::global && !region->is_exposed;
+    const bool was_concealed = region != nullptr && region->is_protected() && !region->is_exposed;
     bounds_in_kernel(pc_of(context), info->si_addr, 1, Kind::read);
     if (!was_concealed) {
       report_fatal(
@@ -104,21 +114,16 @@ void on_bad_access(int signal, siginfo_t* info, void* context) {
 
 /// Half of what a plugin is given, so that the kernel is named first. Once a loop is known,
 /// shrinking only has to see it again.
-double most_seconds() {
-  const char* text =
-      std::getenv("GRADRIG_PATIENCE");  // NOLINT(concurrency-mt-unsafe): it never changes
-  const double patience = text == nullptr ? 2 : std::max(0.1, std::strtod(text, nullptr));
-  return patience * (has_hung ? 0.25 : 4);
-}
+double most_seconds() { return patience_seconds() * (has_hung ? 0.25 : 4); }
 
 /// And not in a library, or on the way to one.
 bool is_in_kernel(const void* pc) {
   const builtins::KernelCall& call = running.launch->call;
   return is_in_same_module(pc, reinterpret_cast<const void*>(call.run_thread)) &&
-         (call.name == nullptr || place_of("", pc).line > 0);
+         (call.kernel == nullptr || place_of("", pc).line > 0);
 }
 
-void run_timer(Timer& timer, bool runs) {
+void run_timer(bool runs) {
   if (timer.runs.exchange(runs) != runs) {
     const long nanoseconds = runs ? 1'000'000'000 / kTicksPerSecond : 0;
     const itimerspec period{{0, nanoseconds}, {0, nanoseconds}};
@@ -127,9 +132,8 @@ void run_timer(Timer& timer, bool runs) {
 }
 
 void on_timer(int /*signal*/, siginfo_t* /*info*/, void* context) {
-  auto& timer = per_thread<Timer>();
   if (!timer.watches) {
-    return run_timer(timer, false);
+    return run_timer(false);
   }
   if (std::exchange(timer.finished_threads, running.finished_threads) != running.finished_threads) {
     timer.idle_ticks = 0;
@@ -157,18 +161,21 @@ void handle(int signal, void (*handler)(int, siginfo_t*, void*), struct sigactio
 }  // namespace
 
 void install_signal_handlers() {
-  static std::once_flag installed;
-  std::call_once(installed, [] {
-    handle(SIGSEGV, on_bad_access, &previous_handler);
+  [[maybe_unused]] static const bool installed = [] {
+    if (framework() == nullptr) {
+      handle(SIGSEGV, on_bad_access, &previous_handler);
+    }
     handle(SIGVTALRM, on_timer, nullptr);
-    pthread_atfork(nullptr, nullptr,
-                   [] { per_thread<Timer>().runs = per_thread<Timer>().exists = false; });
-  });
+    return pthread_atfork(nullptr, nullptr, [] { timer.runs = timer.exists = false; }) == 0;
+  }();
 }
 
-HangWatch::HangWatch() {
+HangWatch::HangWatch() : borrows_handler_(framework() != nullptr) {
   install_signal_handlers();
-  auto& timer = per_thread<Timer>();
+  if (borrows_handler_) {
+    handle(SIGSEGV, on_bad_access, &previous_handler);
+  }
+  thread_local const TimerOwner owner;
   if (!std::exchange(timer.exists, true)) {
     sigevent event{};
     event.sigev_notify = SIGEV_THREAD_ID;
@@ -178,16 +185,18 @@ HangWatch::HangWatch() {
   }
   timer.idle_ticks = 0;
   timer.watches = true;
-  run_timer(timer, true);
+  run_timer(true);
 }
 
-// Stopping the timer costs more than a small kernel, so its next tick does that. But a whole
+// Stopping the timer costs more than a small kernel, so its next tick does that. But a user's
 // program must get no signal in its own code.
 HangWatch::~HangWatch() {
-  auto& timer = per_thread<Timer>();
   timer.watches = false;
-  if (is_whole_program()) {
-    run_timer(timer, false);
+  if (is_machine_shared()) {
+    run_timer(false);
+  }
+  if (borrows_handler_) {
+    sigaction(SIGSEGV, &previous_handler, nullptr);
   }
 }
 

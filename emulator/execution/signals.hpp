@@ -12,6 +12,10 @@ class HangWatch {
   HangWatch(const HangWatch&) = delete;
   HangWatch& operator=(const HangWatch&) = delete;
   ~HangWatch();
+
+ private:
+  /// PyTorch's device and Python handle SIGSEGV too, so there it is taken only for each kernel.
+  bool borrows_handler_;
 };
 
 }  // namespace gradrig::emulator

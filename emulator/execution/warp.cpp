@@ -1,6 +1,7 @@
 #include "emulator/execution/warp.hpp"
 
 #include "emulator/detector/findings.hpp"
+#include "emulator/execution/undefined.hpp"
 #include "emulator/machine.hpp"
 
 namespace gradrig::emulator {
@@ -8,19 +9,10 @@ namespace {
 
 unsigned bit_of(const Thread& thread) { return 1U << (thread.rank % warpSize); }
 
-/// A GPU gives some value, which the program is free to ignore. This one is NaN, or -1.
 std::uint64_t undefined_value(const Thread& thread) {
-  if (is_first("undefined-shuffle", thread.pc)) {
-    report(
-        {"undefined-shuffle",
-         "a shuffle from a lane that takes no part",
-         {place_in(history().running(), history().now(), thread.rank, "shuffle", thread.pc)},
-         fmt::format(
-             "lane {} has ended, does not exist, or is not in the mask, so its value is undefined",
-             thread.source),
-         true});
-  }
-  return UINT64_MAX;
+  return running.undefined->give(
+      thread, thread.pc,
+      "the shuffle reads a lane that has ended, does not exist, or is not in the mask");
 }
 
 bool complete(const Thread& caller, std::span<Thread> warp, std::span<ThreadClock> clocks) {
@@ -55,8 +47,10 @@ bool complete(const Thread& caller, std::span<Thread> warp, std::span<ThreadCloc
   return true;
 }
 
+}  // namespace
+
 std::uint64_t warp_operation(Thread::State operation, unsigned mask, std::uint64_t offered,
-                             const void* pc = __builtin_return_address(0)) {
+                             const void* pc) {
   Thread& thread = *running.thread;
   if ((mask & bit_of(thread)) == 0) {
     report_fatal({"wrong-mask",
@@ -70,7 +64,11 @@ std::uint64_t warp_operation(Thread::State operation, unsigned mask, std::uint64
   return thread.received;
 }
 
-}  // namespace
+std::uint64_t shuffle_at(const void* pc, unsigned mask, std::uint64_t bits, int source) {
+  running.thread->source = source;
+  running.may_be_undefined = true;
+  return warp_operation(Thread::State::at_shuffle, mask, bits, pc);
+}
 
 bool complete_warp_operations(std::span<Thread> warp, std::span<ThreadClock> clocks) {
   bool completed = false;
@@ -99,8 +97,7 @@ namespace gradrig::builtins {
 int lane() { return static_cast<int>(emulator::running.thread->rank % warpSize); }
 
 std::uint64_t shuffle(unsigned mask, std::uint64_t bits, int source) {
-  emulator::running.thread->source = source;
-  return emulator::warp_operation(emulator::Thread::State::at_shuffle, mask, bits);
+  return emulator::shuffle_at(__builtin_return_address(0), mask, bits, source);
 }
 
 }  // namespace gradrig::builtins

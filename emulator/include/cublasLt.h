@@ -1,14 +1,18 @@
-// Only the names that a header of kernels mentions. A program that calls cuBLASLt does not link.
+// Programs make a handle as they start. All that they can do with it is reported as unsupported.
 #pragma once
 
 #include <cublas_v2.h>
 
 namespace gradrig::emulator {
 
-using cublasLtHandle_t = struct cublasLtContext*;
-using cublasLtMatmulDesc_t = struct cublasLtMatmulDescOpaque_t*;
-using cublasLtMatrixLayout_t = struct cublasLtMatrixLayoutOpaque_t*;
+inline cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
+  *handle = reinterpret_cast<cublasLtHandle_t>(new char);
+  return CUBLAS_STATUS_SUCCESS;
+}
 
-cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle);
+inline cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+  delete reinterpret_cast<char*>(handle);
+  return CUBLAS_STATUS_SUCCESS;
+}
 
 }  // namespace gradrig::emulator

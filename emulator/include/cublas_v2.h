@@ -1,24 +1,13 @@
 #pragma once
 
+#include <cuda_bf16.h>
 #include <cuda_runtime.h>
+#include <generated/cublas.h>
+
+#define CUBLAS_API_H_
+#define CUBLAS_V2_H_
 
 namespace gradrig::emulator {
-
-enum cublasStatus_t {
-  CUBLAS_STATUS_SUCCESS = 0,
-  CUBLAS_STATUS_ALLOC_FAILED = 3,
-  CUBLAS_STATUS_INVALID_VALUE = 7,
-};
-enum cublasOperation_t { CUBLAS_OP_N = 0, CUBLAS_OP_T = 1 };
-enum cublasComputeType_t { CUBLAS_COMPUTE_32F = 68, CUBLAS_COMPUTE_64F = 70 };
-enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT = -1 };
-enum cublasMath_t {
-  CUBLAS_DEFAULT_MATH = 0,
-  CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION = 16,
-};
-
-struct cublasContext;
-using cublasHandle_t = cublasContext*;
 
 GRADRIG_EMULATOR_API const char* cublasGetStatusString(cublasStatus_t status);
 GRADRIG_EMULATOR_API cublasStatus_t cublasCreate(cublasHandle_t* handle);
@@ -37,5 +26,17 @@ GRADRIG_EMULATOR_API cublasStatus_t cublasGemmStridedBatchedEx(
     const void* b, cudaDataType_t b_type, int ldb, long long stride_b, const void* beta, void* c,
     cudaDataType_t c_type, int ldc, long long stride_c, int count, cublasComputeType_t compute_type,
     cublasGemmAlgo_t algorithm);
+
+__attribute__((always_inline)) inline cublasStatus_t cublasSgemm(
+    cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
+    const float* alpha, const float* a, int lda, const float* b, int ldb, const float* beta,
+    float* c, int ldc) {
+  return cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, CUDA_R_32F, lda, b, CUDA_R_32F, ldb,
+                      beta, c, CUDA_R_32F, ldc, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+}
+
+inline cublasStatus_t cublasSetWorkspace(cublasHandle_t, void*, std::size_t) {
+  return CUBLAS_STATUS_SUCCESS;
+}
 
 }  // namespace gradrig::emulator

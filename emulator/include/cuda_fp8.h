@@ -3,6 +3,9 @@
 #include <cuda_bf16.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, performance-enum-size)
+#define __CUDA_FP8_H__
+#define __CUDA_FP8_TYPES_EXIST__
+
 namespace gradrig::emulator {
 
 enum __nv_saturation_t { __NV_NOSAT, __NV_SATFINITE };
@@ -71,8 +74,8 @@ struct Float8x4 {
   Float8x4() = default;
   template <OneOf<float4, double4> Four>
   explicit Float8x4(Four all) : __x(encode_fp8(__NV_SATFINITE, Kind, all.x, all.y, all.z, all.w)) {}
-  template <int E>
-  explicit Float8x4(Float16x2<E> low, Float16x2<E> high)
+  template <HalfPair Pair>
+  explicit Float8x4(Pair low, Pair high)
       : Float8x4(float4{low.x, low.y, high.x, high.y}) {}
 
   explicit operator float4() const {
@@ -85,14 +88,19 @@ struct Float8x4 {
 
 }  // namespace gradrig::builtins
 
-namespace gradrig::emulator {
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define GRADRIG_FP8(name, Base, kind) \
+  struct name : gradrig::builtins::Base<kind> { using Base::Base; };
+// NOLINTEND(bugprone-macro-parentheses)
+GRADRIG_FP8(__nv_fp8_e4m3, Float8, __NV_E4M3)
+GRADRIG_FP8(__nv_fp8_e5m2, Float8, __NV_E5M2)
+GRADRIG_FP8(__nv_fp8x2_e4m3, Float8x2, __NV_E4M3)
+GRADRIG_FP8(__nv_fp8x2_e5m2, Float8x2, __NV_E5M2)
+GRADRIG_FP8(__nv_fp8x4_e4m3, Float8x4, __NV_E4M3)
+GRADRIG_FP8(__nv_fp8x4_e5m2, Float8x4, __NV_E5M2)
+#undef GRADRIG_FP8
 
-using __nv_fp8_e4m3 = builtins::Float8<__NV_E4M3>;
-using __nv_fp8_e5m2 = builtins::Float8<__NV_E5M2>;
-using __nv_fp8x2_e4m3 = builtins::Float8x2<__NV_E4M3>;
-using __nv_fp8x2_e5m2 = builtins::Float8x2<__NV_E5M2>;
-using __nv_fp8x4_e4m3 = builtins::Float8x4<__NV_E4M3>;
-using __nv_fp8x4_e5m2 = builtins::Float8x4<__NV_E5M2>;
+namespace gradrig::emulator {
 
 #define GRADRIG_TO_FP8(name, From, Value, pair_name, FromPair, Pair)                           \
   inline __nv_fp8_storage_t __nv_cvt_##name##_to_fp8(From value, __nv_saturation_t saturation, \

@@ -1,7 +1,7 @@
 // cuRAND in kernels. Every generator is Philox 4x32-10, so only that one's integers are NVIDIA's.
 #pragma once
 
-#include <cuda_runtime.h>
+#include <curand.h>
 
 // NOLINTBEGIN(readability-identifier-naming): as in cuRAND
 namespace gradrig::emulator {

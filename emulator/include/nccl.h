@@ -1,57 +1,96 @@
 #pragma once
 
+#include <cuda_fp8.h>
 #include <cuda_runtime.h>
+#include <generated/nccl.h>
 
-#include <array>
+// NOLINTBEGIN(modernize-macro-to-enum): programs test these with #if
+#define NCCL_H_
+// From 2.28 on, programs expect NCCL's calls in kernels too. That version's host calls are here.
+#define NCCL_MAJOR 2
+#define NCCL_MINOR 27
+#define NCCL_PATCH 7
+#define NCCL_SUFFIX ""
+#define NCCL_VERSION_CODE 22707
+// NOLINTEND(modernize-macro-to-enum)
+#define NCCL_VERSION(major, minor, patch) \
+  (((major) * ((major) <= 2 && (minor) <= 8 ? 1000 : 10000)) + ((minor) * 100) + (patch))
+// The settings only tune the speed.
+#define NCCL_CONFIG_INITIALIZER {sizeof(ncclConfig_t)}
+#define NCCL_SIM_INFO_INITIALIZER {sizeof(ncclSimInfo_t)}
 
 namespace gradrig::emulator {
 
-enum ncclResult_t { ncclSuccess = 0, ncclSystemError = 2, ncclInvalidUsage = 5 };
-enum ncclDataType_t {
-  ncclUint8 = 1,
-  ncclFloat16 = 6,
-  ncclFloat32 = 7,
-  ncclFloat64 = 8,
-  ncclBfloat16 = 9
-};
-/// ncclAvg is left out on purpose: it multiplies by 1/n rounded to the element type.
-enum ncclRedOp_t { ncclSum = 0, ncclMax = 2, ncclMin = 3 };
+#pragma GCC visibility push(default)
 
-struct ncclUniqueId {
-  std::array<char, 128> internal;
-};
+const char* ncclGetErrorString(ncclResult_t result);
+const char* ncclGetLastError(ncclComm_t comm);
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id);
+ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices);
+ncclResult_t ncclCommInitRank(ncclComm_t* comm, int count, ncclUniqueId id, int rank);
+ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* part,
+                           ncclConfig_t* config);
+ncclResult_t ncclCommDestroy(ncclComm_t comm);
+ncclResult_t ncclCommAbort(ncclComm_t comm);
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error);
+ncclResult_t ncclCommCount(ncclComm_t comm, int* count);
+ncclResult_t ncclCommCuDevice(ncclComm_t comm, int* device);
+ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank);
+ncclResult_t ncclCommRegister(ncclComm_t comm, void* buffer, std::size_t bytes, void** handle);
+ncclResult_t ncclMemAlloc(void** pointer, std::size_t bytes);
+ncclResult_t ncclMemFree(void* pointer);
+ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataType_t type,
+                                      ncclScalarResidence_t residence, ncclComm_t comm);
+ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm);
 
-struct ncclComm;
-using ncclComm_t = ncclComm*;
+ncclResult_t ncclGroupStart();
+ncclResult_t ncclGroupEnd();
 
-GRADRIG_EMULATOR_API const char* ncclGetErrorString(ncclResult_t result);
-GRADRIG_EMULATOR_API ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices);
-GRADRIG_EMULATOR_API ncclResult_t ncclGetUniqueId(ncclUniqueId* id);
-GRADRIG_EMULATOR_API ncclResult_t ncclCommInitRank(ncclComm_t* comm, int count, ncclUniqueId id,
-                                                   int rank);
-GRADRIG_EMULATOR_API ncclResult_t ncclCommDestroy(ncclComm_t comm);
-GRADRIG_EMULATOR_API ncclResult_t ncclCommAbort(ncclComm_t comm);
-GRADRIG_EMULATOR_API ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error);
+ncclResult_t ncclAllReduce(const void* send, void* receive, std::size_t count, ncclDataType_t type,
+                           ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclReduce(const void* send, void* receive, std::size_t count, ncclDataType_t type,
+                        ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclReduceScatter(const void* send, void* receive, std::size_t receive_count,
+                               ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,
+                               cudaStream_t stream);
+ncclResult_t ncclAllGather(const void* send, void* receive, std::size_t send_count,
+                           ncclDataType_t type, ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclAlltoAll(const void* send, void* receive, std::size_t count, ncclDataType_t type,
+                          ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclGather(const void* send, void* receive, std::size_t count, ncclDataType_t type,
+                        int root, ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclScatter(const void* send, void* receive, std::size_t count, ncclDataType_t type,
+                         int root, ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclBroadcast(const void* send, void* receive, std::size_t count, ncclDataType_t type,
+                           int root, ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclBcast(void* buffer, std::size_t count, ncclDataType_t type, int root,
+                       ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclSend(const void* send, std::size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclRecv(void* receive, std::size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t comm, cudaStream_t stream);
 
-GRADRIG_EMULATOR_API ncclResult_t ncclGroupStart();
-GRADRIG_EMULATOR_API ncclResult_t ncclGroupEnd();
+#pragma GCC visibility pop
 
-GRADRIG_EMULATOR_API ncclResult_t ncclAllReduce(const void* send, void* receive, std::size_t count,
-                                                ncclDataType_t type, ncclRedOp_t op,
-                                                ncclComm_t comm, cudaStream_t stream);
-GRADRIG_EMULATOR_API ncclResult_t ncclReduceScatter(const void* send, void* receive,
-                                                    std::size_t receive_count, ncclDataType_t type,
-                                                    ncclRedOp_t op, ncclComm_t comm,
-                                                    cudaStream_t stream);
-GRADRIG_EMULATOR_API ncclResult_t ncclAllGather(const void* send, void* receive,
-                                                std::size_t send_count, ncclDataType_t type,
-                                                ncclComm_t comm, cudaStream_t stream);
-GRADRIG_EMULATOR_API ncclResult_t ncclBroadcast(const void* send, void* receive, std::size_t count,
-                                                ncclDataType_t type, int root, ncclComm_t comm,
-                                                cudaStream_t stream);
-GRADRIG_EMULATOR_API ncclResult_t ncclSend(const void* send, std::size_t count, ncclDataType_t type,
-                                           int peer, ncclComm_t comm, cudaStream_t stream);
-GRADRIG_EMULATOR_API ncclResult_t ncclRecv(void* receive, std::size_t count, ncclDataType_t type,
-                                           int peer, ncclComm_t comm, cudaStream_t stream);
+inline ncclResult_t ncclGetVersion(int* version) {
+  *version = NCCL_VERSION_CODE;
+  return ncclSuccess;
+}
+
+__attribute__((always_inline)) inline ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm,
+                                                                          int count,
+                                                                          ncclUniqueId id, int rank,
+                                                                          ncclConfig_t*) {
+  return ncclCommInitRank(comm, count, id, rank);
+}
+
+__attribute__((always_inline)) inline ncclResult_t ncclCommWindowRegister(
+    ncclComm_t comm, void* buffer, std::size_t bytes, ncclWindow_t* window, int) {
+  return ncclCommRegister(comm, buffer, bytes, builtins::untyped(window));
+}
+
+inline ncclResult_t ncclCommFinalize(ncclComm_t) { return ncclSuccess; }
+inline ncclResult_t ncclCommDeregister(ncclComm_t, void*) { return ncclSuccess; }
+inline ncclResult_t ncclCommWindowDeregister(ncclComm_t, ncclWindow_t) { return ncclSuccess; }
 
 }  // namespace gradrig::emulator

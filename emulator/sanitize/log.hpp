@@ -13,6 +13,9 @@ namespace gradrig::sanitize {
 inline constexpr const char* kLogVariable = "GRADRIG_SANITIZE_LOG";
 /// If it is set, threads run in the opposite order.
 inline constexpr const char* kReversedVariable = "GRADRIG_SANITIZE_REVERSED";
+/// How many GPUs the program sees, and how many by default.
+inline constexpr const char* kDevicesVariable = "GRADRIG_SANITIZE_GPUS";
+inline constexpr int kDevices = 8;
 
 /// Written as the program exits.
 struct Summary {

@@ -96,6 +96,10 @@ struct Process {
   /// The host touches this byte of pinned memory.
   void host_access(Block& block, std::size_t offset, bool writes, const char* line);
 
+  void report(Finding finding);
+  /// Each pair of lines is reported once.
+  bool is_new(const char* first, const char* second);
+
   /// Between tests. A race is then reported again, and no work is left pending for the next.
   void forget_findings();
 
@@ -106,9 +110,6 @@ struct Process {
   std::string log;
 
  private:
-  void report(Finding finding);
-  /// Each pair of lines is reported once.
-  bool is_new(const char* first, const char* second);
   void check_written(Block& block, const Operation& operation, const Span& span);
 
   bool has_launched_ = false;

@@ -5,22 +5,27 @@
 namespace gradrig::device {
 namespace {
 
-/// The stretches with no gap, which are all of one length.
-struct Runs {
-  explicit Runs(const Span& span) : starts{span.begin}, length(span.end - span.begin) {
-    for (const auto& [count, stride] : span.axes) {
-      length -= (count - 1) * stride;
-      const std::size_t earlier = starts.size();
-      for (std::size_t i = earlier; i < earlier * count; ++i) {
-        starts.push_back(starts[i - earlier] + stride);
-      }
-    }
-    std::ranges::sort(starts);
+Span::Runs runs_of(const Span& span) {
+  if (span.runs) {
+    return *span.runs;
   }
-
-  std::vector<std::size_t> starts;
-  std::size_t length;
-};
+  std::vector<std::size_t> starts{span.begin};
+  std::size_t length = span.end - span.begin;
+  for (const auto& [count, stride] : span.axes) {
+    length -= (count - 1) * stride;
+    const std::size_t earlier = starts.size();
+    for (std::size_t i = earlier; i < earlier * count; ++i) {
+      starts.push_back(starts[i - earlier] + stride);
+    }
+  }
+  std::ranges::sort(starts);
+  Span::Runs runs;
+  runs.reserve(starts.size());
+  for (const std::size_t start : starts) {
+    runs.emplace_back(start, start + length);
+  }
+  return runs;
+}
 
 }  // namespace
 
@@ -28,14 +33,13 @@ bool Span::overlaps(const Span& other) const {
   if (end <= other.begin || other.end <= begin) {
     return false;
   }
-  if (axes.empty() && other.axes.empty()) {
+  if (!has_gaps() && !other.has_gaps()) {
     return true;
   }
-  const Runs own(*this);
-  const Runs others(other);
-  return std::ranges::any_of(own.starts, [&](std::size_t start) {
-    const auto after = std::ranges::lower_bound(others.starts, start + own.length);
-    return after != others.starts.begin() && start < *std::prev(after) + others.length;
+  const Runs others = runs_of(other);
+  return std::ranges::any_of(runs_of(*this), [&](const Runs::value_type& run) {
+    const auto after = std::ranges::lower_bound(others, run.second, {}, &Runs::value_type::first);
+    return after != others.begin() && run.first < std::prev(after)->second;
   });
 }
 

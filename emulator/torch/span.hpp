@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <vector>
 
 namespace gradrig::device {
 
-/// The bytes of an allocation that one tensor covers.
+/// The bytes of an allocation that one tensor covers, or that one kernel has used.
 struct Span {
   /// One dimension that leaves gaps, in bytes.
   struct Axis {
@@ -15,18 +16,23 @@ struct Span {
     bool operator==(const Axis&) const = default;
   };
 
+  /// Each has a first byte and an end. They ascend.
+  using Runs = std::vector<std::pair<std::size_t, std::size_t>>;
+
   std::size_t begin = 0;
   std::size_t end = 0;
-  std::vector<Axis> axes{};  ///< Empty if there are no gaps.
+  std::vector<Axis> axes{};  ///< Of a tensor with gaps.
+  std::shared_ptr<const Runs> runs{};  ///< Of a kernel that leaves gaps.
 
   bool operator==(const Span&) const = default;
 
+  [[nodiscard]] bool has_gaps() const { return !axes.empty() || runs; }
   [[nodiscard]] bool covers(const Span& other) const {
-    return axes.empty() ? begin <= other.begin && other.end <= end : *this == other;
+    return has_gaps() ? *this == other : begin <= other.begin && other.end <= end;
   }
   /// Whether the two together have no gaps.
   [[nodiscard]] bool is_before(const Span& next) const {
-    return end == next.begin && axes.empty() && next.axes.empty();
+    return end == next.begin && !has_gaps() && !next.has_gaps();
   }
   /// Exact, so that two streams may write the even and the odd columns.
   [[nodiscard]] bool overlaps(const Span& other) const;

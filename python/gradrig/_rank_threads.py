@@ -40,9 +40,13 @@ def current() -> "RankThread | None":
     return getattr(_local, "thread", None)
 
 
-def is_importing(frame: FrameType | None) -> bool:
+def _is_inside(frame: FrameType | None, function: str) -> bool:
     frames = traceback.walk_stack(frame) if frame else ()
-    return any(each.f_code.co_name == "_find_and_load" for each, _ in frames)
+    return any(each.f_code.co_name == function for each, _ in frames)
+
+
+def is_importing(frame: FrameType | None) -> bool:
+    return _is_inside(frame, "_find_and_load")
 
 
 def start(work: Callable[[], None]) -> "RankThread":
@@ -159,7 +163,8 @@ class RankThread:
         start = last_busy = time.monotonic()
         while not self._back.acquire(timeout=0.1):
             now, spent = time.monotonic(), time.clock_gettime(clock)
-            if now - start < _IMPORT_SECONDS and is_importing(self.frame()):
+            is_compiling = _is_inside(self.frame(), "built_library")
+            if is_compiling or (now - start < _IMPORT_SECONDS and is_importing(self.frame())):
                 first, last_busy = spent, now
             if spent - used >= 0.02:
                 used, last_busy = spent, now

@@ -42,6 +42,10 @@ std::string summary_of(const api::JobResult& result) {
   if (std::string doubt = result.doubt(); !doubt.empty()) {
     return printable(doubt);
   }
+  if (outcome.processes == 0) {
+    return fmt::format("built {} for the emulator, and ran nothing on a GPU",
+                       fmt::join(outcome.extensions, ", "));
+  }
   return fmt::format(
       "no finding in {} on virtual GPUs, with {}{}",
       outcome.processes == 1 ? "1 process" : fmt::format("{} processes", outcome.processes),

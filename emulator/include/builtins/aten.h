@@ -1,4 +1,4 @@
-// What a file of kernels takes from PyTorch's headers, short of tensors.
+// What a file of kernels takes from PyTorch's headers, for a program that has no PyTorch.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -16,7 +16,9 @@ using BFloat16 = __nv_bfloat16;
 namespace cuda {
 
 // NOLINTNEXTLINE(readability-identifier-naming): as in PyTorch
-inline cudaStream_t getCurrentCUDAStream(int /*device*/ = -1) { return nullptr; }
+inline cudaStream_t getCurrentCUDAStream(int /*device*/ = -1) {
+  return gradrig::builtins::pool_stream();
+}
 
 }  // namespace cuda
 }  // namespace c10

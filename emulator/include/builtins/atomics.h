@@ -6,7 +6,7 @@
 
 namespace gradrig::builtins {
 
-enum class Scope : std::uint8_t { block, device };
+enum class Scope : std::uint8_t { block, device, system };
 enum class Atomic : std::uint8_t { update, exchange, compare_and_swap };
 
 using Combine = std::uint64_t (*)(std::uint64_t old, std::uint64_t value, std::uint64_t expected);
@@ -16,6 +16,8 @@ GRADRIG_EMULATOR_API std::uint64_t atomic(void* address, int bytes, Scope scope,
                                           Combine combine, std::uint64_t value,
                                           std::uint64_t expected);
 GRADRIG_EMULATOR_API void fence(Scope scope);
+/// An atomic load, which changes nothing.
+GRADRIG_EMULATOR_API std::uint64_t load(const volatile void* address, int bytes);
 
 template <typename T, typename... Allowed>
 concept OneOf = (std::is_same_v<T, Allowed> || ...);
@@ -48,7 +50,7 @@ namespace gradrig::emulator {
 
 inline void __threadfence_block() { builtins::fence(builtins::Scope::block); }
 inline void __threadfence() { builtins::fence(builtins::Scope::device); }
-inline void __threadfence_system() { builtins::fence(builtins::Scope::device); }
+inline void __threadfence_system() { builtins::fence(builtins::Scope::system); }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define GRADRIG_SCOPED_ATOMIC(name, scope, Types, kind, expression)                            \
@@ -66,7 +68,7 @@ inline void __threadfence_system() { builtins::fence(builtins::Scope::device); }
 #define GRADRIG_ATOMIC(name, ...)                         \
   GRADRIG_SCOPED_ATOMIC(name, device, __VA_ARGS__)        \
   GRADRIG_SCOPED_ATOMIC(name##_block, block, __VA_ARGS__) \
-  GRADRIG_SCOPED_ATOMIC(name##_system, device, __VA_ARGS__)
+  GRADRIG_SCOPED_ATOMIC(name##_system, system, __VA_ARGS__)
 #define GRADRIG_COMPARE_AND_SWAP(name, scope)                                                    \
   template <builtins::Comparable T>                                                              \
   T name(T* address, std::type_identity_t<T> expected, std::type_identity_t<T> value) {          \
@@ -91,7 +93,7 @@ GRADRIG_ATOMIC(atomicOr, Integer, update, a | b)
 GRADRIG_ATOMIC(atomicXor, Integer, update, a ^ b)
 GRADRIG_COMPARE_AND_SWAP(atomicCAS, device)
 GRADRIG_COMPARE_AND_SWAP(atomicCAS_block, block)
-GRADRIG_COMPARE_AND_SWAP(atomicCAS_system, device)
+GRADRIG_COMPARE_AND_SWAP(atomicCAS_system, system)
 #undef GRADRIG_SCOPED_ATOMIC
 #undef GRADRIG_ATOMIC
 #undef GRADRIG_COMPARE_AND_SWAP

@@ -3,9 +3,12 @@
 #pragma once
 
 #include <builtins/groups.h>
+#include <builtins/libcudacxx.h>
 
 #include <concepts>
 #include <limits>
+
+#define CUB_VERSION 300001  // NOLINT(modernize-macro-to-enum): programs test it with #if
 
 // NOLINTBEGIN(readability-identifier-naming, performance-enum-size, modernize-avoid-c-arrays,
 // cppcoreguidelines-avoid-c-arrays): as in CUB
@@ -13,6 +16,9 @@ namespace gradrig::builtins {
 
 template <typename T, int Count>
 struct Slots {
+  /// CUB's own is smaller, so this does not count towards the limit of shared memory.
+  using IsCubStorage = void;
+
   T& operator[](int index) { return reinterpret_cast<T*>(bytes)[index]; }
   alignas(T) unsigned char bytes[Count * sizeof(T)];
 };
@@ -73,6 +79,16 @@ constexpr Exchange exchange_of(int algorithm) {
   constexpr std::array kAll{Exchange::none,     Exchange::striped, Exchange::none,
                             Exchange::by_block, Exchange::by_warp, Exchange::by_block};
   return kAll[algorithm];
+}
+
+/// A number that sorts as these bits of the key do in a radix sort.
+template <typename Key>
+std::uint64_t digits_of(Key key, int begin, int end) {
+  constexpr std::uint64_t kSign = std::is_unsigned_v<Key> ? 0 : 1ULL << ((8 * sizeof(Key)) - 1);
+  const std::uint64_t bits = key == Key(0) ? 0 : to_bits(key);
+  const bool is_negative_float = !std::is_integral_v<Key> && (bits & kSign) != 0;
+  return begin == end ? 0
+                      : (is_negative_float ? ~bits : bits ^ kSign) << (64 - end) >> (64 - end + begin);
 }
 
 }  // namespace gradrig::builtins
@@ -176,7 +192,9 @@ struct BlockReduce : builtins::Collective<builtins::Slots<T, X * Y * Z>> {
         this->slots[i] = operation(this->slots[i], this->slots[i + step]);
       }
     }
-    return this->rank == 0 ? this->slots[0] : value;
+    return this->rank == 0
+               ? this->slots[0]
+               : builtins::undefined(value, "BlockReduce gives its result only to thread 0");
   }
 
   template <int Items>
@@ -289,7 +307,9 @@ struct WarpReduce : WarpScan<T, Lanes> {
   T Reduce(T value, auto operation, int valid = Lanes) {
     const T total =
         this->lanes.shfl(inclusive_scan(this->lanes, value, operation), min(valid, Lanes) - 1);
-    return this->lanes.thread_rank() == 0 ? total : value;
+    return this->lanes.thread_rank() == 0
+               ? total
+               : builtins::undefined(value, "WarpReduce gives its result only to the first lane");
   }
   T Sum(T value, int valid = Lanes) { return Reduce(value, cub::Sum(), valid); }
 };
@@ -307,13 +327,6 @@ struct BlockRadixSort : builtins::Collective<builtins::Slots<KeyValuePair<Key, V
  private:
   static constexpr int kBits = 8 * sizeof(Key);
 
-  static std::uint64_t digits_of(Key key, int begin, int end) {
-    constexpr std::uint64_t kSign = std::is_unsigned_v<Key> ? 0 : 1ULL << (kBits - 1);
-    const std::uint64_t bits = key == Key(0) ? 0 : builtins::to_bits(key);
-    const bool is_negative_float = !std::is_integral_v<Key> && (bits & kSign) != 0;
-    return (is_negative_float ? ~bits : bits ^ kSign) << (64 - end) >> (64 - end + begin);
-  }
-
   void sort(bool descending, bool striped, Key (&keys)[Items], int begin = 0, int end = kBits) {
     Value none[Items] = {};
     sort(descending, striped, keys, none, begin, end);
@@ -323,7 +336,7 @@ struct BlockRadixSort : builtins::Collective<builtins::Slots<KeyValuePair<Key, V
             int begin = 0, int end = kBits) {
     auto& all = this->slots;
     const auto is_less = [&](int a, int b) {
-      return digits_of(all[a].key, begin, end) < digits_of(all[b].key, begin, end);
+      return builtins::digits_of(all[a].key, begin, end) < builtins::digits_of(all[b].key, begin, end);
     };
     for (int i = 0; i < Items; ++i) {
       all[(this->rank * Items) + i] = {keys[i], values[i]};

@@ -17,8 +17,15 @@ struct alignas(4) Raw16x2 {
   unsigned short x, y;
 };
 
-template <int ExponentBits>
+template <typename T>
+concept Half = requires { typename T::IsHalf; };
+template <typename T>
+concept HalfPair = requires { typename T::IsHalfPair; };
+
+/// Base of `Self`, which is a struct so that a program can declare it.
+template <typename Self, int ExponentBits>
 struct Float16 {
+  using IsHalf = void;
   static constexpr Format format() { return {ExponentBits, 15 - ExponentBits}; }
 
   Float16() = default;
@@ -27,47 +34,51 @@ struct Float16 {
     requires std::is_arithmetic_v<Number>
   Float16(Number value, Rounding rounding = Rounding::rn)
       : bits(encode(to_double(value), format(), rounding)) {}
-  explicit Float16(Float16<13 - ExponentBits> other) : Float16(static_cast<float>(other)) {}
+  template <typename Other>
+  explicit Float16(Float16<Other, 13 - ExponentBits> other) : Float16(static_cast<float>(other)) {}
 
   operator float() const { return decode(bits, format()); }
   operator Raw16<ExponentBits>() const { return {bits}; }
+  template <typename Integer>
+    requires std::is_integral_v<Integer> && (!std::is_same_v<Integer, bool>)
+  explicit operator Integer() const {
+    return to_integer<Integer>(decode(bits, format()), Rounding::rz);
+  }
 
   std::uint16_t bits;
 };
 
-template <int ExponentBits>
+template <typename T, int ExponentBits>
 struct alignas(4) Float16x2 {
+  using IsHalfPair = void;
+
   Float16x2() = default;
-  constexpr Float16x2(Float16<ExponentBits> x, Float16<ExponentBits> y) : x(x), y(y) {}
+  constexpr Float16x2(T x, T y) : x(x), y(y) {}
   constexpr Float16x2(Raw16x2<ExponentBits> raw)
       : x(Raw16<ExponentBits>{raw.x}), y(Raw16<ExponentBits>{raw.y}) {}
   operator Raw16x2<ExponentBits>() const { return {x.bits, y.bits}; }
 
-  Float16<ExponentBits> x, y;
+  T x, y;
 };
 
-template <int E>
-inline constexpr bool kFitsRegister<Float16<E>> = true;
-template <int E>
-inline constexpr bool kFitsRegister<Float16x2<E>> = true;
+template <typename T>
+  requires Half<T> || HalfPair<T>
+inline constexpr bool kFitsRegister<T> = true;
 
 // double has more than twice the digits, so rounding its result again changes nothing.
-#define GRADRIG_OPERATOR(op)                                                      \
-  template <int E>                                                                \
-  Float16<E> operator op(Float16<E> a, Float16<E> b) {                            \
-    return double{a} op double{b};                                                \
-  }                                                                               \
-  template <int E>                                                                \
-  Float16x2<E> operator op(Float16x2<E> a, Float16x2<E> b) {                      \
-    return {a.x op b.x, a.y op b.y};                                              \
-  }                                                                               \
-  template <int E>                                                                \
-  Float16<E>& operator op##=(Float16<E>& a, std::type_identity_t<Float16<E>> b) { \
-    return a = a op b;                                                            \
-  }                                                                               \
-  template <int E>                                                                \
-  Float16x2<E>& operator op##=(Float16x2<E>& a, Float16x2<E> b) {                 \
-    return a = a op b;                                                            \
+#define GRADRIG_OPERATOR(op)                          \
+  template <Half T>                                   \
+  T operator op(T a, T b) {                           \
+    return double{a} op double{b};                    \
+  }                                                   \
+  template <HalfPair T>                               \
+  T operator op(T a, T b) {                           \
+    return {a.x op b.x, a.y op b.y};                  \
+  }                                                   \
+  template <typename T>                               \
+    requires Half<T> || HalfPair<T>                   \
+  T& operator op##=(T& a, std::type_identity_t<T> b) { \
+    return a = a op b;                                \
   }
 GRADRIG_OPERATOR(+)
 GRADRIG_OPERATOR(-)
@@ -75,16 +86,16 @@ GRADRIG_OPERATOR(*)
 GRADRIG_OPERATOR(/)
 #undef GRADRIG_OPERATOR
 
-template <int E>
-Float16<E> operator-(Float16<E> a) {
+template <Half T>
+T operator-(T a) {
   return -float{a};
 }
-template <int E>
-Float16x2<E> operator-(Float16x2<E> a) {
+template <HalfPair T>
+T operator-(T a) {
   return {-a.x, -a.y};
 }
-template <int E>
-bool operator==(Float16x2<E> a, Float16x2<E> b) {
+template <HalfPair T>
+bool operator==(T a, T b) {
   return a.x == b.x && a.y == b.y;
 }
 
@@ -142,12 +153,16 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   GRADRIG_EACH_ROUNDING(GRADRIG_TO_FLOAT16, __##short_name##2##word, Integer, T) \
   GRADRIG_EACH_ROUNDING(GRADRIG_TO_INTEGER, __##word##2##short_name, T, float, Integer)
 
+#define GRADRIG_FLOAT16_TYPES(T, exponent_bits) \
+  struct T : gradrig::builtins::Float16<T, exponent_bits> { using Float16::Float16; }; \
+  struct T##2 : gradrig::builtins::Float16x2<T, exponent_bits> { using Float16x2::Float16x2; }; \
+  using T##_raw = gradrig::builtins::Raw16<exponent_bits>; \
+  using T##2_raw = gradrig::builtins::Raw16x2<exponent_bits>;
+
 /// All the functions of the type T, which their names call `word`.
-#define GRADRIG_FLOAT16(T, word, exponent_bits)                                \
-  using T = builtins::Float16<exponent_bits>;                                  \
-  using T##2 = builtins::Float16x2<exponent_bits>;                             \
-  using T##_raw = builtins::Raw16<exponent_bits>;                              \
-  using T##2_raw = builtins::Raw16x2<exponent_bits>;                           \
+#define GRADRIG_FLOAT16(T, word) \
+  GRADRIG_EACH_ROUNDING(GRADRIG_TO_INTEGER, __##word##2char, T, float, signed char) \
+  GRADRIG_EACH_ROUNDING(GRADRIG_TO_INTEGER, __##word##2uchar, T, float, unsigned char) \
   GRADRIG_EACH_ROUNDING(GRADRIG_TO_FLOAT16, __float2##word, float, T)          \
   GRADRIG_INTEGER16(T, word, short, short)                                     \
   GRADRIG_INTEGER16(T, word, ushort, unsigned short)                           \
@@ -269,6 +284,10 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   GRADRIG_COMPARISON16(T, eq, a == b)                                                   \
   GRADRIG_COMPARISON16(T, ne, a<b || a> b)                                              \
   GRADRIG_COMPARISON16(T, neu, a != b)                                                  \
+  GRADRIG_COMPARISON16(T, ltu, !(a >= b)) \
+  GRADRIG_COMPARISON16(T, leu, !(a > b)) \
+  GRADRIG_COMPARISON16(T, gtu, !(a <= b)) \
+  GRADRIG_COMPARISON16(T, geu, !(a < b)) \
   GRADRIG_COMPARISON16(T, lt, a < b)                                                    \
   GRADRIG_COMPARISON16(T, le, a <= b)                                                   \
   GRADRIG_COMPARISON16(T, gt, a > b)                                                    \
@@ -286,6 +305,9 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   GRADRIG_UNARY16(T, hexp2, h2exp2, exp2f(a))                                           \
   GRADRIG_UNARY16(T, hlog, h2log, logf(a))                                              \
   GRADRIG_UNARY16(T, hlog2, h2log2, log2f(a))                                           \
+  GRADRIG_UNARY16(T, htanh, h2tanh, tanhf(a)) \
+  GRADRIG_UNARY16(T, hexp10, h2exp10, exp10f(a)) \
+  GRADRIG_UNARY16(T, hlog10, h2log10, log10f(a)) \
   GRADRIG_UNARY16(T, hsin, h2sin, sinf(a))                                              \
   GRADRIG_UNARY16(T, hcos, h2cos, cosf(a))
 // NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses,

@@ -1,9 +1,20 @@
-// Cooperative groups: blocks, and tiles of a warp.
+// Cooperative groups: grids, blocks, and tiles.
 #pragma once
 
-#include <emulator_device.h>
+#include <cuda_runtime.h>
 
 #include <array>
+
+namespace gradrig::builtins {
+
+inline unsigned tile_mask(unsigned size) {
+  if (size > warpSize) {
+    unsupported("a tile of more than a warp");
+  }
+  return (~0U >> (warpSize - size)) << (lane() & -size);
+}
+
+}  // namespace gradrig::builtins
 
 // NOLINTBEGIN(readability-identifier-naming, readability-convert-member-functions-to-static,
 // google-explicit-constructor): as in CUDA
@@ -24,8 +35,13 @@ struct thread_block {
   static dim3 dim_threads() { return blockDim; }
 };
 
-/// It has no sync(), which needs a cooperative launch.
 struct grid_group {
+  static void sync(std::source_location site = std::source_location::current()) {
+    builtins::grid_barrier(site);
+  }
+  static dim3 group_dim() { return gridDim; }
+  static dim3 dim_blocks() { return gridDim; }
+  static dim3 block_index() { return blockIdx; }
   static unsigned long long block_rank() {
     return blockIdx.x + (1ULL * gridDim.x * (blockIdx.y + (gridDim.y * blockIdx.z)));
   }
@@ -52,12 +68,16 @@ class coalesced_group {
   [[nodiscard]] int all(int predicate) const { return __all_sync(mask_, predicate); }
 
   [[nodiscard]] unsigned ballot(int predicate) const {
-    const unsigned votes = __ballot_sync(mask_, predicate);
-    unsigned by_rank = 0;
-    for (unsigned rank = 0; rank < size(); ++rank) {
-      by_rank |= ((votes >> lane_of(rank)) & 1U) << rank;
-    }
-    return by_rank;
+    return by_rank(__ballot_sync(mask_, predicate));
+  }
+  template <typename T>
+  [[nodiscard]] unsigned match_any(T value) const {
+    return by_rank(__match_any_sync(mask_, value));
+  }
+  /// The lanes with the same label.
+  template <typename T>
+  [[nodiscard]] coalesced_group partition(T label) const {
+    return coalesced_group(__match_any_sync(mask_, label));
   }
 
   /// Unlike the intrinsic, it takes any small struct.
@@ -85,6 +105,13 @@ class coalesced_group {
   }
 
  private:
+  [[nodiscard]] unsigned by_rank(unsigned lanes) const {
+    unsigned ranks = 0;
+    for (unsigned rank = 0; rank < size(); ++rank) {
+      ranks |= ((lanes >> lane_of(rank)) & 1U) << rank;
+    }
+    return ranks;
+  }
   [[nodiscard]] unsigned own_unless_inside(unsigned rank) const {
     return rank < size() ? rank : thread_rank();
   }
@@ -101,12 +128,11 @@ class coalesced_group {
 
 template <unsigned Size, typename Parent = void>
 class thread_block_tile : public coalesced_group {
-  static_assert(Size <= warpSize && std::has_single_bit(Size),
-                "a tile of more than a warp is not supported");
+  static_assert(std::has_single_bit(Size));
 
  public:
   thread_block_tile(unsigned rank_in_parent, unsigned parent_size)
-      : coalesced_group((~0U >> (warpSize - Size)) << (builtins::lane() & -Size)),
+      : coalesced_group(builtins::tile_mask(Size)),
         index_(rank_in_parent / Size),
         count_((parent_size + Size - 1) / Size) {}
   template <typename Other>
@@ -144,7 +170,22 @@ class thread_group {
 };
 
 inline coalesced_group tiled_partition(const thread_group& /*parent*/, unsigned size) {
-  return coalesced_group((~0U >> (warpSize - size)) << (builtins::lane() & -size));
+  return coalesced_group(builtins::tile_mask(size));
+}
+template <typename Label>
+coalesced_group labeled_partition(const coalesced_group& parent, Label label) {
+  return parent.partition(label);
+}
+inline coalesced_group binary_partition(const coalesced_group& parent, bool predicate) {
+  return parent.partition(predicate);
+}
+
+template <unsigned MostThreads = 1024>
+struct block_tile_memory {};
+
+template <unsigned MostThreads>
+thread_block this_thread_block(block_tile_memory<MostThreads>& /*memory*/) {
+  return {};
 }
 
 inline thread_block this_thread_block() { return {}; }
@@ -160,6 +201,13 @@ inline void sync(const thread_group& group,
                  std::source_location site = std::source_location::current()) {
   group.sync(site);
 }
+
+inline void sync(const grid_group& /*grid*/,
+                 std::source_location site = std::source_location::current()) {
+  grid_group::sync(site);
+}
+
+inline thread_block_tile<1> this_thread() { return {thread_block::thread_rank(), thread_block::size()}; }
 
 #define GRADRIG_OPERATION(name, expression)             \
   template <typename T>                                 \
@@ -192,6 +240,20 @@ T exclusive_scan(const coalesced_group& group, T value, Operation operation = {}
 template <typename T, typename Operation>
 T reduce(const coalesced_group& group, T value, Operation operation) {
   return group.shfl(inclusive_scan(group, value, operation), group.size() - 1);
+}
+
+template <typename Function, typename... Arguments>
+void invoke_one(const thread_group& group, Function&& function, Arguments&&... arguments) {
+  if (group.thread_rank() == 0) {
+    function(arguments...);
+  }
+}
+
+template <typename Function, typename... Arguments>
+auto invoke_one_broadcast(const coalesced_group& group, Function&& function,
+                          Arguments&&... arguments) {
+  using Result = decltype(function(arguments...));
+  return group.shfl(group.thread_rank() == 0 ? function(arguments...) : Result{}, 0);
 }
 
 }  // namespace gradrig::emulator::cooperative_groups

@@ -20,10 +20,38 @@ asm(R"(
 .set __tsan_atomic\bits\()_\name, gradrig_atomic\bits\()_\name
 .endr
 .endr
-.irp name, type_mismatch_v1, out_of_bounds, add_overflow, sub_overflow, mul_overflow, negate_overflow, divrem_overflow
+.irp name, type_mismatch_v1, out_of_bounds, add_overflow, sub_overflow, mul_overflow, negate_overflow, divrem_overflow, shift_out_of_bounds, float_cast_overflow
 .set __ubsan_handle_\name, gradrig_\name
 .endr
 )");
+
+#if defined(__x86_64__) && !defined(__clang__)
+// A cast of a float to an integer saturates on a GPU. See emulator/execution/casts.cpp.
+asm(R"(
+.irp name, cvttss2si, cvttsd2si, vcvttss2si, vcvttsd2si
+.irp size, l, q
+.macro \name\size operands:vararg
+\name \operands
+gradrig_saturate_last \operands
+.endm
+.endr
+.endr
+.macro gradrig_saturate_last first, rest:vararg
+.ifb \rest
+lea -136(%rsp), %rsp
+movq $0, (%rsp)
+mov \first, (%rsp)
+call *gradrig_saturate@GOTPCREL(%rip)
+mov (%rsp), \first
+lea 136(%rsp), %rsp
+.else
+gradrig_saturate_last \rest
+.endif
+.endm
+)");
+#endif
+
+#define __assert_fail gradrig_assert_fail
 
 // The compiler does not instrument these, unless it has turned one into a single load and store.
 extern "C" {
@@ -74,14 +102,21 @@ GRADRIG_SINCOS(f, float)
 #define __builtin_memmove ::memmove
 #define __builtin_memset ::memset
 
-#ifdef GRADRIG_WHOLE_PROGRAM
+#if defined(GRADRIG_WHOLE_PROGRAM) || defined(GRADRIG_EXTENSION)
 #define __CUDACC__ 1
 #define __CUDACC_VER_MAJOR__ 13
 #define __CUDACC_VER_MINOR__ 0
+#define __CUDACC_EXTENDED_LAMBDA__ 1
+#define __CUDA_ARCH_LIST__ 900
 
 namespace gradrig::builtins {
+#ifdef GRADRIG_EXTENSION
+GRADRIG_EMULATOR_API bool start_extension();
+inline const bool kStarted = start_extension();
+#else
 GRADRIG_EMULATOR_API bool start_program();
 inline const bool kStarted = start_program();
+#endif
 }  // namespace gradrig::builtins
 #endif
 

@@ -27,6 +27,7 @@
 #define __sinf sinf
 #define __cosf cosf
 #define __tanf tanf
+#define __tanhf tanhf
 #define __sincosf sincosf
 
 #define CUDART_INF_F HUGE_VALF
@@ -34,6 +35,9 @@
 #define CUDART_NAN_F NAN
 #define CUDART_NAN static_cast<double>(NAN)
 #define CUDART_MAX_NORMAL_F __FLT_MAX__
+#define CUDART_MIN_DENORM_F __FLT_DENORM_MIN__
+#define CUDART_L2E_F 1.442695041F
+#define CUDART_LN2_F 0.693147181F
 #define CUDART_PI_F 3.141592654F
 #define CUDART_PI M_PI
 
@@ -68,6 +72,8 @@ constexpr auto max(A a, B b) {
 }
 inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
 inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+inline unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
+inline unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
 inline long long llmin(long long a, long long b) { return min(a, b); }
 inline long long llmax(long long a, long long b) { return max(a, b); }
 
@@ -83,6 +89,15 @@ auto rsqrt(Real x) {
 template <typename = void>
 float normcdff(float x) {
   return erfcf(-x / sqrtf(2)) / 2;
+}
+template <typename = void>
+double normcdf(double x) {
+  return erfc(-x / sqrt(2)) / 2;
+}
+template <typename = void>
+void sincospif(float x, float* sine, float* cosine) {
+  *sine = static_cast<float>(sin(M_PI * x));
+  *cosine = static_cast<float>(cos(M_PI * x));
 }
 template <typename = void>
 float sinpif(float x) {
@@ -108,6 +123,28 @@ inline float __frsqrt_rn(float x) { return static_cast<float>(1 / sqrt(double{x}
 GRADRIG_ARITHMETIC(f, float)
 GRADRIG_ARITHMETIC(d, double)
 #undef GRADRIG_ARITHMETIC
+
+#define GRADRIG_ROUNDED(what, rounding, ...) \
+  builtins::compute(builtins::Arithmetic::what, builtins::Rounding::rounding, __VA_ARGS__)
+// A product has the sign of its zero if nothing is added to it but a zero of that sign.
+#define GRADRIG_DIRECTED(to, letter, fma_name, Real) \
+  inline Real fma_name##_##to(Real a, Real b, Real c) { return GRADRIG_ROUNDED(fma, to, a, b, c); } \
+  inline Real __##letter##add_##to(Real a, Real b) { return fma_name##_##to(a, 1, b); } \
+  inline Real __##letter##sub_##to(Real a, Real b) { return fma_name##_##to(a, 1, -b); } \
+  inline Real __##letter##mul_##to(Real a, Real b) { \
+    return fma_name##_##to(a, b, std::copysign(Real{0}, a * b)); \
+  } \
+  inline Real __##letter##div_##to(Real a, Real b) { return GRADRIG_ROUNDED(divide, to, a, b, b); } \
+  inline Real __##letter##rcp_##to(Real a) { return __##letter##div_##to(1, a); } \
+  inline Real __##letter##sqrt_##to(Real a) { return GRADRIG_ROUNDED(sqrt, to, a, a, a); }
+#define GRADRIG_EACH_DIRECTION(...) \
+  GRADRIG_DIRECTED(rz, __VA_ARGS__) GRADRIG_DIRECTED(ru, __VA_ARGS__) GRADRIG_DIRECTED(rd, __VA_ARGS__)
+GRADRIG_EACH_DIRECTION(f, __fmaf, float)
+GRADRIG_EACH_DIRECTION(d, __fma, double)
+#undef GRADRIG_EACH_DIRECTION
+#undef GRADRIG_DIRECTED
+#undef GRADRIG_ROUNDED
+
 inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 
@@ -166,6 +203,11 @@ inline unsigned __umulhi(unsigned a, unsigned b) { return (1ULL * a * b) >> 32; 
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (static_cast<__uint128_t>(a) * b) >> 64;
 }
+inline long long __mul64hi(long long a, long long b) {
+  return static_cast<long long>((static_cast<__int128_t>(a) * b) >> 64);
+}
+inline unsigned __sad(int a, int b, unsigned sum) { return sum + llabs(0LL + a - b); }
+inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + llabs(0LL + a - b); }
 inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xFFFFFF) * (b & 0xFFFFFF); }
 inline int __mul24(int a, int b) { return static_cast<int>(1LL * (a << 8 >> 8) * (b << 8 >> 8)); }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {

@@ -29,6 +29,13 @@ GRADRIG_EMULATOR_API __attribute__((const)) std::uint32_t encode(double value, F
                                                                  bool saturates = false);
 GRADRIG_EMULATOR_API __attribute__((const)) float decode(std::uint32_t bits, Format format);
 
+enum class Arithmetic : std::uint8_t { fma, divide, sqrt };
+
+/// `a * b + c`, `a / b` or the root of `a`, rounded once.
+GRADRIG_EMULATOR_API float compute(Arithmetic what, Rounding rounding, float a, float b, float c);
+GRADRIG_EMULATOR_API double compute(Arithmetic what, Rounding rounding, double a, double b,
+                                    double c);
+
 template <typename Real>
 Real rounded(Real value, Rounding rounding) {
   switch (rounding) {

@@ -37,6 +37,18 @@ GRADRIG_EMULATOR_API BarrierCount barrier(bool predicate, std::source_location s
 GRADRIG_EMULATOR_API __attribute__((const)) int lane();
 /// Waits for the lanes of `mask`, and returns the bits that lane `source` brought.
 GRADRIG_EMULATOR_API std::uint64_t shuffle(unsigned mask, std::uint64_t bits, int source);
+/// Waits for all threads of a cooperative launch.
+GRADRIG_EMULATOR_API void grid_barrier(std::source_location site);
+/// Bits that a GPU leaves undefined, for the reason given. They must not reach global memory.
+GRADRIG_EMULATOR_API std::uint64_t undefined_bits(const char* reason);
+/// Keeps a thread that works alone for long from being taken for a hang.
+GRADRIG_EMULATOR_API void note_progress();
+
+template <typename T>
+T undefined(T value, const char* reason) {
+  std::memset(static_cast<void*>(&value), static_cast<int>(undefined_bits(reason)), sizeof(T));
+  return value;
+}
 
 /// `place` counts within the caller's group of `width` lanes. Outside it, a lane keeps its value.
 template <typename T>
@@ -141,6 +153,12 @@ unsigned __match_any_sync(unsigned mask, T value) {
     same |= (other == builtins::to_bits(value) ? 1U : 0U) << lane;
   });
   return same;
+}
+
+template <typename T>
+unsigned __match_all_sync(unsigned mask, T value, int* are_equal) {
+  *are_equal = __match_any_sync(mask, value) == __ballot_sync(mask, 1) ? 1 : 0;
+  return *are_equal != 0 ? mask : 0;
 }
 
 #define GRADRIG_WARP_REDUCTION(name, expression)                               \

@@ -4,7 +4,7 @@
 
 #include <type_traits>
 
-namespace gradrig::emulator {
+// CUDA's types are global, since programs declare them and give them operators there.
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
 #define GRADRIG_VECTORS(name, T)                                                \
@@ -40,6 +40,8 @@ struct dim3 {
   unsigned x, y, z;
 };
 // NOLINTEND(google-explicit-constructor)
+
+namespace gradrig::emulator {
 
 // Loads and stores with a hint for the caches.
 #define GRADRIG_LOAD(name) \

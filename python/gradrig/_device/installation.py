@@ -11,6 +11,7 @@ import torch
 from gradrig import _core
 from gradrig._device import torch_cuda
 from gradrig._device.cuda_operators import cuda_operators
+from gradrig._device.extensions import extensions_emulated
 from gradrig._device.gpu import Gpu, start_thread
 from gradrig._device.library import library
 from gradrig._faults import line_for_finding
@@ -39,8 +40,11 @@ def start_autograd_without_gpus(_process: int) -> None:
 
 
 @contextlib.contextmanager
-def virtual_gpus(with_triton: bool = True) -> Iterator[None]:
-    """The process starts as a job's only rank, with one GPU."""
+def virtual_gpus(with_compilers: bool = True) -> Iterator[None]:
+    """The process starts as a job's only rank, with one GPU.
+
+    Without `with_compilers`, the caller prepares Triton and extensions once they are imported.
+    """
     with contextlib.ExitStack() as stack:
         library().gradrig_install(_core.source_line_finder(line_for_finding))
         stack.callback(library().gradrig_uninstall)
@@ -53,6 +57,7 @@ def virtual_gpus(with_triton: bool = True) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Of each kernel that replaces another.
             stack.enter_context(cuda_operators())
-        if with_triton:
+        if with_compilers:
             stack.enter_context(triton_prepared())
+            stack.enter_context(extensions_emulated())
         yield

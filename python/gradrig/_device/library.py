@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -43,12 +44,12 @@ def _compile(target: Path) -> None:
         "minute, and happens once.",
         file=sys.stderr,
     )
-    partial = target.with_suffix(".partial")
     command = [
         *(compiler, "-std=c++20", "-O2", "-fPIC", "-shared", "-fvisibility=hidden", "-s"),
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         *(f"-isystem{folder}" for folder in cpp_extension.include_paths()),
-        *("-x", "c++", "-", "-o", str(partial)),
+        *("-x", "c++", "-", "-o", str(target)),
+        "-Wl,-soname,libgradrig_device.so",  # As in framework.hpp.
         *(f"-L{folder}" for folder in cpp_extension.library_paths()),
         *("-lc10", "-ltorch_cpu"),
     ]
@@ -62,26 +63,34 @@ def _compile(target: Path) -> None:
             f"{compiler} cannot compile the virtual GPU for PyTorch {torch.__version__}; use g++ "
             f"11 or later and PyTorch {OLDEST_PYTORCH} to 2.14, {_INSTEAD}{errors}"
         )
-    partial.replace(target)
 
 
-def compiled_in(folder: Path) -> Path:
-    target = folder / _name()
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gradrig", name)
+
+
+def made_once(target: Path, make: Callable[[Path], object]) -> Path:
+    """Other processes wait for the one that makes it."""
     try:
         if not target.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            lock = os.open(folder, os.O_RDONLY)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            lock = os.open(target.parent, os.O_RDONLY)
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX)  # Parallel tests would each compile it.
+                fcntl.flock(lock, fcntl.LOCK_EX)
                 if not target.exists():
-                    _compile(target)
+                    make(partial := target.with_name(f"partial-{target.name}"))
+                    partial.replace(target)
             finally:
                 os.close(lock)
     except OSError as error:
         raise MachineError(
-            f"cannot keep the virtual GPU in {folder}: {error.strerror}; set XDG_CACHE_HOME"
+            f"cannot keep {target.name} in {target.parent}: {error.strerror}; set XDG_CACHE_HOME"
         ) from None
     return target
+
+
+def compiled_in(folder: Path) -> Path:
+    return made_once(folder / _name(), _compile)
 
 
 @functools.cache
@@ -93,8 +102,7 @@ def library() -> ctypes.CDLL:
         )
     path = _FOLDER / _name()
     if not path.exists():
-        cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        path = compiled_in(Path(cache) / "gradrig" / "device")
+        path = compiled_in(cache_folder("device"))
     loaded = ctypes.PyDLL(str(path))
     pointer, text, size, number = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_int
     call = ctypes.c_uint64

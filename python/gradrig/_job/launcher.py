@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -17,6 +18,8 @@ from gradrig._job.steps import Judge
 from gradrig._protocol import InputError
 
 _SITE = Path(__file__).absolute().parent / "site"
+_NO_BUILD_ISOLATION = {"PIP_NO_BUILD_ISOLATION": "0", "UV_NO_BUILD_ISOLATION": "1"}
+"""An isolated build has neither gradrig nor this PyTorch. pip reads its variable in reverse."""
 
 
 def _environment(given: dict[str, str], of_job: dict[str, object]) -> dict[str, str]:
@@ -70,8 +73,12 @@ def run_job(
         stack.enter_context(_signals_interrupting())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gradrig-")))
         coordinator = stack.enter_context(contextlib.closing(Coordinator(folder, judge, skip)))
-        of_job = {messages.FOLDER: folder, messages.GPUS: gpus, messages.NODES: nodes}
+        of_job: dict[str, object] = {messages.FOLDER: folder}
+        of_job |= {messages.GPUS: gpus, messages.NODES: nodes}
         of_job |= {messages.SEED: seed, messages.PLAIN: is_plain, messages.COORDINATOR: os.getpid()}
+        if any(re.fullmatch(rb"pip[\d.]*", os.path.basename(word)) for word in command[:3]):
+            of_job |= _NO_BUILD_ISOLATION
+        (built := folder / messages.BUILT).touch()
         with descendants_ended():
             job = _start(list(map(os.fsdecode, command)), _environment(given, of_job))
             while job.poll() is None and (coordinator.has_tests or not coordinator.has_failed):
@@ -86,4 +93,5 @@ def run_job(
             coordinator.matcher.matched,
             len(coordinator.nodes),
             coordinator.steps.unjudged(),
+            sorted(set(built.read_text().split())),
         )

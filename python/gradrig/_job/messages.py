@@ -18,6 +18,9 @@ SEED = "GRADRIG_JOB_SEED"
 PLAIN = "GRADRIG_JOB_PLAIN"
 """These name variables of the environment. With this one, hooks are left out."""
 
+BUILT = "built"
+"""The job's file that lists the extensions which setuptools has built."""
+
 FAILED_CALL = "NCCL error: a collective cannot complete; gradrig's report says why"
 """As in deferred.cpp."""
 
@@ -234,3 +237,5 @@ class Outcome(NamedTuple):
     nodes: int
     unjudged: list[str]
     """The models that took steps, none of which was seen on all of their ranks."""
+    extensions: list[str]
+    """Those that setuptools has built for the emulator."""

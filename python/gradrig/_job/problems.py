@@ -8,7 +8,8 @@ from typing import NamedTuple
 from gradrig._job.messages import Problem, Raised
 from gradrig._protocol import Finding
 
-_OF_KERNELS = ("unwritten-read", "out-of-bounds", "unordered-sum")
+_OF_STREAMS = ("stream-race", "collective-race", "host-race", "reused-memory")
+"""As in properties/checks/gpu.cpp."""
 
 
 class _Entry(NamedTuple):
@@ -22,7 +23,7 @@ def _merged(problems: Iterable[Problem]) -> list[Problem]:
     """One cause has the same lines of source on all ranks, though sizes and streams may differ."""
     merged: dict[object, Problem] = {}
     for each in problems:
-        places = re.findall(r"\S+:\d+, in ", "\n".join(each.lines))
+        places = re.findall(r"\S+:\d+(?=, in |, block )", "\n".join(each.lines))
         key = (each.code, *(places or [each.message, *each.lines]))
         first = merged.setdefault(key, each)
         merged[key] = first._replace(ranks=sorted({*first.ranks, *each.ranks}))
@@ -104,5 +105,5 @@ class Problems:
             self.gpu_users.add(int(process))
             if text:
                 code, message, lines, excuse = Finding.parsed(text)
-                name = "kernels" if code in _OF_KERNELS else "streams"
+                name = "streams" if code in _OF_STREAMS else "kernels"
                 self.add(Problem(name, code, message, lines, (), excuse), {int(process)})

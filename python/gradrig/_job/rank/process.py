@@ -15,6 +15,7 @@ import torch
 import torch.distributed as dist
 
 from gradrig._device import installation
+from gradrig._device.extensions import extensions_emulated
 from gradrig._device.gpu import Gpu
 from gradrig._device.library import library
 from gradrig._job import messages
@@ -72,13 +73,18 @@ def _reseed_after_forks(seed: int) -> None:
     os.register_at_fork(after_in_child=reseed)
 
 
+def _note_built(extension: str) -> None:
+    with messages.in_job_folder(messages.BUILT).open("a") as names:
+        print(extension, file=names)
+
+
 def _install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> None:
     if torch.__version__ < _OLDEST_PYTORCH:
         raise InputError(
             f"a command under sanitize needs PyTorch {_OLDEST_PYTORCH} or later, and this is "
             f"{torch.__version__}; upgrade it, or use check"
         )
-    _kept.enter_context(installation.virtual_gpus(with_triton=False))
+    _kept.enter_context(installation.virtual_gpus(with_compilers=False))
     from gradrig._job.rank import backward, ddp, exchange, fsdp, groups, updates
 
     def finish_calls() -> None:
@@ -107,6 +113,9 @@ def _install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> N
     when_imported("torch.distributed._symmetric_memory", groups.refuse_symmetric_memory)
     when_imported("torch._dynamo", lambda _: torch.compiler.set_stance("force_eager"))
     when_imported("triton", lambda _: _kept.enter_context(triton_prepared()))
+    when_imported(
+        "torch.utils.cpp_extension", lambda _: _kept.enter_context(extensions_emulated(_note_built))
+    )
 
 
 def install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> None:

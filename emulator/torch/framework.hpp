@@ -1,0 +1,79 @@
+// What the CUDA emulator needs of PyTorch's device to run an extension's code. It has no types of
+// either, since the two libraries are built apart.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace gradrig {
+
+class Framework {
+ public:
+  /// The library that has one, and its function that returns it.
+  static constexpr const char* kLibrary = "libgradrig_device.so";
+  static constexpr const char* kEntry = "gradrig_framework";
+
+  /// The ids of the streams that an extension creates. PyTorch's own pools leave them free.
+  static constexpr std::int64_t kFirstOwnStream = 65;
+  static constexpr std::int64_t kOwnStreams = 35;
+
+  /// All that a stream had been given at some time.
+  using Event = std::shared_ptr<void>;
+  /// A first byte of an allocation, and an end.
+  using Run = std::pair<std::size_t, std::size_t>;
+
+  struct Stream {
+    int device;
+    std::int64_t id;
+  };
+
+  struct Memory {
+    std::span<std::byte> bytes;
+    int device;
+    bool is_pinned;
+    std::vector<Run> unwritten;
+  };
+
+  /// What one operation has done to one allocation. The runs ascend.
+  struct Footprint {
+    const void* allocation;
+    std::vector<Run> reads;
+    std::vector<Run> writes;
+  };
+
+  Framework() = default;
+  Framework(const Framework&) = delete;
+  Framework& operator=(const Framework&) = delete;
+  virtual ~Framework() = default;
+
+  virtual int device_count() = 0;
+  virtual int device() = 0;
+  virtual void set_device(int device) = 0;
+
+  virtual std::optional<Memory> memory_at(const void* address) = 0;
+  virtual void* allocate(std::size_t bytes, bool is_pinned, const std::string& line) = 0;
+  /// False unless allocate() has returned it.
+  virtual bool free(const void* address) = 0;
+
+  virtual Event record(Stream stream) = 0;
+  virtual void wait(Stream stream, const Event& event) = 0;
+  virtual void synchronize(const Event& event) = 0;
+  virtual void synchronize_device(int device) = 0;
+
+  /// An operation runs between these two.
+  virtual void begin(Stream stream) = 0;
+  virtual void end(Stream stream, const std::string& name, const std::string& line,
+                   std::span<const Footprint> footprints) = 0;
+
+  /// With an excuse it is only a warning.
+  virtual void report(const std::string& code, const std::string& message,
+                      const std::vector<std::string>& lines, const std::string& excuse) = 0;
+  /// Throws what gradrig takes for a lack of its own.
+  virtual void refuse(const std::string& what) = 0;
+};
+
+}  // namespace gradrig
