@@ -24,14 +24,11 @@ function(alias_header header)
   endforeach()
 endfunction()
 
-# In an extension, PyTorch's own header is used unless it needs the real CUDA.
-function(pytorch_header needs_cuda)
+# A program that is no extension has no PyTorch.
+function(pytorch_header in_extension)
   foreach(name IN LISTS ARGN)
-    set(in_extension "include_next <${name}>")
-    if(needs_cuda)
-      set(in_extension "include <pytorch/cuda.h>")
-    endif()
-    write_header(${name} "#ifdef GRADRIG_EXTENSION\n#${in_extension}\n#else\n#include <builtins/aten.h>\n#endif\n")
+    string(CONFIGURE "#ifndef GRADRIG_EXTENSION\n#include <builtins/aten.h>\n${in_extension}\n#endif\n" text)
+    write_header(${name} "${text}")
   endforeach()
 endfunction()
 
@@ -62,9 +59,11 @@ alias_header(builtins/libcudacxx.h cuda/atomic cuda/cmath cuda/functional cuda/s
   cuda/std/type_traits cuda/std/utility)
 alias_header(builtins/nvtx.h nvToolsExt.h nvtx3/nvToolsExt.h)
 alias_header(pytorch/complex.h thrust/complex.h)
-pytorch_header(OFF ATen/ATen.h c10/util/BFloat16.h c10/util/Half.h torch/all.h torch/extension.h
-  torch/torch.h torch/types.h)
-pytorch_header(ON ATen/cuda/ATenCUDAGeneral.h ATen/cuda/CUDAContext.h ATen/cuda/CUDAContextLight.h
+pytorch_header("#else\n#include_next <@name@>" ATen/ATen.h c10/util/BFloat16.h c10/util/Half.h torch/types.h)
+pytorch_header("#elif !defined(GRADRIG_HAS_TORCH_EXTENSION_H)\n#include_next <@name@>"
+  torch/all.h torch/extension.h torch/torch.h)
+pytorch_header("#else\n#include <pytorch/cuda.h>"
+  ATen/cuda/ATenCUDAGeneral.h ATen/cuda/CUDAContext.h ATen/cuda/CUDAContextLight.h
   ATen/cuda/CUDAEvent.h ATen/cuda/CUDAGeneratorImpl.h ATen/cuda/CUDAGraphsUtils.cuh
   ATen/cuda/Exceptions.h ATen/cuda/PhiloxCudaState.h ATen/cuda/PhiloxUtils.cuh
   ATen/cuda/detail/PhiloxCudaStateRaw.cuh ATen/cuda/detail/UnpackRaw.cuh

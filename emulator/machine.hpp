@@ -44,6 +44,7 @@ struct Machine {
   std::uint64_t seed = 0;
   Communicator* peers = nullptr;
   std::uint64_t kernels_run = 0;
+  std::uint64_t nccl_kernels_run = 0;
   /// Counts whatever could end a kernel's wait.
   std::uint64_t changes = 0;
   Costs costs{};

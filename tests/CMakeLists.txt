@@ -49,8 +49,8 @@ gradrig_add_test(training LABEL training LIBRARIES gradrig_training Eigen3::Eige
 gradrig_add_test(emulator LABEL emulator LIBRARIES gradrig_gpu_emulated
   SOURCES gpu/kernels_test.cpp gpu/libraries_test.cpp gpu/runtime_test.cpp gpu/transports_test.cpp)
 gradrig_add_test(sanitize LABEL emulator NEEDS gradrig
-  LIBRARIES gradrig_emulator Eigen3::Eigen nlohmann_json::nlohmann_json
-  SOURCES gpu/floats_test.cpp gpu/sanitize_test.cpp support/program.cpp)
+  LIBRARIES gradrig_emulator gradrig_rewriter Eigen3::Eigen nlohmann_json::nlohmann_json
+  SOURCES gpu/compiler_test.cpp gpu/floats_test.cpp gpu/sanitize_test.cpp support/program.cpp)
 gradrig_add_test(gpu_costs LABEL emulator
   LIBRARIES gradrig_gpu_emulated gradrig_properties gradrig_reference
   SOURCES gpu/powersgd_test.cpp reference/fp8_test.cpp)
@@ -77,10 +77,11 @@ gradrig_add_test(kit LABEL kit LIBRARIES whole_hook::suite nlohmann_json::nlohma
 # clang-tidy cannot read <<<>>>.
 if(NOT GRADRIG_LINT_EXAMPLES)
   gradrig_add_plugin(faulty_kernels REFERENCE kit/faulty_kernels.cpp GPU kit/faulty_kernels.cu)
-  foreach(name bugs language synchronisation)
+  foreach(name bugs device_code language several_gpus synchronisation)
     gradrig_add_sanitize_test(cuda_${name} SOURCES gpu/programs/${name}.cu)
     set_target_properties(cuda_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
     add_dependencies(test_sanitize cuda_${name})
+    target_compile_options(cuda_${name} PRIVATE -UNDEBUG)
   endforeach()
   set_tests_properties(cuda_bugs PROPERTIES WILL_FAIL ON)
   foreach(module faulty_kernels faulty_kernels.cuda-emulated faulty_kernels.cuda)

@@ -295,6 +295,18 @@ __attribute__((noinline)) void on_access(const void* pc, const void* address, st
   record(use, window.ordered_before);
 }
 
+void note_swap_on_host(const void* address, std::size_t bytes) {
+  if (running.thread != nullptr || !is_whole_program() || !is_watched_on_host(address)) {
+    return;
+  }
+  const MachineLock lock;
+  Region* region = region_near(address);
+  if (region != nullptr && !region->is_freed && contains(region->data, address, bytes)) {
+    note_start_of_swap({*region, static_cast<const std::byte*>(address), bytes,
+                        {history().now(), 0, 0, Kind::atomic}});
+  }
+}
+
 void use_range(const void* pointer, std::size_t bytes, Kind kind) {
   if (bytes > 0) {
     Region& region = region_of_range(pointer);

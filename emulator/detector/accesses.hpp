@@ -10,6 +10,9 @@ namespace gradrig::emulator {
 /// An instrumented instruction is about to run, in a kernel or on the host.
 void on_access(const void* pc, const void* address, std::size_t bytes, Kind kind);
 
+/// The host is about to compare and swap, so its latest read there has only started that.
+void note_swap_on_host(const void* address, std::size_t bytes);
+
 /// The running operation, which is not a kernel, uses all of this. Throws Misuse if it is freed.
 void use_range(const void* pointer, std::size_t bytes, Kind kind);
 /// What was unwritten stays so in the copy. Null stands for pageable memory.

@@ -123,6 +123,7 @@ GRADRIG_CALLBACK void gradrig_atomic_signal_fence(int) {}
 #define GRADRIG_SWAP(bits, name)                                                           \
   GRADRIG_CALLBACK int gradrig_atomic##bits##_##name(                                      \
       std::uint##bits##_t* at, std::uint##bits##_t* expected, std::uint##bits##_t value) { \
+    note_swap_on_host(at, sizeof(value)); \
     return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST,       \
                                        __ATOMIC_SEQ_CST)                                   \
                ? 1                                                                         \

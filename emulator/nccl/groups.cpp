@@ -26,6 +26,7 @@ void carry_out(const Match& match) {
   std::vector<Bytes> inputs;
   std::ranges::transform(match, std::back_inserter(inputs), &Request::input);
   deliver(match, inputs);
+  ++machine().nccl_kernels_run;
 }
 
 /// The first stream runs the operation once all have come to it, and the others wait for that.

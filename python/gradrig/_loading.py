@@ -12,7 +12,7 @@ from typing import Any
 from gradrig._faults import describe, lines_of
 from gradrig._modules import copy_for_each_rank
 from gradrig._process import folder_kept
-from gradrig._protocol import InputError
+from gradrig._protocol import InputError, UnsupportedError
 
 Register = Callable[..., Any]
 Source = Callable[[], Register]
@@ -89,6 +89,8 @@ def source_in_file(
                 source()
         except InputError:
             raise
+        except UnsupportedError as error:
+            raise InputError(f"cannot load {file!r}: {error}") from None
         except (Exception, SystemExit) as error:
             lines = "".join(f"\n  {line}" for line in lines_of(error))
             raise InputError(f"cannot load {file!r}: {describe(error)}{lines}") from None

@@ -60,6 +60,14 @@ TEST_F(Blas, ABatchStridesThroughEachOperand) {
               HasSubstr("outputs overlap"));
 }
 
+TEST_F(Blas, ABatchsOutputsMayInterleave) {
+  const Tensor four = zeros(4);
+  check(cublasGemmStridedBatchedEx(context.blas(), CUBLAS_OP_N, CUBLAS_OP_N, 1, 2, 1, &one, a.data(),
+                                   CUDA_R_32F, 1, 1, b.data(), CUDA_R_32F, 1, 0, &one, four.data(),
+                                   CUDA_R_32F, 2, 1, 2, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+  EXPECT_THAT(download(four), ElementsAre(1, 2, 10, 20));
+}
+
 TEST_F(Blas, AHandleOnTheWrongStreamGivesAStaleResult) {
   check(cublasSetStream(context.blas(), nullptr));
   multiply({context.blas(), &one});
@@ -188,8 +196,9 @@ TEST_F(Nccl, ReportsWhatWouldHang) {
   EXPECT_THAT(
       group_failure([&] { check(ncclSend(data[0], 1, ncclFloat32, 1, comms[0], stream(0))); }),
       HasSubstr("do not pair up"));
-  EXPECT_THAT(group_failure([&] { zeros(1); }), HasSubstr("cudaMalloc inside an NCCL group"));
-  EXPECT_THAT(group_failure([&] { check(cudaFree(data[0])); }),
+  EXPECT_THAT(group_failure([&] { all_reduce(0), zeros(1); }),
+              HasSubstr("cudaMalloc inside an NCCL group"));
+  EXPECT_THAT(group_failure([&] { all_reduce(0), check(cudaFree(data[0])); }),
               HasSubstr("cudaFree inside an NCCL group"));
 }
 

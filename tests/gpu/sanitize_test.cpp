@@ -38,8 +38,7 @@ TEST(Sanitize, EachBugIsFoundAloneAndNamesItsLines) {
     }
   }
   ASSERT_GT(marked.size(), 40);
-  const std::set<std::string> warnings{"same-value-writes", "partly-unwritten",
-                                       "undefined-shuffle"};
+  const std::set<std::string> warnings{"same-value-writes", "partly-unwritten"};
   for (const auto& [name, expected] : marked) {
     const auto& [kind, lines] = expected;
     const Outcome outcome =
@@ -125,6 +124,30 @@ TEST_F(SanitizeText, WhatCannotBeBuiltIsNamedWithItsLine) {
               testing::ContainsRegex("main.cu:2:.*thrust/sort.h"));
   EXPECT_THAT(run("__global__ void k() {}").err, HasSubstr("has a main"));
   EXPECT_THAT(gradrig("sanitize absent.cu").err, HasSubstr("'absent.cu'"));
+}
+
+TEST_F(SanitizeText, EachPublicNameOfTheRuntimeAndOfNcclCompiles) {
+  std::string text = "#include <cuda_profiler_api.h>\n#include <nccl.h>\nnamespace all {\n";
+  std::ifstream names(programs() / "../names.txt");
+  int count = 0;
+  for (std::string name; names >> name; ++count) {
+    text += fmt::format("#ifndef {0}\nusing ::{0};\n#endif\n", name);
+  }
+  ASSERT_GT(count, 1000);
+  const Outcome outcome = run(text + "}\nint main() { ncclCommRevoke(nullptr, 0); }");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.out, HasSubstr("ncclCommRevoke is not supported")) << outcome.err;
+}
+
+TEST_F(SanitizeText, TheArchitectureAndTheGpusCanBeChosen) {
+  const Outcome outcome = run(R"(__global__ void show(int gpus) {
+    #if __CUDA_ARCH__ > 0
+      printf("%d %d", __CUDA_ARCH__, gpus);
+    #endif
+    }
+    int main() { int gpus; cudaGetDeviceCount(&gpus); show<<<1, 1>>>(gpus); })",
+                              "-D __CUDA_ARCH__=750 --gpus 3");
+  EXPECT_EQ(outcome.err, "750 3");
 }
 
 TEST_F(SanitizeText, BrokenSyntaxIsLeftToTheCompiler) {

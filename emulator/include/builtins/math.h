@@ -70,14 +70,21 @@ template <typename A, builtins::Alike<A> B>
 constexpr auto max(A a, B b) {
   return builtins::greater<decltype(+a + +b)>(a, b);
 }
-inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
-inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
-inline unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
-inline unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
-inline long long llmin(long long a, long long b) { return min(a, b); }
-inline long long llmax(long long a, long long b) { return max(a, b); }
 
 // Templates, so that a program's own or the C library's wins.
+template <typename = void>
+unsigned umin(unsigned a, unsigned b) { return min(a, b); }
+template <typename = void>
+unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+template <typename = void>
+unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
+template <typename = void>
+unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
+template <typename = void>
+long long llmin(long long a, long long b) { return min(a, b); }
+template <typename = void>
+long long llmax(long long a, long long b) { return max(a, b); }
+
 template <typename = void>
 float rsqrtf(float x) {
   return 1 / sqrtf(x);
@@ -108,7 +115,8 @@ float cospif(float x) {
   return static_cast<float>(cos(M_PI * x));
 }
 
-inline float fdividef(float a, float b) { return a / b; }
+template <typename = void>
+float fdividef(float a, float b) { return a / b; }
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 inline float __frsqrt_rn(float x) { return static_cast<float>(1 / sqrt(double{x})); }

@@ -40,13 +40,24 @@ inline cudaError_t GetDevice(DeviceIndex* index) {
 }
 inline cudaError_t SetDevice(DeviceIndex index) { return cudaSetDevice(index); }
 
-class CUDAStream : public Stream {
+class CUDAStream {
  public:
-  explicit CUDAStream(Stream stream) : Stream(stream) {}
+  explicit CUDAStream(Stream stream) : stream_(stream) {}
 
   [[nodiscard]] cudaStream_t stream() const { return reinterpret_cast<cudaStream_t>(id()); }
   operator cudaStream_t() const { return stream(); }
-  [[nodiscard]] Stream unwrap() const { return *this; }
+  [[nodiscard]] Stream unwrap() const { return stream_; }
+  operator Stream() const { return stream_; }
+  bool operator==(const CUDAStream&) const = default;
+
+  [[nodiscard]] StreamId id() const { return stream_.id(); }
+  [[nodiscard]] Device device() const { return stream_.device(); }
+  [[nodiscard]] DeviceIndex device_index() const { return stream_.device_index(); }
+  [[nodiscard]] bool query() const { return stream_.query(); }
+  void synchronize() const { stream_.synchronize(); }
+
+ private:
+  Stream stream_;
 };
 
 inline CUDAStream getCurrentCUDAStream(DeviceIndex index = -1) {

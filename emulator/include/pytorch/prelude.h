@@ -10,7 +10,18 @@
 #define __host__
 #define __device__
 
-#include <torch/extension.h>
+// torch/extension.h also has torch::nn and the like, which few extensions use. The compiler would
+// instantiate their templates anew for each file, so gradrig first tries to do without them.
+#define GRADRIG_HAS_TORCH_EXTENSION_H
+#include <torch/library.h>
+#include <torch/types.h>
+#include <torch/version.h>
+// No kernel calls the bindings.
+#pragma GCC push_options
+#pragma GCC optimize("O0")
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/utils/pybind.h>
+#pragma GCC pop_options
 
 #undef __host__
 #undef __device__

@@ -151,10 +151,15 @@ def _object_of(source: Path, extension: Extension) -> Path:
     names = _dependencies(source, flags)
     files = sorted({source, *(Path(name) for name in names if os.path.isfile(name))})
     key = _digest([source, flags, *(path.read_bytes() for path in files)])
-    target = _folder() / key / f"{source.stem}.o"
-    if not target.exists() and any(map(_OF_PYTORCH.search, names)):
-        flags = ["-include", str(_precompiled_prelude()), *flags]
-    return made_once(target, _compiling(source, flags))
+
+    def compile_it(target: Path) -> None:
+        if any(map(_OF_PYTORCH.search, names)):
+            prelude = _precompiled_prelude()
+            with contextlib.suppress(UnsupportedError):  # It has only the usual part of PyTorch.
+                return _compiling(source, ["-include", str(prelude), *flags])(target)
+        return _compiling(source, flags)(target)
+
+    return made_once(_folder() / key / f"{source.stem}.o", compile_it)
 
 
 def built_library(extension: Extension) -> Path:

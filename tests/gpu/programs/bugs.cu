@@ -1,8 +1,12 @@
 // A comment "KIND: CASE" marks each line that the case's finding must name.
-#include <cub/cub.cuh>
-#include <thread>
 
-#include "cases.cuh"
+#include <c10/cuda/CUDAStream.h>
+#include <cooperative_groups.h>
+#include <nccl.h>
+
+#include <cub/cub.cuh>
+
+#include "peers.cuh"
 
 __device__ int table[4];
 __device__ const int kLevels[] = {1, 2};
@@ -72,7 +76,10 @@ void races_in_a_block(Cases& cases) {
     each_thread<<<1, 64>>>(KERNEL {
       __shared__ cub::BlockReduce<int, 64>::TempStorage storage;
       const int first = cub::BlockReduce<int, 64>(storage).Sum(t);  // race: cub-storage
-      atomicAdd(out, cub::BlockReduce<int, 64>(storage).Sum(first + 1));
+      const int second = cub::BlockReduce<int, 64>(storage).Sum(t + 1);
+      if (t == 0) {
+        *out = first + second;
+      }
     });
   };
 }
@@ -346,9 +353,148 @@ void stuck_threads(Cases& cases) {
     });
   };
   cases["mask"] = [] { each_thread<<<1, 2>>>(KERNEL { __syncwarp(1); }); };  // wrong-mask: mask
-  cases["absent-lane"] = [] {
-    each_thread<<<1, 20>>>(
-        KERNEL { __shfl_down_sync(~0U, t, 1); });  // undefined-shuffle: absent-lane
+  cases["other-kernel"] = [] {
+    volatile int* flag = zeros(1);
+    // clang-format off
+    each_thread<<<1, 1>>>(KERNEL { while (*flag == 0) {} });  // deadlock: other-kernel
+    // clang-format on
+    each_thread<<<1, 1>>>(KERNEL { *flag = 1; });
+  };
+}
+
+void undefined_values(Cases& cases) {
+  static const auto fold = [](auto combine) {
+    auto* out = zeros<float>(3);
+    each_thread<<<3, 20>>>(KERNEL {
+      const float next = __shfl_down_sync(~0U, 1.0F * t, 1);  // undefined-value: largest least
+      if (t == 19) {
+        out[b] = combine(next);  // undefined-value: largest least
+      }
+    });
+  };
+  cases["largest"] = [] { fold([](float next) { return fmaxf(next, 5); }); };
+  cases["least"] = [] { fold([](float next) { return fminf(next, -5); }); };
+  cases["reduced"] = [] {
+    int* out = zeros(64);
+    each_thread<<<1, 64>>>(KERNEL {
+      __shfl_down_sync(0xFFFFU << (t & 16), t, 1);
+      const int sum = cub::BlockReduce<int, 64>().Sum(t);  // undefined-value: reduced
+      out[t] = sum > 0 ? 1 : 0;                            // undefined-value: reduced
+    });
+  };
+  cases["shift"] = [] {
+    int* out = zeros(1);
+    each_thread<<<1, 1>>>(KERNEL { *out = 1U << (32 + t); });  // shift: shift
+  };
+  cases["guarded"] = [] {
+    int* out = zeros(1);
+    each_thread<<<1, 2>>>(KERNEL {
+#if __CUDA_ARCH__ >= 700
+      *out = t + 1;  // race: guarded
+#endif
+    });
+  };
+  cases["rewritten"] = [] {
+    int* data = zeros(65);
+    each_thread<<<2, 32>>>(KERNEL {
+      const int seen = data[1 + t + (32 * b)] = *data;  // same-value-writes: rewritten
+      if (t + b == 0) {
+        *static_cast<volatile int*>(data) = seen;  // same-value-writes: rewritten
+      }
+    });
+  };
+}
+
+void races_between_gpus(Cases& cases) {
+  cases["last-barrier"] = [] {
+    const Peers peers = connected_gpus();
+    for (unsigned step = 1; step <= 2; ++step) {
+      on_each_gpu([&](int rank) {
+        each_thread<<<1, 32>>>(KERNEL { peers.data[rank][t] = step; });  // race: last-barrier
+        each_thread<<<1, 32>>>(KERNEL {
+          meet_peers(peers, rank, 0, step);
+          peers.data[rank][32 + t] = peers.data[rank ^ 1][t];  // race: last-barrier
+        });
+      });
+    }
+  };
+  cases["device-fence"] = [] {
+    const Peers peers = connected_gpus();
+    on_each_gpu([&](int rank) {
+      each_thread<<<1, 32>>>(KERNEL {
+        peers.data[rank][t] = 1;  // race: device-fence
+        __threadfence();
+        meet_peers(peers, rank, 0, 1);
+        peers.data[rank][32 + t] = peers.data[rank ^ 1][t];  // race: device-fence
+      });
+    });
+  };
+  cases["later-flag"] = [] {
+    int* data = zeros(3);
+    volatile int* flag = data + 2;
+    each_thread<<<1, 1, 0, side_stream()>>>(KERNEL {
+      for (int step = 1; step <= 3; ++step) {
+        data[0] = step;  // race: later-flag
+        __threadfence();
+        *flag = step;
+      }
+    });
+    each_thread<<<1, 1, 0, side_stream()>>>(KERNEL {
+      while (*flag < 1) {
+      }
+      data[1] = data[0];  // race: later-flag
+    });
+  };
+  cases["current-stream"] = [] {
+    int* data = zeros(2);
+    fill<<<1, 1, 0, c10::cuda::getCurrentCUDAStream()>>>(data, 1);  // race: current-stream
+    copy<<<1, 1>>>(data + 1, data);                                 // race: current-stream
+  };
+  cases["query"] = [] {
+    int* pinned = nullptr;
+    cudaMallocHost(&pinned, 4);
+    fill<<<1, 1>>>(pinned, 1);  // race: query
+    cudaStreamQuery(nullptr);
+    std::printf("%d", *pinned);  // race: query
+  };
+}
+
+__global__ void __launch_bounds__(32) large(int* out) {
+  __shared__ int fixed[10'000];
+  *out = fixed[threadIdx.x] = 1;
+}
+
+void invalid_calls(Cases& cases) {
+  cases["shadow"] = [] { fill<<<1, 1>>>(table, 1); };  // host-pointer: shadow
+  cases["shadow-copy"] = [] { cudaMemset(table, 0, 4); };  // invalid-call: shadow-copy
+  cases["shadow-read"] = [] { std::printf("%d", table[0]); };  // device-pointer: shadow-read
+  cases["all-shared"] = [] { large<<<1, 1, 10'000>>>(zeros(1)); };  // invalid-call: all-shared
+  cases["bounds"] = [] { large<<<1, 33>>>(zeros(1)); };  // invalid-call: bounds
+  cases["opt-in"] = [] {
+    cudaFuncSetAttribute(large, cudaFuncAttributeMaxDynamicSharedMemorySize, 100'000);
+    large<<<1, 1, 100'000>>>(zeros(1));
+    fill<<<1, 1, 100'000>>>(zeros(1), 1);  // invalid-call: opt-in
+  };
+  cases["overlap"] = [] {
+    int* data = zeros(3);
+    cudaMemcpy(data + 1, data, 8, cudaMemcpyDeviceToDevice);  // invalid-call: overlap
+  };
+  cases["grid"] = [] {
+    each_thread<<<2, 1>>>(KERNEL { cooperative_groups::this_grid().sync(); });  // invalid-call: grid
+  };
+  cases["storage"] = [] {
+    std::size_t bytes = 1;
+    cub::DeviceReduce::Sum(zeros(1), bytes, zeros(1), zeros(1), 1);  // invalid-call: storage
+  };
+  cases["cub-overrun"] = [] {
+    std::size_t bytes = 1024;
+    cub::DeviceReduce::Sum(zeros(256), bytes, zeros(1), zeros(1), 2);  // out-of-bounds: cub-overrun
+  };
+  cases["lone-rank"] = [] {
+    ncclUniqueId id;
+    ncclComm_t comm = nullptr;
+    ncclGetUniqueId(&id);
+    ncclCommInitRank(&comm, 2, id, 0);  // invalid-call: lone-rank
   };
 }
 
@@ -358,22 +504,24 @@ void other_faults(Cases& cases) {
     cudaMemcpy(zeros(1), zeros(2), 8, cudaMemcpyDeviceToDevice);  // invalid-call: long-copy
   };
   cases["trap"] = [] { each_thread<<<1, 1>>>(KERNEL { __trap(); }); };  // trap: trap
+  cases["assert"] = [] { each_thread<<<1, 2>>>(KERNEL { assert(t == 0); }); };  // trap: assert
   cases["ptx"] = [] {
-    each_thread<<<1, 1>>>(KERNEL { asm("mov.u32 %0, %%laneid;" : "=r"(t)); });  // unsupported: ptx
+    each_thread<<<1, 1>>>(KERNEL { asm("cp.async.wait_all;"); });  // unsupported: ptx
   };
   cases["malloc"] = [] {
     each_thread<<<1, 1>>>(KERNEL { free(malloc(4)); });  // unsupported: malloc
   };
   cases["nested"] = [] { each_thread<<<1, 1>>>(KERNEL { child<<<1, 1>>>(); }); };
-  cases["threads"] = [] {
-    std::thread([] { cudaDeviceSynchronize(); }).join();  // unsupported: threads
+  cases["graph"] = [] {
+    cudaGraph_t graph = nullptr;
+    cudaGraphCreate(&graph, 0);  // unsupported: graph
   };
 }
 
 int main(int count, char** words) {
   Cases cases;
   for (const auto add : {races_in_a_block, races_between_blocks, races_between_streams,
-                         unwritten_memory, bad_addresses, stuck_threads, other_faults}) {
+                         unwritten_memory, bad_addresses, stuck_threads, undefined_values, races_between_gpus, invalid_calls, other_faults}) {
     add(cases);
   }
   return run(cases, count, words);
