@@ -34,7 +34,7 @@ struct JobOutcome {
   int processes = 0;  ///< Those that have used a GPU.
   std::int64_t collectives = 0;
   int nodes = 0;
-  std::vector<std::string> unjudged{};  ///< Models with no step that was seen on all ranks.
+  std::vector<std::string> unjudged{};    ///< Models with no step that was seen on all ranks.
   std::vector<std::string> extensions{};  ///< Those that setuptools has built for the emulator.
 };
 

@@ -78,10 +78,13 @@ bool attempt_call(const std::function<void()>& body, const void* call_site) {
   if (!succeeded) {
     report_invalid_call(caller.call_site);
   }
-  if (framework() != nullptr && history().running() == nullptr) {
-    finish_call_for_framework();
+  if (framework() == nullptr || history().running() != nullptr) {
+    return succeeded;
   }
-  return succeeded;
+  // A kernel's fault is a finding already. As an error too, it would only become an exception.
+  const bool has_faulted = machine().faulted;
+  finish_call_for_framework();
+  return succeeded || has_faulted;
 }
 
 cudaError_t failure(cudaError_t error) {

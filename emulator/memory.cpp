@@ -193,8 +193,8 @@ bool host_can_use(const void* pointer) {
 void require_on_device(std::string_view what, const void* pointer, std::size_t bytes, int device) {
   const Region* region = region_near(pointer);
   require(region != nullptr && !region->is_freed, "{} is not in device memory", what);
-  require(device_can_use(*region, device),
-          "{} is on device {}, but the work is on device {}", what, region->device, device);
+  require(device_can_use(*region, device), "{} is on device {}, but the work is on device {}", what,
+          region->device, device);
   require(contains(region->data, pointer, bytes), "{} takes {} bytes from byte {} of {}", what,
           bytes, static_cast<const std::byte*>(pointer) - region->data.data(),
           region->description());

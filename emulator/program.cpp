@@ -29,7 +29,8 @@ void append(const Entry& entry) {
 }
 
 void log_summary() {
-  append(sanitize::Summary{machine().kernels_run + machine().nccl_kernels_run, program->orders_by_fences});
+  append(sanitize::Summary{machine().kernels_run + machine().nccl_kernels_run,
+                           program->orders_by_fences});
   std::fflush(nullptr);
 }
 

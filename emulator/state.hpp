@@ -49,7 +49,9 @@ T& per_machine() {
 
 /// From now on. That machine is never destroyed, since static objects may free device memory.
 void share_machine();
-inline bool is_machine_shared() { return shared_objects.load(std::memory_order_relaxed) != nullptr; }
+inline bool is_machine_shared() {
+  return shared_objects.load(std::memory_order_relaxed) != nullptr;
+}
 
 /// One host thread at a time uses a shared machine. It may take the lock again.
 class MachineLock {

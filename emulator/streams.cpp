@@ -78,7 +78,9 @@ cudaStream_t create_stream(bool is_blocking) {
   }
   const std::shared_ptr<Stream> stream = new_stream(current_device());
   stream->is_blocking = is_blocking;
-  return streams().by_handle.emplace(reinterpret_cast<cudaStream_t>(stream.get()), stream).first->first;
+  return streams()
+      .by_handle.emplace(reinterpret_cast<cudaStream_t>(stream.get()), stream)
+      .first->first;
 }
 
 void destroy_stream(cudaStream_t handle) {

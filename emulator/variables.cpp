@@ -154,8 +154,8 @@ void* variable_memory(const volatile void* image, std::size_t bytes, Storage sto
     region->counts_as_shared = storage == Storage::shared;
   } else if (region == nullptr) {
     const Space on_device = storage == Storage::constant ? Space::constant : Space::variable;
-    region =
-        &emulator::new_variable(storage == Storage::managed ? Space::managed : on_device, bytes, name);
+    region = &emulator::new_variable(storage == Storage::managed ? Space::managed : on_device,
+                                     bytes, name);
     const emulator::Variable variable{
         static_cast<const std::byte*>(const_cast<const void*>(image))};
     emulator::initialise(*region,
@@ -167,6 +167,7 @@ void* variable_memory(const volatile void* image, std::size_t bytes, Storage sto
 
 void* dynamic_shared_memory() {
   const emulator::MachineLock lock;
-  return emulator::dynamic_shared().data.data(); }
+  return emulator::dynamic_shared().data.data();
+}
 
 }  // namespace gradrig::builtins

@@ -97,8 +97,8 @@ std::optional<std::string> preprocess(const Words& compiler, const std::string& 
 bool compile(const Command& command) {
   const Words compiler = command.compiler + instrumentation(command.compiler.front());
   if (command.object.ends_with(".gch")) {
-    return sanitize::run_process(compiler + Words{"-o", command.object, "-x", "c++-header",
-                                                  command.source}) == 0;
+    return sanitize::run_process(
+               compiler + Words{"-o", command.object, "-x", "c++-header", command.source}) == 0;
   }
   const std::string text = command.object + ".ii";
   const auto for_host = [&](bool is_quiet) {

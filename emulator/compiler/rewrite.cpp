@@ -167,7 +167,8 @@ class Rewriter {
       const bool is_constraint = in_[each].text.starts_with('"') && in_.is(each - 1, {":", ","});
       if (is_constraint && in_.is(each + 1, {"("})) {
         const char first = in_[each].text[1];
-        out_[each] = first == '+' ? ", ::gradrig::builtins::ptx_update" : ", ::gradrig::builtins::ptx_input";
+        out_[each] =
+            first == '+' ? ", ::gradrig::builtins::ptx_update" : ", ::gradrig::builtins::ptx_input";
         out_[each] = first == '=' ? ", ::gradrig::builtins::ptx_output" : out_[each];
       } else if (is_constraint || in_.is(each, {":", ","})) {
         out_[each].clear();

@@ -227,9 +227,8 @@ __attribute__((noinline)) void open(Window& window, const void* pc, const void* 
     window.site = site_at(pc, false);
     window.is_logged =
         window.bounds.region->space != Space::shared &&
-        (running.logs_all_writes ||
-         (window.is_recorded && is_write(kind) &&
-          site(window.site).changed_in != history().running()->id));
+        (running.logs_all_writes || (window.is_recorded && is_write(kind) &&
+                                     site(window.site).changed_in != history().running()->id));
     window.ordered_before = enter(*window.bounds.region, running.launch->device);
   }
 }
@@ -302,7 +301,9 @@ void note_swap_on_host(const void* address, std::size_t bytes) {
   const MachineLock lock;
   Region* region = region_near(address);
   if (region != nullptr && !region->is_freed && contains(region->data, address, bytes)) {
-    note_start_of_swap({*region, static_cast<const std::byte*>(address), bytes,
+    note_start_of_swap({*region,
+                        static_cast<const std::byte*>(address),
+                        bytes,
                         {history().now(), 0, 0, Kind::atomic}});
   }
 }

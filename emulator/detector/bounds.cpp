@@ -120,9 +120,9 @@ Bounds bounds_in_kernel(const void* pc, const void* address, std::size_t bytes, 
   }
   if (std::ranges::count(running.launch->host_shadows, region) > 0 && region->is_host_shadow() &&
       is_first("host-pointer", pc)) {
-    KernelFinding finding = attempt.finding(
-        "host-pointer", "a kernel was given the host's own copy of " + region->name,
-        kHostShadowAdvice);
+    KernelFinding finding =
+        attempt.finding("host-pointer", "a kernel was given the host's own copy of " + region->name,
+                        kHostShadowAdvice);
     finding.places.push_back(place_of("launch", history().running()->call_site));
     report(std::move(finding));
   }

@@ -123,7 +123,7 @@ GRADRIG_CALLBACK void gradrig_atomic_signal_fence(int) {}
 #define GRADRIG_SWAP(bits, name)                                                           \
   GRADRIG_CALLBACK int gradrig_atomic##bits##_##name(                                      \
       std::uint##bits##_t* at, std::uint##bits##_t* expected, std::uint##bits##_t value) { \
-    note_swap_on_host(at, sizeof(value)); \
+    note_swap_on_host(at, sizeof(value));                                                  \
     return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST,       \
                                        __ATOMIC_SEQ_CST)                                   \
                ? 1                                                                         \
@@ -131,7 +131,7 @@ GRADRIG_CALLBACK void gradrig_atomic_signal_fence(int) {}
   }
 #define GRADRIG_ATOMICS(bits)                                                                 \
   GRADRIG_CALLBACK std::uint##bits##_t gradrig_atomic##bits##_load(std::uint##bits##_t* at) { \
-    observe_host_functions(); \
+    observe_host_functions();                                                                 \
     return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                             \
   }                                                                                           \
   GRADRIG_UPDATE(bits, store, exchange_n)                                                     \

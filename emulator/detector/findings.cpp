@@ -54,8 +54,9 @@ bool has_found(std::string_view kind) {
 
 void report(KernelFinding finding) {
   std::vector<KernelFinding>& all = findings().all;
-  if (!running.is_trial && std::ranges::none_of(all,
-                           [&](const KernelFinding& known) { return known.repeats(finding); })) {
+  if (!running.is_trial && std::ranges::none_of(all, [&](const KernelFinding& known) {
+        return known.repeats(finding);
+      })) {
     if (is_whole_program()) {
       publish(finding);
     }

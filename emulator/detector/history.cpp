@@ -12,7 +12,9 @@ History::Record& History::enqueue(const char* name, const void* call_site, int d
                                   std::vector<Tick> earlier) {
   const Tick id = advance();
   ++unfinished_;
-  return by_id_.emplace_hint(by_id_.end(), id, Record{id, name, call_site, device, std::move(earlier)})->second;
+  return by_id_
+      .emplace_hint(by_id_.end(), id, Record{id, name, call_site, device, std::move(earlier)})
+      ->second;
 }
 
 void History::begin(Tick id) {
@@ -70,7 +72,8 @@ void History::synchronize(Tick id) {
   }
   // Only now and then, since what is never synchronised is gone through each time.
   if (unfinished_ == 0 && by_id_.size() >= forget_at_) {
-    std::erase_if(by_start_, [&](const auto& entry) { return entry.second.record->synchronized <= now_; });
+    std::erase_if(by_start_,
+                  [&](const auto& entry) { return entry.second.record->synchronized <= now_; });
     std::erase_if(by_id_, [&](const auto& entry) { return entry.second.synchronized <= now_; });
     forget_at_ = 2 * by_id_.size();
   }

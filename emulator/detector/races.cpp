@@ -37,7 +37,8 @@ struct UndecidedRace {
     return read.kind() == Kind::volatile_read && write.kind() == Kind::volatile_write;
   }
   [[nodiscard]] bool has_changed_value() const {
-    return is_in_shared_memory || is_atomic(write.kind()) || site(write.site()).changed_in == kernel;
+    return is_in_shared_memory || is_atomic(write.kind()) ||
+           site(write.site()).changed_in == kernel;
   }
 };
 

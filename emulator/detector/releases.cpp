@@ -79,9 +79,9 @@ bool Releases::holds_other(Ancestors& ancestors, const History::Record* operatio
   if (operation == nullptr) {
     return earlier.tick() < ancestors.of_host;
   }
-  const bool precedes =
-      operation->synchronized < ancestors.of_host || ancestors.preceding.contains(operation->id) ||
-      history().precedes_any(operation->id, ancestors.started);
+  const bool precedes = operation->synchronized < ancestors.of_host ||
+                        ancestors.preceding.contains(operation->id) ||
+                        history().precedes_any(operation->id, ancestors.started);
   if (precedes) {
     ancestors.preceding.insert(operation->id);
   }

@@ -21,7 +21,8 @@ void ThreadOrder::begin_turn(BlockClock& block) {
 
 void ThreadOrder::end_block(const BlockClock& block) {
   Release joined = 0;
-  for (const ThreadClock& clock : has_acquired_from_others_ ? block.threads : std::span<const ThreadClock>()) {
+  for (const ThreadClock& clock :
+       has_acquired_from_others_ ? block.threads : std::span<const ThreadClock>()) {
     if (std::exchange(joined, clock.acquired) != clock.acquired) {
       kernel_.acquired = releases_.join(kernel_.acquired, joined);
     }

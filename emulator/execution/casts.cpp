@@ -60,8 +60,9 @@ void saturate_cast_of(Real value, int bits, bool is_signed) {
   const std::uint64_t as_long = fits_long ? static_cast<std::int64_t>(value) : kTopBit;
   // nvcc saturates a narrower type at 32 bits, and drops the upper ones.
   if (bits <= 32) {
-    pending_cast = {1, bits == 32 && !is_signed ? as_long : as_int,
-                    is_signed ? to_integer<int>(value, kToZero) : to_integer<unsigned>(value, kToZero)};
+    pending_cast = {
+        1, bits == 32 && !is_signed ? as_long : as_int,
+        is_signed ? to_integer<int>(value, kToZero) : to_integer<unsigned>(value, kToZero)};
   } else if (is_signed) {
     pending_cast = {1, as_long, static_cast<std::uint64_t>(to_integer<long long>(value, kToZero))};
   } else {

@@ -113,8 +113,7 @@ Progress Grid::run_passes() {
   const std::uint64_t at_start = steps();
   for (std::uint64_t idle = 0; !running.is_aborted && (unstarted_ > 0 || !waiting_.empty());) {
     const bool is_stuck = running.futile_polls > kPollsOfDeadlock;
-    const bool has_waited =
-        idle >= least_passes_ && (running.has_spun || idle >= kMostIdlePasses);
+    const bool has_waited = idle >= least_passes_ && (running.has_spun || idle >= kMostIdlePasses);
     if (running.gives_way || (is_stuck && idle > 0) || has_waited) {
       if (std::exchange(running.gives_way, false) || steps() != at_start) {
         ++machine().changes;

@@ -35,7 +35,8 @@ void WriteLog::note_changes() {
   const Tick kernel = running.history->running()->id;
   for (const Entry& entry : std::span(entries_).subspan(noted_)) {
     Site& own = site(entry.site);
-    if (own.changed_in != kernel && std::memcmp(entry.address, &old_[entry.offset], entry.bytes) != 0) {
+    if (own.changed_in != kernel &&
+        std::memcmp(entry.address, &old_[entry.offset], entry.bytes) != 0) {
       own.changed_in = kernel;
     }
     Window& window = running.windows[Window::index_of(own.pc)];

@@ -75,8 +75,7 @@ struct Float8x4 {
   template <OneOf<float4, double4> Four>
   explicit Float8x4(Four all) : __x(encode_fp8(__NV_SATFINITE, Kind, all.x, all.y, all.z, all.w)) {}
   template <HalfPair Pair>
-  explicit Float8x4(Pair low, Pair high)
-      : Float8x4(float4{low.x, low.y, high.x, high.y}) {}
+  explicit Float8x4(Pair low, Pair high) : Float8x4(float4{low.x, low.y, high.x, high.y}) {}
 
   explicit operator float4() const {
     return {decode_fp8(__x, 0, Kind), decode_fp8(__x, 1, Kind), decode_fp8(__x, 2, Kind),
@@ -89,8 +88,10 @@ struct Float8x4 {
 }  // namespace gradrig::builtins
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define GRADRIG_FP8(name, Base, kind) \
-  struct name : gradrig::builtins::Base<kind> { using Base::Base; };
+#define GRADRIG_FP8(name, Base, kind)           \
+  struct name : gradrig::builtins::Base<kind> { \
+    using Base::Base;                           \
+  };
 // NOLINTEND(bugprone-macro-parentheses)
 GRADRIG_FP8(__nv_fp8_e4m3, Float8, __NV_E4M3)
 GRADRIG_FP8(__nv_fp8_e5m2, Float8, __NV_E5M2)

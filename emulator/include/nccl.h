@@ -29,50 +29,59 @@ extern "C" {
 const char* ncclGetErrorString(ncclResult_t result) GRADRIG_SYMBOL(ncclGetErrorString);
 const char* ncclGetLastError(ncclComm_t comm) GRADRIG_SYMBOL(ncclGetLastError);
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) GRADRIG_SYMBOL(ncclGetUniqueId);
-ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices) GRADRIG_SYMBOL(ncclCommInitAll);
-ncclResult_t ncclCommInitRank(ncclComm_t* comm, int count, ncclUniqueId id, int rank) GRADRIG_SYMBOL(ncclCommInitRank);
+ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices)
+    GRADRIG_SYMBOL(ncclCommInitAll);
+ncclResult_t ncclCommInitRank(ncclComm_t* comm, int count, ncclUniqueId id, int rank)
+    GRADRIG_SYMBOL(ncclCommInitRank);
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* part,
                            ncclConfig_t* config) GRADRIG_SYMBOL(ncclCommSplit);
 ncclResult_t ncclCommDestroy(ncclComm_t comm) GRADRIG_SYMBOL(ncclCommDestroy);
 ncclResult_t ncclCommAbort(ncclComm_t comm) GRADRIG_SYMBOL(ncclCommAbort);
-ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error) GRADRIG_SYMBOL(ncclCommGetAsyncError);
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error)
+    GRADRIG_SYMBOL(ncclCommGetAsyncError);
 ncclResult_t ncclCommCount(ncclComm_t comm, int* count) GRADRIG_SYMBOL(ncclCommCount);
 ncclResult_t ncclCommCuDevice(ncclComm_t comm, int* device) GRADRIG_SYMBOL(ncclCommCuDevice);
 ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank) GRADRIG_SYMBOL(ncclCommUserRank);
-ncclResult_t ncclCommRegister(ncclComm_t comm, void* buffer, std::size_t bytes, void** handle) GRADRIG_SYMBOL(ncclCommRegister);
+ncclResult_t ncclCommRegister(ncclComm_t comm, void* buffer, std::size_t bytes, void** handle)
+    GRADRIG_SYMBOL(ncclCommRegister);
 ncclResult_t ncclMemAlloc(void** pointer, std::size_t bytes) GRADRIG_SYMBOL(ncclMemAlloc);
 ncclResult_t ncclMemFree(void* pointer) GRADRIG_SYMBOL(ncclMemFree);
 ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataType_t type,
-                                      ncclScalarResidence_t residence, ncclComm_t comm) GRADRIG_SYMBOL(ncclRedOpCreatePreMulSum);
+                                      ncclScalarResidence_t residence, ncclComm_t comm)
+    GRADRIG_SYMBOL(ncclRedOpCreatePreMulSum);
 ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm) GRADRIG_SYMBOL(ncclRedOpDestroy);
 
 ncclResult_t ncclGroupStart() GRADRIG_SYMBOL(ncclGroupStart);
 ncclResult_t ncclGroupEnd() GRADRIG_SYMBOL(ncclGroupEnd);
 
 ncclResult_t ncclAllReduce(const void* send, void* receive, std::size_t count, ncclDataType_t type,
-                           ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclAllReduce);
+                           ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)
+    GRADRIG_SYMBOL(ncclAllReduce);
 ncclResult_t ncclReduce(const void* send, void* receive, std::size_t count, ncclDataType_t type,
-                        ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclReduce);
+                        ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream)
+    GRADRIG_SYMBOL(ncclReduce);
 ncclResult_t ncclReduceScatter(const void* send, void* receive, std::size_t receive_count,
                                ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,
                                cudaStream_t stream) GRADRIG_SYMBOL(ncclReduceScatter);
 ncclResult_t ncclAllGather(const void* send, void* receive, std::size_t send_count,
-                           ncclDataType_t type, ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclAllGather);
+                           ncclDataType_t type, ncclComm_t comm, cudaStream_t stream)
+    GRADRIG_SYMBOL(ncclAllGather);
 ncclResult_t ncclAlltoAll(const void* send, void* receive, std::size_t count, ncclDataType_t type,
                           ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclAlltoAll);
 ncclResult_t ncclGather(const void* send, void* receive, std::size_t count, ncclDataType_t type,
                         int root, ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclGather);
 ncclResult_t ncclScatter(const void* send, void* receive, std::size_t count, ncclDataType_t type,
-                         int root, ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclScatter);
+                         int root, ncclComm_t comm, cudaStream_t stream)
+    GRADRIG_SYMBOL(ncclScatter);
 ncclResult_t ncclBroadcast(const void* send, void* receive, std::size_t count, ncclDataType_t type,
-                           int root, ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclBroadcast);
+                           int root, ncclComm_t comm, cudaStream_t stream)
+    GRADRIG_SYMBOL(ncclBroadcast);
 ncclResult_t ncclBcast(void* buffer, std::size_t count, ncclDataType_t type, int root,
                        ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclBcast);
 ncclResult_t ncclSend(const void* send, std::size_t count, ncclDataType_t type, int peer,
                       ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclSend);
 ncclResult_t ncclRecv(void* receive, std::size_t count, ncclDataType_t type, int peer,
                       ncclComm_t comm, cudaStream_t stream) GRADRIG_SYMBOL(ncclRecv);
-
 }
 #undef GRADRIG_SYMBOL
 #pragma GCC visibility pop

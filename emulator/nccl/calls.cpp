@@ -91,8 +91,9 @@ ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm) {
 
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* part,
                            ncclConfig_t* /*config*/) {
-  return submit({NcclKind::split, nullptr, static_cast<void*>(part), 0, ncclInt8, ncclSum, 0, {color, key}}, comm,
-                nullptr);
+  return submit(
+      {NcclKind::split, nullptr, static_cast<void*>(part), 0, ncclInt8, ncclSum, 0, {color, key}},
+      comm, nullptr);
 }
 
 ncclResult_t ncclAllReduce(const void* send, void* receive, std::size_t count, ncclDataType_t type,

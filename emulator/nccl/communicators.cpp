@@ -146,7 +146,8 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   const std::unique_ptr<ncclComm> owned(comm);
   log_call("destroyed");
   return nccl_api([&] {
-    require(comm == nullptr || !comm->world->stalled, "destroying a stalled communicator would hang");
+    require(comm == nullptr || !comm->world->stalled,
+            "destroying a stalled communicator would hang");
   });
 }
 

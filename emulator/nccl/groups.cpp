@@ -106,8 +106,9 @@ std::string lack_of(const Request& request) {
   return found == world.transfers.end() ||
                  found->second[request.kind == NcclKind::send ? 0 : 1].empty()
              ? ""
-             : fmt::format("sends from rank {} to rank {} do not pair up with receives in this group",
-                           sender, receiver);
+             : fmt::format(
+                   "sends from rank {} to rank {} do not pair up with receives in this group",
+                   sender, receiver);
 }
 
 void wait_for_partners(const std::function<std::string()>& lack) {

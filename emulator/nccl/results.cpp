@@ -10,9 +10,9 @@ namespace {
 
 template <typename Visit>
 void with_type(ncclDataType_t type, const Visit& visit) {
-  using Types = std::tuple<std::int8_t, std::uint8_t, std::int32_t, std::uint32_t, std::int64_t,
-                           std::uint64_t, __half, float, double, __nv_bfloat16, __nv_fp8_e4m3,
-                           __nv_fp8_e5m2>;
+  using Types =
+      std::tuple<std::int8_t, std::uint8_t, std::int32_t, std::uint32_t, std::int64_t,
+                 std::uint64_t, __half, float, double, __nv_bfloat16, __nv_fp8_e4m3, __nv_fp8_e5m2>;
   require(type >= 0 && type < ncclNumTypes, "NCCL has no type {}", static_cast<int>(type));
   int index = 0;
   std::apply([&](auto... each) { ((index++ == type ? visit(each) : void()), ...); }, Types());

@@ -55,10 +55,9 @@ void on_reals(const Step& step, const auto& compute) {
 }
 
 double rounded_once(const Step& step, Arithmetic what, double a, double b, double c) {
-  return step.type().bits == 32
-             ? builtins::compute(what, step.rounding(), static_cast<float>(a),
-                                 static_cast<float>(b), static_cast<float>(c))
-             : builtins::compute(what, step.rounding(), a, b, c);
+  return step.type().bits == 32 ? builtins::compute(what, step.rounding(), static_cast<float>(a),
+                                                    static_cast<float>(b), static_cast<float>(c))
+                                : builtins::compute(what, step.rounding(), a, b, c);
 }
 
 template <int Sign>
@@ -223,7 +222,8 @@ void look_up_logic(const Step& step) {
 template <bool Left>
 void shift(const Step& step) {
   const std::uint64_t count = std::min<std::uint64_t>(low_bits(step.bits(2), 32), step.type().bits);
-  step.give(Left ? static_cast<Wide>(__uint128_t{step.bits(1)} << count) : number(step, 1) >> count);
+  step.give(Left ? static_cast<Wide>(__uint128_t{step.bits(1)} << count)
+                 : number(step, 1) >> count);
 }
 
 void funnel_shift(const Step& step) {
@@ -277,42 +277,43 @@ std::uint64_t from_real(double value, Type type, Rounding rounding, bool saturat
 Meanings arithmetic_meanings() {
   constexpr std::string_view kOfSums = " rn rz rm rp sat ";
   constexpr std::string_view kOfProducts = " rn rz rm rp sat relu lo hi wide ";
-  return {
-      {"mov", {move}},
-      {"cvt", {convert, " rn rz rm rp rni rzi rmi rpi sat satfinite relu pack "}},
-      {"add", {add<1>, kOfSums}},
-      {"sub", {add<-1>, kOfSums}},
-      {"mul", {multiply, kOfProducts}},
-      {"mad", {multiply, kOfProducts}},
-      {"fma", {multiply, kOfProducts}},
-      {"div", {divide, kOfSums}},
-      {"rem", {divide}},
-      {"min", {extreme<false>, " NaN "}},
-      {"max", {extreme<true>, " NaN "}},
-      {"neg", {any_function<[](auto a) { return -a; }>}},
-      {"abs", {any_function<[](auto a) { return (a <= 0 ? 0 - a : a); }>}},
-      {"rcp", {real_function<[](double a) { return 1 / a; }>, " rn "}},
-      {"sqrt", {real_function<[](double a) { return std::sqrt(a); }>, " rn "}},
-      {"rsqrt", {real_function<[](double a) { return 1 / std::sqrt(a); }>}},
-      {"ex2", {real_function<[](double a) { return std::exp2(a); }>}},
-      {"lg2", {real_function<[](double a) { return std::log2(a); }>}},
-      {"tanh", {real_function<[](double a) { return std::tanh(a); }>}},
-      {"and", {[](const Step& step) { step.give(step.bits(1) & step.bits(2)); }}},
-      {"or", {[](const Step& step) { step.give(step.bits(1) | step.bits(2)); }}},
-      {"xor", {[](const Step& step) { step.give(step.bits(1) ^ step.bits(2)); }}},
-      {"not", {[](const Step& step) { step.give(~step.bits(1)); }}},
-      {"selp", {[](const Step& step) { step.give(step.bits(step.bits(3) != 0 ? 1 : 2)); }}},
-      {"brev", {[](const Step& step) { step.give(__brevll(step.bits(1)) >> (64 - step.type().bits)); }}},
-      {"popc", {count_bits}},
-      {"clz", {count_bits}},
-      {"shl", {shift<true>}},
-      {"shr", {shift<false>}},
-      {"shf", {funnel_shift, " l r wrap clamp "}},
-      {"bfe", {extract_field}},
-      {"bfi", {insert_field}},
-      {"prmt", {permute}},
-      {"lop3", {look_up_logic}},
-      {"setp", {compare, " eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan "}}};
+  return {{"mov", {move}},
+          {"cvt", {convert, " rn rz rm rp rni rzi rmi rpi sat satfinite relu pack "}},
+          {"add", {add<1>, kOfSums}},
+          {"sub", {add<-1>, kOfSums}},
+          {"mul", {multiply, kOfProducts}},
+          {"mad", {multiply, kOfProducts}},
+          {"fma", {multiply, kOfProducts}},
+          {"div", {divide, kOfSums}},
+          {"rem", {divide}},
+          {"min", {extreme<false>, " NaN "}},
+          {"max", {extreme<true>, " NaN "}},
+          {"neg", {any_function<[](auto a) { return -a; }>}},
+          {"abs", {any_function<[](auto a) { return (a <= 0 ? 0 - a : a); }>}},
+          {"rcp", {real_function<[](double a) { return 1 / a; }>, " rn "}},
+          {"sqrt", {real_function<[](double a) { return std::sqrt(a); }>, " rn "}},
+          {"rsqrt", {real_function<[](double a) { return 1 / std::sqrt(a); }>}},
+          {"ex2", {real_function<[](double a) { return std::exp2(a); }>}},
+          {"lg2", {real_function<[](double a) { return std::log2(a); }>}},
+          {"tanh", {real_function<[](double a) { return std::tanh(a); }>}},
+          {"and", {[](const Step& step) { step.give(step.bits(1) & step.bits(2)); }}},
+          {"or", {[](const Step& step) { step.give(step.bits(1) | step.bits(2)); }}},
+          {"xor", {[](const Step& step) { step.give(step.bits(1) ^ step.bits(2)); }}},
+          {"not", {[](const Step& step) { step.give(~step.bits(1)); }}},
+          {"selp", {[](const Step& step) { step.give(step.bits(step.bits(3) != 0 ? 1 : 2)); }}},
+          {"brev", {[](const Step& step) {
+             step.give(__brevll(step.bits(1)) >> (64 - step.type().bits));
+           }}},
+          {"popc", {count_bits}},
+          {"clz", {count_bits}},
+          {"shl", {shift<true>}},
+          {"shr", {shift<false>}},
+          {"shf", {funnel_shift, " l r wrap clamp "}},
+          {"bfe", {extract_field}},
+          {"bfi", {insert_field}},
+          {"prmt", {permute}},
+          {"lop3", {look_up_logic}},
+          {"setp", {compare, " eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan "}}};
 }
 
 }  // namespace gradrig::emulator::ptx

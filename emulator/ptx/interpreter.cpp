@@ -16,9 +16,10 @@ void refuse(const Step& step) { step.refuse(); }
 
 /// Hints for the caches, and modes that change a result by less than the docs allow for.
 bool means_nothing(const std::string& modifier) {
-  constexpr std::string_view kIgnored = " ftz approx full nc ca cg cs lu cv wb wt weak uni aligned ";
-  return kIgnored.find(" " + modifier + " ") != std::string_view::npos || modifier.starts_with("L1") ||
-         modifier.starts_with("L2");
+  constexpr std::string_view kIgnored =
+      " ftz approx full nc ca cg cs lu cv wb wt weak uni aligned ";
+  return kIgnored.find(" " + modifier + " ") != std::string_view::npos ||
+         modifier.starts_with("L1") || modifier.starts_with("L2");
 }
 
 Prepared prepare(const char* text, int operands) {
@@ -59,8 +60,10 @@ std::optional<std::uint64_t> special_register(std::string_view name) {
       return number;
     }
   }
-  for (const auto& [own, index] : {std::pair("%tid.", threadIdx), {"%ctaid.", blockIdx},
-                                   {"%ntid.", blockDim}, {"%nctaid.", gridDim}}) {
+  for (const auto& [own, index] : {std::pair("%tid.", threadIdx),
+                                   {"%ctaid.", blockIdx},
+                                   {"%ntid.", blockDim},
+                                   {"%nctaid.", gridDim}}) {
     if (name.starts_with(own) && name.back() >= 'x' && name.back() <= 'z') {
       return std::array{index.x, index.y, index.z}[name.back() - 'x'];
     }
@@ -122,7 +125,8 @@ void gradrig::builtins::run_ptx(const char* text, std::uint64_t* registers, int 
   if (emulator::running.thread == nullptr) {
     emulator::end_unsupported("inline PTX on the host", pc);
   }
-  Prepared& prepared = emulator::per_machine<std::map<std::pair<const char*, int>, Prepared>>()[{text, count}];
+  Prepared& prepared =
+      emulator::per_machine<std::map<std::pair<const char*, int>, Prepared>>()[{text, count}];
   if (prepared.program.registers == 0) {
     prepared = prepare(text, count);
   }

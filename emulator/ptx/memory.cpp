@@ -102,7 +102,8 @@ std::uint64_t updated(const Step& step, std::uint64_t old, std::uint64_t value) 
        {"max", is_less ? old : value},
        {"inc", old >= value ? 0 : old + 1},
        {"dec", old == 0 || old > value ? value : old - 1}}};
-  const auto* found = std::ranges::find_if(results, [&](auto each) { return step.has(each.first); });
+  const auto* found =
+      std::ranges::find_if(results, [&](auto each) { return step.has(each.first); });
   return found == results.end() ? value : low_bits(found->second, type.bits);
 }
 
@@ -116,7 +117,9 @@ void update(const Step& step) {
   if (step.has("release") || step.has("acq_rel")) {
     builtins::fence(scope_of(step));
   }
-  const auto operand = [&](std::size_t place) { return low_bits(step.bits(place), type.total_bits()); };
+  const auto operand = [&](std::size_t place) {
+    return low_bits(step.bits(place), type.total_bits());
+  };
   const auto run = [&](Atomic kind, builtins::Combine combine, std::uint64_t value,
                        std::uint64_t extra) {
     return run_atomic(step.pc, address_in(step, at), type.total_bits() / 8, scope_of(step), kind,
@@ -124,10 +127,12 @@ void update(const Step& step) {
   };
   const std::uint64_t old =
       step.has("cas")
-          ? run(Atomic::compare_and_swap,
+          ? run(
+                Atomic::compare_and_swap,
                 [](std::uint64_t a, std::uint64_t b, std::uint64_t c) { return a == c ? b : a; },
                 operand(at + 2), operand(at + 1))
-          : run(step.has("exch") ? Atomic::exchange : Atomic::update,
+          : run(
+                step.has("exch") ? Atomic::exchange : Atomic::update,
                 [](std::uint64_t a, std::uint64_t b, std::uint64_t own) {
                   return updated(*builtins::from_bits<const Step*>(own), a, b);
                 },

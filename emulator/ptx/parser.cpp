@@ -34,8 +34,8 @@ std::deque<std::string> tokens_of(std::string_view text) {
 std::optional<Type> type_of(std::string word) {
   using enum Type::Kind;
   static const std::map<std::string, Type> kTypes = [] {
-    std::map<std::string, Type> all{{"pred", {bits, 1}}, {"f16", {f, 16}},    {"f32", {f, 32}},
-                                    {"f64", {f, 64}},    {"bf16", {bf, 16}},  {"e4m3", {e4m3, 8}},
+    std::map<std::string, Type> all{{"pred", {bits, 1}}, {"f16", {f, 16}},   {"f32", {f, 32}},
+                                    {"f64", {f, 64}},    {"bf16", {bf, 16}}, {"e4m3", {e4m3, 8}},
                                     {"e5m2", {e5m2, 8}}};
     for (const int width : {8, 16, 32, 64}) {
       all["b" + std::to_string(width)] = all["u" + std::to_string(width)] = {bits, width};
@@ -52,7 +52,8 @@ std::optional<Type> type_of(std::string word) {
 }
 
 std::uint64_t number_of(const std::string& word, bool is_negative, Type type) {
-  if (word.size() > 2 && word[0] == '0' && std::string_view("fFdD").find(word[1]) != std::string_view::npos) {
+  if (word.size() > 2 && word[0] == '0' &&
+      std::string_view("fFdD").find(word[1]) != std::string_view::npos) {
     return std::strtoull(&word[2], nullptr, 16);
   }
   if (type.kind == Type::Kind::f && word.find('.') != std::string::npos) {

@@ -162,7 +162,8 @@ cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const cudaMemAccessDesc* li
   return api([&] {
     for (const cudaMemAccessDesc& access : std::span(list, count)) {
       if (access.flags != cudaMemAccessFlagsProtNone) {
-        machine().peer_access.emplace(access.location.id, reinterpret_cast<std::intptr_t>(pool) - 1);
+        machine().peer_access.emplace(access.location.id,
+                                      reinterpret_cast<std::intptr_t>(pool) - 1);
       }
     }
   });

@@ -95,8 +95,8 @@ void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, St
                           note_downloaded_addresses({first_written, bytes});
                         }
                       }};
-  const auto joined = within_device ? streams_joined_by(to, from, stream)
-                                    : std::vector<std::shared_ptr<Stream>>();
+  const auto joined =
+      within_device ? streams_joined_by(to, from, stream) : std::vector<std::shared_ptr<Stream>>();
   std::ranges::transform(joined, std::back_inserter(operation.after), &Stream::end);
   enqueue(stream, std::move(operation));
   const Mark done = stream.end();

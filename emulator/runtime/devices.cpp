@@ -105,7 +105,8 @@ cudaError_t set_peer_access(int peer, bool is_enabled, const void* call_site) {
   const cudaError_t error = api(body, call_site);
   return error != cudaSuccess || has_changed
              ? error
-             : failure(is_enabled ? cudaErrorPeerAccessAlreadyEnabled : cudaErrorPeerAccessNotEnabled);
+             : failure(is_enabled ? cudaErrorPeerAccessAlreadyEnabled
+                                  : cudaErrorPeerAccessNotEnabled);
 }
 
 }  // namespace

@@ -87,16 +87,18 @@ void note_arguments(Launch& launch) {
 cudaError_t launch_by_address(const void* function, void** arguments,
                               const cudaLaunchConfig_t& config, bool is_cooperative,
                               const void* call_site = __builtin_return_address(0)) {
-  const cudaError_t error = api([&] {
+  const cudaError_t error = api(
+      [&] {
         if (kernel_at(function).call == nullptr) {
           end_unsupported("a launch by address of a kernel with `auto` parameters", call_site);
         }
         kernel_at(function).call(function, arguments);
-      }, call_site);
-  return error != cudaSuccess ? error
-                              : builtins::launch(config.gridDim, config.blockDim,
-                                                 config.dynamicSmemBytes, config.stream,
-                                                 is_cooperative);
+      },
+      call_site);
+  return error != cudaSuccess
+             ? error
+             : builtins::launch(config.gridDim, config.blockDim, config.dynamicSmemBytes,
+                                config.stream, is_cooperative);
 }
 
 }  // namespace

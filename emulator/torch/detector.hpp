@@ -27,6 +27,7 @@ struct Operation {
   const char* line = nullptr;  ///< Of the Python source, if any is the user's.
   std::size_t stream = 0;      ///< Its place in Process::streams.
   std::uint64_t tick = 0;
+  bool ignores_current_stream = false;  ///< As an extension's launch on stream 0 may.
 };
 
 inline bool precedes(const Operation& operation, const Clock& clock) {

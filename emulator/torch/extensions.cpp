@@ -68,7 +68,8 @@ class Bridge final : public Framework {
   }
   void synchronize(const Event& event) override { host_waits(clock_in(event)); }
   void synchronize_device(int device) override {
-    c10::impl::VirtualGuardImpl(c10::kCUDA).synchronizeDevice(static_cast<c10::DeviceIndex>(device));
+    c10::impl::VirtualGuardImpl(c10::kCUDA)
+        .synchronizeDevice(static_cast<c10::DeviceIndex>(device));
   }
 
   void begin(Stream stream) override {
@@ -83,7 +84,8 @@ class Bridge final : public Framework {
     if (!is_watched()) {
       return;
     }
-    const Operation operation = rank.launch(place_of(stream), interned(name), interned(line));
+    Operation operation = rank.launch(place_of(stream), interned(name), interned(line));
+    operation.ignores_current_stream = stream.id == 0 && current().streams.at(stream.device) != 0;
     for (const auto& [address, reads, writes] : footprints) {
       Allocation* allocation = allocation_at(address);
       // The emulator has looked for reads of unwritten memory itself.

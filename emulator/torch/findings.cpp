@@ -42,6 +42,12 @@ std::string missing_wait(const Stream& earlier, const Stream& later) {
   return "make " + waiting + " wait for " + name_of(earlier) + ", with wait_stream or wait_event";
 }
 
+std::string to_order(const Access& earlier, const Access& later, const std::string& otherwise) {
+  return earlier.operation.ignores_current_stream || later.operation.ignores_current_stream
+             ? "to order them, launch on at::cuda::getCurrentCUDAStream(), and not on stream 0"
+             : "to order them, " + otherwise;
+}
+
 }  // namespace
 
 std::string Finding::text() const {
@@ -59,7 +65,7 @@ Finding race(const Process& process, const Access& earlier, const Access& later)
           is_nccls(first) ? "a tensor is used before its collective has finished"
                           : "two streams use a tensor, and neither waits for the other",
           {"first, " + described(process, earlier), "then " + described(process, later),
-           "to order them, " + missing_wait(first, second)}};
+           to_order(earlier, later, missing_wait(first, second))}};
 }
 
 Finding reuse(const Process& process, const Block& block, const Access& earlier,
@@ -76,7 +82,7 @@ Finding reuse(const Process& process, const Block& block, const Access& earlier,
           "a freed tensor's memory can be reused while another stream still uses it",
           {"first, " + described(process, earlier),
            "it is freed, and a new tensor of " + name_of(owner) + " can get its memory",
-           "then " + described(process, later), "to order them, " + advice}};
+           "then " + described(process, later), to_order(earlier, later, advice)}};
 }
 
 Finding host_race(const Process& process, const Access& pending, const char* line) {

@@ -21,7 +21,7 @@ struct Span {
 
   std::size_t begin = 0;
   std::size_t end = 0;
-  std::vector<Axis> axes{};  ///< Of a tensor with gaps.
+  std::vector<Axis> axes{};            ///< Of a tensor with gaps.
   std::shared_ptr<const Runs> runs{};  ///< Of a kernel that leaves gaps.
 
   bool operator==(const Span&) const = default;

@@ -32,10 +32,11 @@ TEST(Passes, EachSideKeepsItsOwnCode) {
 }
 
 TEST(Passes, AFunctionOfBothChoosesAsItRuns) {
-  EXPECT_EQ(merged("struct S { public: __host__ __device__ S() : x{1} { a(); } };",
-                   "struct S { public: __host__ __device__ S() : x{1} { b(); } };"),
-            packed("struct S { public: __host__ __device__ S() : x{1} { if "
-                   "(::gradrig::builtins::is_on_device()) { __device__ { b(); } } else { a(); } } };"));
+  EXPECT_EQ(
+      merged("struct S { public: __host__ __device__ S() : x{1} { a(); } };",
+             "struct S { public: __host__ __device__ S() : x{1} { b(); } };"),
+      packed("struct S { public: __host__ __device__ S() : x{1} { if "
+             "(::gradrig::builtins::is_on_device()) { __device__ { b(); } } else { a(); } } };"));
 }
 
 TEST(Passes, WhatOnlyOnePassDeclaresIsKeptUnlessItIsAFallback) {
@@ -48,13 +49,15 @@ TEST(Passes, WhatOnlyOnePassDeclaresIsKeptUnlessItIsAFallback) {
 }
 
 TEST(Rewrite, AKernelsTypeHasNoDefaultValues) {
-  EXPECT_THAT(packed(rewrite("__global__ void __launch_bounds__(64) k(A<1, 2> a, int n = f(1)) {}")),
-              testing::AllOf(HasSubstr("Signature<void(A<1,2>a,intn)>"), HasSubstr("most_threads(64)")));
+  EXPECT_THAT(
+      packed(rewrite("__global__ void __launch_bounds__(64) k(A<1, 2> a, int n = f(1)) {}")),
+      testing::AllOf(HasSubstr("Signature<void(A<1,2>a,intn)>"), HasSubstr("most_threads(64)")));
 }
 
 TEST(Rewrite, OnlyAClearOperandOfDataPtrIsNoted) {
-  EXPECT_EQ(packed(rewrite("(T*)a.b[0]->c().data_ptr<T>(); f<1>(x).data_ptr();")),
-            packed("(T*)::gradrig::builtins::noted(a.b[0]->c()).data_ptr<T>(); f<1>(x).data_ptr();"));
+  EXPECT_EQ(
+      packed(rewrite("(T*)a.b[0]->c().data_ptr<T>(); f<1>(x).data_ptr();")),
+      packed("(T*)::gradrig::builtins::noted(a.b[0]->c()).data_ptr<T>(); f<1>(x).data_ptr();"));
 }
 
 }  // namespace

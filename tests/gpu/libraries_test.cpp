@@ -62,9 +62,10 @@ TEST_F(Blas, ABatchStridesThroughEachOperand) {
 
 TEST_F(Blas, ABatchsOutputsMayInterleave) {
   const Tensor four = zeros(4);
-  check(cublasGemmStridedBatchedEx(context.blas(), CUBLAS_OP_N, CUBLAS_OP_N, 1, 2, 1, &one, a.data(),
-                                   CUDA_R_32F, 1, 1, b.data(), CUDA_R_32F, 1, 0, &one, four.data(),
-                                   CUDA_R_32F, 2, 1, 2, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+  check(cublasGemmStridedBatchedEx(context.blas(), CUBLAS_OP_N, CUBLAS_OP_N, 1, 2, 1, &one,
+                                   a.data(), CUDA_R_32F, 1, 1, b.data(), CUDA_R_32F, 1, 0, &one,
+                                   four.data(), CUDA_R_32F, 2, 1, 2, CUBLAS_COMPUTE_32F,
+                                   CUBLAS_GEMM_DEFAULT));
   EXPECT_THAT(download(four), ElementsAre(1, 2, 10, 20));
 }
 

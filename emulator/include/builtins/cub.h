@@ -87,8 +87,9 @@ std::uint64_t digits_of(Key key, int begin, int end) {
   constexpr std::uint64_t kSign = std::is_unsigned_v<Key> ? 0 : 1ULL << ((8 * sizeof(Key)) - 1);
   const std::uint64_t bits = key == Key(0) ? 0 : to_bits(key);
   const bool is_negative_float = !std::is_integral_v<Key> && (bits & kSign) != 0;
-  return begin == end ? 0
-                      : (is_negative_float ? ~bits : bits ^ kSign) << (64 - end) >> (64 - end + begin);
+  return begin == end
+             ? 0
+             : (is_negative_float ? ~bits : bits ^ kSign) << (64 - end) >> (64 - end + begin);
 }
 
 }  // namespace gradrig::builtins
@@ -336,7 +337,8 @@ struct BlockRadixSort : builtins::Collective<builtins::Slots<KeyValuePair<Key, V
             int begin = 0, int end = kBits) {
     auto& all = this->slots;
     const auto is_less = [&](int a, int b) {
-      return builtins::digits_of(all[a].key, begin, end) < builtins::digits_of(all[b].key, begin, end);
+      return builtins::digits_of(all[a].key, begin, end) <
+             builtins::digits_of(all[b].key, begin, end);
     };
     for (int i = 0; i < Items; ++i) {
       all[(this->rank * Items) + i] = {keys[i], values[i]};

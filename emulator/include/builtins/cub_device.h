@@ -139,7 +139,9 @@ template <typename T, typename Offset = std::ptrdiff_t>
 struct CountingInputIterator {
   explicit CountingInputIterator(T first) : first(first) {}
   T operator[](Offset index) const { return first + index; }
-  CountingInputIterator operator+(Offset count) const { return CountingInputIterator(first + count); }
+  CountingInputIterator operator+(Offset count) const {
+    return CountingInputIterator(first + count);
+  }
   T first;
 };
 
@@ -176,11 +178,11 @@ struct DeviceSegmentedReduce {
     });
   }
 
-#define GRADRIG_REDUCTION(name, first)                                                            \
-  template <typename In, typename Out>                                                            \
+#define GRADRIG_REDUCTION(name, first)                                                             \
+  template <typename In, typename Out>                                                             \
   GRADRIG_ALGORITHM name(void* storage, std::size_t& bytes, In in, Out out, std::int64_t segments, \
-                         auto begins, auto ends, cudaStream_t stream = nullptr) {                 \
-    return Reduce(storage, bytes, in, out, segments, begins, ends, cub::name(), first, stream);   \
+                         auto begins, auto ends, cudaStream_t stream = nullptr) {                  \
+    return Reduce(storage, bytes, in, out, segments, begins, ends, cub::name(), first, stream);    \
   }
   GRADRIG_REDUCTION(Sum, builtins::ValueOf<Out>{})
   GRADRIG_REDUCTION(Min, builtins::extreme<builtins::ValueOf<In>>(true))
@@ -203,34 +205,34 @@ struct DeviceReduce {
     return Reduce(storage, bytes, items, out, count, operation, first, stream);
   }
 
-#define GRADRIG_REDUCTION(name)                                                                   \
+#define GRADRIG_REDUCTION(name)                                                                    \
   GRADRIG_ALGORITHM name(void* storage, std::size_t& bytes, auto in, auto out, std::int64_t count, \
-                         cudaStream_t stream = nullptr) {                                         \
-    return DeviceSegmentedReduce::name(storage, bytes, in, out, 1, builtins::Constant{0},         \
-                                       builtins::Constant{count}, stream);                        \
+                         cudaStream_t stream = nullptr) {                                          \
+    return DeviceSegmentedReduce::name(storage, bytes, in, out, 1, builtins::Constant{0},          \
+                                       builtins::Constant{count}, stream);                         \
   }
   GRADRIG_REDUCTION(Sum)
   GRADRIG_REDUCTION(Min)
   GRADRIG_REDUCTION(Max)
 #undef GRADRIG_REDUCTION
 
-#define GRADRIG_SEARCH(name, starts_largest)                                                      \
-  template <typename In, typename Out>                                                            \
-  GRADRIG_ALGORITHM name(void* storage, std::size_t& bytes, In in, Out out, std::int64_t count,   \
-                         cudaStream_t stream = nullptr) {                                         \
-    return builtins::run_algorithm(storage, bytes, 0, stream, [=](char*) {                        \
-      const auto best = search(in, count, cub::name(), starts_largest);                           \
-      out[0] = {static_cast<decltype(out[0].key)>(best.key), best.value};                         \
-    });                                                                                           \
-  }                                                                                               \
-  template <typename Index>                                                                       \
-  GRADRIG_ALGORITHM name(void* storage, std::size_t& bytes, auto in, auto value, Index* index,    \
-                         std::int64_t count, cudaStream_t stream = nullptr) {                     \
-    return builtins::run_algorithm(storage, bytes, 0, stream, [=](char*) {                        \
-      const auto best = search(in, count, cub::name(), starts_largest);                           \
-      value[0] = best.value;                                                                      \
-      index[0] = best.key;                                                                        \
-    });                                                                                           \
+#define GRADRIG_SEARCH(name, starts_largest)                                                    \
+  template <typename In, typename Out>                                                          \
+  GRADRIG_ALGORITHM name(void* storage, std::size_t& bytes, In in, Out out, std::int64_t count, \
+                         cudaStream_t stream = nullptr) {                                       \
+    return builtins::run_algorithm(storage, bytes, 0, stream, [=](char*) {                      \
+      const auto best = search(in, count, cub::name(), starts_largest);                         \
+      out[0] = {static_cast<decltype(out[0].key)>(best.key), best.value};                       \
+    });                                                                                         \
+  }                                                                                             \
+  template <typename Index>                                                                     \
+  GRADRIG_ALGORITHM name(void* storage, std::size_t& bytes, auto in, auto value, Index* index,  \
+                         std::int64_t count, cudaStream_t stream = nullptr) {                   \
+    return builtins::run_algorithm(storage, bytes, 0, stream, [=](char*) {                      \
+      const auto best = search(in, count, cub::name(), starts_largest);                         \
+      value[0] = best.value;                                                                    \
+      index[0] = best.key;                                                                      \
+    });                                                                                         \
   }
   GRADRIG_SEARCH(ArgMin, true)
   GRADRIG_SEARCH(ArgMax, false)
@@ -354,22 +356,23 @@ struct DeviceHistogram {
   int begin_bit = 0, int end_bit = 8 * sizeof(Key), cudaStream_t stream = nullptr
 
 struct DeviceSegmentedRadixSort {
-#define GRADRIG_SORT(suffix, descending)                                                          \
-  template <typename Key, typename Value>                                                         \
-  GRADRIG_ALGORITHM SortPairs##suffix(void* storage, std::size_t& bytes, const Key* keys,         \
+#define GRADRIG_SORT(suffix, descending)                                                           \
+  template <typename Key, typename Value>                                                          \
+  GRADRIG_ALGORITHM SortPairs##suffix(void* storage, std::size_t& bytes, const Key* keys,          \
                                       Key* sorted_keys, const Value* values, Value* sorted_values, \
-                                      std::int64_t count, std::int64_t segments, auto begins,     \
-                                      auto ends, GRADRIG_BITS(Key)) {                             \
-    return builtins::sort_segments(storage, bytes, keys, sorted_keys, values, sorted_values,      \
-                                   count, segments, begins, ends,                                 \
-                                   {descending, begin_bit, end_bit}, stream);                     \
-  }                                                                                               \
-  template <typename Key>                                                                         \
-  GRADRIG_ALGORITHM SortKeys##suffix(void* storage, std::size_t& bytes, const Key* keys,          \
-                                     Key* sorted_keys, std::int64_t count, std::int64_t segments, \
-                                     auto begins, auto ends, GRADRIG_BITS(Key)) {                 \
-    return SortPairs##suffix<Key, char>(storage, bytes, keys, sorted_keys, nullptr, nullptr,      \
-                                        count, segments, begins, ends, begin_bit, end_bit, stream); \
+                                      std::int64_t count, std::int64_t segments, auto begins,      \
+                                      auto ends, GRADRIG_BITS(Key)) {                              \
+    return builtins::sort_segments(storage, bytes, keys, sorted_keys, values, sorted_values,       \
+                                   count, segments, begins, ends,                                  \
+                                   {descending, begin_bit, end_bit}, stream);                      \
+  }                                                                                                \
+  template <typename Key>                                                                          \
+  GRADRIG_ALGORITHM SortKeys##suffix(void* storage, std::size_t& bytes, const Key* keys,           \
+                                     Key* sorted_keys, std::int64_t count, std::int64_t segments,  \
+                                     auto begins, auto ends, GRADRIG_BITS(Key)) {                  \
+    return SortPairs##suffix<Key, char>(storage, bytes, keys, sorted_keys, nullptr, nullptr,       \
+                                        count, segments, begins, ends, begin_bit, end_bit,         \
+                                        stream);                                                   \
   }
   GRADRIG_SORT(, false)
   GRADRIG_SORT(Descending, true)
@@ -377,36 +380,36 @@ struct DeviceSegmentedRadixSort {
 };
 
 struct DeviceRadixSort {
-#define GRADRIG_SORT(suffix)                                                                      \
-  template <typename Key, typename Value>                                                         \
-  GRADRIG_ALGORITHM SortPairs##suffix(void* storage, std::size_t& bytes, const Key* keys,         \
+#define GRADRIG_SORT(suffix)                                                                       \
+  template <typename Key, typename Value>                                                          \
+  GRADRIG_ALGORITHM SortPairs##suffix(void* storage, std::size_t& bytes, const Key* keys,          \
                                       Key* sorted_keys, const Value* values, Value* sorted_values, \
-                                      std::int64_t count, GRADRIG_BITS(Key)) {                    \
-    return DeviceSegmentedRadixSort::SortPairs##suffix(                                           \
+                                      std::int64_t count, GRADRIG_BITS(Key)) {                     \
+    return DeviceSegmentedRadixSort::SortPairs##suffix(                                            \
         storage, bytes, keys, sorted_keys, values, sorted_values, count, 1, builtins::Constant{0}, \
-        builtins::Constant{count}, begin_bit, end_bit, stream);                                   \
-  }                                                                                               \
-  template <typename Key>                                                                         \
-  GRADRIG_ALGORITHM SortKeys##suffix(void* storage, std::size_t& bytes, const Key* keys,          \
-                                     Key* sorted_keys, std::int64_t count, GRADRIG_BITS(Key)) {   \
-    return SortPairs##suffix<Key, char>(storage, bytes, keys, sorted_keys, nullptr, nullptr,      \
-                                        count, begin_bit, end_bit, stream);                       \
-  }                                                                                               \
-  template <typename Key, typename Value>                                                         \
-  GRADRIG_ALGORITHM SortPairs##suffix(void* storage, std::size_t& bytes, DoubleBuffer<Key>& keys, \
-                                      DoubleBuffer<Value>& values, std::int64_t count,            \
-                                      GRADRIG_BITS(Key)) {                                        \
-    const int flip = storage == nullptr ? 0 : 1;                                                  \
-    keys.selector ^= flip;                                                                        \
-    values.selector ^= flip;                                                                      \
+        builtins::Constant{count}, begin_bit, end_bit, stream);                                    \
+  }                                                                                                \
+  template <typename Key>                                                                          \
+  GRADRIG_ALGORITHM SortKeys##suffix(void* storage, std::size_t& bytes, const Key* keys,           \
+                                     Key* sorted_keys, std::int64_t count, GRADRIG_BITS(Key)) {    \
+    return SortPairs##suffix<Key, char>(storage, bytes, keys, sorted_keys, nullptr, nullptr,       \
+                                        count, begin_bit, end_bit, stream);                        \
+  }                                                                                                \
+  template <typename Key, typename Value>                                                          \
+  GRADRIG_ALGORITHM SortPairs##suffix(void* storage, std::size_t& bytes, DoubleBuffer<Key>& keys,  \
+                                      DoubleBuffer<Value>& values, std::int64_t count,             \
+                                      GRADRIG_BITS(Key)) {                                         \
+    const int flip = storage == nullptr ? 0 : 1;                                                   \
+    keys.selector ^= flip;                                                                         \
+    values.selector ^= flip;                                                                       \
     return SortPairs##suffix(storage, bytes, keys.Alternate(), keys.Current(), values.Alternate(), \
-                             values.Current(), count, begin_bit, end_bit, stream);                \
-  }                                                                                               \
-  template <typename Key>                                                                         \
-  GRADRIG_ALGORITHM SortKeys##suffix(void* storage, std::size_t& bytes, DoubleBuffer<Key>& keys,  \
-                                     std::int64_t count, GRADRIG_BITS(Key)) {                     \
-    DoubleBuffer<char> none;                                                                      \
-    return SortPairs##suffix(storage, bytes, keys, none, count, begin_bit, end_bit, stream);      \
+                             values.Current(), count, begin_bit, end_bit, stream);                 \
+  }                                                                                                \
+  template <typename Key>                                                                          \
+  GRADRIG_ALGORITHM SortKeys##suffix(void* storage, std::size_t& bytes, DoubleBuffer<Key>& keys,   \
+                                     std::int64_t count, GRADRIG_BITS(Key)) {                      \
+    DoubleBuffer<char> none;                                                                       \
+    return SortPairs##suffix(storage, bytes, keys, none, count, begin_bit, end_bit, stream);       \
   }
   GRADRIG_SORT()
   GRADRIG_SORT(Descending)

@@ -66,19 +66,19 @@ template <typename T>
 inline constexpr bool kFitsRegister<T> = true;
 
 // double has more than twice the digits, so rounding its result again changes nothing.
-#define GRADRIG_OPERATOR(op)                          \
-  template <Half T>                                   \
-  T operator op(T a, T b) {                           \
-    return double{a} op double{b};                    \
-  }                                                   \
-  template <HalfPair T>                               \
-  T operator op(T a, T b) {                           \
-    return {a.x op b.x, a.y op b.y};                  \
-  }                                                   \
-  template <typename T>                               \
-    requires Half<T> || HalfPair<T>                   \
-  T& operator op##=(T& a, std::type_identity_t<T> b) { \
-    return a = a op b;                                \
+#define GRADRIG_OPERATOR(op)                            \
+  template <Half T>                                     \
+  T operator op(T a, T b) {                             \
+    return double{a} op double{b};                      \
+  }                                                     \
+  template <HalfPair T>                                 \
+  T operator op(T a, T b) {                             \
+    return {a.x op b.x, a.y op b.y};                    \
+  }                                                     \
+  template <typename T>                                 \
+    requires Half<T> || HalfPair<T>                     \
+  T& operator op##=(T & a, std::type_identity_t<T> b) { \
+    return a = a op b;                                  \
   }
 GRADRIG_OPERATOR(+)
 GRADRIG_OPERATOR(-)
@@ -153,31 +153,33 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   GRADRIG_EACH_ROUNDING(GRADRIG_TO_FLOAT16, __##short_name##2##word, Integer, T) \
   GRADRIG_EACH_ROUNDING(GRADRIG_TO_INTEGER, __##word##2##short_name, T, float, Integer)
 
-#define GRADRIG_FLOAT16_TYPES(T, exponent_bits) \
-  struct T : gradrig::builtins::Float16<T, exponent_bits> { using Float16::Float16; }; \
+#define GRADRIG_FLOAT16_TYPES(T, exponent_bits)                                                 \
+  struct T : gradrig::builtins::Float16<T, exponent_bits> {                                     \
+    using Float16::Float16;                                                                     \
+  };                                                                                            \
   struct T##2 : gradrig::builtins::Float16x2<T, exponent_bits> { using Float16x2::Float16x2; }; \
-  using T##_raw = gradrig::builtins::Raw16<exponent_bits>; \
+  using T##_raw = gradrig::builtins::Raw16<exponent_bits>;                                      \
   using T##2_raw = gradrig::builtins::Raw16x2<exponent_bits>;
 
 /// All the functions of the type T, which their names call `word`.
-#define GRADRIG_FLOAT16(T, word) \
-  GRADRIG_EACH_ROUNDING(GRADRIG_TO_INTEGER, __##word##2char, T, float, signed char) \
+#define GRADRIG_FLOAT16(T, word)                                                       \
+  GRADRIG_EACH_ROUNDING(GRADRIG_TO_INTEGER, __##word##2char, T, float, signed char)    \
   GRADRIG_EACH_ROUNDING(GRADRIG_TO_INTEGER, __##word##2uchar, T, float, unsigned char) \
-  GRADRIG_EACH_ROUNDING(GRADRIG_TO_FLOAT16, __float2##word, float, T)          \
-  GRADRIG_INTEGER16(T, word, short, short)                                     \
-  GRADRIG_INTEGER16(T, word, ushort, unsigned short)                           \
-  GRADRIG_INTEGER16(T, word, int, int)                                         \
-  GRADRIG_INTEGER16(T, word, uint, unsigned)                                   \
-  GRADRIG_INTEGER16(T, word, ll, long long)                                    \
-  GRADRIG_INTEGER16(T, word, ull, unsigned long long)                          \
-  inline T __float2##word(float a) { return a; }                               \
-  inline T __double2##word(double a) { return a; }                             \
-  inline float __##word##2float(T a) { return a; }                             \
-  inline short __##word##_as_short(T a) { return static_cast<short>(a.bits); } \
-  inline unsigned short __##word##_as_ushort(T a) { return a.bits; }           \
-  inline T __ushort_as_##word(unsigned short a) { return T##_raw{a}; }         \
-  inline T __short_as_##word(short a) { return __ushort_as_##word(a); }        \
-  GRADRIG_PAIR16(T, T##2, word)                                                \
+  GRADRIG_EACH_ROUNDING(GRADRIG_TO_FLOAT16, __float2##word, float, T)                  \
+  GRADRIG_INTEGER16(T, word, short, short)                                             \
+  GRADRIG_INTEGER16(T, word, ushort, unsigned short)                                   \
+  GRADRIG_INTEGER16(T, word, int, int)                                                 \
+  GRADRIG_INTEGER16(T, word, uint, unsigned)                                           \
+  GRADRIG_INTEGER16(T, word, ll, long long)                                            \
+  GRADRIG_INTEGER16(T, word, ull, unsigned long long)                                  \
+  inline T __float2##word(float a) { return a; }                                       \
+  inline T __double2##word(double a) { return a; }                                     \
+  inline float __##word##2float(T a) { return a; }                                     \
+  inline short __##word##_as_short(T a) { return static_cast<short>(a.bits); }         \
+  inline unsigned short __##word##_as_ushort(T a) { return a.bits; }                   \
+  inline T __ushort_as_##word(unsigned short a) { return T##_raw{a}; }                 \
+  inline T __short_as_##word(short a) { return __ushort_as_##word(a); }                \
+  GRADRIG_PAIR16(T, T##2, word)                                                        \
   GRADRIG_ARITHMETIC16(T)
 #define GRADRIG_PAIR16(T, Pair, word)            \
   template <typename = void>                     \
@@ -284,10 +286,10 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   GRADRIG_COMPARISON16(T, eq, a == b)                                                   \
   GRADRIG_COMPARISON16(T, ne, a<b || a> b)                                              \
   GRADRIG_COMPARISON16(T, neu, a != b)                                                  \
-  GRADRIG_COMPARISON16(T, ltu, !(a >= b)) \
-  GRADRIG_COMPARISON16(T, leu, !(a > b)) \
-  GRADRIG_COMPARISON16(T, gtu, !(a <= b)) \
-  GRADRIG_COMPARISON16(T, geu, !(a < b)) \
+  GRADRIG_COMPARISON16(T, ltu, !(a >= b))                                               \
+  GRADRIG_COMPARISON16(T, leu, !(a > b))                                                \
+  GRADRIG_COMPARISON16(T, gtu, !(a <= b))                                               \
+  GRADRIG_COMPARISON16(T, geu, !(a < b))                                                \
   GRADRIG_COMPARISON16(T, lt, a < b)                                                    \
   GRADRIG_COMPARISON16(T, le, a <= b)                                                   \
   GRADRIG_COMPARISON16(T, gt, a > b)                                                    \
@@ -305,9 +307,9 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   GRADRIG_UNARY16(T, hexp2, h2exp2, exp2f(a))                                           \
   GRADRIG_UNARY16(T, hlog, h2log, logf(a))                                              \
   GRADRIG_UNARY16(T, hlog2, h2log2, log2f(a))                                           \
-  GRADRIG_UNARY16(T, htanh, h2tanh, tanhf(a)) \
-  GRADRIG_UNARY16(T, hexp10, h2exp10, exp10f(a)) \
-  GRADRIG_UNARY16(T, hlog10, h2log10, log10f(a)) \
+  GRADRIG_UNARY16(T, htanh, h2tanh, tanhf(a))                                           \
+  GRADRIG_UNARY16(T, hexp10, h2exp10, exp10f(a))                                        \
+  GRADRIG_UNARY16(T, hlog10, h2log10, log10f(a))                                        \
   GRADRIG_UNARY16(T, hsin, h2sin, sinf(a))                                              \
   GRADRIG_UNARY16(T, hcos, h2cos, cosf(a))
 // NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses,

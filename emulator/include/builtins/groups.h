@@ -207,7 +207,9 @@ inline void sync(const grid_group& /*grid*/,
   grid_group::sync(site);
 }
 
-inline thread_block_tile<1> this_thread() { return {thread_block::thread_rank(), thread_block::size()}; }
+inline thread_block_tile<1> this_thread() {
+  return {thread_block::thread_rank(), thread_block::size()};
+}
 
 #define GRADRIG_OPERATION(name, expression)             \
   template <typename T>                                 \

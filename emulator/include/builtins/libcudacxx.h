@@ -62,8 +62,8 @@ class AtomicOperations {
   T exchange(T value, Order order = Order::seq_cst) const {
     return update<[](T, T b) { return b; }>(value, order, Atomic::exchange);
   }
-#define GRADRIG_FETCH(name, expression)                          \
-  T fetch_##name(T value, Order order = Order::seq_cst) const {  \
+#define GRADRIG_FETCH(name, expression)                                                    \
+  T fetch_##name(T value, Order order = Order::seq_cst) const {                            \
     return update<[](T a, T b) -> T { return expression; }>(value, order, Atomic::update); \
   }
   GRADRIG_FETCH(add, wrapping_sum(a, b))

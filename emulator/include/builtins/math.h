@@ -73,17 +73,29 @@ constexpr auto max(A a, B b) {
 
 // Templates, so that a program's own or the C library's wins.
 template <typename = void>
-unsigned umin(unsigned a, unsigned b) { return min(a, b); }
+unsigned umin(unsigned a, unsigned b) {
+  return min(a, b);
+}
 template <typename = void>
-unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+unsigned umax(unsigned a, unsigned b) {
+  return max(a, b);
+}
 template <typename = void>
-unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
+unsigned long long ullmin(unsigned long long a, unsigned long long b) {
+  return min(a, b);
+}
 template <typename = void>
-unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
+unsigned long long ullmax(unsigned long long a, unsigned long long b) {
+  return max(a, b);
+}
 template <typename = void>
-long long llmin(long long a, long long b) { return min(a, b); }
+long long llmin(long long a, long long b) {
+  return min(a, b);
+}
 template <typename = void>
-long long llmax(long long a, long long b) { return max(a, b); }
+long long llmax(long long a, long long b) {
+  return max(a, b);
+}
 
 template <typename = void>
 float rsqrtf(float x) {
@@ -116,7 +128,9 @@ float cospif(float x) {
 }
 
 template <typename = void>
-float fdividef(float a, float b) { return a / b; }
+float fdividef(float a, float b) {
+  return a / b;
+}
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 inline float __frsqrt_rn(float x) { return static_cast<float>(1 / sqrt(double{x})); }
@@ -135,18 +149,23 @@ GRADRIG_ARITHMETIC(d, double)
 #define GRADRIG_ROUNDED(what, rounding, ...) \
   builtins::compute(builtins::Arithmetic::what, builtins::Rounding::rounding, __VA_ARGS__)
 // A product has the sign of its zero if nothing is added to it but a zero of that sign.
-#define GRADRIG_DIRECTED(to, letter, fma_name, Real) \
-  inline Real fma_name##_##to(Real a, Real b, Real c) { return GRADRIG_ROUNDED(fma, to, a, b, c); } \
-  inline Real __##letter##add_##to(Real a, Real b) { return fma_name##_##to(a, 1, b); } \
+#define GRADRIG_DIRECTED(to, letter, fma_name, Real)                                     \
+  inline Real fma_name##_##to(Real a, Real b, Real c) {                                  \
+    return GRADRIG_ROUNDED(fma, to, a, b, c);                                            \
+  }                                                                                      \
+  inline Real __##letter##add_##to(Real a, Real b) { return fma_name##_##to(a, 1, b); }  \
   inline Real __##letter##sub_##to(Real a, Real b) { return fma_name##_##to(a, 1, -b); } \
-  inline Real __##letter##mul_##to(Real a, Real b) { \
-    return fma_name##_##to(a, b, std::copysign(Real{0}, a * b)); \
-  } \
-  inline Real __##letter##div_##to(Real a, Real b) { return GRADRIG_ROUNDED(divide, to, a, b, b); } \
-  inline Real __##letter##rcp_##to(Real a) { return __##letter##div_##to(1, a); } \
+  inline Real __##letter##mul_##to(Real a, Real b) {                                     \
+    return fma_name##_##to(a, b, std::copysign(Real{0}, a * b));                         \
+  }                                                                                      \
+  inline Real __##letter##div_##to(Real a, Real b) {                                     \
+    return GRADRIG_ROUNDED(divide, to, a, b, b);                                         \
+  }                                                                                      \
+  inline Real __##letter##rcp_##to(Real a) { return __##letter##div_##to(1, a); }        \
   inline Real __##letter##sqrt_##to(Real a) { return GRADRIG_ROUNDED(sqrt, to, a, a, a); }
 #define GRADRIG_EACH_DIRECTION(...) \
-  GRADRIG_DIRECTED(rz, __VA_ARGS__) GRADRIG_DIRECTED(ru, __VA_ARGS__) GRADRIG_DIRECTED(rd, __VA_ARGS__)
+  GRADRIG_DIRECTED(rz, __VA_ARGS__) \
+  GRADRIG_DIRECTED(ru, __VA_ARGS__) GRADRIG_DIRECTED(rd, __VA_ARGS__)
 GRADRIG_EACH_DIRECTION(f, __fmaf, float)
 GRADRIG_EACH_DIRECTION(d, __fma, double)
 #undef GRADRIG_EACH_DIRECTION

@@ -42,10 +42,10 @@ __attribute__((always_inline)) inline cudaError_t for_each_row(std::size_t rows,
 #define GRADRIG_CALL __attribute__((always_inline)) inline cudaError_t
 #define GRADRIG_INLINED __attribute__((always_inline))
 /// A call that only tunes the speed.
-#define GRADRIG_HINT(name)         \
-  template <typename... Arguments> \
+#define GRADRIG_HINT(name)                \
+  template <typename... Arguments>        \
   cudaError_t name(const Arguments&...) { \
-    return cudaSuccess;            \
+    return cudaSuccess;                   \
   }
 
 namespace gradrig::emulator {

@@ -27,12 +27,12 @@ int saturated(int value) {
 namespace gradrig::emulator {
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define GRADRIG_SIMD_OF(name, Type, expression)                                          \
-  inline unsigned name(unsigned first, unsigned second) {                                \
-    using Part = Type;                                                                   \
+#define GRADRIG_SIMD_OF(name, Type, expression)                                                   \
+  inline unsigned name(unsigned first, unsigned second) {                                         \
+    using Part = Type;                                                                            \
     return builtins::for_each_part<Part>(first, second, [](int a, int b) { return expression; }); \
   }
-#define GRADRIG_SIMD(name, sign, expression)       \
+#define GRADRIG_SIMD(name, sign, expression)      \
   GRADRIG_SIMD_OF(name##4, sign char, expression) \
   GRADRIG_SIMD_OF(name##2, sign short, expression)
 #define GRADRIG_SIGNED_OR_NOT(name, tail, expression) \

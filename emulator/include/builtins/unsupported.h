@@ -13,8 +13,8 @@ namespace gradrig::builtins {
 }  // namespace gradrig::builtins
 
 /// A function that takes any arguments, and is reported when the program reaches it.
-#define GRADRIG_UNSUPPORTED(Result, name)                      \
-  template <typename..., typename... Arguments>                \
+#define GRADRIG_UNSUPPORTED(Result, name)                             \
+  template <typename..., typename... Arguments>                       \
   __attribute__((always_inline)) inline Result name(Arguments&&...) { \
-    ::gradrig::builtins::unsupported(#name);                   \
+    ::gradrig::builtins::unsupported(#name);                          \
   }

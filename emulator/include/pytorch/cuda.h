@@ -13,16 +13,18 @@
 #define TORCH_CUDA_CPP_API
 #define TORCH_CUDA_CU_API
 #define C10_COMPILE_TIME_MAX_GPUS 64
-#define C10_CUDA_CHECK(call)                                                \
-  do {                                                                      \
-    const cudaError_t gradrig_error = (call);                               \
-    TORCH_CHECK(gradrig_error == cudaSuccess, "CUDA error: ", cudaGetErrorString(cudaGetLastError())); \
+#define C10_CUDA_CHECK(call)                                             \
+  do {                                                                   \
+    const cudaError_t gradrig_error = (call);                            \
+    TORCH_CHECK(gradrig_error == cudaSuccess,                            \
+                "CUDA error: ", cudaGetErrorString(cudaGetLastError())); \
   } while (false)
 #define C10_CUDA_CHECK_WARN(call) void(call)
 #define C10_CUDA_IGNORE_ERROR(call) void(((call), cudaGetLastError()))
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaPeekAtLastError())
 #define AT_CUDA_CHECK C10_CUDA_CHECK
-#define TORCH_CUDABLAS_CHECK(call) TORCH_CHECK((call) == CUBLAS_STATUS_SUCCESS, "CUDA error in " #call)
+#define TORCH_CUDABLAS_CHECK(call) \
+  TORCH_CHECK((call) == CUBLAS_STATUS_SUCCESS, "CUDA error in " #call)
 
 // A CUDA build of PyTorch has the real ones, with the same names.
 #pragma GCC visibility push(hidden)

@@ -4,7 +4,8 @@
 #include <builtins/instrumented.h>
 #include <cuda_fp8.h>
 
-// A precompiled header is not rewritten. PyTorch's inline functions run as they are, in kernels too.
+// A precompiled header is not rewritten. PyTorch's inline functions run as they are, in kernels
+// too.
 #undef __host__
 #undef __device__
 #define __host__

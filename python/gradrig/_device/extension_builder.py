@@ -54,7 +54,9 @@ def _compiler() -> str:
 def _folder() -> Path:
     """For all that depends on this gradrig, PyTorch and compiler."""
     own = [_LIBRARIES / "compile-cuda"]
-    own += (Path(top, name) for top, _, names in os.walk(_HEADERS, followlinks=True) for name in names)
+    own += (
+        Path(top, name) for top, _, names in os.walk(_HEADERS, followlinks=True) for name in names
+    )
     version = subprocess.run([_compiler(), "--version"], capture_output=True, check=False).stdout
     contents = (path.read_bytes() for path in sorted(own))
     name = _digest([_PACKAGE, torch.__file__, torch.__version__, version, *contents])
@@ -133,7 +135,18 @@ def _dependencies(source: Path, flags: Sequence[str]) -> set[str]:
     """Those of both passes. PyTorch's headers are named and not read, since that is slow."""
     names = set()
     for of_pass in ([], ["-D__CUDA_ARCH__=900"]):
-        command = [_compiler(), *flags, *of_pass, "-D__CUDACC__", "-M", "-MG", "-MT", "", "-x", "c++"]
+        command = [
+            _compiler(),
+            *flags,
+            *of_pass,
+            "-D__CUDACC__",
+            "-M",
+            "-MG",
+            "-MT",
+            "",
+            "-x",
+            "c++",
+        ]
         text = subprocess.run([*command, source], capture_output=True, check=False).stdout
         words = re.findall(r"(?:\\ |[^\s\\])+", os.fsdecode(text).partition(":")[2])
         names |= {word.replace("\\ ", " ") for word in words}

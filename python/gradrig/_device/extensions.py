@@ -83,12 +83,17 @@ def _extension_of(declared: Any) -> Extension:
         [each for each in map(os.path.abspath, declared.include_dirs) if each not in own],
         list(map(shlex.quote, [*macros, *flags.get("cxx", [])])),
         list(map(shlex.quote, [*macros, *flags.get("nvcc", [])])),
-        list(map(shlex.quote, [
-            *declared.extra_objects,
-            *(f"-L{each}" for each in declared.library_dirs),
-            *(f"-l{each}" for each in declared.libraries),
-            *declared.extra_link_args,
-        ])),
+        list(
+            map(
+                shlex.quote,
+                [
+                    *declared.extra_objects,
+                    *(f"-L{each}" for each in declared.library_dirs),
+                    *(f"-l{each}" for each in declared.libraries),
+                    *declared.extra_link_args,
+                ],
+            )
+        ),
     )
 
 
@@ -103,7 +108,9 @@ def _building(module: Any, on_built: Callable[[str], None]) -> Callable[[Any], N
 
     def build_extensions(command: Any) -> None:
         declared = command.extensions
-        on_gpu = [each for each in declared if "cudart" in each.libraries or _has_cuda(each.sources)]
+        on_gpu = [
+            each for each in declared if "cudart" in each.libraries or _has_cuda(each.sources)
+        ]
         for each in on_gpu:
             target = Path(command.get_ext_fullpath(each.name))
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -465,11 +465,11 @@ __global__ void __launch_bounds__(32) large(int* out) {
 }
 
 void invalid_calls(Cases& cases) {
-  cases["shadow"] = [] { fill<<<1, 1>>>(table, 1); };  // host-pointer: shadow
-  cases["shadow-copy"] = [] { cudaMemset(table, 0, 4); };  // invalid-call: shadow-copy
-  cases["shadow-read"] = [] { std::printf("%d", table[0]); };  // device-pointer: shadow-read
+  cases["shadow"] = [] { fill<<<1, 1>>>(table, 1); };               // host-pointer: shadow
+  cases["shadow-copy"] = [] { cudaMemset(table, 0, 4); };           // invalid-call: shadow-copy
+  cases["shadow-read"] = [] { std::printf("%d", table[0]); };       // device-pointer: shadow-read
   cases["all-shared"] = [] { large<<<1, 1, 10'000>>>(zeros(1)); };  // invalid-call: all-shared
-  cases["bounds"] = [] { large<<<1, 33>>>(zeros(1)); };  // invalid-call: bounds
+  cases["bounds"] = [] { large<<<1, 33>>>(zeros(1)); };             // invalid-call: bounds
   cases["opt-in"] = [] {
     cudaFuncSetAttribute(large, cudaFuncAttributeMaxDynamicSharedMemorySize, 100'000);
     large<<<1, 1, 100'000>>>(zeros(1));
@@ -480,7 +480,8 @@ void invalid_calls(Cases& cases) {
     cudaMemcpy(data + 1, data, 8, cudaMemcpyDeviceToDevice);  // invalid-call: overlap
   };
   cases["grid"] = [] {
-    each_thread<<<2, 1>>>(KERNEL { cooperative_groups::this_grid().sync(); });  // invalid-call: grid
+    each_thread<<<2, 1>>>(
+        KERNEL { cooperative_groups::this_grid().sync(); });  // invalid-call: grid
   };
   cases["storage"] = [] {
     std::size_t bytes = 1;
@@ -503,7 +504,7 @@ void other_faults(Cases& cases) {
   cases["long-copy"] = [] {
     cudaMemcpy(zeros(1), zeros(2), 8, cudaMemcpyDeviceToDevice);  // invalid-call: long-copy
   };
-  cases["trap"] = [] { each_thread<<<1, 1>>>(KERNEL { __trap(); }); };  // trap: trap
+  cases["trap"] = [] { each_thread<<<1, 1>>>(KERNEL { __trap(); }); };          // trap: trap
   cases["assert"] = [] { each_thread<<<1, 2>>>(KERNEL { assert(t == 0); }); };  // trap: assert
   cases["ptx"] = [] {
     each_thread<<<1, 1>>>(KERNEL { asm("cp.async.wait_all;"); });  // unsupported: ptx
@@ -521,7 +522,8 @@ void other_faults(Cases& cases) {
 int main(int count, char** words) {
   Cases cases;
   for (const auto add : {races_in_a_block, races_between_blocks, races_between_streams,
-                         unwritten_memory, bad_addresses, stuck_threads, undefined_values, races_between_gpus, invalid_calls, other_faults}) {
+                         unwritten_memory, bad_addresses, stuck_threads, undefined_values,
+                         races_between_gpus, invalid_calls, other_faults}) {
     add(cases);
   }
   return run(cases, count, words);

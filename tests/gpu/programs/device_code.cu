@@ -42,11 +42,11 @@ __global__ void casts(float big, float nan, double huge) {
   EXPECT(__vaddss4(0x7F01FF80, 0x010101FF) == 0x7F020080 && __vmaxu2(0x10002, 0x3) == 0x10003);
 }
 
-#define GIVES(expected, text, ...)            \
-  {                                           \
-    unsigned result;                          \
-    asm(text : "=r"(result) : __VA_ARGS__);   \
-    EXPECT(result == (expected));             \
+#define GIVES(expected, text, ...)          \
+  {                                         \
+    unsigned result;                        \
+    asm(text : "=r"(result) : __VA_ARGS__); \
+    EXPECT(result == (expected));           \
   }
 
 __global__ void inline_ptx(unsigned* memory) {
@@ -62,13 +62,14 @@ __global__ void inline_ptx(unsigned* memory) {
   GIVES(0, "shl.b32 %0, %1, %2;", "r"(1), "r"(32))
   GIVES(0x42004500, "fma.rn.f16x2 %0, %1, %1, %2;", "r"(0x3C004000), "r"(0x40003C00))
   GIVES(6, "{ .reg .pred p; setp.lt.s32 p, %1, 0; mov.u32 %0, 5; @p add.u32 %0, %0, 1; }", "r"(-1))
-  GIVES(threadIdx.x ^ 1, "{ .reg .u32 l; mov.u32 l, %%laneid; shfl.sync.bfly.b32 %0, l, 1, 31, %1; }",
-        "r"(3))
+  GIVES(threadIdx.x ^ 1,
+        "{ .reg .u32 l; mov.u32 l, %%laneid; shfl.sync.bfly.b32 %0, l, 1, 31, %1; }", "r"(3))
   __shared__ __align__(8) unsigned pairs[4];
   const auto own = static_cast<unsigned>(__cvta_generic_to_shared(pairs + (2 * threadIdx.x)));
   asm volatile("st.shared.v2.u32 [%0], {%1, %2};" ::"r"(own), "r"(1), "r"(2));
   GIVES(2, "ld.shared.u32 %0, [%1 + 4];", "r"(own))
-  asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(memory), "r"(pairs[2 * threadIdx.x]));
+  asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(memory),
+               "r"(pairs[2 * threadIdx.x]));
 }
 
 __global__ void harmless(int* out) {

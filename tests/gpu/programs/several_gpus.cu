@@ -75,7 +75,8 @@ void flags(Cases& cases) {
       __threadfence_system();
       flags[1] = 1;
     });
-    REQUIRE(cudaStreamQuery(nullptr) == cudaErrorNotReady && cudaStreamQuery(nullptr) != cudaSuccess);
+    REQUIRE(cudaStreamQuery(nullptr) == cudaErrorNotReady &&
+            cudaStreamQuery(nullptr) != cudaSuccess);
     shared[0] = 4;
     flags[0] = 1;
     while (flags[1] == 0) {

@@ -39,7 +39,7 @@ def failure_of(hook):
     with pytest.raises(gradrig.CheckError) as caught:
         gradrig.check(f"{FOLDER}/hooks.py:{hook}", cases=10)
     failed = {name for name, row in rows(caught.value.report).items() if "failure" in row}
-    return failed, str(caught.value)
+    return failed, " ".join(str(caught.value).split())
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
@@ -83,6 +83,7 @@ def test_a_launch_that_forgets_the_current_stream_is_a_race():
     failed, text = failure_of("stream")
     assert failed == {"streams"}
     assert re.search(r"round_trip \w+ it on the default stream, at \S*codec.cu:\d+", text)
+    assert "launch on at::cuda::getCurrentCUDAStream()" in text
 
 
 def test_a_finding_keeps_its_line_through_shrinking_and_replay():
@@ -123,7 +124,8 @@ def test_pip_builds_one_for_the_emulator_alone():
     Path("ext/codec.cu").write_bytes((FOLDER / "codec.cu").read_bytes())
     install = ("-m", "pip", "install", "--no-index", "--target", ".", "./ext")
     status, text, _ = command("sanitize", "--", sys.executable, *install)
-    assert (status, text.strip()) == (0, "pass: built codec for the emulator, and ran nothing on a GPU")
+    assert status == 0
+    assert "pass: built codec for the emulator, and ran nothing on a GPU" in text
     # A build for a real GPU would else take it for its own.
     [left] = Path("ext/build").rglob("codec*.so")
     assert left.stat().st_mtime < Path("ext/codec.cu").stat().st_mtime

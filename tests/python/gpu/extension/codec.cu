@@ -13,7 +13,7 @@ __global__ void round_trip(const T* in, T* out, const float* scale, std::int64_t
   const std::int64_t i = (blockIdx.x * kThreads) + threadIdx.x;
 #if __CUDA_ARCH__ >= 700
   if (i < count) {
-    const float value = in[i];  // out-of-bounds: overrun
+    const float value = in[i];        // out-of-bounds: overrun
     const float step = *scale / 127;  // unwritten: empty
     out[i] = step == 0 ? value : rintf(value / step) * step;
   }
