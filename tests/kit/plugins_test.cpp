@@ -88,7 +88,7 @@ TEST(Plugins, ThatCannotBeUsedAreRefusedWithTheReason) {
   const std::string whole = beside_the_modules("whole_hook.so");
   const std::map<std::string, std::string> reasons{
       {"list" + beside_the_modules("other_version.so"),
-       "built for interface version 99, and this gradrig has version 7"},
+       "built for interface version 99, and this gradrig has version 8"},
       {"list" + beside_the_modules("cuda-emulated.so"), "is no gradrig plugin"},
       {"list --plugin absent.so", "there is no plugin"},
       {"list --plugin out", "cannot be loaded"},

@@ -69,6 +69,7 @@ def run_page(text):
 def marked(page):
     is_slow = page.stem in (
         "tutorial",
+        "extensions",
         "pytorch-hooks",
         "writing-a-compressor",
         "adding-a-property",

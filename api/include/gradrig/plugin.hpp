@@ -12,7 +12,7 @@
 namespace gradrig {
 
 /// It changes whenever plugins have to be built again.
-inline constexpr int kPluginInterface = 7;
+inline constexpr int kPluginInterface = 8;
 
 /// What one back end's file of a plugin holds.
 struct Plugin {
