@@ -1,9 +1,14 @@
 #include "emulator/state.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -17,6 +22,22 @@ namespace {
 constinit std::mutex machine_mutex;
 constinit std::uint64_t times_locked = 0;
 thread_local constinit int lock_depth = 0;
+
+std::set<std::string>& paused_threads() {
+  static auto* const all = new std::set<std::string>;
+  return *all;
+}
+
+/// Whether another thread is busy with work of its own.
+bool is_any_thread_busy() {
+  return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task"),
+                             [](const std::filesystem::path& task) {
+                               std::string status;
+                               std::getline(std::ifstream(task / "stat"), status);
+                               return !paused_threads().contains(task.filename()) &&
+                                      status.find(") R ") != std::string::npos;
+                             });
+}
 
 }  // namespace
 
@@ -65,18 +86,21 @@ bool has_other_threads() {
 }
 
 bool ThreadWait::pause() {
-  // Another thread may be busy with work of its own.
-  constexpr double kPatienceFactor = 30;
   if (!has_other_threads()) {
     return false;
   }
   const auto start = std::chrono::steady_clock::now();
+  const std::string own = std::to_string(gettid());
+  paused_threads().insert(own);
   machine_mutex.unlock();
   std::this_thread::sleep_for(std::chrono::microseconds(200));
   machine_mutex.lock();
   idle_seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   idle_seconds_ = std::exchange(calls_, times_locked) == times_locked ? idle_seconds_ : 0;
-  return idle_seconds_ < kPatienceFactor * patience_seconds();
+  const bool goes_on = idle_seconds_ < 4 * patience_seconds() || is_any_thread_busy();
+  idle_seconds_ = goes_on && idle_seconds_ >= 4 * patience_seconds() ? 0 : idle_seconds_;
+  paused_threads().erase(own);
+  return goes_on;
 }
 
 double patience_seconds() {

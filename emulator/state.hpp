@@ -70,7 +70,7 @@ bool has_other_threads();
 /// For a call that cannot return until another host thread has made one.
 class ThreadWait {
  public:
-  /// Lets the others use the machine for a moment. False if none is left, or none has for long.
+  /// Lets the others use the machine for a moment. False if none is left, or all are idle for long.
   bool pause();
 
  private:

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <ranges>
+#include <set>
 
 #include "emulator/compiler/items.hpp"
 
@@ -93,7 +93,25 @@ class Merger {
       if (at == begin || (&pass == &host_ && own != pass.locations[at - 1])) {
         text_ += fmt::format("\n# {} {}{}\n", own.line, own.file, own.is_of_system ? " 3" : "");
       }
-      text_ += pass[at].text;
+      text_ += (&pass == &host_ && names_host_constant(at) ? "gradrig_host_" : "") + pass[at].text;
+    }
+  }
+
+  [[nodiscard]] bool names_host_constant(std::size_t at) const {
+    return host_constants_.contains(host_[at].text) && !host_.is(at - 1, {"."}) &&
+           host_.text(at - 2, at) != "->" && host_.text(at - 2, at) != "::";
+  }
+
+  /// Host code gets a copy of its own, so that a launch that disagrees with its kernel shows.
+  void keep_host_constant(const Item& item) {
+    const auto has = [&](std::initializer_list<std::string_view> any) {
+      return host_.has(item.begin, host_.find(item.begin, {"=", ";"}), any);
+    };
+    if (has({"const", "constexpr"}) && host_.is(host_.find(item.begin, {"=", ",", ";"}), {"="}) &&
+        host_.is(host_.find(item.begin, {",", ";"}), {";"}) &&
+        !has({"template", "using", "(", "__device__", "__constant__"})) {
+      host_constants_.insert(item.name);
+      write(host_, item.begin, item.end);
     }
   }
 
@@ -139,17 +157,27 @@ class Merger {
     const auto texts = [](const Pass& pass, const Item& item) {
       return std::span(&pass[item.begin], item.end - item.begin);
     };
-    const bool is_same = std::ranges::equal(texts(host_, host), texts(device_, device), {},
-                                            &Token::text, &Token::text);
-    if (is_same || host.kind != device.kind || host.kind == Item::Kind::other ||
+    bool is_same = std::ranges::equal(texts(host_, host), texts(device_, device), {}, &Token::text,
+                                      &Token::text);
+    for (std::size_t at = host.begin; is_same && at < host.end; ++at) {
+      is_same = !names_host_constant(at);
+    }
+    if (is_same || host.kind != device.kind ||
         (host.kind == Item::Kind::function && !host_.is_for_host(host.begin, host.body))) {
       write(device_, device.begin, device.end);
+    } else if (host.kind == Item::Kind::other) {
+      write(device_, device.begin, device.end);
+      keep_host_constant(host);
     } else if (host.kind == Item::Kind::scope) {
       const std::size_t close = device_.closing(device.body);
       write(device_, device.begin, device.body + 1);
       merge(items_in(host_, host.body + 1, host_.closing(host.body)),
             items_in(device_, device.body + 1, close), true);
       write(device_, close, device.end);
+    } else if (device_.has(device.begin, device.body, {"__host__"}) &&
+               device_.has(device.begin, device.body, {"__device__"})) {
+      write(device_, device.begin, device.body);  // With a constructor's initialisers.
+      write_bodies(host.body, device.body, true);
     } else if (device_.has(device.begin, device.body, {"__device__", "constexpr"})) {
       text_ += device_[device.begin].space;
       write(host_, host.begin, host.body);
@@ -217,6 +245,7 @@ class Merger {
   Pass host_;
   Pass device_;
   std::string text_;
+  std::set<std::string> host_constants_;
 };
 
 }  // namespace

@@ -65,6 +65,10 @@ class Rewriter {
       out_[at] = "::gradrig::builtins::print";
     } else if (in_.is(at, {"clock"})) {
       out_[at] = "clock64";
+    } else if (in_.is(at, {"lrint", "lrintf", "llrint", "llrintf"})) {
+      out_[at] = "::gradrig::builtins::saturating_lrint";
+    } else if (in_.is(at, {"lround", "lroundf", "llround", "llroundf"})) {
+      out_[at] = "::gradrig::builtins::saturating_lround";
     }
   }
 
@@ -137,7 +141,7 @@ class Rewriter {
     std::string bounds = "()";
     std::size_t parameters = 0;
     for (std::size_t each = in_.start_of_statement(at);
-         each < body && !(each > at && in_.is(each, {"requires", "noexcept"}));
+         each < body && (each <= at || !in_.is(each, {"requires", "noexcept"}));
          each = in_.closing(each) + 1) {
       if (in_.is(each - 1, {"__launch_bounds__"})) {
         bounds = in_.text(each, in_.closing(each) + 1);

@@ -61,7 +61,7 @@ void on_range(const void* pc, const void* address, std::size_t bytes, Kind kind)
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-macro-parentheses, readability-non-const-parameter)
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-non-const-parameter, *-exception-escape)
 #define GRADRIG_CALLBACK extern "C" GRADRIG_EMULATOR_API
 #define GRADRIG_PC __builtin_return_address(0)
 
@@ -224,7 +224,7 @@ GRADRIG_CALLBACK void gradrig_divrem_overflow() {
     abort_kernel();
   }
 }
-// NOLINTEND(bugprone-macro-parentheses, readability-non-const-parameter)
+// NOLINTEND(bugprone-macro-parentheses, readability-non-const-parameter, *-exception-escape)
 
 }  // namespace gradrig::emulator
 

@@ -84,6 +84,15 @@ __attribute__((noinline, flatten)) void record_plain(const void* pc, const void*
   window.is_by_several = std::exchange(window.thread, now.thread) != now.thread && is_again;
 }
 
+template <std::size_t Bytes>
+__attribute__((noinline)) void record_logged(const void* pc, const void* address, Window& window) {
+  if (running.has_unordered_write || !window.is_recorded) {
+    return on_access(pc, address, Bytes, Kind::write);
+  }
+  running.writes->add(address, Bytes, window.site);
+  record_plain<Kind::write, Bytes>(pc, address, window, false);
+}
+
 template <Kind Plain, std::size_t Bytes>
 void on_plain_access(const void* pc, const void* address) {
   Running& now = running;
@@ -94,8 +103,7 @@ void on_plain_access(const void* pc, const void* address) {
     return;
   }
   Window& window = now.windows[Window::index_of(pc)];
-  if (window.pc != pc || !contains(window.bounds.range, address, Bytes) ||
-      (Plain == Kind::write && window.is_logged && now.has_unordered_write)) {
+  if (window.pc != pc || !contains(window.bounds.range, address, Bytes)) {
     return on_access(pc, address, Bytes, Plain);
   }
   if (window.bounds.region == nullptr) {
@@ -103,7 +111,7 @@ void on_plain_access(const void* pc, const void* address) {
   }
   now.has_worked = true;
   if (Plain == Kind::write && window.is_logged) {
-    now.writes->add(address, Bytes, window.site);
+    return record_logged<Bytes>(pc, address, window);
   }
   const bool is_again =
       Plain == Kind::read && window.address == address && window.tick == now.history->now();

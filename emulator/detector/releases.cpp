@@ -63,9 +63,12 @@ bool Releases::holds(Release release, Ancestors& ancestors, Access earlier, cons
     return ancestors.has({operation->id, block, earlier.thread(), extent}, tick) ||
            ancestors.has({operation->id, block, kWholeBlock, extent}, tick);
   };
+  const auto is_known = [&] {
+    return is_kernel &&
+           (has(nullptr) || has(address) || (!is_own && is_read(earlier.kind()) && has(&kReads)));
+  };
   auto& frontier = ancestors.frontier;
-  while (!is_kernel ||
-         !(has(nullptr) || has(address) || (!is_own && is_read(earlier.kind()) && has(&kReads)))) {
+  while (!is_known()) {
     if (frontier.empty() || nodes_[*frontier.begin()].tick <= tick) {
       return !is_own && holds_other(ancestors, operation, earlier);
     }

@@ -88,7 +88,7 @@ class Releases {
   std::set<const void*> spun_on;
 
  private:
-  bool holds_other(Ancestors& ancestors, const History::Record* operation, Access earlier);
+  static bool holds_other(Ancestors& ancestors, const History::Record* operation, Access earlier);
 
   std::vector<Node> nodes_{1};
   std::unordered_map<const void*, Flag> flags_;

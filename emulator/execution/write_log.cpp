@@ -52,7 +52,8 @@ void WriteLog::swap_value(const Entry& entry) {
 }
 
 void WriteLog::undo() {
-  std::for_each(entries_.rbegin(), entries_.rend(), [&](const Entry& entry) { swap_value(entry); });
+  std::ranges::for_each(entries_.rbegin(), entries_.rend(),
+                        [&](const Entry& entry) { swap_value(entry); });
 }
 
 void WriteLog::redo() {

@@ -116,23 +116,21 @@ void Step::set(const Value& value, std::uint64_t bits) const {
 
 void Step::refuse() const { end_unsupported("the PTX instruction " + instruction.text, pc); }
 
-}  // namespace gradrig::emulator::ptx
+namespace {
 
-void gradrig::builtins::run_ptx(const char* text, std::uint64_t* registers, int count) {
-  using namespace emulator::ptx;  // NOLINT(google-build-using-namespace)
+void interpret(const char* text, std::uint64_t* registers, int count, const void* pc) {
   constexpr int kMostRegisters = 256;
-  const void* pc = __builtin_return_address(0);
-  if (emulator::running.thread == nullptr) {
-    emulator::end_unsupported("inline PTX on the host", pc);
+  if (running.thread == nullptr) {
+    end_unsupported("inline PTX on the host", pc);
   }
   Prepared& prepared =
-      emulator::per_machine<std::map<std::pair<const char*, int>, Prepared>>()[{text, count}];
+      per_machine<std::map<std::pair<const char*, int>, Prepared>>()[{text, count}];
   if (prepared.program.registers == 0) {
     prepared = prepare(text, count);
   }
   const Program& program = prepared.program;
   if (program.registers > kMostRegisters) {
-    emulator::end_unsupported("inline PTX with so many registers", pc);
+    end_unsupported("inline PTX with so many registers", pc);
   }
   // Not on the heap, since a kernel that is aborted leaves its stack as it is.
   std::array<std::uint64_t, kMostRegisters> own;
@@ -149,4 +147,11 @@ void gradrig::builtins::run_ptx(const char* text, std::uint64_t* registers, int 
     }
   }
   std::copy_n(own.begin(), count, registers);
+}
+
+}  // namespace
+}  // namespace gradrig::emulator::ptx
+
+void gradrig::builtins::run_ptx(const char* text, std::uint64_t* registers, int count) {
+  emulator::ptx::interpret(text, registers, count, __builtin_return_address(0));
 }

@@ -134,9 +134,9 @@ void update(const Step& step) {
           : run(
                 step.has("exch") ? Atomic::exchange : Atomic::update,
                 [](std::uint64_t a, std::uint64_t b, std::uint64_t own) {
-                  return updated(*builtins::from_bits<const Step*>(own), a, b);
+                  return updated(*std::bit_cast<const Step*>(own), a, b);
                 },
-                operand(at + 1), builtins::to_bits(&step));
+                operand(at + 1), std::bit_cast<std::uint64_t>(&step));
   if (step.has("cas") && (step.has("acquire") || step.has("acq_rel"))) {
     builtins::fence(scope_of(step));
   }
@@ -146,7 +146,7 @@ void update(const Step& step) {
 void convert_address(const Step& step) {
   std::byte* address = address_in(step, 1);
   step.give(step.has("to") && is_of_shared(step) ? builtins::shared_address(address)
-                                                 : builtins::to_bits(address));
+                                                 : std::bit_cast<std::uint64_t>(address));
 }
 
 void barrier(const Step& step) {

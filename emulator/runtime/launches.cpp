@@ -204,12 +204,8 @@ cudaError_t launch(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t
   });
 }
 
-GRADRIG_EMULATOR_API cudaError_t require_storage(std::size_t given, std::size_t needed) {
-  return emulator::api([&] {
-    emulator::require(given >= needed,
-                      "CUB is given {} bytes of temporary storage, which is less than it asks for",
-                      given);
-  });
+GRADRIG_EMULATOR_API cudaError_t require_of_call(bool holds, const char* otherwise) {
+  return emulator::api([&] { emulator::require(holds, "{}", otherwise); });
 }
 
 }  // namespace gradrig::builtins

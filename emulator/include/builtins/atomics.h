@@ -94,6 +94,17 @@ GRADRIG_ATOMIC(atomicXor, Integer, update, a ^ b)
 GRADRIG_COMPARE_AND_SWAP(atomicCAS, device)
 GRADRIG_COMPARE_AND_SWAP(atomicCAS_block, block)
 GRADRIG_COMPARE_AND_SWAP(atomicCAS_system, system)
+
+// Each element is atomic on its own.
+template <builtins::OneOf<float2, float4> T>
+T atomicAdd(T* address, std::type_identity_t<T> value) {
+  for (unsigned i = 0; i < sizeof(T) / sizeof(float); ++i) {
+    float& element = reinterpret_cast<float*>(&value)[i];
+    element = atomicAdd(reinterpret_cast<float*>(address) + i, element);
+  }
+  return value;
+}
+
 #undef GRADRIG_SCOPED_ATOMIC
 #undef GRADRIG_ATOMIC
 #undef GRADRIG_COMPARE_AND_SWAP

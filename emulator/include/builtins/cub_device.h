@@ -12,8 +12,8 @@
 
 namespace gradrig::builtins {
 
-/// Reports a call whose temporary storage is too small.
-GRADRIG_EMULATOR_API cudaError_t require_storage(std::size_t given, std::size_t needed);
+/// Reports an invalid call, unless the rule holds.
+GRADRIG_EMULATOR_API cudaError_t require_of_call(bool holds, const char* otherwise);
 
 template <typename Iterator>
 using ValueOf = std::remove_cvref_t<decltype(std::declval<Iterator>()[0])>;
@@ -24,14 +24,15 @@ __attribute__((always_inline)) inline cudaError_t run_algorithm(void* storage, s
                                                                 std::size_t scratch_bytes,
                                                                 cudaStream_t stream, Body body) {
   constexpr std::size_t kAlignment = 256;
-  static constexpr Kernel kKernel{"of CUB", nullptr, 1};
+  static constexpr Kernel kKernel{"CUB", nullptr, 1};
   const std::size_t needed = scratch_bytes + kAlignment;
   if (storage == nullptr) {
     bytes = needed;
     return cudaSuccess;
   }
-  if (const cudaError_t error = require_storage(bytes, needed); error != cudaSuccess) {
-    return error;
+  if (require_of_call(bytes >= needed, "CUB is given less temporary storage than it asks for") !=
+      cudaSuccess) {
+    return cudaErrorInvalidValue;
   }
   auto* first = static_cast<char*>(storage);
   call_kernel(&kKernel, [=] {
@@ -123,6 +124,11 @@ __attribute__((always_inline)) inline cudaError_t sort_segments(
     void* storage, std::size_t& bytes, const Key* keys, Key* sorted_keys, const Value* values,
     Value* sorted_values, std::int64_t count, std::int64_t segments, auto begins, auto ends,
     SortOrder order, cudaStream_t stream) {
+  const bool is_in_place = keys == sorted_keys || (values != nullptr && values == sorted_values);
+  if (require_of_call(storage == nullptr || count == 0 || !is_in_place,
+                      "CUB cannot sort in place") != cudaSuccess) {
+    return cudaErrorInvalidValue;
+  }
   return run_algorithm(storage, bytes, 2 * count * sizeof(std::int64_t), stream, [=](char* room) {
     for_each_index(0, segments, [&](std::int64_t i) {
       sort_range(keys, sorted_keys, values, sorted_values, begins[i], ends[i], order,

@@ -5,6 +5,14 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses,
 // readability-identifier-naming, google-explicit-constructor)
+namespace gradrig::emulator {
+
+/// As a base, it lets the intrinsics be found from a namespace that has overloads of its own.
+template <typename Derived>
+struct __finds_intrinsics {};
+
+}  // namespace gradrig::emulator
+
 namespace gradrig::builtins {
 
 template <int ExponentBits>
@@ -24,7 +32,7 @@ concept HalfPair = requires { typename T::IsHalfPair; };
 
 /// Base of `Self`, which is a struct so that a program can declare it.
 template <typename Self, int ExponentBits>
-struct Float16 {
+struct Float16 : __finds_intrinsics<Self> {
   using IsHalf = void;
   static constexpr Format format() { return {ExponentBits, 15 - ExponentBits}; }
 
@@ -49,7 +57,7 @@ struct Float16 {
 };
 
 template <typename T, int ExponentBits>
-struct alignas(4) Float16x2 {
+struct alignas(4) Float16x2 : __finds_intrinsics<Raw16x2<ExponentBits>> {
   using IsHalfPair = void;
 
   Float16x2() = default;
@@ -134,18 +142,30 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   T##2 __hfma2##suffix(T##2 a, T##2 b, T##2 c) {                           \
     return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)}; \
   }
-#define GRADRIG_COMPARISON16(T, name, expression)      \
-  template <typename = void>                           \
-  bool __h##name(T a, T b) {                           \
-    return expression;                                 \
-  }                                                    \
-  template <typename = void>                           \
-  T##2 __h##name##2(T##2 a, T##2 b) {                  \
-    return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; \
-  }                                                    \
-  template <typename = void>                           \
-  bool __hb##name##2(T##2 a, T##2 b) {                 \
-    return __h##name(a.x, b.x) && __h##name(a.y, b.y); \
+#define GRADRIG_COMPARISON16(T, name, expression)                                         \
+  template <typename = void>                                                              \
+  bool __h##name(T a, T b) {                                                              \
+    return expression;                                                                    \
+  }                                                                                       \
+  template <typename = void>                                                              \
+  T##2 __h##name##2(T##2 a, T##2 b) {                                                     \
+    return {__h##name(a.x, b.x), __h##name(a.y, b.y)};                                    \
+  }                                                                                       \
+  template <typename = void>                                                              \
+  unsigned __h##name##2_mask(T##2 a, T##2 b) {                                            \
+    return (__h##name(a.x, b.x) ? 0xFFFFU : 0) | (__h##name(a.y, b.y) ? 0xFFFF0000U : 0); \
+  }                                                                                       \
+  template <typename = void>                                                              \
+  bool __hb##name##2(T##2 a, T##2 b) {                                                    \
+    return __h##name(a.x, b.x) && __h##name(a.y, b.y);                                    \
+  }
+/// For a class that converts to T, as PyTorch's do.
+#define GRADRIG_SHUFFLE16(T, name)                                               \
+  template <typename Other>                                                      \
+    requires(std::is_convertible_v<Other, T> && !builtins::kFitsRegister<Other>) \
+  T name(unsigned mask, Other value, int lane, int width = warpSize) {           \
+    const T own = value;                                                         \
+    return name(mask, own, lane, width);                                         \
   }
 #define GRADRIG_TO_FLOAT16(rounding, name, From, T) \
   inline T name##_##rounding(From value) { return {value, builtins::Rounding::rounding}; }
@@ -179,6 +199,10 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   inline unsigned short __##word##_as_ushort(T a) { return a.bits; }                   \
   inline T __ushort_as_##word(unsigned short a) { return T##_raw{a}; }                 \
   inline T __short_as_##word(short a) { return __ushort_as_##word(a); }                \
+  GRADRIG_SHUFFLE16(T, __shfl_sync)                                                    \
+  GRADRIG_SHUFFLE16(T, __shfl_up_sync)                                                 \
+  GRADRIG_SHUFFLE16(T, __shfl_down_sync)                                               \
+  GRADRIG_SHUFFLE16(T, __shfl_xor_sync)                                                \
   GRADRIG_PAIR16(T, T##2, word)                                                        \
   GRADRIG_ARITHMETIC16(T)
 #define GRADRIG_PAIR16(T, Pair, word)            \

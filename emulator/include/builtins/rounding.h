@@ -64,6 +64,10 @@ Integer to_integer(Real value, Rounding rounding) {
   return value <= static_cast<Real>(Limits::min()) ? Limits::min() : static_cast<Integer>(value);
 }
 
+// The C library's own do not saturate.
+inline long saturating_lrint(double value) { return to_integer<long>(value, Rounding::rn); }
+inline long saturating_lround(double value) { return saturating_lrint(std::round(value)); }
+
 /// Rounds to odd, so that a second rounding to a narrower format gives what one alone would.
 template <typename Number>
 double to_double(Number value) {

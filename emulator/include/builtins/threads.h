@@ -65,11 +65,14 @@ namespace gradrig::emulator {
 inline constexpr int warpSize = 32;
 
 // They are constant for any one GPU thread, so reading them is not instrumented.
-GRADRIG_EMULATOR_API extern thread_local constinit const uint3 threadIdx asm(
-    "gradrig_thread_index");
-GRADRIG_EMULATOR_API extern thread_local constinit const uint3 blockIdx asm("gradrig_block_index");
-GRADRIG_EMULATOR_API extern thread_local constinit const uint3 blockDim asm("gradrig_block_size");
-GRADRIG_EMULATOR_API extern thread_local constinit const uint3 gridDim asm("gradrig_grid_size");
+#define GRADRIG_INDEX(name, symbol)                                               \
+  GRADRIG_EMULATOR_API extern thread_local constinit const uint3 name asm(symbol) \
+      __attribute__((tls_model("initial-exec")));
+GRADRIG_INDEX(threadIdx, "gradrig_thread_index")
+GRADRIG_INDEX(blockIdx, "gradrig_block_index")
+GRADRIG_INDEX(blockDim, "gradrig_block_size")
+GRADRIG_INDEX(gridDim, "gradrig_grid_size")
+#undef GRADRIG_INDEX
 
 inline void __syncthreads(std::source_location site = std::source_location::current()) {
   builtins::barrier(false, site);

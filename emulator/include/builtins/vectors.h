@@ -41,8 +41,6 @@ struct dim3 {
 };
 // NOLINTEND(google-explicit-constructor)
 
-namespace gradrig::emulator {
-
 // Loads and stores with a hint for the caches.
 #define GRADRIG_LOAD(name) \
   template <typename T>    \
@@ -67,5 +65,3 @@ GRADRIG_STORE(__stcs)
 GRADRIG_STORE(__stwt)
 #undef GRADRIG_LOAD
 #undef GRADRIG_STORE
-
-}  // namespace gradrig::emulator

@@ -5,6 +5,7 @@
 #include <nccl.h>
 
 #include <cub/cub.cuh>
+#include <thread>
 
 #include "peers.cuh"
 
@@ -362,6 +363,13 @@ void stuck_threads(Cases& cases) {
   };
 }
 
+#if __CUDA_ARCH__ >= 800
+constexpr int kThreads = 32;
+#else
+constexpr int kThreads = 64;
+#endif
+constexpr int kLaunched = kThreads;
+
 void undefined_values(Cases& cases) {
   static const auto fold = [](auto combine) {
     auto* out = zeros<float>(3);
@@ -392,6 +400,12 @@ void undefined_values(Cases& cases) {
 #if __CUDA_ARCH__ >= 700
       *out = t + 1;  // race: guarded
 #endif
+    });
+  };
+  cases["host-constant"] = [] {
+    each_thread<<<1, kLaunched>>>(KERNEL {
+      __shared__ int s[kThreads];
+      s[t] = t;  // out-of-bounds: host-constant
     });
   };
   cases["rewritten"] = [] {
@@ -490,6 +504,21 @@ void invalid_calls(Cases& cases) {
   cases["cub-overrun"] = [] {
     std::size_t bytes = 1024;
     cub::DeviceReduce::Sum(zeros(256), bytes, zeros(1), zeros(1), 2);  // out-of-bounds: cub-overrun
+  };
+  cases["in-place"] = [] {
+    std::size_t bytes = 1024;
+    int* keys = zeros(2);
+    cub::DeviceRadixSort::SortKeys(zeros(256), bytes, keys, keys, 2);  // invalid-call: in-place
+  };
+  cases["sends-first"] = [] {
+    ncclComm_t comms[2];
+    ncclCommInitAll(comms, 2, nullptr);
+    const auto send = [&](int rank) {
+      cudaSetDevice(rank);
+      ncclSend(zeros(1), 1, ncclInt, 1 - rank, comms[rank], nullptr);  // invalid-call: sends-first
+    };
+    const std::jthread other(send, 1);
+    send(0);
   };
   cases["lone-rank"] = [] {
     ncclUniqueId id;

@@ -27,6 +27,15 @@ struct Side {
   }
 };
 
+// Its own overloads must not hide CUDA's.
+namespace library {
+struct Half {
+  __device__ operator __half() const { return 2; }
+};
+__device__ void __hadd() {}
+__device__ __half doubled(Half value) { return __hadd(__shfl_sync(1, value, 0), __half(2)); }
+}  // namespace library
+
 __global__ void casts(float big, float nan, double huge) {
   EXPECT(static_cast<int>(big) == INT_MAX && static_cast<int>(-big) == INT_MIN);
   EXPECT(static_cast<unsigned>(big) == UINT_MAX && static_cast<unsigned>(-big) == 0);
@@ -36,6 +45,9 @@ __global__ void casts(float big, float nan, double huge) {
   // nvcc saturates these at 32 bits, but a half at its target's own width.
   EXPECT(static_cast<unsigned char>(big / -1e19F) == 0 && static_cast<signed char>(big) == -1);
   EXPECT(static_cast<signed char>(__float2half(200)) == 127);
+  EXPECT(lrintf(big) == LONG_MAX && llroundf(2.5F) == 3);
+  EXPECT(library::doubled({}) == __half(4) &&
+         __hgt2_mask(__half2(1, 3), __half2(2, 2)) == 0xFFFF0000);
   const int implicit = big;
   EXPECT(implicit == INT_MAX && static_cast<int>(big / big) == 1);
   EXPECT(__fadd_ru(1, 1 / big) > 1 && __fmul_rd(nextafterf(1, 2), nextafterf(1, 0)) == 1);

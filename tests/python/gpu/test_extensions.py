@@ -108,7 +108,8 @@ def test_inline_sources_are_built_and_errors_shown(gpu):
 
     build("x[threadIdx.x] = threadIdx.x").fill(values := torch.empty(3, device="cuda"))
     assert values.tolist() == [0, 1, 2]
-    with pytest.raises(Exception, match=r"cuda.cu:\d+:.*tex1D"):
+    # This is tried with all of PyTorch's headers too, which must add no error of their own.
+    with pytest.raises(Exception, match=r"supported\n  \S*cuda.cu:\d+:.*tex1D"):
         build("*x = tex1D(0, 0)")
 
 
