@@ -151,6 +151,11 @@ class ConservationCheck final : public StepCheck {
       account.is_explained = account.is_explained ||
                              (is_sure && !account.problem && step.is_explained(place, *balance));
     }
+    count_step(account, problem, is_sure);
+    return is_sure && balance;
+  }
+
+  static void count_step(Account& account, const std::optional<Problem>& problem, bool is_sure) {
     if (is_sure && problem && !account.problem) {
       account.problem = account.suspected ? account.suspected : problem;
     }
@@ -160,7 +165,6 @@ class ConservationCheck final : public StepCheck {
     if (is_sure || !account.suspected) {
       account.suspected = is_sure ? std::nullopt : problem;
     }
-    return is_sure && balance;
   }
 
   static void find(Account& account, const ResidualStep& step, const ParameterMeans& parameter,
