@@ -30,14 +30,14 @@ struct UndecidedRace {
   Access read;
   Access write;
   Tick kernel;
-  bool is_in_shared_memory;
+  bool is_race_with_any_value;
   KernelFinding finding;
 
   [[nodiscard]] bool may_be_flag() const {
     return read.kind() == Kind::volatile_read && write.kind() == Kind::volatile_write;
   }
   [[nodiscard]] bool has_changed_value() const {
-    return is_in_shared_memory || is_atomic(write.kind()) ||
+    return is_race_with_any_value || is_atomic(write.kind()) ||
            site(write.site()).changed_in == kernel;
   }
 };
@@ -156,8 +156,10 @@ void report_race(const Use& use, Access earlier, bool is_same_value) {
   const auto [read, write] =
       is_read(earlier.kind()) ? std::pair(earlier, use.access) : std::pair(use.access, earlier);
   if (is_of_running_kernel(earlier) && is_read(read.kind())) {
-    undecided_races().push_back({read, write, history().running()->id,
-                                 use.region.space == Space::shared, std::move(finding)});
+    // A plugin's failure is shrunk towards zeros, with which no write changes anything.
+    const bool with_any_value = use.region.space == Space::shared || !is_machine_shared();
+    undecided_races().push_back(
+        {read, write, history().running()->id, with_any_value, std::move(finding)});
     running.has_unordered_write = true;
   } else {
     report(std::move(finding));
