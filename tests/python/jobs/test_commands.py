@@ -42,7 +42,7 @@ def python(code):
         ([], "needs a CUDA file, or a command after --"),
         (["--gpus", "3", "--nodes", "2", "--", "true"], "3 GPUs cannot be spread over 2 nodes"),
         (["--skip", "exit", "--", "true"], "--skip is 'exit', but must be one of streams"),
-        (["--gpus", "2", "main.cu"], "with a CUDA file"),
+        (["--nodes", "2", "main.cu"], "with a CUDA file"),
     ],
 )
 def test_a_command_that_cannot_start_says_why(words, cause):
