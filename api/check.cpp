@@ -8,6 +8,7 @@
 #include "api/setup.hpp"
 #include "datasets/files.hpp"
 #include "properties/search/budget.hpp"
+#include "properties/search/whole_model.hpp"
 #include "sim/scenario/event_type.hpp"
 #include "sim/subject/memory_limit.hpp"
 
@@ -97,6 +98,9 @@ int threads_that_fit(const ScenarioOverrides& overrides, const Subject& subject,
   double bytes = 0;
   try {
     bytes = 3 * estimated_bytes(typical, subject, Detail::everything);
+    if (overrides.takes_parts) {
+      require_memory(3 * estimated_bytes(whole_model_job(overrides), subject, Detail::everything));
+    }
   } catch (const UnsupportedError&) {
     return threads;  // The campaign reports it.
   }
@@ -166,6 +170,7 @@ Campaign campaign_of(const Target& target, const Loaded& loaded, const CheckOpti
       campaign.overrides.skipped_events.insert(find_named("event", trim(kind), event_types()).name);
     }
   }
+  campaign.overrides.takes_parts = can_take_parts(*loaded.subject, campaign.overrides.seeded());
   campaign.cases = options.cases.value_or(usual_cases(*loaded.subject, campaign.overrides));
   if (campaign.cases < 1) {
     throw InputError("a search needs at least 1 case");

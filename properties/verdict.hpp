@@ -9,6 +9,7 @@ struct Doubt {
   enum class Kind : std::uint8_t {
     interrupted,
     trace_refused,
+    model_refused,
     never_compressed,
     many_ranks_refused,
     values_not_judged,

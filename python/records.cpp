@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "sim/base/dtypes.hpp"
+#include "sim/base/huge_pages.hpp"
 #include "sim/scenario/bucketing.hpp"
 #include "sim/scenario/event_type.hpp"
 #include "sim/step/views.hpp"
@@ -103,9 +104,13 @@ nb::list feeds_of(const StepInput& input, const Layout* layout) {
     nb::dict used;
     for (int id = 0; const Parameter& parameter : scenario.model.parameters) {
       if (const GradientKey key{input.iteration, rank, id++}; scenario.uses(key)) {
-        const Tensor values = Tensor::uninitialized(parameter.dtype, parameter.size());
-        input.write_gradient(key, values);
-        used[nb::int_(key.parameter)] = nb::bytearray(values.data(), values.bytes());
+        nb::bytearray bytes;
+        bytes.resize(parameter.bytes());
+        const std::shared_ptr<std::byte> unowned(std::shared_ptr<void>(),
+                                                 static_cast<std::byte*>(bytes.data()));
+        input.write_gradient(key,
+                             {unowned, parameter.dtype, parameter.size(), Tensor::Place::host});
+        used[nb::int_(key.parameter)] = bytes;
       }
     }
     feeds.append(feed(used, scenario.resumes_at(input.iteration),
@@ -117,10 +122,20 @@ nb::list feeds_of(const StepInput& input, const Layout* layout) {
 /// What is not floating-point counts as bytes.
 Tensor tensor_of(const nb::handle& values) {
   const auto [dtype, bytes] = nb::cast<std::tuple<std::string_view, nb::bytes>>(values);
-  const Tensor tensor =
-      Tensor::uninitialized(DType::uint8, static_cast<std::int64_t>(bytes.size()));
-  std::memcpy(tensor.data(), bytes.data(), bytes.size());
-  return tensor.view_as(dtype_of(dtype));
+  const auto size = static_cast<std::int64_t>(bytes.size());
+  if (bytes.size() < kWorthHugePages) {
+    const Tensor tensor = Tensor::uninitialized(DType::uint8, size);
+    std::memcpy(tensor.data(), bytes.data(), bytes.size());
+    return tensor.view_as(dtype_of(dtype));
+  }
+  // These bytes were made for this record alone.
+  const std::shared_ptr<std::byte> shared(
+      static_cast<std::byte*>(const_cast<void*>(bytes.data())),  // NOLINT(*-const-cast)
+      [owner = bytes.inc_ref().ptr()](std::byte* /*data*/) {
+        const nb::gil_scoped_acquire lock;
+        Py_DECREF(owner);
+      });
+  return Tensor(shared, DType::uint8, size, Tensor::Place::host).view_as(dtype_of(dtype));
 }
 
 Call call_of(const nb::handle& call) {

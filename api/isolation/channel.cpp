@@ -4,7 +4,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <utility>
 
 namespace gradrig::api {
 
@@ -35,18 +37,33 @@ bool Channel::transfer(Message& message, bool sends,
     }
     return true;
   };
+  Packed& body = message.body;
   struct {
     Message::Header header;
     std::size_t text;
     std::size_t bytes;
-  } frame{message.header, message.text.size(), message.bytes.size()};
+    std::size_t tensors;
+  } frame{message.header, message.text.size(), body.bytes.size(), body.tensors.size()};
   if (!move(&frame, sizeof frame)) {
     return false;
   }
   message.header = frame.header;
   message.text.resize(frame.text);
-  message.bytes.resize(frame.bytes);
-  return move(message.text.data(), frame.text) && move(message.bytes.data(), frame.bytes);
+  body.bytes.resize(frame.bytes);
+  body.tensors.resize(frame.tensors);
+  const auto move_tensor = [&](Tensor& tensor) {
+    std::size_t bytes = tensor.bytes();
+    if (!move(&bytes, sizeof bytes)) {
+      return false;
+    }
+    // What has been sent is freed at once, so that a step is not held twice.
+    const Tensor sent = std::exchange(
+        tensor,
+        sends ? Tensor() : Tensor::uninitialized(DType::uint8, static_cast<std::int64_t>(bytes)));
+    return move((sends ? sent : tensor).data(), bytes);
+  };
+  return move(message.text.data(), frame.text) && move(body.bytes.data(), frame.bytes) &&
+         std::ranges::all_of(body.tensors, move_tensor);
 }
 
 }  // namespace gradrig::api

@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "datasets/formats/step_bytes.hpp"
+
 namespace gradrig::api {
 
 /// A request to a worker process, or its reply.
@@ -32,7 +34,7 @@ struct Message {
 
   Header header;
   std::string text{};
-  std::string bytes{};
+  Packed body{};
 };
 
 /// One end of a stream socket, which it owns.

@@ -79,9 +79,8 @@ class IsolatedRun final : public Run {
       std::rethrow_exception(failure_);
     }
     try {
-      Message request{
-          {Message::Kind::next, id_, input.iteration}, "", step_to_bytes(input.new_step())};
-      return step_from_bytes(worker_->ask(std::move(request), limits_).bytes);
+      Message request{{Message::Kind::next, id_, input.iteration}, "", pack(input.new_step())};
+      return unpack_step(worker_->ask(std::move(request), limits_).body);
     } catch (const FaultError& error) {
       pool_.has_hung = pool_.has_hung || error.fault.hung;
       throw;
@@ -95,7 +94,7 @@ class IsolatedRun final : public Run {
     }
     try {
       if (!failure_) {
-        worker_->ask({{Message::Kind::load, id_}, "", step_to_bytes(carrier)}, limits_);
+        worker_->ask({{Message::Kind::load, id_}, "", pack(carrier)}, limits_);
       }
     } catch (const FaultError&) {
       failure_ = std::current_exception();
@@ -135,7 +134,7 @@ class IsolatedSubject final : public ForwardingSubject {
         .kind = Message::Kind::start, .options = options, .of_reference = is_reference_};
     header.options.threads = 1;
     return std::make_unique<IsolatedRun>(*pool_, limits_for(*pool_, scenario, capabilities().speed),
-                                         Message{header, name(), scenario_to_bytes(scenario)});
+                                         Message{header, name(), pack(scenario)});
   }
 
   [[nodiscard]] std::shared_ptr<const Subject> with_options(

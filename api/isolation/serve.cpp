@@ -16,7 +16,7 @@ struct ServedRun {
   std::unique_ptr<Run> run;
 
   std::string start(const Subject& base, const Message& request) {
-    scenario = scenario_from_bytes(request.bytes);
+    scenario = unpack_scenario(request.body);
     varied = request.text == base.name() ? nullptr : base.with_options(request.text);
     const Subject& chosen = varied ? *varied : base;
     reference = request.header.of_reference ? chosen.reference() : nullptr;
@@ -24,26 +24,26 @@ struct ServedRun {
     return run->transport();
   }
 
-  [[nodiscard]] std::string next(const Message& request) const {
-    const Step given = step_from_bytes(request.bytes);
+  [[nodiscard]] Packed next(const Message& request) const {
+    const Step given = unpack_step(request.body);
     const GradientSource source = [&](const GradientKey& key, const Tensor& gradient) {
       gradient.assign(given.parameters[key.parameter].gradients[key.rank]);
     };
     Step failed;
     try {
-      return step_to_bytes(run->next({scenario, request.header.iteration, source}));
+      return pack(run->next({scenario, request.header.iteration, source}));
     } catch (const FaultError& error) {
       failed.fault = error.fault;
     } catch (const std::bad_alloc&) {
       failed.fault = {
           .kind = Fault::Kind::crash, .message = "the hook ran out of memory", .explained = true};
     }
-    return step_to_bytes(failed);
+    return pack(failed);
   }
 
   void load(const Message& request) const {
     std::vector<RankState> states;
-    for (const RankRecord& rank : step_from_bytes(request.bytes).ranks) {
+    for (const RankRecord& rank : unpack_step(request.body).ranks) {
       states.push_back(rank.state);
     }
     run->load(states);
@@ -56,7 +56,7 @@ Message answer(const Subject& subject, ServedRun& served, const Message& request
     if (request.header.kind == Kind::start) {
       reply.text = served.start(subject, request);
     } else if (request.header.kind == Kind::next) {
-      reply.bytes = served.next(request);
+      reply.body = served.next(request);
     } else {
       served.load(request);
     }
@@ -79,14 +79,15 @@ Message answer(const Subject& subject, ServedRun& served, const Message& request
 void serve(const Subject& subject, const Channel& channel) {
   const auto for_ever = [] { return true; };
   std::map<std::int64_t, ServedRun> runs;
-  while (const std::optional<Message> request = channel.receive(for_ever)) {
+  while (std::optional<Message> request = channel.receive(for_ever)) {
     if (request->header.kind == Kind::close) {
       runs.erase(request->header.run);
       continue;
     }
     Message reply = answer(subject, runs[request->header.run], *request);
-    std::fflush(
-        nullptr);  // The worker is killed in the end, and what it has printed would be lost.
+    request.reset();
+    // The worker is killed in the end, and what it has printed would be lost.
+    std::fflush(nullptr);
     channel.send(reply, for_ever);
   }
 }

@@ -1,11 +1,15 @@
 #include "datasets/formats/step_bytes.hpp"
 
+#define CEREAL_FUTURE_EXPERIMENTAL  // For its UserDataAdapter.
+
 #include <algorithm>
+#include <cereal/archives/adapters.hpp>
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/map.hpp>
 #include <cereal/types/optional.hpp>
 #include <cereal/types/string.hpp>
 #include <cereal/types/vector.hpp>
+#include <deque>
 #include <ranges>
 #include <sstream>
 
@@ -13,15 +17,32 @@
 
 namespace gradrig {
 
+namespace {
+
+constexpr std::int64_t kLeastSharedBytes = 1 << 16;
+
+/// The large tensors that are still to be read, or that have been written.
+using SharedTensors = std::deque<Tensor>;
+
+}  // namespace
+
 template <typename Archive>
 void serialize(Archive& archive, Tensor& x) {
   DType dtype = x.dtype();
   std::int64_t size = x.size();
   archive(dtype, size);
-  if constexpr (Archive::is_loading::value) {
-    x = Tensor::uninitialized(dtype, size);
+  if (size * traits(dtype).bytes < kLeastSharedBytes) {
+    if constexpr (Archive::is_loading::value) {
+      x = Tensor::uninitialized(dtype, size);
+    }
+    archive(cereal::binary_data(x.data(), x.bytes()));
+  } else if constexpr (auto& shared = cereal::get_user_data<SharedTensors>(archive);
+                       Archive::is_loading::value) {
+    x = shared.at(0).view_as(dtype);
+    shared.pop_front();
+  } else {
+    shared.push_back(x);
   }
-  archive(cereal::binary_data(x.data(), x.bytes()));
 }
 
 template <typename Archive>
@@ -133,26 +154,28 @@ void serialize(Archive& archive, Scenario& x) {
 namespace {
 
 template <typename T>
-std::string to_bytes(const T& value) {
+Packed packed_of(const T& value) {
   std::ostringstream stream;
-  cereal::BinaryOutputArchive{stream}(value);
-  return std::move(stream).str();
+  SharedTensors shared;
+  cereal::UserDataAdapter<SharedTensors, cereal::BinaryOutputArchive>{shared, stream}(value);
+  return {std::move(stream).str(), {shared.begin(), shared.end()}};
 }
 
 template <typename T>
-T from_bytes(const std::string& bytes) {
-  std::istringstream stream(bytes);
+T unpacked(const Packed& packed) {
+  std::istringstream stream(packed.bytes);
+  SharedTensors shared(packed.tensors.begin(), packed.tensors.end());
   T value;
-  cereal::BinaryInputArchive{stream}(value);
+  cereal::UserDataAdapter<SharedTensors, cereal::BinaryInputArchive>{shared, stream}(value);
   return value;
 }
 
 }  // namespace
 
-std::string step_to_bytes(const Step& step) { return to_bytes(step); }
-Step step_from_bytes(const std::string& bytes) { return from_bytes<Step>(bytes); }
+Packed pack(const Step& step) { return packed_of(step); }
+Step unpack_step(const Packed& packed) { return unpacked<Step>(packed); }
 
-std::string scenario_to_bytes(const Scenario& scenario) { return to_bytes(scenario); }
-Scenario scenario_from_bytes(const std::string& bytes) { return from_bytes<Scenario>(bytes); }
+Packed pack(const Scenario& scenario) { return packed_of(scenario); }
+Scenario unpack_scenario(const Packed& packed) { return unpacked<Scenario>(packed); }
 
 }  // namespace gradrig

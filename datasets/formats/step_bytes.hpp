@@ -5,12 +5,18 @@
 
 namespace gradrig {
 
-/// All that a Run gives, for another process of the same build. It is no format for files.
-std::string step_to_bytes(const Step& step);
-Step step_from_bytes(const std::string& bytes);
+/// For another process of the same build. It is no format for files.
+struct Packed {
+  std::string bytes{};
+  std::vector<Tensor> tensors{};  ///< The large ones, which are not worth a copy into the bytes.
+};
+
+/// All that a Run gives.
+Packed pack(const Step& step);
+Step unpack_step(const Packed& packed);
 
 /// Of a trace it keeps only which gradients there are, since each step brings its own.
-std::string scenario_to_bytes(const Scenario& scenario);
-Scenario scenario_from_bytes(const std::string& bytes);
+Packed pack(const Scenario& scenario);
+Scenario unpack_scenario(const Packed& packed);
 
 }  // namespace gradrig

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "properties/cases/model_parts.hpp"
 #include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
@@ -85,7 +86,12 @@ bool ScenarioOverrides::has_float16() const {
 }
 
 Model ScenarioOverrides::model_for(Model usual) const {
-  Model chosen = model ? *model : supported.narrowed(std::move(usual));
+  Model chosen;
+  if (!model) {
+    chosen = supported.narrowed(std::move(usual));
+  } else {
+    chosen = takes_parts && !trace ? part_like(usual, *model) : *model;
+  }
   for (Parameter& parameter : chosen.parameters) {
     parameter.dtype = dtype.value_or(parameter.dtype);
   }

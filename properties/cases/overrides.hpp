@@ -29,6 +29,8 @@ struct ScenarioOverrides {
 
   SupportedModels supported{};  ///< It leaves the user's own model and dtype as they are.
 
+  /// Whether a case that is not on the trace may have only a part of the model.
+  bool takes_parts = false;
   bool ranks_are_the_traces = false;  ///< The user has not given them too.
   bool any_ddp = true;                ///< From the subject's Capabilities.
   std::set<std::string> skipped_events{};
@@ -46,8 +48,9 @@ struct ScenarioOverrides {
   [[nodiscard]] int no_sync() const;
   [[nodiscard]] bool asks_for(std::string_view event_kind) const;
   [[nodiscard]] bool has_float16() const;
-  /// Only what they say of the model.
+  /// Only what they say of the model. A part of the user's is like `usual`.
   [[nodiscard]] Model model_for(Model usual) const;
+  [[nodiscard]] Model whole_model() const { return model_for(model.value_or(Model())); }
   [[nodiscard]] bool hold_in(const Scenario& scenario) const;
 };
 

@@ -8,6 +8,7 @@
 
 #include "properties/cases/first_cases.hpp"
 #include "properties/cases/generators.hpp"
+#include "properties/cases/model_parts.hpp"
 #include "sim/base/text.hpp"
 #include "sim/scenario/event_type.hpp"
 
@@ -73,15 +74,11 @@ std::vector<Region> dtype_regions(const SearchPlan& plan) {
 
 /// A real model repeats its shapes, so one parameter of each stands for all.
 std::vector<Region> regions_of_own_model(const SearchPlan& plan) {
-  std::vector<Parameter> all = plan.overrides.model_for({}).parameters;
+  std::vector<Parameter> all = one_of_each_shape(plan.overrides.whole_model()).parameters;
   std::ranges::stable_sort(all, {}, &Parameter::size);
   Model chosen;
   for (const Parameter& parameter : all) {
-    const auto is_alike = [&](const Parameter& other) {
-      return other.shape == parameter.shape && other.dtype == parameter.dtype;
-    };
-    if (parameter.size() > 0 && chosen.size() + parameter.size() <= kMostRegionElements &&
-        std::ranges::none_of(chosen.parameters, is_alike)) {
+    if (parameter.size() > 0 && chosen.size() + parameter.size() <= kMostRegionElements) {
       chosen.parameters.push_back(parameter);
     }
   }
@@ -134,7 +131,7 @@ std::vector<Region> regions_of_own_sizes(const SearchPlan& plan) {
   const std::vector<Region> shapes = regions_of_own_model(plan);
   const std::int64_t judged =
       shapes.empty() ? 0 : shapes.front().value.scenario.model.parameters.back().size();
-  std::vector<Parameter> parameters = plan.overrides.model_for({}).parameters;
+  std::vector<Parameter> parameters = plan.overrides.whole_model().parameters;
   std::ranges::stable_sort(parameters, std::greater(), &Parameter::size);
   std::vector<Region> all;
   for (auto one = parameters.begin(); one != parameters.end() && one->size() > judged; ++one) {

@@ -9,6 +9,8 @@
 namespace gradrig {
 namespace {
 
+constexpr int kFewParameters = 8;
+
 /// Values below `value`, from `least` up, ever closer to it.
 std::vector<std::int64_t> smaller(std::int64_t value, std::int64_t least) {
   std::vector<std::int64_t> values;
@@ -158,7 +160,21 @@ class Shrinker {
       offer_if(has_placed_event || now_.trace,
                [&](Scenario& scenario) { remove_iterations(scenario, 0, cut); });
     }
-    for (int id = 0; !overrides_.model && id < std::ssize(now_.model.parameters); ++id) {
+    if (overrides_.model && !overrides_.takes_parts) {
+      return;
+    }
+    // A whole model has too many parameters to go one by one.
+    const auto count = static_cast<int>(now_.model.parameters.size());
+    for (int length = count / 2; count > kFewParameters && length > 1; length /= 2) {
+      for (int first = 0; first + length <= count; first += length) {
+        offer([&](Scenario& scenario) {
+          for (int left = length; left > 0; --left) {
+            remove_parameter(scenario, first);
+          }
+        });
+      }
+    }
+    for (int id = 0; id < count; ++id) {
       offer([&](Scenario& scenario) { remove_parameter(scenario, id); });
     }
   }

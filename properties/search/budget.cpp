@@ -12,7 +12,12 @@ std::int64_t usual_cases(const Subject& subject, const ScenarioOverrides& overri
   constexpr int kTypicalRanks = 6;
   constexpr double kTypicalElements = 600;
   constexpr double kTypicalIterations = 8;
-  const double elements = overrides.model ? static_cast<double>(overrides.model->size()) : 0;
+  double elements = overrides.model ? static_cast<double>(overrides.model->size()) : 0;
+  if (overrides.takes_parts && !overrides.trace) {
+    // Its smallest matrix may be large, but the first cases are worth their time.
+    const auto least = static_cast<double>(overrides.model_for({}).size());
+    elements = std::max(4 * kTypicalElements, least / 256);
+  }
   const int otherwise = overrides.steady.value_or(false) ? 200 : 0;
   const double iterations =
       overrides.iterations.value_or(overrides.trace ? passes_in(*overrides.trace) : otherwise);

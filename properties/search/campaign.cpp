@@ -8,6 +8,7 @@
 #include "properties/cases/first_cases.hpp"
 #include "properties/search/generated_cases.hpp"
 #include "properties/search/region_search.hpp"
+#include "properties/search/whole_model.hpp"
 #include "sim/base/parallel.hpp"
 
 namespace gradrig {
@@ -55,6 +56,7 @@ void run_cases_and_regions(Search& search, GeneratedCases& cases) {
     cases.run_batch();
   }
   regions.run_rest();
+  run_whole_model(search);
   search.report.refused = cases.refusals.count();
   cases.refusals.add(regions.refusals);
 }

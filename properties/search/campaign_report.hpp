@@ -51,12 +51,13 @@ struct CampaignReport {
   bool interrupted = false;
   std::string refusal{};  ///< The compressor's reason, if it refused everything.
   Selection required{};   ///< What the user has claimed or named.
-  /// Whether the search ran to its end. Only then do the next five say anything.
+  /// Whether the search ran to its end. Only then do the next six say anything.
   bool complete = false;
   bool must_judge_values = false;  ///< It is not a shard, or of properties that the user chose.
   bool never_compressed = false;   ///< Though the subject is said to compress.
   bool trace_refused = false;
   bool many_ranks_refused = false;
+  std::string model_refusal{};           ///< If the subject took only parts of the user's model.
   std::set<std::string> other_faults{};  ///< In runs that have no case to save.
   int skipped_steps = 0;                 ///< As in RunOptions.
   Expectations apparent{};

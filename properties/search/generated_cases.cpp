@@ -141,7 +141,9 @@ GeneratedCases::CaseOutcome GeneratedCases::run_case(std::int64_t index,
     break;
   }
   on_case_();
-  outcome.work = runner.work() - work_before;
+  // On a large model's parts, the first cases alone would use up the budget.
+  outcome.work =
+      campaign_.overrides.takes_parts && is_first_case(index) ? 0 : runner.work() - work_before;
   return outcome;
 }
 

@@ -41,9 +41,35 @@ FoundTensor over_the_ranks(const States& ranks, const std::string& name, std::in
 
 }  // namespace
 
+std::set<std::int64_t> ParameterPlace::offsets_in(std::int64_t tensor_size) const {
+  std::set<std::int64_t> offsets{0, in_bucket, in_model};
+  for (const auto& [row, start] : {std::pair(size, std::int64_t{0}), {bucket_size, in_bucket}}) {
+    if (row > 0 && tensor_size % row == 0 && tensor_size <= kMostRows * row) {
+      for (std::int64_t offset = start; offset < tensor_size; offset += row) {
+        offsets.insert(offset);
+      }
+    }
+  }
+  offsets.erase(offsets.upper_bound(tensor_size - size), offsets.end());
+  return offsets;
+}
+
+std::map<int, ParameterPlace> places_in(const Layout& layout) {
+  std::map<int, ParameterPlace> places;
+  for (const BucketLayout& bucket : layout) {
+    for (const Slot& slot : bucket.slots) {
+      places[slot.id] = {slot.size, slot.offset, bucket.size, 0};
+    }
+  }
+  for (std::int64_t offset = 0; auto& [id, place] : places) {
+    place.in_model = std::exchange(offset, offset + place.size);
+  }
+  return places;
+}
+
 FoundState::FoundState(const Step& step) : FoundState(states_of(step), *step.layout) {}
 
-FoundState::FoundState(const States& ranks, const Layout& layout) {
+FoundState::FoundState(const States& ranks, const Layout& layout) : places_(places_in(layout)) {
   ByName<std::int64_t> sizes;
   for (const ByName<Tensor>* tensors : ranks) {
     for (const auto& [name, tensor] : *tensors) {
@@ -55,14 +81,6 @@ FoundState::FoundState(const States& ranks, const Layout& layout) {
       tensors_.push_back(std::make_shared<const FoundTensor>(std::move(all)));
     }
   }
-  for (const BucketLayout& bucket : layout) {
-    for (const Slot& slot : bucket.slots) {
-      places_[slot.id] = {slot.size, slot.offset, bucket.size, 0};
-    }
-  }
-  for (std::int64_t offset = 0; auto& [id, place] : places_) {
-    place.in_model = std::exchange(offset, offset + place.size);
-  }
 }
 
 std::vector<FoundView> FoundState::views(int id, std::vector<double> FoundTensor::* of) const {
@@ -71,22 +89,10 @@ std::vector<FoundView> FoundState::views(int id, std::vector<double> FoundTensor
     return all;
   }
   for (const std::shared_ptr<const FoundTensor>& tensor : tensors_) {
-    const Place& place = places_.at(id);
+    const ParameterPlace& place = places_.at(id);
     const std::span values((*tensor).*of);
-    const auto size = std::ssize(values);
-    std::set<std::int64_t> offsets{0, place.in_bucket, place.in_model};
-    for (const auto& [row, start] :
-         {std::pair(place.size, std::int64_t{0}), {place.bucket_size, place.in_bucket}}) {
-      if (row > 0 && size % row == 0 && size <= kMostRows * row) {
-        for (std::int64_t offset = start; offset < size; offset += row) {
-          offsets.insert(offset);
-        }
-      }
-    }
-    for (const std::int64_t offset : offsets) {
-      if (offset + place.size <= size) {
-        all.push_back({tensor, offset, values.subspan(offset, place.size)});
-      }
+    for (const std::int64_t offset : place.offsets_in(std::ssize(values))) {
+      all.push_back({tensor, offset, values.subspan(offset, place.size)});
     }
   }
   return all;

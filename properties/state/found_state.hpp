@@ -1,6 +1,8 @@
 // The tensors that a black box was found to keep, and where a parameter's values may lie in them.
 #pragma once
 
+#include <set>
+
 #include "properties/property.hpp"
 
 namespace gradrig {
@@ -23,6 +25,20 @@ struct FoundView {
   std::span<const double> values;
 };
 
+struct ParameterPlace {
+  std::int64_t size;
+  std::int64_t in_bucket;
+  std::int64_t bucket_size;
+  std::int64_t in_model;
+
+  /// A tensor may hold the parameter alone, a few rows of its size, its bucket, or the whole model,
+  /// and may be padded at its end.
+  [[nodiscard]] std::set<std::int64_t> offsets_in(std::int64_t tensor_size) const;
+};
+
+/// By id.
+std::map<int, ParameterPlace> places_in(const Layout& layout);
+
 class FoundState {
  public:
   FoundState() = default;
@@ -30,25 +46,16 @@ class FoundState {
   explicit FoundState(const Step& step);
   FoundState(const std::vector<const ByName<Tensor>*>& ranks, const Layout& layout);
 
-  /// A tensor may hold the parameter alone, a few rows of its size, its bucket, or the whole model,
-  /// and may be padded at its end.
   [[nodiscard]] std::vector<FoundView> means(int id) const { return views(id, &FoundTensor::mean); }
   [[nodiscard]] std::vector<FoundView> segments(int id) const {
     return views(id, &FoundTensor::joined);
   }
 
  private:
-  struct Place {
-    std::int64_t size;
-    std::int64_t in_bucket;
-    std::int64_t bucket_size;
-    std::int64_t in_model;
-  };
-
   [[nodiscard]] std::vector<FoundView> views(int id, std::vector<double> FoundTensor::* of) const;
 
   std::vector<std::shared_ptr<const FoundTensor>> tensors_;
-  std::map<int, Place> places_;
+  std::map<int, ParameterPlace> places_;
 };
 
 /// In the mean over the ranks.

@@ -20,7 +20,8 @@ Scenario plain_scenario(const std::vector<Parameter>& parameters,
   ScenarioOverrides{.model = overrides.model,
                     .dtype = overrides.dtype,
                     .ranks = overrides.ranks,
-                    .supported = overrides.supported}
+                    .supported = overrides.supported,
+                    .takes_parts = overrides.takes_parts}
       .apply(plain);
   return plain;
 }

@@ -142,8 +142,10 @@ bool compare_with_stand_ins(const Subject& subject, Scenario scenario, Traits& f
 /// Many methods leave small tensors alone.
 FirstRun run_on_large_matrix(const Subject& subject, const ScenarioOverrides& overrides,
                              Scenario scenario, int steps) {
-  scenario.model = overrides.model_for(
-      model_of({{kLargeSide, kLargeSide}}, scenario.model.parameters.front().dtype));
+  // Of the user's model, it takes the matrix that is nearest to a million elements.
+  const std::int64_t side = overrides.model ? 4 * kLargeSide : kLargeSide;
+  scenario.model =
+      overrides.model_for(model_of({{side, side}}, scenario.model.parameters.front().dtype));
   scenario.iterations = steps;
   try {
     return until_compressed(subject, scenario);
@@ -231,12 +233,14 @@ Traits measure(const Subject& subject, const ScenarioOverrides& overrides) {
     const bool may_wait = counts_steps || capabilities.expected.error_feedback ||
                           capabilities.expected.unbiased || capabilities.kind == "optimizer";
     const auto is_idle = [&] { return !run.compressed && !run.fault; };
-    if (is_idle() && !overrides.model && capabilities.kind != "optimizer") {
+    if (is_idle() && (!overrides.model || overrides.takes_parts) &&
+        capabilities.kind != "optimizer") {
       const FirstRun large = run_on_large_matrix(fast, overrides, run.scenario,
                                                  may_wait ? kLongestShortWarmUp + 1 : 1);
       run = large.compressed ? large : run;
     }
-    if (is_idle() && counts_steps && run.scenario.model.size() <= kLongTensor) {
+    if (is_idle() && counts_steps &&
+        (overrides.takes_parts || run.scenario.model.size() <= kLongTensor)) {
       run = skip_warm_up(subject, overrides, run.scenario, found).value_or(run);
     }
     if (is_idle() && may_wait && run.scenario.model.size() <= kLongTensor) {

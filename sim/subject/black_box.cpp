@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sim/base/text.hpp"
+#include "sim/base/tiles.hpp"
 #include "sim/collectives/calls.hpp"
 #include "sim/scenario/layouts.hpp"
 #include "sim/step/rounding.hpp"
@@ -56,17 +57,22 @@ bool is_plain_mean(const BucketStep& bucket, const std::vector<Call>& calls, std
   if ((payload < dense && !nobody_to_send_to) || bucket.record(0).weights) {
     return false;
   }
-  Means means(bucket.ranks(), 0, layout.size);
-  means.add_inputs(bucket, whole_of(layout));
   const Rounding rounding = averaging(bucket) + Rounding::of(DType::float64, 2 * bucket.ranks());
-  const std::vector<double> results = bucket.record(0).result.values();
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (std::isfinite(results[i]) &&
-        std::abs(results[i] - means[i].value) > rounding.at(means[i].magnitude)) {
-      return false;
+  const Slot whole = whole_of(layout);
+  bool is_mean = true;
+  for_each_tile(layout.size, [&](std::int64_t offset, std::span<double> results) {
+    if (!is_mean) {
+      return;
     }
-  }
-  return true;
+    Means means(bucket.ranks(), offset, results.size());
+    means.add_inputs(bucket, whole);
+    bucket.record(0).result.read(offset, results);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      is_mean &= !(std::isfinite(results[i]) &&
+                   std::abs(results[i] - means[i].value) > rounding.at(means[i].magnitude));
+    }
+  });
+  return is_mean;
 }
 
 bool any_input_not_finite(const Step& step) {

@@ -24,9 +24,7 @@ class ThroughBytes final : public ForwardingSubject {
 
  private:
   struct Own final : Run {
-    Step next(const StepInput& input) override {
-      return step_from_bytes(step_to_bytes(inner->next(input)));
-    }
+    Step next(const StepInput& input) override { return unpack_step(pack(inner->next(input))); }
 
     Scenario scenario;
     std::unique_ptr<Run> inner;
@@ -56,9 +54,21 @@ TEST(StepBytes, HoldAllThatThePropertiesNeed) {
   }
 }
 
+TEST(StepBytes, LeaveLargeTensorsUncopied) {
+  Step step;
+  const Tensor large = Tensor::zeros(DType::float16, 100'000);
+  step.ranks.emplace_back().buckets.push_back({Tensor::zeros(DType::float32, 3), large});
+  const Packed packed = pack(step);
+  EXPECT_LT(packed.bytes.size(), 1000);
+  const BucketRecord back = unpack_step(packed).ranks[0].buckets[0];
+  EXPECT_EQ(back.input.size(), 3);
+  EXPECT_EQ(back.result.data(), large.data());
+  EXPECT_EQ(back.result.dtype(), DType::float16);
+}
+
 TEST(StepBytes, ThatEndEarlyAreRefused) {
-  const std::string bytes = step_to_bytes({});
-  EXPECT_THROW(step_from_bytes(bytes.substr(0, bytes.size() - 1)), std::runtime_error);
+  const std::string bytes = pack(Step()).bytes;
+  EXPECT_THROW(unpack_step({bytes.substr(0, bytes.size() - 1)}), std::runtime_error);
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ TEST(Judge, EachDoubtAloneKeepsAPassAway) {
   using Evidence = CampaignReport;
   const std::map<Doubt::Kind, std::function<void(Evidence&)>> causes{
       {interrupted, [](Evidence& all) { all.interrupted = true; }},
+      {model_refused, [](Evidence& all) { all.model_refusal = "too many rows"; }},
       {trace_refused, [](Evidence& all) { all.trace_refused = true; }},
       {never_compressed, [](Evidence& all) { all.never_compressed = true; }},
       {many_ranks_refused, [](Evidence& all) { all.many_ranks_refused = true; }},
