@@ -16,7 +16,7 @@ const fs::path kRoot = GRADRIG_SOURCE_DIR;
 
 std::vector<std::string> manual_pages() {
   std::vector<std::string> all{"README.md", "CONTRIBUTING.md"};
-  for (const auto& entry : fs::directory_iterator(kRoot / "docs")) {
+  for (const auto& entry : fs::recursive_directory_iterator(kRoot / "docs")) {
     if (entry.path().extension() == ".md") {
       all.push_back(fs::relative(entry, kRoot));
     }

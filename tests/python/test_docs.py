@@ -10,13 +10,15 @@ from pathlib import Path
 import pytest
 from conftest import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.*)")?\n((?s:.*?))^```$', re.M)
 # These install things, or would run this very test.
 SETUP = re.compile(r"scripts/[\w-]+|pip install \.|cpack")
 RUNS_SETUP = "".join(
     (ROOT / script).read_text() for script in (".ci/run", "scripts/test-long", "scripts/packaging")
 )
+# The package is not installed here, so this stands in for its `gradrig` command.
+SHIM = Path(".bin/gradrig")
 
 
 def run(line):
@@ -25,7 +27,7 @@ def run(line):
         assert setup.group() in RUNS_SETUP, f"nothing runs {line}"
         return ""
     environment = os.environ | {
-        "PATH": f"{ROOT}/build/bin:{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PATH": f"{Path.cwd() / SHIM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
         "CMAKE_GENERATOR": "Ninja",
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -46,6 +48,9 @@ def run_page(text):
     """A page's blocks run in order, in one folder."""
     for name in ("build", "examples"):
         Path(name).symlink_to(ROOT / name)
+    SHIM.parent.mkdir()
+    SHIM.write_text('#!/bin/sh\nexec python -m gradrig "$@"\n')
+    SHIM.chmod(0o755)
     for block in BLOCK.finditer(text):
         language, title, body = block.groups()
         if title and (ROOT / title).exists():
@@ -70,7 +75,7 @@ def marked(page):
     is_slow = page.stem in (
         "tutorial",
         "extensions",
-        "pytorch-hooks",
+        "check",
         "writing-a-compressor",
         "adding-a-property",
     )
