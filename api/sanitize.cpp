@@ -70,7 +70,8 @@ std::string build_program(const SanitizeOptions& options, const ScratchFolder& s
                  if (sanitize::run_process(command) != 0) {
                    throw InputError(fmt::format(
                        "{} cannot be built for the emulator. If nvcc builds it, the line above "
-                       "uses something that is not supported; docs/sanitize.md has a list",
+                       "uses something that is not supported; docs/reference/emulator.md has a "
+                       "list",
                        quote(options.files[i])));
                  }
                });

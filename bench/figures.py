@@ -1,4 +1,4 @@
-"""Measures the figures of docs/performance.md, and prints them as its tables."""
+"""Measures the figures of docs/reference/performance.md, and prints them as its tables."""
 
 import argparse
 import csv

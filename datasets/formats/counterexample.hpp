@@ -9,7 +9,7 @@ namespace gradrig {
 
 inline constexpr int kCounterexampleVersion = 2;
 
-/// All that it takes to run a failing case again. docs/files.md gives the format.
+/// All that it takes to run a failing case again. docs/reference/json.md gives the format.
 struct SavedFailure {
   std::string hook;
   std::string backend;

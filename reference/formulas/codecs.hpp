@@ -1,5 +1,5 @@
-// A codec's definition, written a second time from docs/codecs.md. Nothing in this folder, or in a
-// namespace `laws`, may call into compressors/.
+// A codec's definition, written a second time from docs/reference/methods.md. Nothing in this
+// folder, or in a namespace `laws`, may call into compressors/.
 #pragma once
 
 #include <algorithm>

@@ -5,7 +5,7 @@
 
 namespace gradrig {
 
-/// A bug in GPU code, as the emulator reports it. docs/sanitize.md lists the kinds.
+/// A bug in GPU code, as the emulator reports it. docs/kernels.md lists the kinds.
 struct KernelFinding {
   /// A source line, and the thread that ran it.
   struct Place {

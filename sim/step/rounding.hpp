@@ -6,7 +6,7 @@
 #include "sim/step/bucket_step.hpp"
 
 // Rounding bounds. Each scales with the magnitudes that were added, never with a result that may
-// have cancelled. docs/properties.md derives them.
+// have cancelled. docs/reference/search.md derives them.
 
 namespace gradrig {
 
