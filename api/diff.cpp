@@ -10,6 +10,9 @@
 namespace gradrig::api {
 namespace {
 
+/// On a larger model, the emulator looks for races only in the first of equal launches.
+constexpr std::int64_t kMostElementsForEveryLaunch = 1 << 22;
+
 /// `contracted` says when the run should have compressed.
 bool ended_in_warm_up(const RunSummary& run, const Scenario& scenario, const Subject& contracted) {
   const auto compresses_later = [&](const BucketLayout& bucket) {
@@ -27,13 +30,17 @@ DiffResult diff(const Target& target, const ScenarioOptions& options, Observer& 
   const bool has_gpu = !target.backend && why_unavailable("cuda").empty();
   const std::string gpu = has_gpu ? "cuda" : "cuda-emulated";
   // A hook without GPU code is an error here. An optimiser is held to its formulas instead.
-  const Loaded loaded = load(target, {gpu, "reference"}, nullptr, detects_races);
+  const Loaded loaded = load(target, {gpu, "reference"});
   const bool is_optimizer = loaded.subject->capabilities().kind == "optimizer";
-  DiffResult result{job_of(is_optimizer || loaded.subject->backend() == gpu
-                               ? loaded
-                               : load(target, {gpu}, nullptr, detects_races),
-                           options, observer),
-                    {}};
+  DiffResult result{
+      job_of(is_optimizer || loaded.subject->backend() == gpu ? loaded : load(target, {gpu}),
+             options, observer),
+      {}};
+  if (!detects_races || result.scenario.model.size() > kMostElementsForEveryLaunch) {
+    static_cast<Loaded&>(result) =
+        load(target, {result.subject->backend()}, nullptr,
+             detects_races ? RaceDetection::first_launches : RaceDetection::none);
+  }
   const Subject& subject = *result.subject;
   require_honoured(options, subject);
   require_memory(2 * estimated_bytes(result.scenario, subject, Detail::everything));

@@ -95,7 +95,7 @@ HookSpec spec_of(const Target& target, const Registry& registry) {
 }  // namespace
 
 Loaded load(const Target& target, const std::vector<std::string>& usual_backends,
-            Communicator* peers, bool detects_races) {
+            Communicator* peers, RaceDetection race_detection) {
   const auto registry = std::make_shared<Registry>(target);
   const auto named = registry->subjects().find(target.hook.value_or(""));
   if (target.subject || named != registry->subjects().end()) {
@@ -120,7 +120,7 @@ Loaded load(const Target& target, const std::vector<std::string>& usual_backends
       target.backend ? *target.backend
                      : *std::find_if(usual_backends.begin(), usual_backends.end() - 1, has_hook));
   const HookSubject::Placement placement{target.transport.value_or(""), peers,
-                                         &registry->backend("reference"), detects_races};
+                                         &registry->backend("reference"), race_detection};
   return {registry, std::make_shared<HookSubject>(backend, std::move(spec), placement)};
 }
 

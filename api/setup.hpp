@@ -9,7 +9,8 @@ namespace gradrig::api {
 /// Without a back end, a hook runs on the first of `usual_backends` that has it, or else the last.
 Loaded load(const Target& target,
             const std::vector<std::string>& usual_backends = {"reference", "cuda-emulated"},
-            Communicator* peers = nullptr, bool detects_races = true);
+            Communicator* peers = nullptr,
+            RaceDetection race_detection = RaceDetection::every_launch);
 
 /// As load(). A plugin's code runs in worker processes, unless it is on a real GPU, whose context
 /// does not survive a fork. So does the emulator, if several threads are to use it.

@@ -24,6 +24,11 @@ GRADRIG_EMULATOR_API std::vector<KernelFinding> take_findings();
 GRADRIG_EMULATOR_API void detect_races(bool detects);
 GRADRIG_EMULATOR_API bool detects_races();
 
+/// Until the next begin_run, a launch is treated likewise if an earlier one had its kernel, its
+/// grid and slices of the same sizes.
+GRADRIG_EMULATOR_API void record_only_first_launches();
+GRADRIG_EMULATOR_API bool has_skipped_repeats();
+
 using Slice = std::span<const std::byte>;
 
 /// In an allocation that holds any of these, the kernels launched from now on may use only these.

@@ -30,27 +30,19 @@ Framework* find_framework() {
   return reinterpret_cast<Framework* (*)()>(dlsym(library, Framework::kEntry))();
 }
 
-void add_run(std::vector<Framework::Run>& runs, std::size_t begin, std::size_t end) {
-  (runs.empty() || runs.back().second != begin ? runs.emplace_back(begin, end) : runs.back())
-      .second = end;
-}
-
 Framework::Footprint footprint_in(Region& region, Tick start) {
   Framework::Footprint footprint{region.data.data(), {}, {}};
-  const std::size_t size = region.data.size();
-  const std::span<Access> cells = region.shadow.cells(0, size);
-  const std::size_t step = region.shadow.bytes_per_cell();
-  const std::size_t width = region.shadow.cell_size();
-  for (std::size_t at = 0; at < size; at += step) {
+  const auto add = [&](std::span<Access> cell, std::size_t begin, std::size_t end) {
     bool reads = false;
     bool writes = false;
-    for (const Access access : cells.subspan(at / step * width, width)) {
+    for (const Access access : cell) {
       (is_read(access.kind()) ? reads : writes) |= access.tick() >= start;
     }
     if (reads || writes) {
-      add_run(writes ? footprint.writes : footprint.reads, at, std::min(at + step, size));
+      add_run(writes ? footprint.writes : footprint.reads, begin, end);
     }
-  }
+  };
+  region.shadow.for_each_cell(0, region.data.size(), add);
   return footprint;
 }
 

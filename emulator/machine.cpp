@@ -123,6 +123,10 @@ void begin_run(std::uint64_t seed, Communicator* peers) {
   take_findings();
 }
 
+void record_only_first_launches() { machine().launched.emplace(); }
+
+bool has_skipped_repeats() { return machine().has_skipped_repeats; }
+
 Costs costs() { return machine().costs; }
 
 void set_device_count(int count) { machine().device_count = count; }

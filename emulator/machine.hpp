@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -54,6 +55,9 @@ struct Machine {
   std::map<std::pair<const builtins::Kernel*, int>, std::size_t> allowed_shared_bytes{};
   std::vector<Slice> slices{};  ///< As set by confine_kernels().
   std::string bad_argument{};   ///< Of the next launch.
+  /// Set by record_only_first_launches(): each kernel so far, with the sizes of its launch.
+  std::optional<std::set<std::pair<const builtins::Kernel*, std::vector<std::size_t>>>> launched{};
+  bool has_skipped_repeats = false;
 
   std::string message;
   /// Set by a failure of running work. As on hardware, every later call then fails.

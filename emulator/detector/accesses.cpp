@@ -36,15 +36,9 @@ std::vector<Download>& downloads() { return per_machine<std::vector<Download>>()
 
 /// PyTorch's tensors come with their values, but for what `torch.empty` has left.
 void mark_borrowed_as_written(Region& region) {
-  const auto mark = [&](std::size_t begin, std::size_t end, Access access) {
-    const std::span<Access> cells = region.shadow.cells(begin, end - begin);
-    for (std::size_t first = 0; first < cells.size(); first += region.shadow.cell_size()) {
-      cells[first] = access;
-    }
-  };
-  mark(0, region.data.size(), Access(1, 0, 0, Kind::write));
+  region.shadow.assume_written();
   for (const auto& [begin, end] : region.unwritten) {
-    mark(begin, end, Access());
+    region.shadow.overwrite(begin, end - begin, Access());
   }
 }
 
@@ -133,26 +127,22 @@ void record_in(std::span<Access> cell, const Use& use, Tick ordered_before) {
   }
 }
 
-std::span<Access> cells_of(const Use& use) {
-  return use.region.shadow.cells(use.address - use.region.data.data(), use.bytes);
+template <typename Visit>
+void for_each_cell_of(const Use& use, Visit visit) {
+  use.region.shadow.for_each_cell(
+      use.address - use.region.data.data(), use.bytes,
+      [&](std::span<Access> cell, std::size_t, std::size_t) { visit(cell); });
 }
 
 __attribute__((flatten)) void record(const Use& use, Tick ordered_before) {
   if (!is_recording) {
     return;
   }
-  const std::span<Access> cells = cells_of(use);
-  const std::size_t size = use.region.shadow.cell_size();
   if (running.thread == nullptr && is_write(use.access.kind()) && ordered_before != 0) {
-    std::ranges::fill(cells, Access());  // A fill or a copy that follows all of them.
-    for (std::size_t first = 0; first < cells.size(); first += size) {
-      cells[first] = use.access;
-    }
-    return;
+    // A fill or a copy that follows all of them.
+    return use.region.shadow.overwrite(use.address - use.region.data.data(), use.bytes, use.access);
   }
-  for (std::size_t first = 0; first < cells.size(); first += size) {
-    record_in(cells.subspan(first, size), use, ordered_before);
-  }
+  for_each_cell_of(use, [&](std::span<Access> cell) { record_in(cell, use, ordered_before); });
 }
 
 /// A read that is only partly unwritten may be of a struct's padding.
@@ -179,14 +169,13 @@ void report_unwritten(const Use& use, bool is_partly) {
 }
 
 void require_written(const Use& use) {
-  const std::span<Access> cells = cells_of(use);
-  const std::size_t size = use.region.shadow.cell_size();
-  std::size_t unwritten = 0;
-  for (std::size_t first = 0; first < cells.size(); first += size) {
-    unwritten += is_unwritten(cells[first]) ? size : 0;
-  }
-  if (unwritten > 0) {
-    report_unwritten(use, unwritten < cells.size());
+  bool has_written = false;
+  bool has_unwritten = false;
+  for_each_cell_of(use, [&](std::span<Access> cell) {
+    (is_unwritten(cell[0]) ? has_unwritten : has_written) = true;
+  });
+  if (has_unwritten) {
+    report_unwritten(use, has_written);
   }
 }
 
@@ -223,23 +212,29 @@ __attribute__((noinline)) void open(Window& window, const void* pc, const void* 
   }
   window = {pc, bounds_in_kernel(pc, address, bytes, kind)};
   if (window.bounds.region != nullptr) {
-    window.is_recorded = is_recording && !running.is_trial;
+    window.is_recorded = is_recording && !running.is_trial && running.launch->is_recorded;
     window.site = site_at(pc, false);
     window.is_logged =
         window.bounds.region->space != Space::shared &&
         (running.logs_all_writes || (window.is_recorded && is_write(kind) &&
                                      site(window.site).changed_in != history().running()->id));
     window.ordered_before = enter(*window.bounds.region, running.launch->device);
+    if (!running.launch->is_recorded && !is_read(kind) &&
+        window.bounds.region->space != Space::shared) {
+      window.bounds.region->shadow.assume_written();
+    }
   }
 }
 
 void note_start_of_swap(const Use& swap) {
-  for (const Access earlier : cells_of(swap)) {
-    if (earlier.kind() == Kind::read && earlier.tick() == swap.access.tick() &&
-        earlier.thread() == swap.access.thread()) {
-      site(earlier.site()).starts_swap = true;
+  for_each_cell_of(swap, [&](std::span<Access> cell) {
+    for (const Access earlier : cell) {
+      if (earlier.kind() == Kind::read && earlier.tick() == swap.access.tick() &&
+          earlier.thread() == swap.access.thread()) {
+        site(earlier.site()).starts_swap = true;
+      }
     }
-  }
+  });
 }
 
 Region& region_of_range(const void* pointer) {
@@ -325,16 +320,14 @@ void use_for_copy(const void* to, const void* from, std::size_t bytes) {
     return;
   }
   Region& source = region_of_range(from);
-  const std::span<Access> cells =
-      source.shadow.cells(static_cast<const std::byte*>(from) - source.data.data(), bytes);
-  const std::size_t step = source.shadow.bytes_per_cell();
-  std::vector<std::pair<std::size_t, std::size_t>> runs;
-  for (std::size_t at = 0; at < bytes; at += step) {
-    if (is_unwritten(cells[at / step * source.shadow.cell_size()])) {
-      (runs.empty() || runs.back().second != at ? runs.emplace_back(at, at) : runs.back()).second =
-          std::min(at + step, bytes);
-    }
-  }
+  const std::size_t offset = static_cast<const std::byte*>(from) - source.data.data();
+  Runs runs;
+  source.shadow.for_each_cell(offset, bytes,
+                              [&](std::span<Access> cell, std::size_t begin, std::size_t end) {
+                                if (is_unwritten(cell[0])) {
+                                  add_run(runs, begin - offset, end - offset);
+                                }
+                              });
   for (const auto& [begin, end] : runs) {
     use_range(static_cast<const std::byte*>(to) + begin, end - begin, Kind::unwritten_write);
   }

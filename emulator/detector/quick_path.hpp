@@ -44,9 +44,8 @@ bool record_quickly(const Running& now, const Window& window, const void* addres
             (earlier.tick() < barrier || earlier.thread() == access.thread()));
   };
   Region& region = *window.bounds.region;
-  const std::span<Access> cells = region.shadow.existing_cells(
+  const auto [cells, size] = region.shadow.existing_cells(
       static_cast<const std::byte*>(address) - region.data.data(), bytes);
-  const std::size_t size = region.shadow.cell_size();
   for (Access* cell = cells.data(); cell != std::to_address(cells.end()); cell += size) {
     const Access write = cell[0];
     const Access first = cell[1];

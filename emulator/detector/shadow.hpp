@@ -1,54 +1,88 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "emulator/detector/access.hpp"
 
 namespace gradrig::emulator {
 
+/// Ranges of a region's bytes, each as its first and its end.
+using Runs = std::vector<std::pair<std::size_t, std::size_t>>;
+
+/// Joins it to the last one if they touch.
+void add_run(Runs& runs, std::size_t begin, std::size_t end);
+
 /// The latest accesses to a region. A cell holds a write, and then the reads and atomics since.
-/// Cells cover 16 bytes until a narrower access splits them all.
+/// One cell covers a whole page, until a narrower access splits the page into equal cells.
 class Shadow {
  public:
+  /// Some cells, end to end.
+  struct Cells {
+    std::span<Access> accesses{};
+    std::size_t each = 0;  ///< The accesses in a cell.
+  };
+
   Shadow() = default;
   Shadow(std::size_t bytes, bool is_shared) : bytes_(bytes), is_shared_(is_shared) {}
 
-  /// The cells of this range, end to end.
-  std::span<Access> cells(std::size_t offset, std::size_t bytes) {
-    if (!fits_cells(offset, bytes)) {
-      split_for(offset, bytes);
+  /// Calls `visit(cell, begin, end)` on the cells of this range, with the bytes that each covers.
+  template <typename Visit>
+  void for_each_cell(std::size_t offset, std::size_t bytes, Visit visit) {
+    for (const std::size_t end = offset + bytes; offset < end;) {
+      const std::size_t stop = std::min(end, (offset | (kPageBytes - 1)) + 1);
+      Page& page = split_for(offset, stop);
+      for (Access* cell = page.cell_at(offset); offset < stop; cell += page.cell_size) {
+        const std::size_t next = std::min(stop, offset + page.unaligned + 1);
+        visit(std::span(cell, page.cell_size), std::exchange(offset, next), next);
+      }
     }
-    return cells_over(offset, bytes);
   }
-  /// The same, or none if some may have to be split.
-  std::span<Access> existing_cells(std::size_t offset, std::size_t bytes) {
-    return fits_cells(offset, bytes) ? cells_over(offset, bytes) : std::span<Access>();
-  }
-  [[nodiscard]] std::size_t cell_size() const { return cell_size_; }
-  [[nodiscard]] std::size_t bytes_per_cell() const { return unaligned_ + 1; }
 
+  /// Of an access of 1, 2, 4, 8 or 16 bytes. None if some would have to be split.
+  Cells existing_cells(std::size_t offset, std::size_t bytes) {
+    if (offset / kPageBytes >= pages_.size() || (offset % kPageBytes) + bytes > kPageBytes) {
+      return {};
+    }
+    Page& page = pages_[offset / kPageBytes];
+    if (((offset | bytes) & page.unaligned) != 0) {
+      return {};
+    }
+    return {{page.cell_at(offset), (bytes >> page.shift) * page.cell_size}, page.cell_size};
+  }
+
+  /// `write` takes the place of all accesses to the range, so whole pages are one cell again.
+  void overwrite(std::size_t offset, std::size_t bytes, Access write);
+  /// As if all of it was written before anything else ran.
+  void assume_written();
   /// Forgets every access to a shared variable, which now has this size.
   void clear(std::size_t bytes);
 
  private:
-  [[nodiscard]] bool fits_cells(std::size_t offset, std::size_t bytes) const {
-    return ((offset | bytes) & unaligned_) == 0;
-  }
-  std::span<Access> cells_over(std::size_t offset, std::size_t bytes) {
-    return {accesses_.data() + ((offset >> shift_) * cell_size_),
-            ((bytes + unaligned_) >> shift_) * cell_size_};
-  }
-  void split_for(std::size_t offset, std::size_t bytes);
+  static constexpr int kPageShift = 14;
+  static constexpr std::size_t kPageBytes = std::size_t{1} << kPageShift;
+
+  struct Page {
+    std::vector<Access> accesses{};
+    std::size_t unaligned = kPageBytes - 1;  ///< The bits of an offset within a cell.
+    int shift = kPageShift;
+    unsigned cell_size = 3;
+
+    Access* cell_at(std::size_t offset) {
+      return accesses.data() + (((offset % kPageBytes) >> shift) * cell_size);
+    }
+  };
+
+  /// The range lies in one page.
+  Page& split_for(std::size_t begin, std::size_t end);
 
   std::size_t bytes_ = 0;
   bool is_shared_ = false;
-  int shift_ = 4;
-  std::size_t unaligned_ =
-      SIZE_MAX;  ///< The bits of an offset within a cell. All, until there are cells.
-  std::size_t cell_size_ = 3;
-  std::vector<Access> accesses_;
+  bool is_assumed_written_ = false;  ///< And nothing has been recorded since.
+  std::vector<Page> pages_;          ///< None until the first access.
 };
 
 }  // namespace gradrig::emulator

@@ -18,6 +18,7 @@ struct Launch {
   std::size_t shared_bytes = 0;
   std::size_t most_shared_bytes = 0;  ///< Static and dynamic together.
   bool is_cooperative = false;
+  bool is_recorded = true;  ///< Otherwise its accesses are only held to their bounds.
   int device = 0;
   std::vector<Slice> slices{};
   /// Variables whose address in host code is among the arguments. On a GPU that is another address.

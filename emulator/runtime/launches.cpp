@@ -84,6 +84,17 @@ void note_arguments(Launch& launch) {
   }
 }
 
+void skip_if_repeated(Launch& launch) {
+  if (auto& launched = machine().launched) {
+    std::vector<std::size_t> sizes{launch.grid.x,      launch.grid.y,  launch.grid.z,
+                                   launch.block.x,     launch.block.y, launch.block.z,
+                                   launch.shared_bytes};
+    std::ranges::transform(launch.slices, std::back_inserter(sizes), std::ranges::size);
+    launch.is_recorded = launched->emplace(launch.call.kernel, std::move(sizes)).second;
+    machine().has_skipped_repeats |= !launch.is_recorded;
+  }
+}
+
 cudaError_t launch_by_address(const void* function, void** arguments,
                               const cudaLaunchConfig_t& config, bool is_cooperative,
                               const void* call_site = __builtin_return_address(0)) {
@@ -200,6 +211,7 @@ cudaError_t launch(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t
                                  ? properties().sharedMemPerBlockOptin
                                  : properties().sharedMemPerBlock;
     emulator::note_arguments(*own);
+    emulator::skip_if_repeated(*own);
     enqueue(target, {.name = call.kernel == nullptr ? "" : call.kernel->name, .launch = own});
   });
 }

@@ -2,6 +2,8 @@ set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
 add_library(gradrig_emulated_kernels OBJECT ${kernel_sources})
 target_link_libraries(gradrig_emulated_kernels PUBLIC gradrig_emulator gradrig_compressors)
 gradrig_share_headers(gradrig_emulated_kernels gpu)
+# A packet then stays one access of 16 bytes, as on a GPU, where g++ would make it four.
+target_compile_options(gradrig_emulated_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-sra>)
 _gradrig_instrument(gradrig_emulated_kernels)
 
 add_library(gradrig_gpu_emulated STATIC ${host_sources})

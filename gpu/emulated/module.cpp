@@ -61,6 +61,10 @@ std::vector<Fault> findings_as_faults() {
   if (!detects_races()) {
     faults.push_back({.message = "races and reads of unwritten memory were not looked for",
                       .excuse = "--no-race-detection was given"});
+  } else if (has_skipped_repeats()) {
+    faults.push_back({.message = "races and reads of unwritten memory were looked for only in the "
+                                 "first launch of each kernel and shape",
+                      .excuse = "the model is large, and check looks in every launch"});
   }
   return faults;
 }
@@ -73,8 +77,12 @@ extern "C" __attribute__((visibility("default"))) const gradrig::Backend* gradri
     gradrig::Backend made =
         gradrig::gpu::make_backend("cuda-emulated", begin_run, gradrig::gpu::confined);
     made.connect = [connect = made.connect](const gradrig::ClusterRequest& request) {
-      detect_races(request.detects_races);
-      return connect(request);
+      detect_races(request.race_detection != gradrig::RaceDetection::none);
+      std::unique_ptr<gradrig::Cluster> cluster = connect(request);
+      if (request.race_detection == gradrig::RaceDetection::first_launches) {
+        record_only_first_launches();
+      }
+      return cluster;
     };
     made.take_findings = gradrig::gpu::findings_as_faults;
     return made;

@@ -32,14 +32,17 @@ class Cluster {
   virtual void synchronize() = 0;
 };
 
+/// Where an emulator looks for races and for reads of unwritten memory.
+enum class RaceDetection : std::uint8_t { every_launch, first_launches, none };
+
 struct ClusterRequest {
   int ranks = 1;
   std::uint64_t seed = 0;
   std::string transport{};  ///< Empty for the back end's own choice.
   /// If set, the cluster holds only this process's rank, and numbers it 0.
   Communicator* peers = nullptr;
-  bool checked = true;        ///< Whether anything but the first rank's results is looked at.
-  bool detects_races = true;  ///< For an emulator.
+  bool checked = true;  ///< Whether anything but the first rank's results is looked at.
+  RaceDetection race_detection = RaceDetection::every_launch;
 };
 
 /// Makes a hook that runs `inner` wholly in another dtype.

@@ -26,7 +26,7 @@ class HookRun final : public Run {
         options_(options),
         cluster_(backend.connect({scenario.ranks, scenario.seed, placement.transport, peers_,
                                   options.detail != Detail::first_rank_results,
-                                  placement.detects_races})),
+                                  placement.race_detection})),
         ranks_(local_ranks()) {
     if (peers_ != nullptr) {
       matcher_.emplace(*peers_, cluster_->transport());

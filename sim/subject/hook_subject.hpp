@@ -14,7 +14,7 @@ class HookSubject final : public Subject {
     /// If set, this process runs only its own rank, whose records stand in rank 0's place.
     Communicator* peers = nullptr;
     const Backend* reference = nullptr;  ///< Where the hook's other implementation may be.
-    bool detects_races = true;
+    RaceDetection race_detection = RaceDetection::every_launch;
   };
 
   HookSubject(const Backend& backend, HookSpec spec) : backend_(backend), spec_(std::move(spec)) {}
