@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/base/tiles.hpp"
 #include "sim/base/vectors.hpp"
 
 namespace gradrig {
@@ -14,16 +15,19 @@ bool add_residual_norms(ResidualHistory& history, const Step& step) {
   ResidualNorms& norms = history[step.iteration];
   std::vector<double> of_rank(step.ranks.size());
   for (const auto& [id, first] : step.ranks.front().state.residuals) {
-    std::vector<double> average(first.size());
-    for (std::size_t rank = 0; rank < of_rank.size(); ++rank) {
-      const auto& residuals = step.ranks[rank].state.residuals;
-      if (const auto found = residuals.find(id); found != residuals.end()) {
-        const std::vector<double> values = found->second.values();
-        of_rank[rank] = std::hypot(of_rank[rank], norm(values));
-        add_share(average, values, static_cast<double>(of_rank.size()));
+    for_each_tile(first.size(), [&, id = id](std::int64_t offset, std::span<double> average) {
+      std::ranges::fill(average, 0);
+      for (std::size_t rank = 0; rank < of_rank.size(); ++rank) {
+        const auto& residuals = step.ranks[rank].state.residuals;
+        if (const auto found = residuals.find(id); found != residuals.end()) {
+          const std::vector<double> values =
+              found->second.slice(offset, std::ssize(average)).values();
+          of_rank[rank] = std::hypot(of_rank[rank], norm(values));
+          add_share(average, values, static_cast<double>(of_rank.size()));
+        }
       }
-    }
-    norms.mean = std::hypot(norms.mean, norm(average));
+      norms.mean = std::hypot(norms.mean, norm(average));
+    });
   }
   norms.largest_of_a_rank = std::ranges::max(of_rank);
   return true;

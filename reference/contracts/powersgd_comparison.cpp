@@ -2,8 +2,9 @@
 
 #include <Eigen/Eigenvalues>
 
-#include "reference/elementwise.hpp"
 #include "reference/powersgd/matrices.hpp"
+#include "sim/base/dtypes.hpp"
+#include "sim/base/vectors.hpp"
 #include "sim/step/rounding.hpp"
 
 namespace gradrig::reference {
@@ -14,15 +15,30 @@ using Eigen::Index;
 /// The two sides' results differ by this share of the mean, at most, in a well-conditioned step.
 constexpr double kWellConditioned = 1e-3;
 
-/// A value, and how far an implementation may be from each of its entries.
-struct Bounded {
-  Matrix value;
-  Matrix bound;
+/// So many elements of a unit are judged at a time, so that they stay in the cache.
+constexpr Index kBandElements = 1 << 13;
+
+/// Whole rows of a unit.
+struct Band {
+  Index first_row;
+  Index rows;
 };
 
-Matrix bound_at(const Rounding& rounding, const Matrix& magnitudes) {
+using Rows = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+/// A value, and how far an implementation may be from each of its entries.
+template <typename Values>
+struct Bounded {
+  Values value;
+  Values bound;
+};
+
+template <typename Values>
+typename Values::PlainObject bound_at(const Rounding& rounding, const Values& magnitudes) {
   return magnitudes.unaryExpr([&](double magnitude) { return rounding.at(magnitude); });
 }
+
+double norm_of(const Rows& rows) { return norm(std::span(rows.data(), rows.size())); }
 
 /// Of a product's sums: an implementation's, in float32 or better, and the check's own.
 Rounding accumulation(DType dtype, Index terms) {
@@ -80,14 +96,30 @@ class UnitChecker {
     return side.record(0).result.slice(unit_.offset, visible_);
   }
 
-  [[nodiscard]] Tensor padded(const Tensor& visible, DType dtype) const {
-    Tensor all = Tensor::zeros(dtype, unit_.size());
-    all.slice(0, visible_).assign(visible);
+  [[nodiscard]] std::vector<Band> bands() const {
+    const Index most = std::max<Index>(1, kBandElements / std::max<Index>(1, unit_.columns));
+    std::vector<Band> all;
+    for (Index row = 0; row < unit_.rows; row += most) {
+      all.push_back({row, std::min(most, unit_.rows - row)});
+    }
     return all;
   }
 
-  [[nodiscard]] Matrix as_matrix(const Tensor& tensor) const {
-    return load_matrix(tensor, unit_.rows, unit_.columns);
+  [[nodiscard]] Index start_of(Band band) const { return band.first_row * unit_.columns; }
+  [[nodiscard]] Index size_of(Band band) const { return band.rows * unit_.columns; }
+
+  /// What the band has of `size` elements from `offset` in the unit: its first there, and its end.
+  [[nodiscard]] std::pair<Index, Index> overlap(Band band, Index offset, Index size) const {
+    return {std::clamp(start_of(band), offset, offset + size),
+            std::clamp(start_of(band) + size_of(band), offset, offset + size)};
+  }
+
+  /// With zeros past the tensor's end.
+  [[nodiscard]] Rows rows_of(const Tensor& tensor, Band band) const {
+    Rows rows = Rows::Zero(band.rows, unit_.columns);
+    const auto [first, end] = overlap(band, 0, tensor.size());
+    tensor.read(first, {rows.data(), static_cast<std::size_t>(end - first)});
+    return rows;
   }
 
   [[nodiscard]] Matrix basis_q(const BucketStep& side) const {
@@ -103,23 +135,37 @@ class UnitChecker {
                        unit_.columns, unit_.rank);
   }
 
+  [[nodiscard]] DType owed_dtype() const {
+    return unit_.residuals.empty() ? dtype_
+                                   : side_.guarantees().state_dtype(unit_.residuals[0].name);
+  }
+
   /// Gradient plus residual. Casts and one addition round alike in every implementation.
-  [[nodiscard]] Tensor owed(int rank) const {
-    Tensor gradient = side_.record(rank).input.slice(unit_.offset, visible_);
+  [[nodiscard]] Rows owed(int rank, Band band) const {
+    Rows sum = rows_of(side_.record(rank).input.slice(unit_.offset, visible_), band);
+    const std::span values(sum.data(), sum.size());
     for (const DType dtype : side_.guarantees().casts) {
-      gradient = gradient.copy_as(dtype);
+      round_to(dtype, values);
     }
-    Tensor sum = padded(gradient, unit_.residuals.empty()
-                                      ? dtype_
-                                      : side_.guarantees().state_dtype(unit_.residuals[0].name));
+    round_to(owed_dtype(), values);
     const ByName<Tensor>& before = side_.before(rank).tensors;
     for (const auto& [name, offset, size] : unit_.residuals) {
-      if (const auto residual = before.find(name); residual != before.end()) {
-        const Tensor part = sum.slice(offset - unit_.offset, size);
-        add(part, part, residual->second);
+      const auto [first, end] = overlap(band, offset - unit_.offset, size);
+      if (const auto residual = before.find(name); residual != before.end() && first < end) {
+        add_share(values.subspan(first - start_of(band), end - first),
+                  residual->second.slice(first - (offset - unit_.offset), end - first).values(), 1);
       }
     }
+    round_to(owed_dtype(), values);
     return sum;
+  }
+
+  /// The rank's part of the mean.
+  [[nodiscard]] Rows share(int rank, Band band) const {
+    Rows values = owed(rank, band);
+    round_to(dtype_, std::span(values.data(), values.size()));
+    values /= side_.ranks();
+    return values;
   }
 
   /// Names the parameter that holds element `index` of the unit.
@@ -147,7 +193,7 @@ class UnitChecker {
       return true;
     }
     for (int rank = 0; rank < side_.ranks(); ++rank) {
-      if (std::isinf(owed(rank).peak())) {
+      if (std::ranges::any_of(bands(), [&](Band band) { return !owed(rank, band).allFinite(); })) {
         throw Violation(
             {"overflow-hidden", "an input is not finite, but only one side skipped the step"},
             {rank, name_});
@@ -161,25 +207,42 @@ class UnitChecker {
     for (std::size_t slot = 0; slot < unit_.slots; ++slot) {
       compare_mean(comparison_, unit_.first_slot + slot);
     }
-    const Matrix sent = as_matrix(result);
-    check_residuals({sent, bound_at(casts_out(side_), sent.cwiseAbs())});
+    check_residuals([&](Band band) {
+      const Rows sent = rows_of(result, band);
+      return Bounded<Rows>{sent, bound_at(casts_out(side_), sent.cwiseAbs())};
+    });
   }
 
   /// Returns false if float64 is too narrow to check these inputs.
   bool gather_inputs() {
     q_ = basis_q(side_);
     p_ = basis_p(side_);
-    mean_ = magnitudes_ = Matrix::Zero(unit_.rows, unit_.columns);
-    p_magnitudes_ = Matrix::Zero(unit_.rows, unit_.rank);
-    q_magnitudes_ = Matrix::Zero(unit_.columns, unit_.rank);
-    for (int rank = 0; rank < side_.ranks(); ++rank) {
-      const Matrix share = as_matrix(owed(rank).copy_as(dtype_)) / side_.ranks();
-      mean_ += share;
-      magnitudes_ += share.cwiseAbs();
-      p_magnitudes_ += (share * q_).cwiseAbs();
-      q_magnitudes_ += (share.transpose() * p_).cwiseAbs();
+    const Matrix q_sizes = q_.cwiseAbs();
+    exact_p_ = p_terms_ = p_magnitudes_ = Matrix::Zero(unit_.rows, unit_.rank);
+    exact_q_ = q_terms_ = q_magnitudes_ = Matrix::Zero(unit_.columns, unit_.rank);
+    std::vector<Matrix> qs_by_rank(side_.ranks(), exact_q_);
+    for (const Band band : bands()) {
+      const auto of_band = [&](Matrix& tall) { return tall.middleRows(band.first_row, band.rows); };
+      Rows mean = Rows::Zero(band.rows, unit_.columns);
+      Rows magnitudes = mean;
+      for (int rank = 0; rank < side_.ranks(); ++rank) {
+        const Rows own = share(rank, band);
+        mean += own;
+        magnitudes += own.cwiseAbs();
+        of_band(p_magnitudes_) += (own * q_).cwiseAbs();
+        qs_by_rank[rank].noalias() += own.transpose() * of_band(p_);
+      }
+      of_band(exact_p_).noalias() = mean * q_;
+      of_band(p_terms_).noalias() = magnitudes * q_sizes;
+      exact_q_.noalias() += mean.transpose() * of_band(p_);
+      q_terms_.noalias() += magnitudes.transpose() * Matrix(of_band(p_).cwiseAbs());
+      mean_norm_ = std::hypot(mean_norm_, norm_of(mean));
+      magnitude_norm_ = std::hypot(magnitude_norm_, norm_of(magnitudes));
     }
-    return std::isfinite(magnitudes_.stableNorm() * 4 * static_cast<double>(unit_.rank));
+    for (const Matrix& own : qs_by_rank) {
+      q_magnitudes_ += own.cwiseAbs();
+    }
+    return std::isfinite(magnitude_norm_ * 4 * static_cast<double>(unit_.rank));
   }
 
   /// The bound of a product that each rank stores in the wire dtype, and that is then averaged.
@@ -197,8 +260,7 @@ class UnitChecker {
     check_basis({"q-basis", "Q is not an orthonormal basis of the reference's starting Q"}, q_,
                 {start, Matrix::Zero(start.rows(), start.cols())}, 0);
     check_basis({"p-basis", "P is not an orthonormal basis of M Q"}, p_,
-                {mean_ * q_,
-                 averaged_product_bound(magnitudes_ * q_.cwiseAbs(), unit_.columns, p_magnitudes_)},
+                {exact_p_, averaged_product_bound(p_terms_, unit_.columns, p_magnitudes_)},
                 epsilon_ / side_.ranks());
 
     const Tensor& stored_q = side_.after(0).tensors.at(unit_.q_name);
@@ -207,33 +269,50 @@ class UnitChecker {
                     side_.after(rank).tensors.at(unit_.q_name));
     }
     const Matrix q = load_matrix(stored_q, unit_.columns, unit_.rank);
-    const Matrix wanted_q = mean_.transpose() * p_;
-    const Matrix q_bound =
-        averaged_product_bound(magnitudes_.transpose() * p_.cwiseAbs(), unit_.rows, q_magnitudes_);
+    const Matrix q_bound = averaged_product_bound(q_terms_, unit_.rows, q_magnitudes_);
     for (Index i = 0; i < q.size(); ++i) {
-      tally_.require_near({"q-wrong", "the new Q is not the mean of Mᵀ P"}, {0, name_}, wanted_q(i),
+      tally_.require_near({"q-wrong", "the new Q is not the mean of Mᵀ P"}, {0, name_}, exact_q_(i),
                           q(i), q_bound(i));
     }
 
-    Bounded sent{p_ * q.transpose(), p_.cwiseAbs() * q.cwiseAbs().transpose()};
-    sent.bound = bound_at(accumulation(dtype_, unit_.rank), sent.bound) +
-                 bound_at(Rounding::of(dtype_), sent.value.cwiseAbs());
+    const Rows q_rows = q.transpose();
+    const Rows q_sizes = q_rows.cwiseAbs();
+    const auto product = [&](Band band) {
+      const Rows p = p_.middleRows(band.first_row, band.rows);
+      Bounded<Rows> sent{Rows::Zero(band.rows, unit_.columns),
+                         Rows::Zero(band.rows, unit_.columns)};
+      for (Index k = 0; k < unit_.rank; ++k) {
+        sent.value.noalias() += p.col(k) * q_rows.row(k);
+        sent.bound.noalias() += p.col(k).cwiseAbs() * q_sizes.row(k);
+      }
+      sent.bound = bound_at(accumulation(dtype_, unit_.rank), sent.bound) +
+                   bound_at(Rounding::of(dtype_), sent.value.cwiseAbs());
+      return sent;
+    };
     const Rounding on_return = casts_out(side_);
-    const std::vector<double> result = result_of(side_).values();
-    for (Index i = 0; i < visible_; ++i) {
-      const double wanted = at(sent.value, i);
-      tally_.require_near({"product-wrong", "the result is not P Qᵀ"}, where(0, i), wanted,
-                          result[i], at(sent.bound, i) + on_return.at(std::abs(wanted)));
+    for (const Band band : bands()) {
+      const Bounded<Rows> sent = product(band);
+      const Rows result = rows_of(result_of(side_), band);
+      for (Index i = 0; i < std::min(result.size(), visible_ - start_of(band)); ++i) {
+        require_near(
+            {"product-wrong", "the result is not P Qᵀ"}, 0, start_of(band) + i,
+            {sent.value(i), result(i), sent.bound(i) + on_return.at(std::abs(sent.value(i)))});
+      }
     }
-    check_residuals(sent);
+    check_residuals(product);
   }
 
-  [[nodiscard]] double at(const Matrix& matrix, Index row_major_index) const {
-    return matrix(row_major_index / unit_.columns, row_major_index % unit_.columns);
+  /// Looks for the element's parameter only if it may set a record or fail.
+  void require_near(const Symptom& what, int rank, Index index, const Miss& values) const {
+    const double error = std::abs(values.actual - values.expected);
+    const bool is_usual = error <= tally_.worst * values.bound && std::isfinite(error);
+    if (!is_usual) {
+      tally_.require_near(what, where(rank, index), values.expected, values.actual, values.bound);
+    }
   }
 
   /// Each column of `source` must lie in the span of the basis's columns up to its own.
-  void check_basis(const Symptom& what, const Matrix& basis, const Bounded& source,
+  void check_basis(const Symptom& what, const Matrix& basis, const Bounded<Matrix>& source,
                    double epsilon) const {
     const auto rows = static_cast<double>(basis.rows());
     const double of_check = Rounding::of(DType::float64, 2 * rows).at(1);
@@ -260,22 +339,27 @@ class UnitChecker {
     }
   }
 
-  void check_residuals(const Bounded& sent) const {
-    for (int rank = 0; rank < side_.ranks() && !unit_.residuals.empty(); ++rank) {
-      const Tensor due = owed(rank);
-      const std::vector<double> due_values = due.values();
-      const double largest = traits(due.dtype()).largest;
-      const Rounding rounding = Rounding::of(due.dtype()) + accumulation(due.dtype(), 1);
-      for (const auto& [name, offset, size] : unit_.residuals) {
-        const std::vector<double> kept = side_.after(rank).tensors.at(name).values();
-        for (Index i = 0; i < size; ++i) {
-          const Index index = offset - unit_.offset + i;
-          const double wanted =
-              std::clamp(due_values[index] - at(sent.value, index), -largest, largest);
-          tally_.require_near(
-              {"residual-wrong", "the new residual is not what was left unsent"},
-              where(rank, index), wanted, kept[i],
-              at(sent.bound, index) + rounding.at(std::abs(wanted) + at(sent.bound, index)));
+  void check_residuals(const std::function<Bounded<Rows>(Band)>& sent_in) const {
+    const double largest = traits(owed_dtype()).largest;
+    const Rounding rounding = Rounding::of(owed_dtype()) + accumulation(owed_dtype(), 1);
+    for (const Band band : unit_.residuals.empty() ? std::vector<Band>() : bands()) {
+      const Bounded<Rows> sent = sent_in(band);
+      for (int rank = 0; rank < side_.ranks(); ++rank) {
+        const Rows due = owed(rank, band);
+        for (const auto& [name, offset, size] : unit_.residuals) {
+          const auto [first, end] = overlap(band, offset - unit_.offset, size);
+          const std::vector<double> kept = side_.after(rank)
+                                               .tensors.at(name)
+                                               .slice(first - (offset - unit_.offset), end - first)
+                                               .values();
+          for (Index index = first; index < end; ++index) {
+            const Index i = index - start_of(band);
+            const double wanted = std::clamp(due(i) - sent.value(i), -largest, largest);
+            require_near({"residual-wrong", "the new residual is not what was left unsent"}, rank,
+                         index,
+                         {wanted, kept[index - first],
+                          sent.bound(i) + rounding.at(std::abs(wanted) + sent.bound(i))});
+          }
         }
       }
     }
@@ -293,50 +377,63 @@ class UnitChecker {
     const double spread =
         std::sqrt(static_cast<double>(unit_.rows + unit_.columns + side_.ranks())) +
         (side_.ranks() / 2.0);
-    const double mean_norm = mean_.stableNorm();
     const double magnitude_norm =
-        magnitudes_.stableNorm() + (floor * spread * std::sqrt(static_cast<double>(unit_.size())));
-    const Matrix result = as_matrix(padded(result_of(side_), DType::float64));
+        magnitude_norm_ + (floor * spread * std::sqrt(static_cast<double>(unit_.size())));
     if (visible_ == unit_.size() && magnitude_norm > 0) {
-      check_projection(result / magnitude_norm, mean_ / magnitude_norm, 4 * u * spread);
+      check_projection(magnitude_norm, 4 * u * spread);
     }
 
-    const Matrix exact_p = mean_ * q_;
-    Matrix noise =
-        (magnitudes_ * q_.cwiseAbs()).array() + (floor * static_cast<double>(unit_.columns));
+    Matrix noise = p_terms_.array() + (floor * static_cast<double>(unit_.columns));
     for (Index j = 0; j < unit_.rank; ++j) {
-      noise.col(j) /= exact_p.col(j).stableNorm();
+      noise.col(j) /= exact_p_.col(j).stableNorm();
     }
     // Each side orthonormalises Q in float64, which matters only if that is the bucket's dtype.
     const double of_q = 1 + (traits(DType::float64).roundoff / u / independence(start_q()));
-    const double sigma = independence(exact_p);
+    const double sigma = independence(exact_p_);
     const double bound =
-        4 * u * ((noise.norm() / sigma * of_q * mean_norm) + (spread * magnitude_norm));
+        4 * u * ((noise.norm() / sigma * of_q * mean_norm_) + (spread * magnitude_norm));
 
     const auto full = [](const Matrix& basis) { return basis.colwise().norm().minCoeff() > 0; };
     const bool well_conditioned = sigma > 2 * kDeadColumnRatio &&
-                                  bound <= kWellConditioned * mean_norm && full(p_) &&
+                                  bound <= kWellConditioned * mean_norm_ && full(p_) &&
                                   full(basis_p(comparison_.reference));
     if (well_conditioned) {
-      const Matrix other = as_matrix(padded(result_of(comparison_.reference), DType::float64));
+      double apart = 0;
+      for (const Band band : bands()) {
+        apart = std::hypot(apart, norm_of(rows_of(result_of(side_), band) -
+                                          rows_of(result_of(comparison_.reference), band)));
+      }
       tally_.require_near(
           {"result-differs", "the result is too far, in norm, from the reference's"}, {0, name_}, 0,
-          (result - other).stableNorm(), 2 * bound);
+          apart, 2 * bound);
     }
     return well_conditioned;
   }
 
   /// The result must be an orthogonal projection of the mean, whichever P was found.
-  void check_projection(const Matrix& result, const Matrix& mean, double slack) const {
-    const Matrix left_out = mean - result;
+  void check_projection(double scale, double slack) const {
+    Matrix along_p = Matrix::Zero(unit_.columns, unit_.rank);
+    double mean_squares = 0;
+    double squares = 0;
+    for (const Band band : bands()) {
+      const Rows result = rows_of(result_of(side_), band) / scale;
+      Rows left_out = share(0, band);
+      for (int rank = 1; rank < side_.ranks(); ++rank) {
+        left_out += share(rank, band);
+      }
+      left_out /= scale;
+      mean_squares += left_out.squaredNorm();
+      left_out -= result;
+      along_p.noalias() += left_out.transpose() * p_.middleRows(band.first_row, band.rows);
+      squares += result.squaredNorm() + left_out.squaredNorm();
+    }
     const double of_check =
         Rounding::of(DType::float64, static_cast<double>(unit_.size() + side_.ranks())).at(1);
     tally_.require_near({"not-a-projection", "what was left out is not orthogonal to P"},
-                        {0, name_}, 0, (p_.transpose() * left_out).norm(), slack + of_check);
+                        {0, name_}, 0, along_p.norm(), slack + of_check);
     tally_.require_near(
         {"not-a-projection", "the result and what was left out do not add up, in squared norm"},
-        {0, name_}, mean.squaredNorm(), result.squaredNorm() + left_out.squaredNorm(),
-        slack + of_check);
+        {0, name_}, mean_squares, squares, slack + of_check);
   }
 
   const BucketComparison& comparison_;
@@ -348,12 +445,17 @@ class UnitChecker {
   std::string_view name_;
   std::int64_t visible_;
 
-  // The checked side's orthonormal factors; the mean of the ranks' matrices; and the means of the
-  // absolute values of the ranks' matrices and of their two products.
+  // The checked side's orthonormal factors.
   Matrix q_;
   Matrix p_;
-  Matrix mean_;
-  Matrix magnitudes_;
+  // With M for the mean of the ranks' matrices, and |M| for that of their absolute values.
+  double mean_norm_ = 0;
+  double magnitude_norm_ = 0;
+  Matrix exact_p_;  ///< M Q
+  Matrix exact_q_;  ///< Mᵀ P
+  Matrix p_terms_;  ///< |M| |Q|
+  Matrix q_terms_;  ///< |M|ᵀ |P|
+  // The means of the absolute values of the ranks' own two products.
   Matrix p_magnitudes_;
   Matrix q_magnitudes_;
 };

@@ -85,12 +85,19 @@ void check_kept_q(const BucketStep& bucket, const Factored& matrix, const Tensor
   const Rounding rounding =
       Rounding::of(bucket.guarantees().wire, static_cast<double>(matrix.rank + 1)) +
       Rounding::of(DType::float64, static_cast<double>(matrix.rank)) + casts_out(bucket);
-  const std::vector<double> result = bucket.result(0, matrix.place).values();
-  for (std::int64_t i = 0; i < matrix.place.size; ++i) {
-    const auto terms = p.row(i / matrix.columns).cwiseProduct(q.row(i % matrix.columns));
-    tally.require_near({"result", "the result is not P times the Q that was kept"},
-                       {0, matrix.place.name, i}, terms.sum(), result[i],
-                       rounding.at(terms.cwiseAbs().sum()));
+  const Tensor result = bucket.result(0, matrix.place);
+  const Matrix q_magnitudes = q.cwiseAbs();
+  for (std::int64_t first = 0; first < matrix.place.size; first += matrix.columns) {
+    const Eigen::VectorXd row = p.row(first / matrix.columns);
+    const Eigen::VectorXd wanted = q * row;
+    const Eigen::VectorXd magnitudes = q_magnitudes * row.cwiseAbs();
+    const std::vector<double> found =
+        result.slice(first, std::min(matrix.columns, matrix.place.size - first)).values();
+    for (std::int64_t j = 0; j < std::ssize(found); ++j) {
+      tally.require_near({"result", "the result is not P times the Q that was kept"},
+                         {0, matrix.place.name, first + j}, wanted[j], found[j],
+                         rounding.at(magnitudes[j]));
+    }
   }
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "sim/base/tiles.hpp"
+
 namespace gradrig {
 namespace {
 
@@ -35,11 +37,15 @@ void add_share(std::span<double> total, std::span<const double> values, double d
 }
 
 Tensor times(const Tensor& tensor, double factor) {
-  std::vector<double> values = tensor.values();
-  for (double& value : values) {
-    value *= factor;
-  }
-  return Tensor::of(tensor.dtype(), values);
+  Tensor product = Tensor::uninitialized(tensor.dtype(), tensor.size());
+  for_each_tile(tensor.size(), [&](std::int64_t offset, std::span<double> values) {
+    tensor.read(offset, values);
+    for (double& value : values) {
+      value *= factor;
+    }
+    product.write(offset, values);
+  });
+  return product;
 }
 
 double dot(std::span<const double> a, std::span<const double> b) {
