@@ -1,8 +1,10 @@
 #include "api/isolation/serve.hpp"
 
 #include <cstdio>
+#include <utility>
 
 #include "datasets/formats/step_bytes.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig::api {
 namespace {
@@ -14,6 +16,7 @@ struct ServedRun {
   std::shared_ptr<const Subject> varied;
   std::shared_ptr<const Subject> reference;
   std::unique_ptr<Run> run;
+  bool reads_once = false;  ///< Python does, so each gradient can then be freed.
 
   std::string start(const Subject& base, const Message& request) {
     scenario = unpack_scenario(request.body);
@@ -21,13 +24,15 @@ struct ServedRun {
     const Subject& chosen = varied ? *varied : base;
     reference = request.header.of_reference ? chosen.reference() : nullptr;
     run = (reference ? *reference : chosen).start(scenario, request.header.options);
+    reads_once = chosen.capabilities().speed == Capabilities::Speed::interpreted;
     return run->transport();
   }
 
-  [[nodiscard]] Packed next(const Message& request) const {
-    const Step given = unpack_step(request.body);
+  [[nodiscard]] Packed next(Message& request) const {
+    Step given = unpack_step(std::exchange(request.body, {}));
     const GradientSource source = [&](const GradientKey& key, const Tensor& gradient) {
-      gradient.assign(given.parameters[key.parameter].gradients[key.rank]);
+      Tensor& own = given.parameters[key.parameter].gradients[key.rank];
+      gradient.assign(reads_once ? std::exchange(own, {}) : own);
     };
     Step failed;
     try {
@@ -50,7 +55,7 @@ struct ServedRun {
   }
 };
 
-Message answer(const Subject& subject, ServedRun& served, const Message& request) {
+Message answer(const Subject& subject, ServedRun& served, Message& request) {
   try {
     Message reply{{Kind::done}};
     if (request.header.kind == Kind::start) {
@@ -80,15 +85,19 @@ void serve(const Subject& subject, const Channel& channel) {
   const auto for_ever = [] { return true; };
   std::map<std::int64_t, ServedRun> runs;
   while (std::optional<Message> request = channel.receive(for_ever)) {
+    ServedRun& served = runs[request->header.run];
+    const bool frees_much = is_large(served.scenario);
     if (request->header.kind == Kind::close) {
       runs.erase(request->header.run);
-      continue;
+    } else {
+      Message reply = answer(subject, served, *request);
+      // The worker is killed in the end, and what it has printed would be lost.
+      std::fflush(nullptr);
+      channel.send(reply, for_ever);
     }
-    Message reply = answer(subject, runs[request->header.run], *request);
-    request.reset();
-    // The worker is killed in the end, and what it has printed would be lost.
-    std::fflush(nullptr);
-    channel.send(reply, for_ever);
+    if (frees_much) {
+      return_free_memory();
+    }
   }
 }
 

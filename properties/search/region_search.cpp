@@ -7,6 +7,7 @@
 #include "properties/faults.hpp"
 #include "properties/traits/plain_jobs.hpp"
 #include "sim/base/text.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig {
 namespace {
@@ -127,6 +128,11 @@ void RegionSearch::run(Job& job, const Selection& others) {
   const Region& region = job.region;
   if (region.is_too_large) {
     return;
+  }
+  // One at a time, or the memory would grow with the cores.
+  std::unique_lock lock(large_job_, std::defer_lock);
+  if (is_large(region.value.scenario)) {
+    lock.lock();
   }
   Case value = region.value;
   const auto examined = [&](const ExamineOptions& options) {

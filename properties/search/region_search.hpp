@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "properties/search/refusals.hpp"
 
 namespace gradrig {
@@ -39,6 +41,7 @@ class RegionSearch {
   SearchPlan plan_;
   std::map<std::int64_t, std::vector<Job>> turns_;
   std::set<std::pair<Threshold::Quantity, std::int64_t>> aimed_at_;
+  std::mutex large_job_;
   bool too_slow_ = false;  ///< For a region, and so for the larger ones too.
 };
 

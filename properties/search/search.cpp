@@ -7,6 +7,7 @@
 #include "properties/search/coverage.hpp"
 #include "sim/base/parallel.hpp"
 #include "sim/scenario/event_type.hpp"
+#include "sim/subject/memory_limit.hpp"
 
 namespace gradrig {
 namespace {
@@ -65,9 +66,14 @@ PropertyReport& Search::row_of(const Property* property) {
 }
 
 Examination Search::examine(Case& value, const ExamineOptions& options) {
-  return runner.capabilities.has_contract
-             ? runner(value, options)
-             : examine_and_confirm(value, options, runner, campaign.overrides.asks_for("resume"));
+  Examination examination =
+      runner.capabilities.has_contract
+          ? runner(value, options)
+          : examine_and_confirm(value, options, runner, campaign.overrides.asks_for("resume"));
+  if (is_large(value.scenario)) {
+    return_free_memory();
+  }
+  return examination;
 }
 
 bool Search::record(const Case& value, const Examination& examination) {

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import math
 import os
 import sys
 import warnings
@@ -27,6 +28,8 @@ from gradrig._rank import Rank
 class _SimulatedRun:
     def __init__(self, job: Job, make: MakeReplica, folder: str) -> None:
         self._folder = folder
+        self._is_large = job.ranks * sum(math.prod(each.shape) for each in job.parameters) > 2**20
+        """The collector counts objects, and so would leave large tensors in their cycles."""
         self._earlier_gpu = Gpu.running
         if job.on_gpu:
             start_autograd_without_gpus(os.getpid())
@@ -34,6 +37,8 @@ class _SimulatedRun:
         self._ranks = [Rank(job, number, make, groups) for number in range(job.ranks)]
 
     def begin(self, feeds: list[Feed]) -> None:
+        if self._is_large:
+            gc.collect()
         for rank, feed in zip(self._ranks, feeds, strict=True):
             rank.begin(feed)
 
@@ -77,6 +82,8 @@ class _SimulatedRun:
         if self._earlier_gpu is not None:
             self._earlier_gpu.enter()
         os.chdir(self._folder)
+        if self._is_large:
+            gc.collect()
 
 
 def _running() -> Rank:

@@ -69,6 +69,16 @@ GRADRIG_CLONED double peak_of(DType dtype, const std::byte* from, std::int64_t s
   return std::isnan(peak) ? HUGE_VAL : peak;
 }
 
+// Elements are moved with memcpy because tensors mapped from a file need not be aligned.
+GRADRIG_CLONED void widen_all(DType dtype, const std::byte* from, std::span<double> values) {
+  with_storage(dtype, [&]<typename T>(T element) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      std::memcpy(static_cast<void*>(&element), from + (i * sizeof(T)), sizeof(T));
+      values[i] = widen(element);
+    }
+  });
+}
+
 }  // namespace
 
 std::byte* Tensor::address(std::int64_t offset, std::int64_t size) const {
@@ -98,15 +108,8 @@ Tensor Tensor::view_as(DType dtype) const {
   return {data_, dtype, static_cast<std::int64_t>(bytes() / width), place_};
 }
 
-// Elements are moved with memcpy because tensors mapped from a file need not be aligned.
 void Tensor::read(std::int64_t offset, std::span<double> values) const {
-  const std::byte* from = host_address(offset, std::ssize(values));
-  with_storage(dtype_, [&]<typename T>(T element) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      std::memcpy(static_cast<void*>(&element), from + (i * sizeof(T)), sizeof(T));
-      values[i] = widen(element);
-    }
-  });
+  widen_all(dtype_, host_address(offset, std::ssize(values)), values);
 }
 
 void Tensor::write(std::int64_t offset, std::span<const double> values) const {

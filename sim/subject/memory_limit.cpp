@@ -1,6 +1,7 @@
 #include "sim/subject/memory_limit.hpp"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -61,5 +62,11 @@ void require_memory(double bytes, int processes) {
                     byte_size(bytes), byte_size(available)));
   }
 }
+
+bool is_large(const Scenario& scenario) {
+  return scenario.model.size() > (1 << 22) / scenario.ranks;
+}
+
+void return_free_memory() { malloc_trim(0); }
 
 }  // namespace gradrig

@@ -13,4 +13,10 @@ double available_bytes(int processes = 1);
 /// Throws MachineError if `bytes` is more than that.
 void require_memory(double bytes, int processes = 1);
 
+/// Whether a run's tensors take hundreds of megabytes, with the copies that its checks make.
+bool is_large(const Scenario& scenario);
+
+/// After a large run. glibc would keep what each thread has freed.
+void return_free_memory();
+
 }  // namespace gradrig

@@ -26,6 +26,7 @@ _LIBRARIES = _PACKAGE / "lib" / "gradrig"
 _HEADERS = _PACKAGE / "include" / "gradrig" / "emulator"
 _OF_PYTORCH = re.compile(r"(^|/)(torch|ATen|c10|pytorch)/")
 _OF_CUDA = re.compile(r"-l(cu|nv|nccl|c10_cuda|torch_cuda)")
+_INCLUDE = re.compile(rb'#\s*include\s*[<"]([^>"\n\0]+)')
 _WITH_VALUE = ("-D", "-U", "-I", "-isystem", "-include")
 _KEPT_SECONDS = 24 * 3600
 
@@ -64,7 +65,7 @@ def _folder() -> Path:
     with contextlib.suppress(OSError):  # Making it later gives the error.
         folder.mkdir(parents=True, exist_ok=True)
         folder.touch()
-        # A precompiled header takes about a gigabyte.
+        # A precompiled header takes half a gigabyte.
         for other in folder.parent.iterdir():
             if time.time() - other.stat().st_mtime > _KEPT_SECONDS:
                 shutil.rmtree(other)
@@ -153,6 +154,19 @@ def _dependencies(source: Path, flags: Sequence[str]) -> set[str]:
     return names
 
 
+def _with_every_include(files: Iterable[Path], flags: Sequence[str]) -> list[Path]:
+    """Follows each `#include`, whatever its condition, which PyTorch's macros may decide."""
+    found = (re.fullmatch(r"(?:-I|-isystem)?([^-].*)", flag) for flag in flags)
+    folders = [Path(each[1]) for each in found if each and each[1] != str(_HEADERS)]
+    seen, unread = set(), list(files)
+    while unread:
+        if (path := unread.pop().resolve()) not in seen and path.is_file():
+            seen.add(path)
+            names = map(os.fsdecode, _INCLUDE.findall(path.read_bytes()))
+            unread += (folder / name for name in names for folder in [path.parent, *folders])
+    return sorted(seen)
+
+
 def _object_of(source: Path, extension: Extension) -> Path:
     own = (
         _kept_flags(extension.cuda_flags, _WITH_VALUE)
@@ -162,7 +176,7 @@ def _object_of(source: Path, extension: Extension) -> Path:
     own += [f"-I{os.path.abspath(each)}" for each in extension.include_folders]
     flags = [*_common_flags(), f"-DTORCH_EXTENSION_NAME={extension.name}", *own]
     names = _dependencies(source, flags)
-    files = sorted({source, *(Path(name) for name in names if os.path.isfile(name))})
+    files = _with_every_include([source, *map(Path, names)], flags)
     key = _digest([source, flags, *(path.read_bytes() for path in files)])
 
     def compile_it(target: Path) -> None:
