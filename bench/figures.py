@@ -1,6 +1,7 @@
 """Measures the figures of docs/reference/performance.md, and prints them as its tables."""
 
 import argparse
+import contextlib
 import csv
 import importlib.util
 import json
@@ -173,14 +174,52 @@ def large(bench: Bench) -> None:
         ("diff --backend cuda-emulated --no-race-detection --iterations 3", "resnet18", 2),
         ("diff --backend cuda-emulated --iterations 3", "resnet18", 2),
     ]:
-        run = bench.run(f"{words} --ranks {ranks}", model)
+        runs = (bench.run(f"{words} --ranks {ranks}", model) for _ in range(bench.rounds))
+        run = min(runs, key=lambda each: each.seconds)
         with bench.builtin(model).open(newline="") as file:
             model_bytes = 4 * sum(size_of(row["shape"]) for row in csv.DictReader(file))
         print(
-            f"| `{words} --model {model} --ranks {ranks}` | {run.seconds:.1f} "
+            f"| `{words} --model {model} --ranks {ranks}` | {run.seconds:.2f} "
             f"| {run.peak_bytes / MIB:,.0f} | {run.peak_bytes / ranks / model_bytes:.2f} |",
             flush=True,
         )
+
+
+def searched(words: str) -> tuple[int, float, int]:
+    """A search's cases and seconds, and the peak of its processes' proportional sets."""
+    import psutil  # A machine with a GPU need not have it.
+
+    command = [sys.executable, "-m", "gradrig", "check", *words.split(), "--json"]
+    peak, start = 0, time.perf_counter()
+    with tempfile.TemporaryFile() as out:
+        child = psutil.Popen(command, stdout=out)
+        while child.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                family = [child, *child.children(recursive=True)]
+                peak = max(peak, sum(each.memory_full_info().pss for each in family))
+            time.sleep(0.5)
+        if child.poll() != 0:
+            sys.exit(f"`{' '.join(command)}` did not pass")
+        out.seek(0)
+        return json.load(out)["cases"], time.perf_counter() - start, peak
+
+
+def searches(_: Bench) -> None:
+    heading("Search", "Cases", "Seconds", "Over the first", "Peak GB")
+    hook = "examples/hooks.py:by_parameter --expect error-feedback"
+    first = 0.0
+    for title, words in {
+        "The top-k hook": hook,
+        "With `--device cpu`": f"{hook} --device cpu",
+        "With `--model resnet18`": f"{hook} --model resnet18",
+        "With `--model gpt2`": f"{hook} --model gpt2",
+        "A hook of FSDP1": "examples/kinds.py:fsdp --kind fsdp",
+        "A reduce-scatter of FSDP2": "tests/python/hooks/sharded.py:obeys_the_op --kind fsdp",
+    }.items():
+        cases, seconds, peak = searched(words)
+        first = first or seconds
+        figures = f"{cases} | {seconds:.0f} | {seconds / first:.1f} | {peak / 1e9:.1f}"
+        print(f"| {title} | {figures} |", flush=True)
 
 
 def gpu(bench: Bench, backend: str = "cuda") -> None:
@@ -199,6 +238,7 @@ TABLES: dict[str, Callable[[Bench], None]] = {
     "scale": scale,
     "growth": growth,
     "large": large,
+    "searches": searches,
     "gpu": gpu,
     "gpu-rehearsal": lambda bench: gpu(bench, "cuda-emulated"),
 }

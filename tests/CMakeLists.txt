@@ -50,7 +50,8 @@ gradrig_add_test(emulator LABEL emulator LIBRARIES gradrig_gpu_emulated
   SOURCES gpu/kernels_test.cpp gpu/libraries_test.cpp gpu/runtime_test.cpp gpu/transports_test.cpp)
 gradrig_add_test(sanitize LABEL emulator NEEDS gradrig
   LIBRARIES gradrig_emulator gradrig_rewriter Eigen3::Eigen nlohmann_json::nlohmann_json
-  SOURCES gpu/compiler_test.cpp gpu/floats_test.cpp gpu/sanitize_test.cpp support/program.cpp)
+  SOURCES gpu/compiler_test.cpp gpu/floats_test.cpp gpu/sanitize_test.cpp gpu/shadow_test.cpp
+          support/program.cpp ../emulator/detector/shadow.cpp)
 gradrig_add_test(gpu_costs LABEL emulator
   LIBRARIES gradrig_gpu_emulated gradrig_properties gradrig_reference
   SOURCES gpu/powersgd_test.cpp reference/fp8_test.cpp)
@@ -59,7 +60,8 @@ gradrig_add_test(faults LABEL faults LIBRARIES gradrig_bugs
           properties/pipeline_test.cpp)
 gradrig_add_test(search LABEL search LIBRARIES test_suites NEEDS cuda-emulated
   SOURCES properties/campaign_test.cpp properties/judge_test.cpp properties/laws_test.cpp
-          properties/profile_test.cpp properties/regions_test.cpp properties/verdicts_test.cpp)
+          properties/profile_test.cpp properties/regions_test.cpp properties/verdicts_test.cpp
+          properties/whole_model_test.cpp)
 gradrig_add_test(properties LABEL properties LIBRARIES test_suites NEEDS cuda-emulated
   SOURCES properties/black_boxes_test.cpp properties/optimizers_test.cpp properties/suites_test.cpp)
 gradrig_add_test(hardware LABEL gpu LIBRARIES test_suites SOURCES gpu/hardware_test.cpp)

@@ -100,11 +100,6 @@ Case generate(Rng& rng, const Subject& subject, const std::vector<Option>& open,
   overrides.apply(scenario);
   scenario.ranks = rng.percent(2) ? 64 : rng.one_of({1, 2, 2, 3, 4, 4, rng.between(5, 9), 8});
   scenario.ranks = elements(scenario, chosen) > kMostElements ? 2 : scenario.ranks;
-  // Each rank of a black box may gather every rank's part.
-  while (overrides.takes_parts && scenario.ranks > 2 &&
-         scenario.model.size() * scenario.ranks * scenario.ranks > 2 * kMostElements) {
-    scenario.ranks = (scenario.ranks + 1) / 2;
-  }
   scenario.ddp = any_ddp_settings(rng, scenario.model);
   scenario.pattern =
       rng.percent(25) ? Pattern::normal : static_cast<Pattern>(rng.below(kWords<Pattern>.size()));

@@ -8,7 +8,7 @@ namespace gradrig {
 namespace {
 
 /// A part grows past this only to have one vector and one matrix.
-constexpr std::int64_t kMostPartElements = 1 << 21;
+constexpr std::int64_t kMostPartElements = 3 << 19;
 
 bool is_matrix(const Parameter& parameter) { return parameter.shape.size() > 1; }
 

@@ -42,7 +42,8 @@ struct ScenarioOverrides {
   [[nodiscard]] ScenarioOverrides for_laws() const;
   /// Events are added to the scenario's own. All else replaces.
   void apply(Scenario& scenario) const;
-  /// Lets the user's own events happen, and an iteration follow them.
+  /// Lets the user's own events happen, and an iteration follow them. A large part of a model gets
+  /// fewer ranks.
   void make_room(Scenario& scenario) const;
   /// What the overrides alone say of no_sync.
   [[nodiscard]] int no_sync() const;

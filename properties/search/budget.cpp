@@ -16,7 +16,7 @@ std::int64_t usual_cases(const Subject& subject, const ScenarioOverrides& overri
   if (overrides.takes_parts && !overrides.trace) {
     // Its smallest matrix may be large, but the first cases are worth their time.
     const auto least = static_cast<double>(overrides.model_for({}).size());
-    elements = std::max(4 * kTypicalElements, least / 256);
+    elements = std::max(4 * kTypicalElements, least / 48);
   }
   const int otherwise = overrides.steady.value_or(false) ? 200 : 0;
   const double iterations =

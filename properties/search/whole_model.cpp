@@ -24,8 +24,8 @@ int fewest_ranks_that_compress(const Search& search) {
   return least ? least->ranks : 2;
 }
 
-/// Throws UnsupportedError if the subject refuses it.
-void run_job(Search& search, Scenario scenario) {
+/// Returns whether any step was compressed. Throws UnsupportedError if the subject refuses it.
+bool run_job(Search& search, Scenario scenario) {
   // Two compressed steps follow the rebuild, so that one starts from what the other kept.
   scenario.iterations = std::max(warm_up(scenario, search.subject), 1) + 2;
   scenario.seed = search.campaign.seed % 1'000'000;
@@ -63,14 +63,16 @@ void run_job(Search& search, Scenario scenario) {
     value = given;
     search.record(value, search.examine(value, {.properties = {conservation}}));
   }
+  return examination.run.compressed_iterations() > 0;
 }
 
-/// Returns the number of ranks that the subject took.
-std::optional<int> run_on_fewest(Search& search, const Model& model, int least) {
+/// Says on how many ranks it ran. Empty if the subject refuses them all.
+std::optional<std::string> run_on_fewest(Search& search, const Model& model, int least) {
   for (const int ranks : {least, 2 * least, 4 * least, 8 * least}) {
     try {
-      run_job(search, {model, search.seeded.ranks.value_or(ranks)});
-      return search.seeded.ranks.value_or(ranks);
+      const bool compressed = run_job(search, {model, ranks});
+      search.report.model_refusal.clear();
+      return counted(ranks, "rank") + (compressed ? "" : ", where nothing was compressed");
     } catch (const UnsupportedError& error) {
       std::string& refusal = search.report.model_refusal;
       refusal = ranks == least ? error.what() : refusal;
@@ -128,18 +130,16 @@ void run_whole_model(Search& search) {
   const int several = search.seeded.ranks.value_or(fewest_ranks_that_compress(search));
   std::string of_shapes;
   if (whole.ranks < several) {
-    const std::optional<int> ranks = run_on_fewest(search, one_of_each_shape(whole.model), several);
+    const auto ranks = run_on_fewest(search, one_of_each_shape(whole.model), several);
     if (!ranks || search.ended() || !report.failures().empty()) {
       return;
     }
-    of_shapes = ", and one parameter of each shape on " + counted(*ranks, "rank");
+    of_shapes = ", and one parameter of each shape on " + *ranks;
   }
-  if (const std::optional<int> ranks = run_on_fewest(search, whole.model, whole.ranks)) {
-    report.model_refusal.clear();
+  if (const auto ranks = run_on_fewest(search, whole.model, whole.ranks)) {
     report.notes.insert(fmt::format(
         "the generated cases had a few of the model's {} each; the whole model ran once, on {}{}",
-        counted(std::ssize(whole.model.parameters), "parameter"), counted(*ranks, "rank"),
-        of_shapes));
+        counted(std::ssize(whole.model.parameters), "parameter"), *ranks, of_shapes));
   }
 }
 

@@ -1,6 +1,7 @@
 """What the C++ core and the Python side say to each other."""
 
 import enum
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -96,6 +97,10 @@ class Job(NamedTuple):
     on_gpu: bool = False
     gpu_rules: bool = True
     """Whether the virtual GPUs look for anything, and NCCL's refusals hold."""
+
+    @property
+    def elements(self) -> int:
+        return sum(math.prod(parameter.shape) for parameter in self.parameters)
 
 
 class Feed(NamedTuple):

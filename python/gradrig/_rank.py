@@ -4,7 +4,6 @@ Its training step runs on a thread, which parks after each call of the hook. A j
 next such point, and then sees that bucket's collectives and callbacks through.
 """
 
-import math
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
@@ -30,7 +29,7 @@ _MOST_TIMEOUTS = 10_000
 
 def _most_calls(job: Job) -> float:
     """Room for a search of float64's exponents, a ring for each parameter, and small chunks."""
-    each = sum(100 * job.ranks + math.prod(parameter.shape) for parameter in job.parameters)
+    each = 100 * job.ranks * len(job.parameters) + job.elements
     return each + 1100 * max(2, _rank_threads.patience_seconds())
 
 
@@ -56,6 +55,7 @@ class Rank:
         self._error: Exception | None = None
         """The first. PyTorch hands a callback's on only as text."""
         self._most_calls = _most_calls(job)
+        self._elements = job.elements
         self._gpu = (
             Gpu(self.world.gpus, seed_of(job, number), job.gpu_rules) if job.on_gpu else None
         )
@@ -281,7 +281,7 @@ class Rank:
     def _run(self, thread: RankThread) -> list[RankThread]:
         """Returns the thread, in a list, if it now waits for a future or for another thread."""
         self._enter()
-        if not thread.resume():
+        if not thread.resume(self._elements):
             raise self._stuck(thread)
         if self._error is not None:
             raise self._error

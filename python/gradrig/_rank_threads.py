@@ -19,6 +19,7 @@ PATIENCE = "GRADRIG_PATIENCE"
 long, since it may be a wait for a compiler."""
 
 _IMPORT_SECONDS = 120
+_ELEMENTS_PER_PATIENCE = 10**7
 
 _local = threading.local()
 _idle: list["RankThread"] = []
@@ -111,11 +112,14 @@ class RankThread:
         self._thread = threading.Thread(target=self._serve, name="gradrig", daemon=True)
         self._thread.start()
 
-    def resume(self) -> bool:
-        """Runs it until it parks or finishes. False if the watchdog gives up first."""
+    def resume(self, elements: int = 0) -> bool:
+        """Runs it until it parks or finishes. False if the watchdog gives up first.
+
+        A model of more `elements` is given more time.
+        """
         self._hung = True
         self._go.release()
-        self._hung = not (self._back.acquire(timeout=0.1) or self._watch())
+        self._hung = not (self._back.acquire(timeout=0.1) or self._watch(elements))
         return not self._hung
 
     def park(self, ready: Callable[[], bool] | None = None) -> None:
@@ -155,10 +159,11 @@ class RankThread:
         self._go.release()
         self._thread.join()
 
-    def _watch(self) -> bool:
+    def _watch(self, elements: int) -> bool:
         clock = time.pthread_getcpuclockid(self._thread.ident or 0)
         # Once a hang is known, shrinking only has to see it again.
         patience = patience_seconds() * (0.5 if RankThread.has_hung else 8)
+        work = patience * (1 + elements / _ELEMENTS_PER_PATIENCE)
         first = used = time.clock_gettime(clock)
         start = last_busy = time.monotonic()
         while not self._back.acquire(timeout=0.1):
@@ -168,7 +173,7 @@ class RankThread:
                 first, last_busy = spent, now
             if spent - used >= 0.02:
                 used, last_busy = spent, now
-            if now - last_busy > patience or spent - first > patience:
+            if now - last_busy > patience or spent - first > work:
                 RankThread.has_hung = True
                 return False
         return True

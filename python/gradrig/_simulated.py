@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import math
 import os
 import sys
 import warnings
@@ -28,7 +27,7 @@ from gradrig._rank import Rank
 class _SimulatedRun:
     def __init__(self, job: Job, make: MakeReplica, folder: str) -> None:
         self._folder = folder
-        self._is_large = job.ranks * sum(math.prod(each.shape) for each in job.parameters) > 2**20
+        self._is_large = job.ranks * job.elements > 2**20
         """The collector counts objects, and so would leave large tensors in their cycles."""
         self._earlier_gpu = Gpu.running
         if job.on_gpu:

@@ -54,6 +54,22 @@ TEST(KernelFindings, WithoutRaceDetectionDiffWarnsAndStillSeesAnOverrun) {
   EXPECT_EQ(with_faulty_kernels("diff --no-race-detection --hook overrun").status, 1);
 }
 
+TEST(KernelFindings, OnALargeModelDiffLooksInFirstLaunchesAndSaysSo) {
+  const Scratch scratch;
+  std::string layout = "name,shape\nsmall,64\n";
+  for (int layer = 0; layer < 32; ++layer) {
+    layout += fmt::format("w{},131072\n", layer);
+  }
+  const std::string diff =
+      "diff --ranks 1 --iterations 1 --model " + scratch.write("large.csv", layout);
+  const Outcome sound = with_faulty_kernels(diff + " --hook sound");
+  EXPECT_EQ(sound.json()["verdict"], "pass");
+  EXPECT_THAT(sound.out, HasSubstr("only in the first launch of each kernel and shape"));
+  EXPECT_THAT(with_faulty_kernels(diff + " --hook racy").out, HasSubstr("race in global memory"));
+  EXPECT_THAT(with_faulty_kernels("diff --hook sound").out,
+              testing::Not(HasSubstr("first launch")));
+}
+
 TEST(KernelFindings, TheSearchHasTensorsPastSixteenBits) {
   const Scratch scratch;
   EXPECT_EQ(with_faulty_kernels("check --only kernels --cases 10 --hook long-only --replay-dir " +

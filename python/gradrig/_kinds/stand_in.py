@@ -76,7 +76,8 @@ class StandInBuckets:
             self._layout, self._buffers = feed.layout, {}
         for index, ids in enumerate(feed.layout):
             members = [self._parameters[number] for number in ids]
-            parts = (feed.gradients.get(i) or bytes(self._parameters[i].nbytes) for i in ids)
+            # They are taken, so that a large model's are freed before the hook runs.
+            parts = (feed.gradients.pop(i, b"") or bytes(self._parameters[i].nbytes) for i in ids)
             data = b"".join(parts)
             buffer = self._buffers.get(index)
             # The hook may have resized it.
@@ -84,4 +85,5 @@ class StandInBuckets:
                 size = sum(member.numel() for member in members)
                 buffer = self._buffers[index] = members[0].new_empty(size)
             write_gradient(buffer, data)
+            del data
             yield _Bucket(index, index + 1 == len(feed.layout), buffer, members)
