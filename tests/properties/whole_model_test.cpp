@@ -120,36 +120,27 @@ TEST(WholeModel, PassesSoundCodeAndSaysHow) {
   }
 }
 
-TEST(WholeModel, ShowsOneElementThatIsLostInTheLargestParameter) {
-  for (const bool shows_state : {true, false}) {
-    const CampaignReport report = search_of(Halves(lose_one_late_element, shows_state));
-    const std::optional<Counterexample>& found = report["conservation"].counterexample;
-    ASSERT_TRUE(found);
-    EXPECT_EQ(found->failure.violation.element, 70'000);
-    EXPECT_THAT(names_in(found->smallest.scenario.model), testing::SizeIs(2));
-  }
-}
-
-TEST(WholeModel, ShowsWhatNeedsManyParameters) {
-  const Halves subject([](const Model& model, const Parameter&, std::vector<double>&) {
+TEST(WholeModel, ShowsOneElementThatIsLostOnlyAmongManyParameters) {
+  const Halves subject([](const Model& model, const Parameter& one, std::vector<double>& kept) {
     if (model.parameters.size() > 10) {
-      throw std::runtime_error("the table is full");
+      lose_one_late_element(model, one, kept);
     }
   });
-  const std::optional<Counterexample> found = search_of(subject)["shapes"].counterexample;
+  const std::optional<Counterexample> found = search_of(subject)["conservation"].counterexample;
   ASSERT_TRUE(found);
+  EXPECT_EQ(found->failure.violation.parameter, "layer.p0");
   EXPECT_EQ(found->smallest.scenario.model.parameters.size(), 11);
 }
 
 TEST(WholeModel, ThatIsRefusedIsNoPass) {
-  const Halves subject([](const Model&, const Parameter& parameter, std::vector<double>&) {
-    if (parameter.size() > 70'000) {
-      throw UnsupportedError("too many rows");
+  const Halves subject([](const Model& model, const Parameter&, std::vector<double>&) {
+    if (model.parameters.size() > 10) {
+      throw UnsupportedError("the table is full");
     }
   });
   const Judgement judgement = judge(search_of(subject));
   EXPECT_EQ(judgement.verdict, Verdict::inconclusive);
-  EXPECT_THAT(judgement.doubts.at(0).text, HasSubstr("whole model was refused: too many rows"));
+  EXPECT_THAT(judgement.doubts.at(0).text, HasSubstr("whole model was refused: the table is full"));
 }
 
 TEST(WholeModel, IsInEveryCaseOfCodeThatNeedsIt) {
