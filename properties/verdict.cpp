@@ -24,7 +24,9 @@ std::vector<Doubt> doubts_of(const CampaignReport& evidence) {
     doubt_if(evidence.trace_refused, trace_refused, "every case on the trace was refused");
     doubt_if(!evidence.model_refusal.empty(), model_refused,
              "the whole model was refused: " + printable(evidence.model_refusal));
-    doubt_if(evidence.never_compressed, never_compressed, "no compressed step was checked");
+    doubt_if(evidence.never_compressed, never_compressed,
+             evidence.compressed > 0 ? "no compressed step of the whole model was checked"
+                                     : "no compressed step was checked");
     doubt_if(evidence.many_ranks_refused, many_ranks_refused,
              "every case with more than one rank was refused; --ranks 2 says why");
     const Canary accepted = evidence.rejected(Canary::zeros) ? Canary::flipped : Canary::zeros;

@@ -168,7 +168,10 @@ std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& o
     least->pattern = Pattern::constant;
     add(*least);
   }
-  std::ranges::for_each(extremes(subject, first), add);
+  for (Scenario& scenario : extremes(subject, first)) {
+    overrides.limit_ranks(scenario);
+    add(scenario);
+  }
   // What real models have at every step.
   for (const Event& event :
        {Event{"unused", {kEvery, 0, 0}}, Event{.kind = "frozen", .value = 1}}) {

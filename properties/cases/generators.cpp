@@ -100,6 +100,7 @@ Case generate(Rng& rng, const Subject& subject, const std::vector<Option>& open,
   overrides.apply(scenario);
   scenario.ranks = rng.percent(2) ? 64 : rng.one_of({1, 2, 2, 3, 4, 4, rng.between(5, 9), 8});
   scenario.ranks = elements(scenario, chosen) > kMostElements ? 2 : scenario.ranks;
+  overrides.limit_ranks(scenario);
   scenario.ddp = any_ddp_settings(rng, scenario.model);
   scenario.pattern =
       rng.percent(25) ? Pattern::normal : static_cast<Pattern>(rng.below(kWords<Pattern>.size()));

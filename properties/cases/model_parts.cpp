@@ -45,15 +45,15 @@ std::set<int> ids_in(const Model& whole, const std::vector<Parameter>& parameter
 }
 
 std::optional<int> nearest_to(const Parameter& wanted, const Model& whole,
-                              const std::set<int>& taken) {
+                              const std::set<int>& taken, std::int64_t most = INT64_MAX) {
   std::optional<int> nearest;
   const auto gap = [&](int id) {
     return std::abs(std::log1p(whole.parameters[id].size()) - std::log1p(wanted.size()));
   };
   for (int id = 0; id < std::ssize(whole.parameters); ++id) {
     const Parameter& parameter = whole.parameters[id];
-    if (is_matrix(parameter) == is_matrix(wanted) && parameter.size() > 0 && !taken.contains(id) &&
-        (!nearest || gap(id) < gap(*nearest))) {
+    if (is_matrix(parameter) == is_matrix(wanted) && parameter.size() > 0 &&
+        parameter.size() <= most && !taken.contains(id) && (!nearest || gap(id) < gap(*nearest))) {
       nearest = id;
     }
   }
@@ -67,8 +67,8 @@ Model part_like(const Model& wanted, const Model& whole) {
   if (ids.empty()) {
     std::int64_t size = 0;
     for (const Parameter& parameter : wanted.parameters) {
-      if (const std::optional<int> id = nearest_to(parameter, whole, ids);
-          id && size + whole.parameters[*id].size() <= kMostPartElements) {
+      if (const std::optional<int> id =
+              nearest_to(parameter, whole, ids, kMostPartElements - size)) {
         ids.insert(*id);
         size += whole.parameters[*id].size();
       }
@@ -82,6 +82,23 @@ Model part_like(const Model& wanted, const Model& whole) {
     if (const std::optional<int> id = nearest_to(least, whole, ids);
         id && std::ranges::none_of(ids, is_alike)) {
       ids.insert(*id);
+    }
+  }
+  return part_of(whole, ids);
+}
+
+Model large_part(const Model& whole) {
+  constexpr std::int64_t kSide = 1088;
+  return part_like({{{"", {kSide, kSide}}, {"", {kSide * kSide}}, {"", {1, 1}}, {"", {1}}}, {}},
+                   whole);
+}
+
+Model rest_of(const Model& whole, const Model& part) {
+  const std::set<int> taken = ids_in(whole, part.parameters);
+  std::set<int> ids;
+  for (int id = 0; id < std::ssize(whole.parameters); ++id) {
+    if (!taken.contains(id)) {
+      ids.insert(id);
     }
   }
   return part_of(whole, ids);

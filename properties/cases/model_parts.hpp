@@ -10,6 +10,13 @@ namespace gradrig {
 /// has a vector and a matrix if `whole` has. Such a part is its own result, and so is `whole`.
 Model part_like(const Model& wanted, const Model& whole);
 
+/// For code that treats large tensors apart: the parameters nearest to just over 2^20 elements, and
+/// the smallest.
+Model large_part(const Model& whole);
+
+/// The parameters that `part` lacks.
+Model rest_of(const Model& whole, const Model& part);
+
 /// The first parameter of each shape and dtype.
 Model one_of_each_shape(const Model& whole);
 

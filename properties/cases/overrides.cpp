@@ -63,13 +63,16 @@ void ScenarioOverrides::apply(Scenario& scenario) const {
   replace(scenario.workers, workers);
 }
 
-void ScenarioOverrides::make_room(Scenario& scenario) const {
+void ScenarioOverrides::limit_ranks(Scenario& scenario) const {
   // Each rank of a black box may gather every rank's part.
   constexpr std::int64_t kMostGathered = 1 << 24;
   const std::int64_t size = takes_parts ? model_for(scenario.model).size() : 0;
   while (scenario.ranks > 2 && size * scenario.ranks * scenario.ranks > kMostGathered) {
     scenario.ranks = (scenario.ranks + 1) / 2;
   }
+}
+
+void ScenarioOverrides::make_room(Scenario& scenario) const {
   int last = 0;
   for (const Event& event : events) {
     last = std::max(last, event.where.iteration);

@@ -42,8 +42,9 @@ struct ScenarioOverrides {
   [[nodiscard]] ScenarioOverrides for_laws() const;
   /// Events are added to the scenario's own. All else replaces.
   void apply(Scenario& scenario) const;
-  /// Lets the user's own events happen, and an iteration follow them. A large part of a model gets
-  /// fewer ranks.
+  /// A large part of the model gets fewer.
+  void limit_ranks(Scenario& scenario) const;
+  /// Lets the user's own events happen, and an iteration follow them.
   void make_room(Scenario& scenario) const;
   /// What the overrides alone say of no_sync.
   [[nodiscard]] int no_sync() const;

@@ -111,7 +111,8 @@ void weigh_passes(Search& search) {
 void note_gaps(Search& search, const GeneratedCases& cases) {
   CampaignReport& report = search.report;
   report.trace_refused = cases.is_on_trace(search.campaign.shard.index) && !search.trace_ran;
-  report.never_compressed = !search.compressed && should_compress(search.subject, search.seeded);
+  report.never_compressed = (!search.compressed || search.whole_model_is_idle) &&
+                            should_compress(search.subject, search.seeded);
   report.many_ranks_refused = !search.many_ranks_ran && report.refused > 0 && !search.seeded.ranks;
   if (report.must_judge_values && report.failures().empty()) {
     report.unreached = search.subject.unreached();

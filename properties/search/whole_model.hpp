@@ -5,8 +5,8 @@
 
 namespace gradrig {
 
-/// Whether the user's model is large, and the subject also runs on a part of it.
-bool can_take_parts(const Subject& subject, ScenarioOverrides overrides);
+/// Whether the user's model is large, and the subject also runs on parts of it.
+bool can_take_parts(const Subject& subject, const ScenarioOverrides& overrides);
 
 /// The user's whole model, on the ranks that are tried first.
 Scenario whole_model_job(const ScenarioOverrides& overrides);

@@ -10,6 +10,7 @@
 #include "properties/cases/first_cases.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/cases/layouts.hpp"
+#include "properties/cases/model_parts.hpp"
 #include "properties/cases/regions.hpp"
 #include "properties/faults.hpp"
 #include "properties/traits/measured_subject.hpp"
@@ -142,10 +143,10 @@ bool compare_with_stand_ins(const Subject& subject, Scenario scenario, Traits& f
 /// Many methods leave small tensors alone.
 FirstRun run_on_large_matrix(const Subject& subject, const ScenarioOverrides& overrides,
                              Scenario scenario, int steps) {
-  // Of the user's model, it takes the matrix that is nearest to a million elements.
-  const std::int64_t side = overrides.model ? 4 * kLargeSide : kLargeSide;
-  scenario.model =
-      overrides.model_for(model_of({{side, side}}, scenario.model.parameters.front().dtype));
+  const DType dtype = scenario.model.parameters.front().dtype;
+  scenario.model = overrides.model
+                       ? large_part(overrides.whole_model())
+                       : overrides.model_for(model_of({{kLargeSide, kLargeSide}}, dtype));
   scenario.iterations = steps;
   try {
     return until_compressed(subject, scenario);

@@ -5,7 +5,8 @@
 #include "properties/cases/model_parts.hpp"
 #include "properties/state/plain_residual.hpp"
 #include "properties/verdict.hpp"
-#include "tests/support/subjects.hpp"
+#include "reference/registry.hpp"
+#include "tests/properties/planted.hpp"
 
 namespace gradrig::test {
 namespace {
@@ -132,6 +133,17 @@ TEST(WholeModel, ShowsOneElementThatIsLostOnlyAmongManyParameters) {
   EXPECT_EQ(found->smallest.scenario.model.parameters.size(), 11);
 }
 
+TEST(WholeModel, GivesEventsToALargeParameter) {
+  const Halves subject([](const Model&, const Parameter& parameter, std::vector<double>& kept) {
+    if (parameter.size() > 70'000 && kept[1] == 0 && kept[2] == 0) {
+      throw std::domain_error("its scale is zero");
+    }
+  });
+  const std::optional<Counterexample> found = search_of(subject)["shapes"].counterexample;
+  ASSERT_TRUE(found);
+  EXPECT_FALSE(found->smallest.scenario.events.empty());
+}
+
 TEST(WholeModel, ThatIsRefusedIsNoPass) {
   const Halves subject([](const Model& model, const Parameter&, std::vector<double>&) {
     if (model.parameters.size() > 10) {
@@ -145,12 +157,32 @@ TEST(WholeModel, ThatIsRefusedIsNoPass) {
 
 TEST(WholeModel, IsInEveryCaseOfCodeThatNeedsIt) {
   const Halves subject([](const Model& model, const Parameter&, std::vector<double>&) {
-    if (model.parameters.front().name != "layer.p0") {
-      throw std::out_of_range("no layer.p0");
+    if (std::ranges::count(model.parameters, "layer.p1", &Parameter::name) == 0) {
+      throw std::out_of_range("no layer.p1");
     }
   });
   EXPECT_FALSE(can_take_parts(subject, {.model = large_model()}));
   EXPECT_TRUE(can_take_parts(Halves(), {.model = large_model()}));
+}
+
+TEST(WholeModel, RunsOnTheRanksThatAHookNeedsToCompress) {
+  const CampaignReport report =
+      run_campaign(subject_of(reference::backend(), "qgz:ranks_per_node=8"),
+                   {.cases = 1,
+                    .properties = {&property_named("shapes")},
+                    .selective = true,
+                    .overrides = {.model = large_model(), .takes_parts = true}});
+  EXPECT_THAT(report.notes, testing::Contains(testing::EndsWith("each shape on 16 ranks")));
+}
+
+TEST(WholeModel, ThatStaysInItsWarmUpIsNoPass) {
+  const CampaignReport report =
+      run_campaign(subject_of(reference::backend(), "powersgd:start_iter=100"),
+                   {.cases = 1,
+                    .properties = {&property_named("shapes")},
+                    .selective = true,
+                    .overrides = {.model = large_model(), .takes_parts = true}});
+  EXPECT_EQ(report.verdict(), Verdict::inconclusive);
 }
 
 TEST(PlainResidual, HoldsOnlyIfEveryElementIsInSight) {
