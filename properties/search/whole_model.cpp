@@ -96,7 +96,7 @@ void run_events_on_large_part(Search& search, int ranks) {
 }
 
 /// Returns whether any step was compressed.
-bool run_job(Search& search, Case value) {
+bool run_job(Search& search, const Case& given) {
   Selection properties = properties_for(search);
   // Following a black box's residual takes some 100 bytes for each element.
   const Property* conservation = &property_named("conservation");
@@ -105,7 +105,7 @@ bool run_job(Search& search, Case value) {
                                     capabilities.expected.error_feedback && properties.size() > 1 &&
                                     std::erase(properties, conservation) > 0;
   std::optional<PlainResidual> residual(std::in_place);
-  const Case given = value;
+  Case value = given;
   const Examination examination =
       search.examine(value, {.properties = properties, .on_step = [&](const Step& step) {
                                if (tries_plain_residual) {

@@ -68,8 +68,10 @@ bool is_plain_mean(const BucketStep& bucket, const std::vector<Call>& calls, std
     means.add_inputs(bucket, whole);
     bucket.record(0).result.read(offset, results);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      is_mean &= !(std::isfinite(results[i]) &&
-                   std::abs(results[i] - means[i].value) > rounding.at(means[i].magnitude));
+      if (std::isfinite(results[i]) &&
+          std::abs(results[i] - means[i].value) > rounding.at(means[i].magnitude)) {
+        is_mean = false;
+      }
     }
   });
   return is_mean;

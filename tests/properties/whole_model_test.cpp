@@ -25,6 +25,7 @@ Model large_model() {
 
 std::vector<std::string> names_in(const Model& model) {
   std::vector<std::string> names;
+  names.reserve(model.ready_order.size());
   for (const int id : model.ready_order) {
     names.push_back(model.parameters[id].name);
   }
@@ -95,6 +96,11 @@ CampaignReport search_of(const Subject& subject) {
                        .overrides = overrides});
 }
 
+Counterexample failure_of(const char* property, const Subject& subject) {
+  return search_of(subject)[property]
+      .counterexample.value();  // NOLINT(*-optional-access): it throws
+}
+
 void lose_one_late_element(const Model& /*model*/, const Parameter& /*parameter*/,
                            std::vector<double>& kept) {
   if (kept.size() > 70'000) {
@@ -127,10 +133,9 @@ TEST(WholeModel, ShowsOneElementThatIsLostOnlyAmongManyParameters) {
       lose_one_late_element(model, one, kept);
     }
   });
-  const std::optional<Counterexample> found = search_of(subject)["conservation"].counterexample;
-  ASSERT_TRUE(found);
-  EXPECT_EQ(found->failure.violation.parameter, "layer.p0");
-  EXPECT_EQ(found->smallest.scenario.model.parameters.size(), 11);
+  const Counterexample found = failure_of("conservation", subject);
+  EXPECT_EQ(found.failure.violation.parameter, "layer.p0");
+  EXPECT_EQ(found.smallest.scenario.model.parameters.size(), 11);
 }
 
 TEST(WholeModel, GivesEventsToALargeParameter) {
@@ -139,9 +144,7 @@ TEST(WholeModel, GivesEventsToALargeParameter) {
       throw std::domain_error("its scale is zero");
     }
   });
-  const std::optional<Counterexample> found = search_of(subject)["shapes"].counterexample;
-  ASSERT_TRUE(found);
-  EXPECT_FALSE(found->smallest.scenario.events.empty());
+  EXPECT_FALSE(failure_of("shapes", subject).smallest.scenario.events.empty());
 }
 
 TEST(WholeModel, ThatIsRefusedIsNoPass) {
