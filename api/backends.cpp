@@ -44,7 +44,7 @@ const Backend& open_backend(std::string_view name) {
     throw MachineError(fmt::format("{}; {}", error.what(),
                                    name == "cuda"
                                        ? "use --backend cuda-emulated, which needs no GPU"
-                                       : "run scripts/build again"));
+                                       : "install or build gradrig again"));
   }
 }
 

@@ -52,11 +52,13 @@ std::pair<JobOutcome, std::vector<job::ModelResult>> run_once(const JobOptions& 
 
 /// What a job that ends badly needs, unless something else explains it.
 job::Problem problem_of_status(int status) {
-  return status < 0 ? job::Problem{"exit", "signal",
-                                   fmt::format("the command was ended by signal {} ({})", -status,
-                                               sigdescr_np(-status))}
-                    : job::Problem{"exit", "status",
-                                   fmt::format("the command exited with status {}", status)};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's is safe
+  const char* cause = strsignal(-status);
+  return status < 0
+             ? job::Problem{"exit", "signal",
+                            fmt::format("the command was ended by signal {} ({})", -status, cause)}
+             : job::Problem{"exit", "status",
+                            fmt::format("the command exited with status {}", status)};
 }
 
 void gather_problems(JobResult& result) {

@@ -38,7 +38,6 @@ struct JobOutcome {
   std::vector<std::string> extensions{};  ///< Those that setuptools has built for the emulator.
 };
 
-/// Only the Python package has one.
 using JobRunner = std::function<JobOutcome(const JobRequest&)>;
 
 struct JobResult {

@@ -47,14 +47,12 @@ bool is_saved_failure_on_real_processes(const Violation& violation, const SavedF
 
 Target with_saved_defaults(Target target, const SavedFailure& saved) {
   target.hook = target.hook.value_or(saved.hook);
-  if (!target.backend && !target.subject) {
+  if (!target.backend && !target.subject && saved.backend != "custom") {
     if (saved.backend == "python") {
-      throw InputError("this counterexample is of a Python hook; use `python -m gradrig replay`");
+      throw InputError("this counterexample is of Python code; use `gradrig replay`");
     }
-    if (saved.backend != "custom") {
-      target.backend = saved.backend;
-      target.transport = target.transport.value_or(saved.transport);
-    }
+    target.backend = saved.backend;
+    target.transport = target.transport.value_or(saved.transport);
   }
   return target;
 }

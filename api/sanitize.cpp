@@ -48,11 +48,28 @@ bool is_program(const std::string& file) {
   return at_place(quote(file), [&] { return read_file(file).text().starts_with("\177ELF"); });
 }
 
+/// Otherwise an old compiler's errors would be blamed on the user's source.
+void require_compiler() {
+  constexpr std::string_view kNeed = "sanitize compiles CUDA source with g++ 11 or later";
+  // The emulator needs this parameter, which is new in g++ 11.
+  const Words probe{"g++", "--param=tsan-distinguish-volatile=1", "-E", "-x", "c++", "/dev/null"};
+  int status = 0;
+  try {
+    status = sanitize::run_process(probe, {}, true);
+  } catch (const MachineError&) {
+    throw MachineError(fmt::format("{}, and there is no g++ on the PATH; install it", kNeed));
+  }
+  if (status != 0) {
+    throw MachineError(fmt::format("{}, and the g++ on the PATH is older or broken", kNeed));
+  }
+}
+
 std::string build_program(const SanitizeOptions& options, const ScratchFolder& scratch) {
   const std::string libraries = installation_root() / "lib/gradrig";
   if (!std::filesystem::exists(libraries + "/compile-cuda")) {
-    throw MachineError("this installation has no emulator");
+    throw MachineError("this installation has no emulator; install or build gradrig again");
   }
+  require_compiler();
   Words compile{
       libraries + "/compile-cuda", "g++", "-std=gnu++20",
       "-DGRADRIG_WHOLE_PROGRAM",   "-I",  installation_root() / "include/gradrig/emulator"};

@@ -40,19 +40,17 @@ void add_gradient_settings(Settings& settings, ScenarioOptions& to) {
   }
 }
 
-void add_job_settings(Settings& settings, ScenarioOptions& to, bool any_ddp) {
+void add_job_settings(Settings& settings, ScenarioOptions& to) {
   settings.group("DDP", true);
   settings.number("--bucket-cap-mb", to.bucket_cap_mb, 0, HUGE_VAL,
                   "MiB at which a bucket closes; default 25");
   settings.toggle("--static-graph", to.static_graph, "Rebuild before iteration 2, not 1");
   settings.toggle("--find-unused-parameters", to.find_unused_parameters,
                   "Allow unused parameters, and never rebuild");
-  if (any_ddp) {
-    settings.number("--first-bucket-mb", to.first_bucket_mb, 0, HUGE_VAL,
-                    "MiB at which the first bucket closes; default 1");
-    settings.add("--ddp", "VERSION", "The PyTorch to follow: 2.x or 1.8",
-                 word_for(to.ddp, "DDP version"));
-  }
+  settings.number("--first-bucket-mb", to.first_bucket_mb, 0, HUGE_VAL,
+                  "MiB at which the first bucket closes; default 1");
+  settings.add("--ddp", "VERSION", "The PyTorch to follow: 2.x or 1.8",
+               word_for(to.ddp, "DDP version"));
 
   settings.group("Execution", true);
   settings.add("--schedule", "NAME", "ordered, as on NCCL, or overlapped, as on gloo",
@@ -70,7 +68,9 @@ void add_job_settings(Settings& settings, ScenarioOptions& to, bool any_ddp) {
 
 void add_settings(Settings& settings, Target& to, std::vector<std::string>* hooks) {
   settings.group("What to test");
-  const std::string hook = "[WRAPPER+]NAME[:key=value,...], such as topk:k=8; default powersgd";
+  const std::string hook =
+      "FILE.py:FUNCTION, or a built-in as [WRAPPER+]NAME[:key=value,...], such as topk:k=8; "
+      "default powersgd";
   if (hooks == nullptr) {
     settings.text("--hook", "HOOK", to.hook, hook);
   } else {
@@ -85,12 +85,12 @@ void add_settings(Settings& settings, Target& to, std::vector<std::string>* hook
                     "A library of your own compressors or properties");
 }
 
-void add_settings(Settings& settings, ScenarioOptions& to, bool any_ddp) {
+void add_settings(Settings& settings, ScenarioOptions& to) {
   add_gradient_settings(settings, to);
-  add_job_settings(settings, to, any_ddp);
+  add_job_settings(settings, to);
 }
 
-void add_settings(Settings& settings, CheckOptions& to, bool any_ddp) {
+void add_settings(Settings& settings, CheckOptions& to) {
   settings.group("Search (each flag of the groups below fixes that part of every case)");
   settings.integer("--cases", to.cases, 1, 1'000'000'000'000,
                    "Cases to generate; by default, some seconds' worth");
@@ -105,7 +105,7 @@ void add_settings(Settings& settings, CheckOptions& to, bool any_ddp) {
   settings.toggle("--fail-fast", to.fail_fast, "Stop soon after the first failure");
   settings.text("--replay-dir", "FOLDER", to.replay_dir,
                 "Where counterexamples go; default gradrig-failures");
-  add_settings(settings, to.scenario, any_ddp);
+  add_settings(settings, to.scenario);
 }
 
 void add_settings(Settings& settings, RunCommandOptions& to) {
@@ -135,7 +135,7 @@ void add_settings(Settings& settings, TrainOptions& to) {
                   "The optimiser's, unless the hook has its own; default 0.9");
   settings.add("--dtype", "TYPE", "Of the gradients; the weights stay float32",
                dtype_for(to.scenario.dtype));
-  add_job_settings(settings, to.scenario, true);
+  add_job_settings(settings, to.scenario);
   settings.group("Output");
   settings.text("--out", "FILE", to.out,
                 "Save every rank's first gradients as a safetensors trace");

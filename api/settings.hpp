@@ -74,9 +74,8 @@ class Settings {
 
 /// With `hooks`, --hook may be repeated, and goes there.
 void add_settings(Settings& settings, Target& to, std::vector<std::string>* hooks = nullptr);
-/// Without `any_ddp`, what only a simulated DDP can be set to is left out.
-void add_settings(Settings& settings, ScenarioOptions& to, bool any_ddp = true);
-void add_settings(Settings& settings, CheckOptions& to, bool any_ddp = true);
+void add_settings(Settings& settings, ScenarioOptions& to);
+void add_settings(Settings& settings, CheckOptions& to);
 void add_settings(Settings& settings, RunCommandOptions& to);
 void add_settings(Settings& settings, TrainOptions& to);
 

@@ -1,7 +1,9 @@
-# `python -m gradrig` uses this too.
-add_library(gradrig_cli STATIC
-  command_line.cpp commands.cpp program.cpp progress.cpp run_commands.cpp signals.cpp terminal.cpp)
+# The commands, for both the program and the Python package.
+gradrig_sources(sources .)
+list(FILTER sources EXCLUDE REGEX "/(main|throwing_new).cpp$")
+add_library(gradrig_cli STATIC ${sources})
 gradrig_share_headers(gradrig_cli cli)
+gradrig_compile_quickly(gradrig_cli)
 target_link_libraries(gradrig_cli PUBLIC gradrig_report PRIVATE CLI11::CLI11)
 
 add_executable(gradrig main.cpp)
@@ -12,10 +14,4 @@ if(MIMALLOC_LIBRARY AND NOT GRADRIG_SANITIZE)
   target_sources(gradrig PRIVATE throwing_new.cpp)
   target_link_libraries(gradrig PRIVATE ${MIMALLOC_LIBRARY})
 endif()
-add_dependencies(gradrig cuda-emulated gradrig_compile_cuda)
-if(GRADRIG_HAS_CUDA)
-  add_dependencies(gradrig cuda)
-endif()
-if(TARGET mpi)
-  add_dependencies(gradrig mpi)
-endif()
+add_dependencies(gradrig ${GRADRIG_MODULES} gradrig_compile_cuda)

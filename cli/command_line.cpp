@@ -28,9 +28,11 @@ void add_flag(CLI::App& app, api::Settings& settings, const api::Setting& settin
 }
 
 void add_command(CLI::App& app, Command& command) {
-  CLI::App& own = *app.add_subcommand(command.name, command.summary)
-                       ->footer(fmt::format("Example:\n  {} {}{}", app.get_name(), command.name,
-                                            command.example));
+  std::string examples = "Examples:";
+  for (const std::string& example : command.examples) {
+    examples += fmt::format("\n  gradrig {} {}", command.name, example);
+  }
+  CLI::App& own = *app.add_subcommand(command.name, command.summary)->footer(examples);
   if (const std::optional<Command::Operand>& operand = command.operand) {
     own.add_option_function<std::string>(
            operand->name, [&value = operand->value](const std::string& text) { value = text; },
@@ -68,7 +70,8 @@ bool is_joined_to_value(const std::string& word, const CLI::App& command) {
                                next.empty() ? "" : ", but is followed by " + quote(next)));
 }
 
-/// CLI11 would take -hook for -h, and give a flag with no value whichever flag comes next.
+/// CLI11 would take -hook and `-h dgc` for -h, and give a flag with no value whichever flag comes
+/// next.
 void reject_slips(const CLI::App& app, std::span<const char* const> words) {
   const CLI::App* command = &app;
   for (std::size_t i = 1; i < words.size(); ++i) {
@@ -78,6 +81,9 @@ void reject_slips(const CLI::App& app, std::span<const char* const> words) {
         word.starts_with("--") ? command->get_option_no_throw(name) : nullptr;
     if (word == "--" && command->get_option_no_throw("file") != nullptr) {
       return;
+    }
+    if (word == "-h" && command != &app && i + 1 < words.size() && words[i + 1][0] != '-') {
+      throw InputError(fmt::format("-h asks for help, and does not take {}", quote(words[i + 1])));
     }
     if (option != nullptr && option->get_items_expected_max() > 0) {
       const std::string next = word == name && i + 1 < words.size() ? words[++i] : "";
@@ -134,22 +140,20 @@ std::span<const char* const> without_programs_arguments(std::span<const char* co
 
 }  // namespace
 
-Command* parse_command_line(std::span<const char* const> words, const std::string& program,
-                            const Commands& commands) {
-  CLI::App app("A correctness testbed for gradient compression", program);
+Command* parse_command_line(std::span<const char* const> words, const Commands& commands) {
+  CLI::App app("A correctness testbed for gradient compression", "gradrig");
   app.set_version_flag("--version", "gradrig " GRADRIG_VERSION);
   app.allow_extras()->require_subcommand(0, 1);
   for (const std::unique_ptr<Command>& command : commands) {
     add_command(app, *command);
   }
-  app.footer(
-      fmt::format("Each command has its own help, with an example:\n  {} check --help", program));
+  app.footer("Each command has its own help, with examples:\n  gradrig check --help");
   words = without_programs_arguments(words, commands);
   reject_slips(app, words);
   try {
     app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::Success& request) {
-    reject_leftovers(app);  // `check -h dgc` was meant to check something.
+    reject_leftovers(app);
     app.exit(request);
     return nullptr;
   } catch (const CLI::ParseError& error) {
@@ -168,8 +172,7 @@ Command* parse_command_line(std::span<const char* const> words, const std::strin
       return command.get();
     }
   }
-  throw InputError(fmt::format("no command is given; try `{0} {1}`, or see `{0} --help`", program,
-                               commands.front()->name));
+  throw InputError("no command is given; try `gradrig diff`, or see `gradrig --help`");
 }
 
 }  // namespace gradrig::cli

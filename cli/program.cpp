@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "cli/command_line.hpp"
+#include "cli/signals.hpp"
 #include "report/junit.hpp"
 
 namespace gradrig::cli {
@@ -24,8 +25,9 @@ void fail_earlier_junit(std::span<const char* const> words) {
 
 }  // namespace
 
-ExitStatus run_program(std::span<const char* const> words, const std::string& program,
-                       const Commands& commands) {
+int run_program(std::span<const char* const> words, const Interpreter* interpreter) {
+  clean_up_on_signals();
+  const Commands commands = all_commands();
   Command* command = nullptr;
   const auto fail = [&](const char* message, ExitStatus status) {
     if (command != nullptr && command->peers != nullptr) {
@@ -37,12 +39,13 @@ ExitStatus run_program(std::span<const char* const> words, const std::string& pr
   };
   try {
     fail_earlier_junit(words);
-    command = parse_command_line(words, program, commands);
+    command = parse_command_line(words, commands);
     if (command == nullptr) {
       print_result("");  // Help is flushed, and a full disk is reported.
       return kAllHeld;
     }
     reserve_stdout();
+    command->interpreter = interpreter;
     const ExitStatus status = command->run();
     if (command->peers != nullptr) {
       command->peers->finish();

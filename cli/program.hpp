@@ -2,13 +2,12 @@
 
 #include <span>
 
-#include "cli/commands.hpp"
-
 namespace gradrig::cli {
 
-/// Runs a command line, once in a process. An error becomes one line on stderr, and its exit
-/// status.
-ExitStatus run_program(std::span<const char* const> words, const std::string& program,
-                       const Commands& commands);
+class Interpreter;
+
+/// Runs a command line, once in a process, and returns its exit status. An error becomes one line
+/// on stderr. With no interpreter, Python code is refused.
+int run_program(std::span<const char* const> words, const Interpreter* interpreter);
 
 }  // namespace gradrig::cli

@@ -10,14 +10,20 @@
 namespace gradrig::cli {
 
 RunOnce::RunOnce()
-    : HookCommand("run", "Simulate once, and show layouts, traffic and compression",
-                  " --hook fp16+powersgd:rank=4 --model resnet18 --ranks 4") {
-  api::add_settings(settings, target);
+    : HookCommand(
+          "run", "Simulate once, and show layouts, traffic and compression",
+          {"hooks.py:register --ranks 4", "fp16+powersgd:rank=4 --model resnet18 --ranks 4"}) {
+  add_function_settings();
   api::add_settings(settings, options_);
   outputs.add_settings(settings, {.html = true, .timing = true});
 }
 
-ExitStatus RunOnce::run() {
+ExitStatus RunOnce::run_hook() {
+  ScenarioOptions& scenario = options_.scenario;
+  require_use_for_function_flags({hook()});
+  if (names_function(hook())) {
+    target.subject = load_function({.name = hook(), .may_fork = false}, scenario);
+  }
   if (target.transport == "mpi") {
     join_job();
   }
@@ -25,9 +31,8 @@ ExitStatus RunOnce::run() {
     api::Observer silent;  // The first process has all the output.
     return status_of(api::run(target, options_, silent).run.fault.has_value());
   }
-  find_subject(target, options_.scenario);
-  sources.insert(sources.end(), {options_.scenario.trace, options_.scenario.model});
-  outputs.open(inputs_of(target, sources), api::source_file(options_.scenario), options_.out);
+  outputs.open(inputs({hook()}, {scenario.trace, scenario.model}), api::source_file(scenario),
+               options_.out);
   TerminalObserver observer(outputs.has_html());
   const api::RunResult result = api::run(target, options_, observer);
   if (const std::optional<Fault>& fault = result.run.fault; fault && outputs.as_json) {
@@ -54,20 +59,23 @@ void RunOnce::join_job() {
 
 Train::Train()
     : HookCommand("train", "Train a small classifier with each hook, beside plain all-reduce",
-                  " --hook topk:density=0.01 --ranks 4") {
-  api::add_settings(settings, target, &hooks_);
+                  {"--hook hooks.py:register --hook fp16", "topk:density=0.01 --ranks 4"},
+                  &hooks_) {
+  add_function_settings();
   api::add_settings(settings, options_);
   outputs.add_settings(settings, {.html = true});
 }
 
-ExitStatus Train::run() {
+ExitStatus Train::run_hook() {
+  require_use_for_function_flags(hooks_);
   std::vector<Target> targets(std::max<std::size_t>(hooks_.size(), 1), target);
   for (std::size_t i = 0; i < hooks_.size(); ++i) {
     targets[i].hook = hooks_[i];
-    find_subject(targets[i], options_.scenario);
+    if (names_function(hooks_[i])) {
+      targets[i].subject = load_function({.name = hooks_[i], .may_fork = false}, options_.scenario);
+    }
   }
-  sources.emplace_back(options_.data);
-  outputs.open(inputs_of(target, sources), options_.data, options_.out);
+  outputs.open(inputs(hooks_, {options_.data}), options_.data, options_.out);
   TerminalObserver observer(outputs.has_html());
   const api::TrainComparison all = api::train(targets, options_, observer);
   targets.size() == 1 ? deliver(all.trainings.front()) : deliver(all);
@@ -75,12 +83,11 @@ ExitStatus Train::run() {
       all.trainings, [](const api::TrainResult& one) { return one.hooked.run.fault.has_value(); }));
 }
 
-Sanitize::Sanitize(api::JobRunner runner)
+Sanitize::Sanitize()
     : Command("sanitize",
               "Run a CUDA program, or with no file the command after --, and report its races",
-              runner ? " --gpus 4 -- torchrun --nproc-per-node 4 train.py"
-                     : " quantise.cu main.cu -I include -- arguments"),
-      runner_(std::move(runner)) {
+              {"--gpus 4 -- torchrun --nproc-per-node 4 train.py",
+               "quantise.cu main.cu -I include -- arguments"}) {
   program.emplace(Program{options_.files, options_.arguments});
   settings.group("For a CUDA program");
   settings.repeated("-I", "FOLDER", options_.include_folders, "Look for headers there too");
@@ -117,15 +124,13 @@ ExitStatus Sanitize::run() {
 
 ExitStatus Sanitize::run_job() {
   job_.command = options_.arguments;
-  if (!runner_ && !job_.command.empty()) {
-    throw InputError(
-        "a command after -- needs the Python package; use `python -m gradrig sanitize`");
-  }
   if (!options_.include_folders.empty() || !options_.definitions.empty()) {
     throw InputError("-I and -D are for a CUDA file, and none is given");
   }
   outputs.open({job_.command.begin(), job_.command.end()});
-  const api::JobResult result = api::run_job(job_, runner_);
+  const api::JobResult result = api::run_job(job_, [this](const api::JobRequest& request) {
+    return python_for("a command after --").job(request);
+  });
   deliver(result);
   return result.verdict() == Verdict::unsupported ? kBadInput : status_for(result.verdict());
 }

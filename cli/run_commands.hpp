@@ -1,53 +1,40 @@
-// The commands that the program shares with `python -m gradrig`.
+// The commands that run something once, with no search.
 #pragma once
 
-#include "cli/commands.hpp"
+#include "cli/hook_command.hpp"
 
 namespace gradrig::cli {
 
-/// A command that runs hooks by their names.
-class HookCommand : public Command {
- public:
-  using Command::Command;
-
- protected:
-  /// Python gives it the subject that its hook names.
-  virtual void find_subject(Target& /*of_hook*/, ScenarioOptions& /*scenario*/) {}
-  /// The files that the hooks come from.
-  Paths sources;
-};
-
-class RunOnce : public HookCommand {
+class RunOnce final : public HookCommand {
  public:
   RunOnce();
-  ExitStatus run() override;
 
  private:
+  ExitStatus run_hook() override;
   void join_job();
 
   api::RunCommandOptions options_;
 };
 
-class Train : public HookCommand {
+class Train final : public HookCommand {
  public:
   Train();
-  ExitStatus run() override;
 
  private:
+  ExitStatus run_hook() override;
+
   std::vector<std::string> hooks_;
   api::TrainOptions options_;
 };
 
 class Sanitize final : public Command {
  public:
-  /// With no `runner`, it takes only CUDA programs.
-  explicit Sanitize(api::JobRunner runner);
+  Sanitize();
   ExitStatus run() override;
 
  private:
   ExitStatus run_job();
 
-  api::JobRunner runner_;
   api::SanitizeOptions options_;
   api::JobOptions job_;
 };

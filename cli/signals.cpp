@@ -1,6 +1,7 @@
 #include "cli/signals.hpp"
 
 #include <chrono>
+#include <map>
 
 #include "datasets/files.hpp"
 
@@ -13,6 +14,7 @@ constexpr std::array kEndings{SIGINT, SIGTERM};
 
 std::atomic<bool> interrupted = false;
 std::atomic<Clock::time_point> interrupted_at;
+std::map<int, struct sigaction> first_handlers;
 
 void end_by(int signal) {
   remove_drafts();
@@ -47,9 +49,16 @@ struct sigaction handle(int signal, void (*handler)(int)) {
 
 void clean_up_on_signals() {
   for (const int signal : kEndings) {
-    handle(signal, end_by);
+    first_handlers.emplace(signal, handle(signal, end_by));
   }
   std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void restore_signals() {
+  for (const auto& [signal, handler] : first_handlers) {
+    sigaction(signal, &handler, nullptr);
+  }
+  first_handlers.clear();
 }
 
 Interruption::Interruption() {

@@ -8,6 +8,8 @@ namespace gradrig::cli {
 
 /// From now on Ctrl-C and SIGTERM leave no draft behind, and a limit on file size is an error.
 void clean_up_on_signals();
+/// Gives Ctrl-C and SIGTERM back to their handlers from before that call, if there was one.
+void restore_signals();
 
 /// While this lives, Ctrl-C and SIGTERM only raise a flag. Another, a second later, ends the
 /// program.

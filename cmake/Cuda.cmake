@@ -1,6 +1,10 @@
 # Sets GRADRIG_HAS_CUDA, and enables the language, if nvcc 12 or later, cuBLAS and NCCL are all here.
 
 set(GRADRIG_HAS_CUDA OFF)
+if(GRADRIG_SKIP_NVCC)
+  message(STATUS "The cuda back end is left out for now; scripts/build adds it")
+  return()
+endif()
 if(GRADRIG_CUDA)
   find_package(CUDAToolkit 12 QUIET)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})

@@ -11,16 +11,21 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
-find_program(GRADRIG_CCACHE ccache)
-if(GRADRIG_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${GRADRIG_CCACHE})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${GRADRIG_CCACHE})
+# A build folder keeps its first choice. Taking up ccache later would compile everything again.
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  find_program(GRADRIG_CCACHE ccache)
+  string(REGEX REPLACE ".*-NOTFOUND" "" launcher ${GRADRIG_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${launcher}" CACHE STRING "Runs the C++ compiler")
+  set(CMAKE_CUDA_COMPILER_LAUNCHER "${launcher}" CACHE STRING "Runs nvcc")
 endif()
 
-# Library headers take most of a file's time, in the compiler and in clang-tidy, so sources are
-# joined in batches. Names in anonymous namespaces must therefore be unique within a target.
+# Library headers and their templates take most of a file's time, in the compiler and in clang-tidy,
+# so sources are joined in batches. Names in anonymous namespaces must be unique within a target.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
+endif()
+if(NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 48)
 endif()
 
 # The static libraries also go into back-end modules. Were their symbols visible, the second module
@@ -79,7 +84,7 @@ endfunction()
 
 # Each NAME.cpp or NAME.cu in the folder defines `void register_NAME(std::vector<type>&)`. This writes the
 # `register_all` that calls them. Static initialisers would not do: a linker drops unused files.
-function(gradrig_register_folder target folder type header)
+function(gradrig_register_folder target folder type)
   cmake_path(ABSOLUTE_PATH folder NORMALIZE)
   file(GLOB_RECURSE names CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.cu)
   list(TRANSFORM names REPLACE ".*/" "")
@@ -88,8 +93,9 @@ function(gradrig_register_folder target folder type header)
   list(JOIN declarations ";\n" declarations)
   list(JOIN calls ";\n" calls)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/register_${type}.cpp)
-  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[#include "@header@"
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[#include <vector>
 namespace gradrig {
+struct @type@;
 // NOLINTBEGIN
 @declarations@;
 // NOLINTEND
@@ -108,6 +114,12 @@ function(gradrig_vectorize)
   if(CMAKE_BUILD_TYPE STREQUAL Release)
     set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O3)
   endif()
+endfunction()
+
+# For a target that runs once in a command. Its templates may stand in for those of hot code, so it
+# is still optimised.
+function(gradrig_compile_quickly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
 
 # For a module that the program loads by name. Its search path is the installed one from the start:

@@ -17,7 +17,7 @@ target_include_directories(gradrig_emulator PUBLIC
   $<INSTALL_INTERFACE:include/gradrig/emulator>)
 target_compile_definitions(gradrig_emulator PRIVATE GRADRIG_BACKTRACE_HEADER="${BACKTRACE_HEADER}")
 target_link_libraries(gradrig_emulator
-  PRIVATE gradrig_sanitize Boost::context ${BACKTRACE_LIBRARY} ${CMAKE_DL_LIBS})
+  PRIVATE gradrig_sanitize Boost::context ${BACKTRACE_LIBRARY} ${CMAKE_DL_LIBS} rt)
 # -Bsymbolic: it must not call a program's instrumented copy of a standard template.
 target_link_options(gradrig_emulator PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 # Every access reads a thread-local variable. They are few enough for dlopen.

@@ -1,5 +1,6 @@
 #include "emulator/state.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -90,7 +91,7 @@ bool ThreadWait::pause() {
     return false;
   }
   const auto start = std::chrono::steady_clock::now();
-  const std::string own = std::to_string(gettid());
+  const std::string own = std::to_string(syscall(SYS_gettid));
   paused_threads().insert(own);
   machine_mutex.unlock();
   std::this_thread::sleep_for(std::chrono::microseconds(200));

@@ -2,7 +2,7 @@
 gradrig_sources(sources . cases checks checks/laws job search state traits values)
 add_library(gradrig_properties STATIC ${sources})
 gradrig_share_headers(gradrig_properties properties)
-gradrig_register_folder(gradrig_properties checks Property properties/property.hpp)
+gradrig_register_folder(gradrig_properties checks Property)
 target_link_libraries(gradrig_properties PUBLIC gradrig_sim rapidcheck PRIVATE Eigen3::Eigen)
 
 gradrig_sources(sources bugs)

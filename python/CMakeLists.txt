@@ -23,22 +23,30 @@ if(NOT EXISTS ${package}/share)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/share ${package}/share SYMBOLIC)
 endif()
 
+# build/python/bin/gradrig is the command that pip would install.
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/python/bin/gradrig CONTENT "#!${Python_EXECUTABLE}
+import sys
+sys.path[0] = r'${PROJECT_BINARY_DIR}/python'
+from gradrig.__main__ import main
+sys.exit(main())
+" FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
 # The virtual GPU is compiled from these, for the PyTorch that is in use.
 set(device_sources ${PROJECT_SOURCE_DIR}/emulator/torch)
 if(NOT EXISTS ${package}/_device/source)
   file(CREATE_LINK ${device_sources} ${package}/_device/source SYMBOLIC)
 endif()
 
-# Extensions are built for the CUDA emulator.
-add_dependencies(gradrig_python gradrig_emulator gradrig_compile_cuda)
-file(MAKE_DIRECTORY ${package}/lib/gradrig)
-foreach(name lib/gradrig/compile-cuda lib/gradrig/libgradrig_emulator.so include)
+# The package is an installation of its own, with the program's modules and the emulator.
+set(programs ${GRADRIG_MODULES} gradrig_emulator gradrig_compile_cuda)
+add_dependencies(gradrig_python ${programs})
+foreach(name lib include)
   if(NOT IS_SYMLINK ${package}/${name})
+    file(REMOVE_RECURSE ${package}/${name})
     file(CREATE_LINK ${PROJECT_BINARY_DIR}/${name} ${package}/${name} SYMBOLIC)
   endif()
 endforeach()
-install(FILES $<TARGET_FILE:gradrig_emulator> DESTINATION gradrig/lib/gradrig COMPONENT python EXCLUDE_FROM_ALL)
-install(PROGRAMS $<TARGET_FILE:gradrig_compile_cuda> DESTINATION gradrig/lib/gradrig COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS ${programs} DESTINATION gradrig/lib/gradrig COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/emulator/include/ DESTINATION gradrig/include/gradrig/emulator
   COMPONENT python EXCLUDE_FROM_ALL)
 
@@ -48,7 +56,9 @@ install(TARGETS gradrig_python DESTINATION gradrig COMPONENT python EXCLUDE_FROM
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION gradrig COMPONENT python EXCLUDE_FROM_ALL)
 
 # Where the build can import PyTorch, as scripts/wheel's can, the package gets the library for it.
-set(compile_device "import pathlib, sys, gradrig._device.library as l\nl.compiled_in(pathlib.Path(sys.argv[1]))")
+# That stays in the build folder, so a second wheel need not compile it.
+set(compile_device "import pathlib, shutil, sys, gradrig._device.library as l
+shutil.copy(l.compiled_in(pathlib.Path('device').absolute()), sys.argv[1])")
 install(CODE "execute_process(WORKING_DIRECTORY ${package}/.. OUTPUT_QUIET ERROR_QUIET COMMAND
   ${Python_EXECUTABLE} -c [[${compile_device}]] \${CMAKE_INSTALL_PREFIX}/gradrig/_device)"
   COMPONENT python EXCLUDE_FROM_ALL)

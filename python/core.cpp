@@ -2,8 +2,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "cli/check_command.hpp"
 #include "cli/program.hpp"
-#include "python/commands.hpp"
+#include "python/python_host.hpp"
 #include "python/source_lines.hpp"
 #include "report/junit.hpp"
 #include "sim/subject/installation.hpp"
@@ -12,21 +13,13 @@ namespace gradrig::python {
 namespace {
 
 /// The arguments are bytes, since a file's name need not be text.
-int run(const std::vector<nb::bytes>& arguments, const char* program, const cli::Commands& all) {
+int run_main(const std::vector<nb::bytes>& arguments, const nb::object& finder) {
   std::vector<const char*> words{"gradrig"};
   for (const nb::bytes& argument : arguments) {
     words.push_back(argument.c_str());
   }
-  return cli::run_program(words, program, all);
-}
-
-int run_main(const std::vector<nb::bytes>& arguments, const nb::object& finder) {
   const PythonHost host(finder);
-  return run(arguments, kProgram, commands(host));
-}
-
-int run_program(const std::vector<nb::bytes>& arguments) {
-  return run(arguments, "gradrig", cli::program_commands());
+  return cli::run_program(words, &host);
 }
 
 /// Returns the report as text, which may hold any bytes of the user's, and as JSON.
@@ -39,12 +32,13 @@ nb::tuple check(const std::string& hook,
     }
   }
   const PythonHost host(finder);
-  Check command(host);
-  command.hook = hook;
+  cli::Check command;
+  command.interpreter = &host;
+  command.settings.set("--hook", hook);
   for (const auto& [name, value] : options) {
     command.settings.set(name, value);
   }
-  const api::CheckResult result = command.search();
+  const api::CheckResult result = command.search(true);
   if (result.found.verdict() == Verdict::unsupported) {
     throw UnsupportedError(result.found.refusal);
   }
@@ -77,7 +71,6 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's code
   nanobind::register_exception_translator(gradrig::python::raise_in_python);
   module.def("set_root", [](const std::string& root) { gradrig::installation_root() = root; });
   module.def("main", &gradrig::python::run_main);
-  module.def("program", &gradrig::python::run_program);
   module.def("check", &gradrig::python::check);
   module.def("source_line_finder", &gradrig::python::source_line_finder);
 }

@@ -69,13 +69,8 @@ std::shared_ptr<const Subject> PythonHost::subject(const SubjectRequest& request
              : subject;
 }
 
-std::vector<CustomProperty> PythonHost::properties(const std::vector<std::string>& names) const {
-  std::vector<CustomProperty> all;
-  all.reserve(names.size());
-  for (const std::string& name : names) {
-    all.push_back(property_of(guarded([&] { return host_.attr("property")(name); })));
-  }
-  return all;
+CustomProperty PythonHost::property(const std::string& name) const {
+  return property_of(guarded([&] { return host_.attr("property")(name); }));
 }
 
 }  // namespace gradrig::python

@@ -1,20 +1,18 @@
 #pragma once
 
-#include <gradrig/custom_property.hpp>
-
 #include "python/job.hpp"
 
 namespace gradrig::python {
 
-/// Finds what a user names as FILE.py:FUNCTION, through the Host of _protocol.py. Throws
-/// InputError.
-class PythonHost {
+/// Finds what a user names as FILE.py:FUNCTION, through the Host of _protocol.py.
+class PythonHost final : public cli::Interpreter {
  public:
   explicit PythonHost(nb::object host) : host_(std::move(host)) {}
 
-  [[nodiscard]] std::shared_ptr<const Subject> subject(const SubjectRequest& request) const;
-  [[nodiscard]] std::vector<CustomProperty> properties(const std::vector<std::string>& names) const;
-  [[nodiscard]] api::JobOutcome job(const api::JobRequest& request) const {
+  [[nodiscard]] std::shared_ptr<const Subject> subject(
+      const SubjectRequest& request) const override;
+  [[nodiscard]] CustomProperty property(const std::string& name) const override;
+  [[nodiscard]] api::JobOutcome job(const api::JobRequest& request) const override {
     return run_job(host_, request);
   }
 

@@ -3,7 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include <gradrig/subject.hpp>
+#include "cli/interpreter.hpp"
 
 namespace gradrig::python {
 
@@ -15,21 +15,7 @@ struct Escaped {
   nb::python_error error;
 };
 
-/// How a user's function is to be run.
-struct SubjectRequest {
-  std::string name;  ///< FILE.py:FUNCTION
-  std::string kind;
-  bool on_gpu;
-  std::vector<std::string> expect{};
-  bool on_gloo = false;
-  /// A user's own properties need the interpreter, which only the first thread has.
-  bool beside_properties = false;
-  /// Both as in the Job of _protocol.py.
-  bool gloo_rules = true;
-  bool gpu_rules = true;
-  /// A worker process makes its gradients itself, so it cannot be trained.
-  bool may_fork = true;
-};
+using cli::SubjectRequest;
 
 nb::object protocol(const char* name);
 

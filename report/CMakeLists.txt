@@ -2,6 +2,7 @@
 gradrig_sources(sources . commands html)
 add_library(gradrig_report STATIC ${sources})
 gradrig_share_headers(gradrig_report report)
+gradrig_compile_quickly(gradrig_report)
 target_compile_definitions(gradrig_report PUBLIC GRADRIG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gradrig_report PUBLIC gradrig_api PRIVATE nlohmann_json::nlohmann_json)
 

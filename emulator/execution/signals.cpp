@@ -1,6 +1,7 @@
 #include "emulator/execution/signals.hpp"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -180,7 +181,7 @@ HangWatch::HangWatch() : borrows_handler_(framework() != nullptr) {
     sigevent event{};
     event.sigev_notify = SIGEV_THREAD_ID;
     event.sigev_signo = SIGVTALRM;
-    event._sigev_un._tid = gettid();
+    event._sigev_un._tid = static_cast<pid_t>(syscall(SYS_gettid));  // glibc 2.28 has no gettid.
     timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer.id);
   }
   timer.idle_ticks = 0;

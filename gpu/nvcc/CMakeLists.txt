@@ -1,6 +1,6 @@
 add_library(gradrig_gpu_cuda STATIC ${host_sources} ${kernel_sources})
 gradrig_share_headers(gradrig_gpu_cuda gpu)
-gradrig_register_folder(gradrig_gpu_cuda ../methods DeviceMethod gpu/method.hpp)
+gradrig_register_folder(gradrig_gpu_cuda ../methods DeviceMethod)
 target_include_directories(gradrig_gpu_cuda PUBLIC include)
 target_include_directories(gradrig_gpu_cuda SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
 target_link_libraries(gradrig_gpu_cuda PUBLIC gradrig_compressors CUDA::cudart CUDA::cublas ${NCCL_LIBRARY})

@@ -25,7 +25,7 @@ class CheckError(AssertionError):
         self.report = report
 
 
-def main(arguments: list[str]) -> int:
+def run_command(arguments: list[str]) -> int:
     try:
         with python_host() as host:
             return _core.main(list(map(os.fsencode, arguments)), host)

@@ -25,6 +25,7 @@ class PythonHost:
         self._environment = dict(os.environ)
         self._functions: dict[str, Callable[..., Any]] = {}
         self._follows_modules = False
+        self._is_prepared = False
         self._had_torch = "torch" in sys.modules
 
     def name(self, function: Callable[..., Any] | str) -> str:
@@ -37,8 +38,7 @@ class PythonHost:
         return name
 
     def subject(self, name: str, kind: str, on_gloo: bool, **of_job: Any) -> Subject:
-        if importlib.util.find_spec("torch") is None:
-            raise InputError("PyTorch is not installed; any build from 2.4 on will do")
+        self._prepare_for(name)
         from gradrig._generators import cuda_generators_on_cpu
         from gradrig._gloo import GlooRun
         from gradrig._kinds import kind_named
@@ -70,6 +70,20 @@ class PythonHost:
         from gradrig._job.launcher import run_job
 
         return run_job(command, self._environment, judge, **options)
+
+    def _prepare_for(self, name: str) -> None:
+        """A command with no Python code needs no PyTorch, and keeps the user's environment."""
+        if importlib.util.find_spec("torch") is None:
+            raise InputError(
+                f"{name!r} needs PyTorch, which is not installed for {sys.executable}; install "
+                "any build from 2.8 on, or from 2.4 on for --device cpu"
+            )
+        if not self._is_prepared:
+            self._is_prepared = True
+            # As the only rank, until a run says otherwise.
+            variables = torchrun_variables(0, 1) | {"TRITON_INTERPRET": "1"}
+            self._stack.enter_context(variables_set(variables))
+            self._stack.enter_context(hard_exit_raises())
 
     def _install_gpus(self, forks: bool) -> None:
         from gradrig._device import installation
@@ -120,6 +134,7 @@ class PythonHost:
         return self._stack.enter_context(lines_recorded(Rank.meanings_of))
 
     def property(self, name: str) -> Property:
+        self._prepare_for(name)
         return property_of(name, self._source(name, "a gradrig.Step", by_instance=True)())
 
     def _source(self, name: str, argument: str | None, by_instance: bool = False) -> Source:
@@ -135,8 +150,4 @@ class PythonHost:
 def python_host() -> Iterator[PythonHost]:
     # What a hook prints must not get into a report.
     with contextlib.ExitStack() as stack, contextlib.redirect_stdout(sys.stderr):
-        host = PythonHost(stack)
-        # As the only rank, until a run says otherwise.
-        stack.enter_context(variables_set(torchrun_variables(0, 1) | {"TRITON_INTERPRET": "1"}))
-        stack.enter_context(hard_exit_raises())
-        yield host
+        yield PythonHost(stack)

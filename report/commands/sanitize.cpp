@@ -17,8 +17,9 @@ std::string conclusion_of(const api::SanitizeResult& result) {
     return counted(result.failures(), "finding");
   }
   if (result.signal) {
-    return fmt::format("no finding, but the program was ended by signal {} ({})", *result.signal,
-                       sigdescr_np(*result.signal));
+    return fmt::format(
+        "no finding, but the program was ended by signal {} ({})", *result.signal,
+        strsignal(*result.signal));  // NOLINT(concurrency-mt-unsafe): glibc's is safe
   }
   if (result.exit_status != 0) {
     return fmt::format("no finding, but the program exited with status {}",

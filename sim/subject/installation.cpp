@@ -15,12 +15,16 @@ std::filesystem::path& installation_root() {
 
 namespace {
 
-/// Calls the one function that a module exports.
+/// Calls the one function that a module exports. A build has the module only if it found `needs`.
 template <typename Result>
-Result& enter_module(std::string_view name, std::string_view kind, const char* symbol, int scope) {
+Result& enter_module(std::string_view name, std::string_view kind, std::string_view needs,
+                     const char* symbol, int scope) {
   const auto path = installation_root() / "lib/gradrig" / fmt::format("{}.so", name);
   if (!std::filesystem::exists(path)) {
-    throw MachineError(fmt::format("this build has no {} {}", name, kind));
+    throw MachineError(
+        fmt::format("this installation has no {} {} (it comes with a build from source, by pip or "
+                    "scripts/build, where there is {})",
+                    name, kind, needs));
   }
   void* module = dlopen(path.c_str(), RTLD_NOW | scope);
   void* entry = module == nullptr ? nullptr : dlsym(module, symbol);
@@ -34,12 +38,14 @@ Result& enter_module(std::string_view name, std::string_view kind, const char* s
 }  // namespace
 
 const Backend& load_backend(std::string_view name) {
-  return enter_module<const Backend>(name, "back end", "gradrig_backend", RTLD_LOCAL);
+  return enter_module<const Backend>(name, "back end",
+                                     name == "cuda" ? "nvcc 12, cuBLAS and NCCL" : "g++",
+                                     "gradrig_backend", RTLD_LOCAL);
 }
 
 // MPI loads components of its own, which look for its symbols.
 Communicator& join_peers() {
-  return enter_module<Communicator>("mpi", "transport", "gradrig_communicator", RTLD_GLOBAL);
+  return enter_module<Communicator>("mpi", "transport", "MPI", "gradrig_communicator", RTLD_GLOBAL);
 }
 
 }  // namespace gradrig

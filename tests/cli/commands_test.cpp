@@ -117,7 +117,7 @@ TEST(List, ShowsEverythingThatCanBeNamed) {
 TEST(Help, HasAnExample) {
   const Outcome outcome = gradrig("diff --help");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out, HasSubstr("Example:"));
+  EXPECT_THAT(outcome.out, HasSubstr("Examples:"));
 }
 
 }  // namespace

@@ -60,13 +60,17 @@ INSTANTIATE_TEST_SUITE_P(Docs, Manual, testing::ValuesIn(manual_pages()), [](con
 TEST(Help, IsAlsoACommand) { EXPECT_THAT(gradrig("help").out, HasSubstr("gradrig check --help")); }
 
 TEST(Help, EachCommandHasAnExampleThatParses) {
-  for (const std::string command : {"diff", "check", "replay", "run", "train", "repro", "list"}) {
+  for (const std::string command :
+       {"diff", "check", "replay", "confirm", "run", "train", "repro", "list"}) {
     const std::string help = gradrig(command + " --help").out;
-    const std::size_t start = help.find("Example:\n  gradrig " + command);
+    const std::size_t start = help.find("Examples:\n  gradrig " + command);
     ASSERT_NE(start, std::string::npos) << command;
-    const std::string example(trim(help.substr(help.find(command, start))));
-    EXPECT_THAT(gradrig(example + " --json --no-such-flag").err,
-                HasSubstr("does not take '--no-such-flag'"));
+    const std::string examples(trim(help.substr(help.find('\n', start) + 1)));
+    for (const std::string_view example : split(examples, '\n')) {
+      const std::string words(example.substr(example.find(command)));
+      EXPECT_THAT(gradrig(words + " --json --no-such-flag").err,
+                  HasSubstr("does not take '--no-such-flag'"));
+    }
   }
 }
 

@@ -81,6 +81,11 @@ TEST(BadInput, GetsOneLineAndStatusTwo) {
            {"diff --report " + scratch.path("no/such/folder"), "cannot write"},
            {"diff --junit same --report same", "--report would replace 'same'"},
            {"run --hook mine", "load your own with --plugin"},
+           {"run fp16 --hook bf16", "--hook is given more than once"},
+           {"run fp16 bf16", "does not take 'bf16'"},
+           {"check topk --expect lossless", "--expect is only for FILE.py:FUNCTION, and 'topk'"},
+           {"train --kind codec", "--kind is only for FILE.py:FUNCTION, and none is given"},
+           {"diff fp16 --against bf16 --no-race-detection", "no effect with --against"},
            {"replay", "file is required"},
            {"replay " + scratch.write("x.json", "[]"),
             "x.json: this is not a whole counterexample"},
@@ -88,6 +93,36 @@ TEST(BadInput, GetsOneLineAndStatusTwo) {
            {"repro start-iter", "did you mean start-iter-1?"}}) {
     expect_error(gradrig(arguments), 2, message);
   }
+}
+
+TEST(BadInput, PythonCodeIsToldWhatToInstall) {
+  const std::string saved =
+      GRADRIG_SOURCE_DIR "/tests/released/python/by_bucket-exactness-9f96ee1e.json";
+  for (const std::string& arguments : std::vector<std::string>{
+           "check hooks.py:f", "check --hook hooks.py", "check fp16 --property mine.py:f",
+           "diff fp16 --against hooks.py:f", "run hooks.py:f", "train --hook hooks.py:f",
+           "replay " + saved, "confirm " + saved, "sanitize -- true"}) {
+    expect_error(gradrig(arguments), 2, "needs gradrig's Python package");
+  }
+}
+
+TEST(BadInput, ACounterexampleTakesOnlyAHookOfItsOwnLanguage) {
+  const std::string released = GRADRIG_SOURCE_DIR "/tests/released/";
+  const std::string of_cpp = released + "counterexamples/bug-error-dtype-dtype-2678c3d1.json";
+  expect_error(gradrig("replay --hook hooks.py:f " + of_cpp), 2, "is of a C++ hook");
+  expect_error(gradrig("confirm " + of_cpp), 2, "use `gradrig replay`");
+  expect_error(
+      gradrig("replay --hook fp16 " + released + "python/by_bucket-exactness-9f96ee1e.json"), 2,
+      "must be FILE.py:FUNCTION");
+}
+
+TEST(BadInput, SanitizeNamesAMissingOrOldCompiler) {
+  const Scratch scratch;
+  const std::string arguments = "sanitize " + scratch.write("empty.cu", "int main() {}");
+  expect_error(gradrig(arguments, "PATH=" + scratch.path()), 3, "there is no g++");
+  std::filesystem::permissions(scratch.write("g++", "#!/bin/sh\nexit 1\n"),
+                               std::filesystem::perms::owner_all);
+  expect_error(gradrig(arguments, "PATH=" + scratch.path()), 3, "is older or broken");
 }
 
 TEST(BadInput, CudaWithoutAGpuGetsStatusThree) {

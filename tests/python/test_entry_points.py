@@ -1,32 +1,85 @@
-"""The wheel's `gradrig` command and its pytest plugin."""
+"""The package's `gradrig` command and its pytest plugin."""
 
-import os
+import json
+import re
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import pytest
 from conftest import ROOT, target
 
-
-def launched(*words, path=""):
-    code = "import sys; from gradrig._launcher import main; sys.exit(main())"
-    return subprocess.run(
-        [sys.executable, "-c", code, *words],
-        capture_output=True,
-        text=True,
-        env=os.environ | {"PATH": path},
-    )
+COMMAND = ROOT / "build/python/bin/gradrig"
+PROGRAM = ROOT / "build/bin/gradrig"
 
 
-def test_the_command_takes_python_functions_and_their_counterexamples():
-    assert launched("check", target("wrong:stays_half"), "--only=dtype").returncode == 1
-    assert "dtype fails" in launched("replay", *Path("gradrig-failures").iterdir()).stdout
+def launched(*words, program=COMMAND):
+    return subprocess.run([program, *words], capture_output=True, text=True)
 
 
-def test_the_command_leaves_the_rest_to_the_program():
-    assert "pass" in launched("check", "--hook", "fp16", "--cases", "50").stdout
-    assert "no cuda-emulated" in launched("diff").stderr
-    assert "on cuda-emulated" in launched("diff", path=str(ROOT / "build/bin")).stdout
+@pytest.mark.parametrize("words", ["", "check", "diff", "replay", "sanitize"])
+def test_there_is_one_help(words):
+    words = [*words.split(), "--help"]
+    shown = launched(*words).stdout
+    assert "gradrig" in shown
+    assert launched(*words, program=PROGRAM).stdout == shown
+    assert launched("-m", "gradrig", *words, program=sys.executable).stdout == shown
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["bug-error-dtype"],
+        ["--hook", "bug-error-dtype"],
+        ["--device=cpu", "--hook", target("wrong:stays_half")],
+    ],
+)
+def test_a_report_of_either_kind_of_hook_says_how_to_replay(words):
+    checked = launched("check", *words, "--only=dtype")
+    assert checked.returncode == 1
+    replay = re.search(r"replay +gradrig (.*)", checked.stdout)[1]
+    assert "this is the failure that was saved" in launched(*replay.split()).stdout
+
+
+def test_built_ins_give_the_programs_results_and_need_no_pytorch():
+    Path("torch.py").write_text("raise SystemExit('PyTorch was imported')")
+    for words in (
+        ["diff", "--backend=cuda-emulated"],
+        ["check", "qsgd", "--backend=cuda-emulated", "--cases=4", "--only=backend"],
+    ):
+        expected = launched(*words, "--json", program=PROGRAM)
+        assert expected.returncode == 0
+        assert launched(*words, "--json").stdout == expected.stdout
+
+
+def test_a_built_in_meets_a_function_and_a_python_property():
+    function = target("stock:fp16")
+    assert launched("diff", "fp16", "--against", function, "--device=cpu").returncode == 0
+    Path("mine.py").write_text("def never(step):\n    return False\n")
+    checked = launched("check", "fp16", "--property=mine.py:never", "--only=never", "--json")
+    replay = json.loads(checked.stdout)["properties"][0]["replay"]
+    assert "never returned False" in launched("replay", replay, "--property=mine.py:never").stdout
+
+
+def test_a_hook_imports_from_the_current_folder_as_under_python_m():
+    Path("mine.py").touch()
+    Path("below").mkdir()
+    Path("below/hook.py").write_text("import mine\n")
+    assert "has no function 'f'" in launched("check", "below/hook.py:f", "--device=cpu").stderr
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_built_in_at_once(ending):
+    words = ["run", "--model=digits-cnn", "--iterations=20000", "--ranks=64", "--report=r.html"]
+    with subprocess.Popen([COMMAND, *words]) as process:
+        caught = Path(f"/proc/{process.pid}/status")
+        while not int(re.search(r"SigCgt:\s*(\w+)", caught.read_text())[1], 16) & 1 << 14:
+            time.sleep(0.01)  # Until it handles SIGTERM.
+        process.send_signal(ending)
+    assert process.returncode == -ending
+    assert not list(Path().iterdir())
 
 
 def test_the_fixture_is_strict_and_takes_pytests_options():

@@ -125,7 +125,7 @@ def test_the_printed_command_replays_a_failure():
     own = ["--property", f"{EXAMPLES}:keeps_zeros", "--only", "keeps_zeros", "--cases", "60"]
     status, out, _ = command("check", hook, *own)
     assert status == 1
-    replay = out.split("python -m gradrig ")[-1].splitlines()[0].split()
+    replay = out.split(" gradrig ")[-1].splitlines()[0].split()
     status, report, _ = command(*replay, "--json")
     assert (status, report["same_failure"]) == (1, True)
 

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/hook_command.hpp"
+
+namespace gradrig::cli {
+
+class Check final : public HookCommand {
+ public:
+  Check();
+
+  /// For Python's gradrig.check(), which always has a function. A notebook's is in no FILE.py.
+  api::CheckResult search(bool is_function);
+
+  using Command::outputs;
+
+ private:
+  ExitStatus run_hook() override;
+
+  std::vector<std::string> expect_;
+  CheckOptions options_;
+};
+
+}  // namespace gradrig::cli
