@@ -1,4 +1,9 @@
-add_library(gradrig_gpu_cuda STATIC ${host_sources} ${kernel_sources})
+# CMake makes no batches of CUDA sources, and nvcc spends most of a file's time on headers.
+list(TRANSFORM kernel_sources REPLACE ".+" "#include \"\\0\"" OUTPUT_VARIABLE includes)
+list(JOIN includes "\n" includes)
+file(CONFIGURE OUTPUT kernels.cu CONTENT "@includes@\n" @ONLY)
+
+add_library(gradrig_gpu_cuda STATIC ${host_sources} ${CMAKE_CURRENT_BINARY_DIR}/kernels.cu)
 gradrig_share_headers(gradrig_gpu_cuda gpu)
 gradrig_register_folder(gradrig_gpu_cuda ../methods DeviceMethod)
 target_include_directories(gradrig_gpu_cuda PUBLIC include)
