@@ -40,6 +40,8 @@ const Backend& open_backend(std::string_view name) {
   find_named("back end", name, kBackends);
   try {
     return load_working(name);
+  } catch (const std::logic_error& error) {  // The emulator is serving a PyTorch extension.
+    throw InputError(fmt::format("{}; run the built-in with --backend reference", error.what()));
   } catch (const std::runtime_error& error) {
     throw MachineError(fmt::format("{}; {}", error.what(),
                                    name == "cuda"

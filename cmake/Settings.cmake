@@ -98,10 +98,10 @@ namespace gradrig {
 struct @type@;
 // NOLINTBEGIN
 @declarations@;
-// NOLINTEND
 void register_all(std::vector<@type@>& all) {
 @calls@;
 }
+// NOLINTEND
 }
 ]])
   target_sources(${target} PRIVATE ${source})

@@ -70,13 +70,17 @@ def test_a_hook_imports_from_the_current_folder_as_under_python_m():
     assert "has no function 'f'" in launched("check", "below/hook.py:f", "--device=cpu").stderr
 
 
+def handles_sigterm(process):
+    mask = re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{process.pid}/status").read_text())[1]
+    return int(mask, 16) >> (signal.SIGTERM - 1) & 1
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_built_in_at_once(ending):
     words = ["run", "--model=digits-cnn", "--iterations=20000", "--ranks=64", "--report=r.html"]
     with subprocess.Popen([COMMAND, *words]) as process:
-        caught = Path(f"/proc/{process.pid}/status")
-        while not int(re.search(r"SigCgt:\s*(\w+)", caught.read_text())[1], 16) & 1 << 14:
-            time.sleep(0.01)  # Until it handles SIGTERM.
+        while process.poll() is None and not handles_sigterm(process):
+            time.sleep(0.01)
         process.send_signal(ending)
     assert process.returncode == -ending
     assert not list(Path().iterdir())

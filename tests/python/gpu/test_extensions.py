@@ -86,6 +86,13 @@ def test_a_launch_that_forgets_the_current_stream_is_a_race():
     assert "launch on at::cuda::getCurrentCUDAStream()" in text
 
 
+def test_a_built_in_cannot_share_the_emulator_with_an_extension():
+    against = f"--against={FOLDER}/hooks.py:right"
+    status, _, error = command("diff", "fp16", "--backend=cuda-emulated", against)
+    assert status == 2
+    assert "--backend reference" in error
+
+
 def test_a_finding_keeps_its_line_through_shrinking_and_replay():
     failed, text = failure_of("overrun")
     assert "kernels" in failed
