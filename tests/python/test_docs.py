@@ -17,8 +17,6 @@ SETUP = re.compile(r"scripts/[\w-]+|pip install \.|cpack")
 RUNS_SETUP = "".join(
     (ROOT / script).read_text() for script in (".ci/run", "scripts/test-long", "scripts/packaging")
 )
-# The package is not installed here, so this stands in for its `gradrig` command.
-SHIM = Path(".bin/gradrig")
 
 
 def run(line):
@@ -27,7 +25,7 @@ def run(line):
         assert setup.group() in RUNS_SETUP, f"nothing runs {line}"
         return ""
     environment = os.environ | {
-        "PATH": f"{Path.cwd() / SHIM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PATH": f"{ROOT}/build/python/bin:{Path(sys.executable).parent}:{os.environ['PATH']}",
         "CMAKE_GENERATOR": "Ninja",
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -48,9 +46,6 @@ def run_page(text):
     """A page's blocks run in order, in one folder."""
     for name in ("build", "examples"):
         Path(name).symlink_to(ROOT / name)
-    SHIM.parent.mkdir()
-    SHIM.write_text('#!/bin/sh\nexec python -m gradrig "$@"\n')
-    SHIM.chmod(0o755)
     for block in BLOCK.finditer(text):
         language, title, body = block.groups()
         if title and (ROOT / title).exists():
@@ -61,6 +56,9 @@ def run_page(text):
             Path(title).write_text(body)
         elif language == "sh":
             for line in body.splitlines():
+                run(line)
+        elif language == "yaml":
+            for line in re.findall(r"- run: (gradrig .*)", body):
                 run(line)
         elif language == "console":
             for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", body, re.M):
@@ -73,6 +71,7 @@ def run_page(text):
 
 def marked(page):
     is_slow = page.stem in (
+        "install",
         "tutorial",
         "extensions",
         "check",
@@ -99,6 +98,7 @@ def test_a_page_of_the_manual(page):
         "python\nraise SystemExit(1)",
         'python title="examples/topk.py"\nno such line',
         'python title="unused.py"\npass',
+        "yaml\n- run: gradrig no-such-command",
         "cpp\nint untested;",
     ],
 )
