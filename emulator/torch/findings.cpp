@@ -76,8 +76,9 @@ Finding reuse(const Process& process, const Block& block, const Access& earlier,
   const std::string advice =
       &first == &owner
           ? "after the new tensor is allocated, " + missing_wait(first, second)
-          : "call record_stream on the first tensor with " + name_of(first) +
-                ", or keep that tensor until " + name_of(owner) + " has waited for its use";
+          : "call record_stream on the tensor that was used first, with " + name_of(first) +
+                " (there, torch.cuda.current_stream()), or keep that tensor until " +
+                name_of(owner) + " has waited for its use";
   return {"reused-memory",
           "a freed tensor's memory can be reused while another stream still uses it",
           {"first, " + described(process, earlier),

@@ -1,7 +1,9 @@
 #include <cmath>
+#include <set>
 
 #include "properties/non_finite.hpp"
 #include "properties/state/recovery.hpp"
+#include "sim/scenario/event_type.hpp"
 
 namespace gradrig {
 namespace {
@@ -79,6 +81,28 @@ Checker begin_overflow(const RunContext& context) {
   };
 }
 
+/// A claim must not rest on which overflows a short search happens to draw. A maximum or a cast may
+/// drop a NaN and keep an inf, and may do so for only one of its operands.
+std::vector<Region> overflow_regions(const SearchPlan& plan) {
+  const Expectations claimed = plan.subject.capabilities().expected;
+  std::vector<Region> all;
+  if (plan.plain.empty() || !(claimed.overflow_safe || claimed.recovers)) {
+    return all;
+  }
+  for (const char* kind : {"inf", "nan"}) {
+    for (const int rank : std::set{0, plan.plain.back().ranks - 1}) {
+      Scenario scenario = plan.plain.back();
+      scenario.steady = false;
+      add_event(scenario, {kind, {scenario.iterations - 1, rank, 0}});
+      scenario.iterations += 2;
+      if (!plan.overrides.skipped_events.contains(kind)) {
+        all.push_back({Aspect::event, kind, {scenario, plan.subject.name()}});
+      }
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 void register_overflow(std::vector<Property>& all) {
@@ -89,6 +113,7 @@ void register_overflow(std::vector<Property>& all) {
        .hint = "A loss scaler must see the overflow, and then skips the step. Check that no "
                "comparison or cast drops a NaN, and that the step leaves the state unchanged.",
        .begin = begin_overflow,
+       .regions = overflow_regions,
        .reads_state = true,
        .canaries = {Canary::hidden_overflow},
        .position = 90});

@@ -7,7 +7,6 @@
 #include "properties/cases/first_cases.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/search/coverage.hpp"
-#include "properties/search/sample.hpp"
 #include "sim/scenario/bucketing.hpp"
 
 namespace gradrig {
@@ -15,6 +14,31 @@ namespace {
 
 /// A refused or invalid case is drawn again, up to this often.
 constexpr int kAttempts = 100;
+
+/// Which of the slower checks one case of a black box gets. Only a sample of the cases runs under
+/// the real DDP, and another is run again.
+struct Sample {
+  std::int64_t index;
+  bool is_first_case;
+  bool is_sparse;  ///< For an interpreter, unless the user has named the properties.
+
+  void mark(Case& value) const {
+    // Join cases need real DDP, since stand-ins never run forward or backward.
+    value.stand_in = index != 0 && (index + 1) % period() != 0 && !value.scenario.has("join");
+    value.brief = is_sparse && index % (4 * period()) != 0;
+  }
+
+  [[nodiscard]] Selection of(Selection properties, const Scenario& scenario) const {
+    std::erase_if(properties, [&](const Property* property) {
+      const auto is_worth = property->is_worth_another_run;
+      return property->runs_again && is_sparse && index % period() != 0 &&
+             (is_worth == nullptr || !is_worth(scenario, is_first_case, index));
+    });
+    return properties;
+  }
+
+  [[nodiscard]] std::int64_t period() const { return is_first_case ? 8 : 16; }
+};
 
 }  // namespace
 

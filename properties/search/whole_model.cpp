@@ -69,7 +69,7 @@ void run_events_on_large_part(Search& search, int ranks) {
   for (const EventType& type : event_types()) {
     Scenario scenario = job_on(search, part, ranks);
     Event event =
-        event_at(type, warm_up(scenario, search.subject), type.name == "unused" ? 0 : kEvery);
+        event_at(type, warm_up(scenario, search.subject), type.name == "zeros" ? kEvery : 0);
     event.where.parameter = event.where.parameter == kEvery ? kEvery : largest;
     add_event(scenario, event);
     scenario.ddp.bucket_cap_mb = 0;
@@ -77,8 +77,7 @@ void run_events_on_large_part(Search& search, int ranks) {
     scenario.schedule = jobs.size() % 2 == 0 ? Schedule::ordered : Schedule::overlapped;
     scenario.workers = 8;
     search.seeded.apply(scenario);
-    // One kind of overflow stands for all.
-    if (scenario.has(type.name) && !type.needs_model && (!type.overflows || type.name == "inf") &&
+    if (scenario.has(type.name) && !type.needs_model && type.name != "overflow" &&
         is_valid(scenario)) {
       jobs.push_back(std::move(scenario));
     }

@@ -83,6 +83,23 @@ INSTANTIATE_TEST_SUITE_P(
                     " steps, and right with a plain job"}),
     [](const auto& test) { return test.param.name; });
 
+TEST(Regions, TryAClaimOfOverflowsWithANanOnOneRank) {
+  const auto verdict_of = [](const Plant& plant) {
+    const Backend backend = planted(plant);
+    return run_campaign(
+               WithoutContract(subject_of(backend, "allreduce"), {.overflow_safe = true}),
+               {.cases = 1, .properties = {&property_named("overflow")}, .selective = true})
+        .verdict();
+  };
+  const Plant drops_nan = afterwards([](Bucket& bucket, Group&, State&) {
+    std::vector<double> values = bucket.buffer.values();
+    std::ranges::replace_if(values, [](double value) { return std::isnan(value); }, 0);
+    bucket.buffer.write(0, values);
+  });
+  EXPECT_EQ(verdict_of(drops_nan), Verdict::fail);
+  EXPECT_EQ(verdict_of(results_times(1)), Verdict::pass);
+}
+
 TEST(Regions, ReachPastAMillionElements) {
   const Plant negates = times_where(
       -1, [](const Bucket&, const Slot& slot, std::int64_t) { return slot.size > 1 << 20; });
