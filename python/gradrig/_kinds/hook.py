@@ -67,6 +67,7 @@ class HookReplica(Replica):
                 result = result.to(self._model.by_id[ids[0]].dtype)
             values = self._result(result, "the hook's future holds")
             self._buckets.append(BucketRecord(ids, given, values))
+        self._inputs = []
 
     def fault(self, message: str, *, deadlock: bool = False) -> HookError:
         hook = None if self._registered is None else self._registered[1]

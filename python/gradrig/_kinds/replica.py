@@ -124,8 +124,10 @@ class Replica(abc.ABC):
         with Unwatched():
             tensors, integers = self._finder.find(self._roots() if self._job.finds_state else {})
         found = {name: values_of(tensor) for name, tensor in tensors.items()}
+        # With no reference here, the core frees each tensor as soon as it has sent it.
+        buckets, self._buckets = self._buckets, []
         return RankRecord(
-            self._buckets,
+            buckets,
             found,
             integers,
             self.is_own_share,
