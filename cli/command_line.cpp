@@ -70,6 +70,13 @@ bool is_joined_to_value(const std::string& word, const CLI::App& command) {
                                next.empty() ? "" : ", but is followed by " + quote(next)));
 }
 
+/// `app` itself if it has no such command.
+const CLI::App* command_named(const std::string& word, const CLI::App& app) {
+  const auto named =
+      app.get_subcommands([&](const CLI::App* one) { return one->check_name(word); });
+  return named.empty() ? &app : named.front();
+}
+
 /// CLI11 would take -hook and `-h dgc` for -h, and give a flag with no value whichever flag comes
 /// next.
 void reject_slips(const CLI::App& app, std::span<const char* const> words) {
@@ -95,9 +102,7 @@ void reject_slips(const CLI::App& app, std::span<const char* const> words) {
       throw InputError(fmt::format("{} is no flag; flags begin with two dashes, as in -{}",
                                    quote(word), printable(name)));
     } else if (command == &app) {
-      const auto named =
-          app.get_subcommands([&](const CLI::App* one) { return one->check_name(word); });
-      command = named.empty() ? command : named.front();
+      command = command_named(word, app);
     }
   }
 }

@@ -97,8 +97,11 @@ CampaignReport search_of(const Subject& subject) {
 }
 
 Counterexample failure_of(const char* property, const Subject& subject) {
-  return search_of(subject)[property]
-      .counterexample.value();  // NOLINT(*-optional-access): it throws
+  const std::optional<Counterexample> found = search_of(subject)[property].counterexample;
+  if (!found) {
+    throw std::logic_error("it did not fail");
+  }
+  return *found;
 }
 
 void lose_one_late_element(const Model& /*model*/, const Parameter& /*parameter*/,
