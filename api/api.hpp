@@ -15,7 +15,7 @@
 
 namespace gradrig::api {
 
-/// What a caller hears while a command runs, and what it asks for besides the options.
+/// Receives a command's progress, and holds the caller's requests besides the options.
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -28,7 +28,7 @@ class Observer {
   virtual void advance() {}
   virtual void finish() {}
 
-  /// Once it is raised, `check` stops and reports what it has.
+  /// Once this flag is set, `check` stops and reports what it has.
   const std::atomic<bool>* interruption = nullptr;
   /// Whether to record residual norms for a drawing, where that is cheap.
   bool draws_residuals = false;
@@ -83,7 +83,7 @@ struct RunCommandOptions {
 
 struct RunResult : Job {
   RunSummary run;
-  std::optional<Link> link;  ///< If an estimate was asked for.
+  std::optional<Link> link;  ///< Set if a time estimate was requested.
   ResidualHistory residuals{};
 };
 
@@ -118,7 +118,7 @@ struct ReplayResult : Loaded {
   bool same_failure = false;
 
   [[nodiscard]] const Finding& finding() const { return examination[saved.property]; }
-  /// A run in which the saved property was not checked shows no fix.
+  /// A replay that did not check the saved property does not prove a fix.
   [[nodiscard]] Verdict verdict() const {
     if (examination.failed()) {
       return Verdict::fail;
@@ -127,7 +127,7 @@ struct ReplayResult : Loaded {
   }
 };
 
-/// The case runs as it was saved, but for what the target replaces.
+/// Replays the saved case, with the overrides in `target`.
 ReplayResult replay(const SavedFailure& saved, const Target& target);
 
 struct ReproResult {

@@ -50,7 +50,7 @@ std::pair<JobOutcome, std::vector<job::ModelResult>> run_once(const JobOptions& 
   return {std::move(outcome), std::move(models)};
 }
 
-/// What a job that ends badly needs, unless something else explains it.
+/// The problem to report for a bad exit status, if nothing else explains it.
 job::Problem problem_of_status(int status) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's is safe
   const char* cause = strsignal(-status);
@@ -78,7 +78,7 @@ void gather_problems(JobResult& result) {
       status != 0 && std::ranges::none_of(problems, is_failure)) {
     problems.push_back(problem_of_status(status));
   }
-  // Silent faults come before loud ones.
+  // Failures come before warnings, and a bad exit status after other problems.
   std::ranges::stable_sort(problems, {}, [](const job::Problem& problem) {
     return std::pair(!is_failure(problem), problem.property == "exit");
   });

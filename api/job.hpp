@@ -23,19 +23,20 @@ struct JobOptions {
 struct JobRequest {
   const JobOptions& options;
   std::uint32_t seed;                      ///< With 0, the generators are left alone.
-  bool is_plain;                           ///< Whether hooks are left out.
-  std::map<int, job::ModelWatch>& models;  ///< The runner gives them their steps.
+  bool is_plain;                           ///< Whether to run without the hooks.
+  std::map<int, job::ModelWatch>& models;  ///< The runner feeds each model's steps to its watcher.
 };
 
 struct JobOutcome {
   std::vector<job::Problem> problems;
-  /// Empty if gradrig has ended the job. A signal's is negative.
+  /// Empty if gradrig ended the job. Negative if a signal did.
   std::optional<int> exit_status;
-  int processes = 0;  ///< Those that have used a GPU.
+  int processes = 0;  ///< The processes that used a GPU.
   std::int64_t collectives = 0;
   int nodes = 0;
-  std::vector<std::string> unjudged{};    ///< Models with no step that was seen on all ranks.
-  std::vector<std::string> extensions{};  ///< Those that setuptools has built for the emulator.
+  std::vector<std::string> unjudged{};  ///< Models with no step that was seen on all ranks.
+  /// The extensions that setuptools built for the emulator.
+  std::vector<std::string> extensions{};
 };
 
 using JobRunner = std::function<JobOutcome(const JobRequest&)>;
@@ -48,7 +49,7 @@ struct JobResult {
   std::vector<std::string> notes{};
 
   [[nodiscard]] std::int64_t failures() const;
-  /// Why a job with no failure is no pass. Empty if it is one.
+  /// Why a job with no failure is inconclusive. Empty if it passes.
   [[nodiscard]] std::string doubt() const;
   [[nodiscard]] Verdict verdict() const;
 };

@@ -25,7 +25,7 @@ class Registry {
   /// Throws InputError for an unknown name.
   [[nodiscard]] const Property& property(std::string_view name) const;
 
-  /// With the hooks of the plugins that have a file for it. Throws as open_backend() does.
+  /// The back end, with the hooks of plugins that were built for it. Throws as open_backend() does.
   const Backend& backend(std::string_view name);
 
  private:

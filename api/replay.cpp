@@ -6,12 +6,12 @@
 namespace gradrig::api {
 namespace {
 
-/// Were only the saved property checked, a hook that now crashes before it would seem mended. But
-/// with real processes, each further run takes processes of its own.
+/// Checks more than the saved property, or a hook that now crashes earlier would seem fixed. On
+/// real processes, properties that rerun are left out, since each rerun needs new processes.
 Selection to_check(const Registry& registry, const Property& saved, bool simulated) {
   Selection checked = registry.properties();
   std::erase_if(checked, [&](const Property* other) {
-    // A law goes on from the end of the run, so no other property may take that further.
+    // A law continues the run from its end, so no other property may extend that run.
     if (!saved.takes_generated_cases) {
       return other != &saved && other->name != "shapes" && other->name != "collectives";
     }
@@ -26,7 +26,7 @@ std::string without_source_lines(const std::string& message) {
   return std::regex_replace(message, place, "");
 }
 
-/// A file with no code is told by its words.
+/// A saved failure with no code is matched by its message.
 bool is_saved_failure(const Failure& failure, const SavedFailure& saved) {
   if (!saved.code.empty()) {
     return same_failure(failure.violation, Violation({saved.code, saved.message}));
@@ -67,7 +67,7 @@ ReplayResult replay(const SavedFailure& saved, const Target& target) {
   require_memory(3 * estimated_bytes(saved.scenario, *result.subject, Detail::everything));
   const AdjustedSubject adjusted(result.subject, expectations_of(saved.expect),
                                  saved.skipped_steps);
-  // Only a measurement shows which overflows a black box is excused.
+  // Which overflows are excused for a black box depends on its measured traits.
   std::optional<MeasuredSubject> measured;
   if (!capabilities.has_contract && simulated && saved.property == "finite") {
     const ScenarioOverrides overrides{.model = saved.scenario.model, .ranks = saved.scenario.ranks};

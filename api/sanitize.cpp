@@ -41,14 +41,14 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-/// A name that the compiler cannot take for a flag, nor the system look up on the PATH.
+/// A path that the compiler cannot mistake for a flag, and that is not looked up on the PATH.
 std::string as_path(const std::string& file) { return std::filesystem::path(".") / file; }
 
 bool is_program(const std::string& file) {
   return at_place(quote(file), [&] { return read_file(file).text().starts_with("\177ELF"); });
 }
 
-/// Otherwise an old compiler's errors would be blamed on the user's source.
+/// Checks g++ first, or an old compiler's errors would be blamed on the user's source.
 void require_compiler() {
   constexpr std::string_view kNeed = "sanitize compiles CUDA source with g++ 11 or later";
   // The emulator needs this parameter, which is new in g++ 11.
@@ -147,7 +147,7 @@ SanitizeResult run_sanitized(const SanitizeOptions& options) {
   if (log.summary) {
     result.kernels = log.summary->kernels;
   }
-  // A lock orders its holders as they happened to come, which can hide a race.
+  // A lock orders its holders by who came first, which can hide a race. So rerun in reverse order.
   if (log.summary && log.summary->orders_by_fences &&
       std::ranges::count(result.findings, "race", &KernelFinding::kind) == 0) {
     variables.push_back(fmt::format("{}=1", sanitize::kReversedVariable));

@@ -25,8 +25,8 @@ struct SanitizeResult {
   [[nodiscard]] Verdict verdict() const;
 };
 
-/// The compiler's and the program's output go to this process's own. Throws InputError if it cannot
-/// be built.
+/// The compiler and the program inherit this process's output. Throws InputError if the build
+/// fails.
 SanitizeResult run_sanitized(const SanitizeOptions& options);
 
 }  // namespace gradrig::api

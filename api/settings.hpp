@@ -72,7 +72,7 @@ class Settings {
   bool chooses_cases_ = false;
 };
 
-/// With `hooks`, --hook may be repeated, and goes there.
+/// If `hooks` is given, --hook may be repeated, and its values go there.
 void add_settings(Settings& settings, Target& to, std::vector<std::string>* hooks = nullptr);
 void add_settings(Settings& settings, ScenarioOptions& to);
 void add_settings(Settings& settings, CheckOptions& to);

@@ -21,8 +21,8 @@ ScenarioOverrides overrides_of(const ScenarioOptions& options, Observer& observe
 /// Refuses a flag that would have no effect on this subject.
 void require_honoured(const ScenarioOptions& options, const Subject& subject);
 
-/// The usual trace is too short to reach an optimiser's first sync. Unless the options say
-/// otherwise, it gets seeded gradients for that trace's model, and twice as many steps as that
+/// The default trace is too short to reach an optimiser's first sync. Unless the options say
+/// otherwise, this uses seeded gradients for that trace's model, and twice the steps that a sync
 /// takes.
 ScenarioOptions long_enough_for(const Subject& subject, ScenarioOptions options);
 
@@ -34,7 +34,7 @@ int threads_of(const ScenarioOptions& options);
 /// How much of each step to keep: everything, if residuals are drawn and that is cheap.
 Detail detail_for(const Job& job, const Observer& observer);
 
-/// What a reader ignored or assumed in a file.
+/// Logs what a reader ignored or assumed in a file.
 void note_file(Observer& observer, std::string_view file, const std::vector<std::string>& notes);
 /// The lines that the hook logged.
 void note_step(Observer& observer, const Step& step);

@@ -17,7 +17,7 @@ Tensor with_one_bit_changed(const Tensor& tensor) {
   return copy;
 }
 
-/// What stands in for a rank's result. Empty if the canary does not apply to the bucket.
+/// The corrupted copy of a rank's result. Empty if the canary does not apply to the bucket.
 std::optional<Tensor> corrupted(const Corruption& corruption, const BucketStep& bucket, int rank) {
   const Tensor& result = bucket.record(rank).result;
   if (std::isinf(result.peak())) {
@@ -121,7 +121,7 @@ void Corruption::operator()(Step& step) {
 double smallest_rejected(double known, const std::function<bool(double)>& rejects) {
   int rejected = -std::ilogb(known);
   int accepted = 25;
-  // A second case seldom does better than the first, and a bound is often zero.
+  // Try next to an end first: a second case seldom beats the first, and a bound is often zero.
   int next = rejected > 1 ? rejected + 1 : accepted - 1;
   for (; accepted - rejected > 1; next = (rejected + accepted) / 2) {
     (rejects(std::ldexp(1.0, -next)) ? rejected : accepted) = next;

@@ -24,21 +24,22 @@ enum class Canary : std::uint8_t {
   scaled_state,
 };
 
-/// "a result of zeros"
+/// A phrase for reports, such as "a result of zeros".
 std::string_view describe(Canary canary);
 
-/// Changes only what is seen of a step. The subject's own tensors stay as they are.
+/// Corrupts only the properties' view of a step. The subject's own tensors are untouched.
 struct Corruption {
   Canary canary;
   double epsilon = 0.5;  ///< `scaled` multiplies by 1 - epsilon.
   bool only_compressed = false;
-  /// Whether some step gave it something to corrupt. A run on one rank cannot lose one.
+  /// Whether any step could be corrupted. A one-rank run, for example, has no rank to leave out.
   bool applied = false;
 
   void operator()(Step& step);
 };
 
-/// The smallest epsilon of 2^-1 to 2^-24 that `rejects`, by bisection. `known` is rejected.
+/// Bisects for the smallest epsilon in 2^-1 to 2^-24 for which `rejects` holds. It holds for
+/// `known`.
 double smallest_rejected(double known, const std::function<bool(double)>& rejects);
 
 }  // namespace gradrig

@@ -13,10 +13,10 @@ namespace gradrig {
 namespace {
 
 constexpr double kPerturbingRoundings = 4;
-/// How many times further than a perturbed reference a right subject may be.
+/// A correct subject may differ by this many times as much as the perturbed reference does.
 constexpr double kWeakMargin = 4;
 
-/// Moves each element to a side of its own, which `sign` exchanges.
+/// Nudges each element up or down at random. The opposite `sign` reverses every nudge.
 GradientSource perturbed(const Scenario& scenario, double sign) {
   return [&scenario, sign](const GradientKey& key, const Tensor& gradient) {
     fill_gradient(scenario, key, gradient);
@@ -30,7 +30,7 @@ GradientSource perturbed(const Scenario& scenario, double sign) {
   };
 }
 
-/// Rank 0's. Empty if the step has none of the right size.
+/// Rank 0's result for the parameter. Empty if the step has none.
 std::vector<double> result_of(const Step& step, int id) {
   return step.fault || step.parameters[id].results.empty()
              ? std::vector<double>()
@@ -96,7 +96,7 @@ class ResultComparison {
   double peaks_ = 0;
 };
 
-/// The reference runs on by itself, beside two runs on gradients that are a few roundings off.
+/// Runs the reference independently, along with two copies whose gradients are a few roundings off.
 class SideBySide final : public StepComparer {
  public:
   SideBySide(const Scenario& scenario, const Subject& reference) : before_(scenario.ranks) {
@@ -154,7 +154,7 @@ Diff diff_results(const Scenario& scenario, const Subject& subject, const Subjec
   Diff result = diff_with(comparer, scenario, subject, reference, options);
   result.against = reference.name();
   if (result.backend.failure) {
-    result.backend.failure->violation.explained = true;  // The usual hint is of kernels.
+    result.backend.failure->violation.explained = true;  // The usual hint is about kernels.
   }
   return result;
 }

@@ -14,7 +14,7 @@ namespace gradrig {
 struct Examination {
   RunSummary run;
   std::vector<Finding> findings;
-  ResidualHistory residuals{};  ///< Only if they are asked for.
+  ResidualHistory residuals{};  ///< Filled in only on request.
 
   [[nodiscard]] bool failed() const;
   /// Throws InputError for a property that was not checked.
@@ -24,13 +24,13 @@ struct Examination {
 struct ExamineOptions {
   int threads = 1;
   Selection properties = for_generated_cases(all_properties());
-  Corruption* corruption = nullptr;  ///< What the properties see each step through.
+  Corruption* corruption = nullptr;  ///< If set, applied to each step before it is checked.
   bool stops_early = false;          ///< As in RunContext.
-  bool brief = false;                ///< Likewise.
-  bool ranks_are_given = false;      ///< Likewise.
+  bool brief = false;                ///< As in RunContext.
+  bool ranks_are_given = false;      ///< As in RunContext.
   bool reloads = true;               ///< As in RunOptions.
   bool keeps_residual_norms = false;
-  /// Once it is raised, examine() takes no further step.
+  /// Once this flag is set, examine() takes no further step.
   const std::atomic<bool>* interruption = nullptr;
   /// Sees each step of the subject once it has been checked.
   std::function<void(const Step&)> on_step = [](const Step& /*step*/) {};

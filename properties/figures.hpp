@@ -18,8 +18,8 @@ using ResidualHistory = std::map<int, ResidualNorms>;  ///< By iteration.
 /// Returns false, and adds nothing, if the step shows no residuals.
 bool add_residual_norms(ResidualHistory& history, const Step& step);
 
-/// Residual that goes astray in ways which no hook can prevent, so no property fails for it. Each
-/// figure is a Euclidean norm over the model.
+/// Residual that is lost in ways that no hook can prevent, so no property fails for it. Each figure
+/// is a Euclidean norm over the model.
 struct ResidualFigures {
   ResidualHistory history;  ///< Empty if the hook kept no residuals.
   /// Results that DDP threw away because no rank had used their parameter.

@@ -15,11 +15,11 @@ struct Failure {
 struct Finding {
   const Property* property;
   Tally tally{};
-  /// The first one. Nothing is checked after it.
+  /// The first failure. Nothing is checked after it.
   std::optional<Failure> failure{};
 
   [[nodiscard]] Verdict verdict() const;
-  /// With its limit, if it has one.
+  /// The tally's warning, with its `limit` if it has one.
   [[nodiscard]] std::string warning() const;
 
   /// Runs `checker(tally)`, and keeps its Violation.

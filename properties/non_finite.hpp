@@ -1,4 +1,4 @@
-// What the properties that meet an inf or NaN share.
+// Helpers for the properties that deal with inf and NaN.
 #pragma once
 
 #include "properties/property.hpp"

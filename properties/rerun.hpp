@@ -9,8 +9,8 @@ namespace gradrig {
 /// A second run beside the one that is checked, which must give the same bits.
 class Rerun {
  public:
-  /// `how` finishes "the result differs when ...". Of a steady scenario without resumes, which is
-  /// long and repeats itself, only the start is run again.
+  /// `how` completes "the result differs when ...". A steady scenario without resumes is long and
+  /// repetitive, so only its start is rerun.
   Rerun(const RunContext& context, Scenario scenario, std::string_view how, bool reloads = true);
 
   /// Takes the same step, and throws a Violation unless rank 0's results are equal.

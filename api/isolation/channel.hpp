@@ -45,7 +45,7 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  /// Both give up if the other end is closed, or once `keeps_waiting` returns false. That is asked
+  /// Both give up if the other end is closed, or once `keeps_waiting` returns false. It is called
   /// after every 50 ms without progress.
   bool send(Message& message, const std::function<bool()>& keeps_waiting) const;
   [[nodiscard]] std::optional<Message> receive(const std::function<bool()>& keeps_waiting) const;

@@ -62,8 +62,8 @@ pid_t fork_child(const Fork& fork) {
 
 [[noreturn]] void serve_forks(int control, const Fork& fork,
                               const std::function<void(int)>& work) noexcept {
-  // Ctrl-C is for the parent to act on, and so are the program's handlers at exit.
-  // SIG_IGN would pass on to any program that the hook starts.
+  // The parent handles Ctrl-C and runs the exit handlers. Use an empty handler, since any program
+  // that the hook starts would inherit SIG_IGN.
   for (const int signal : {SIGINT, SIGTERM}) {
     std::signal(signal, [](int /*signal*/) {});
   }

@@ -7,7 +7,7 @@
 
 namespace gradrig::api {
 
-/// Forks, and returns what fork() does. An interpreter needs its own.
+/// Forks, and returns what fork() does. Python needs its own version.
 using Fork = std::function<pid_t()>;
 
 /// A copy of this process that does nothing but fork workers. A search has threads, and a fork from
@@ -26,7 +26,7 @@ class ForkServer {
     int socket;
   };
   Child start_worker();
-  /// Kills it if it still runs, and returns its status, as waitpid gives it.
+  /// Kills the worker if it still runs, and returns its waitpid status.
   int end_worker(pid_t worker);
 
  private:

@@ -12,7 +12,8 @@
 namespace gradrig::api {
 namespace {
 
-/// A hook may wait for a compiler. Once a hang is known, shrinking only has to see it again.
+/// The timeout's multiplier until the first hang, since a hook may be waiting for a compiler. After
+/// that, shrinking only has to reproduce the hang.
 constexpr double kFirstHangPatience = 8;
 
 class WorkerPool {
@@ -46,8 +47,8 @@ WorkerLimits limits_for(const WorkerPool& pool, const Scenario& scenario,
   const double work = static_cast<double>(scenario.model.size()) * ranks * ranks;
   const double bytes = std::min(pool.memory / 2, 0x1p31 + (64 * work));
   if (speed == Capabilities::Speed::interpreted) {
-    // Python has a watchdog of its own, which names the line, and must get there first.
-    // It waits out an import, however short the patience.
+    // Python's own watchdog names the line, so it must fire first. It waits for an import to
+    // finish, however short the timeout.
     const double patience = std::max(pool.patience, 2.0);
     return {(kFirstHangPatience + 4) * patience, patience * (12 + ranks + (work / 1e6)), bytes};
   }
@@ -67,7 +68,8 @@ class IsolatedRun final : public Run {
     } catch (const MachineError&) {
       throw;
     } catch (const std::exception&) {
-      failure_ = std::current_exception();  // As the first step's fault, it has a case to shrink.
+      // Rethrown as the first step's fault, so that it has a case to shrink.
+      failure_ = std::current_exception();
     }
   }
   IsolatedRun(const IsolatedRun&) = delete;

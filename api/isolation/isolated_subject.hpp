@@ -8,8 +8,8 @@
 
 namespace gradrig::api {
 
-/// The same subject, with its runs in worker processes, one for each thread. A crash, a loop or
-/// exhausted memory is then the fault of a step. Call it before any other thread has work.
+/// Wraps a subject so that it runs in worker processes, one for each thread. A crash, an endless
+/// loop or exhausted memory then becomes a step's fault. Call it before any other thread has work.
 std::shared_ptr<const Subject> isolated(const std::shared_ptr<const Subject>& subject,
                                         const Fork& fork = ::fork);
 

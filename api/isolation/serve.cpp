@@ -16,7 +16,7 @@ struct ServedRun {
   std::shared_ptr<const Subject> varied;
   std::shared_ptr<const Subject> reference;
   std::unique_ptr<Run> run;
-  bool reads_once = false;  ///< Python does, so each gradient can then be freed.
+  bool reads_once = false;  ///< Python reads each gradient once, so it can then be freed.
 
   std::string start(const Subject& base, const Message& request) {
     scenario = unpack_scenario(request.body);
@@ -91,7 +91,7 @@ void serve(const Subject& subject, const Channel& channel) {
       runs.erase(request->header.run);
     } else {
       Message reply = answer(subject, served, *request);
-      // The worker is killed in the end, and what it has printed would be lost.
+      // Flush now: the worker is killed in the end, which would lose buffered output.
       std::fflush(nullptr);
       channel.send(reply, for_ever);
     }

@@ -10,7 +10,7 @@ namespace gradrig::api {
 /// What a worker may spend on one request.
 struct WorkerLimits {
   double idle_seconds;
-  double busy_seconds;  ///< Of processor time, so that a loaded machine raises no alarm.
+  double busy_seconds;  ///< CPU time, so that a loaded machine raises no false alarm.
   double more_bytes;
 };
 

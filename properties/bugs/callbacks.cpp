@@ -15,7 +15,7 @@ class TakesNoTurns : public reference::PowerSgd {
   [[nodiscard]] bool takes_turns() const override { return false; }
 };
 
-/// The same, and it waits for that all-reduce inside the callback.
+/// Like TakesNoTurns, but also blocks on that all-reduce inside the callback.
 class WaitsInCallbacks final : public TakesNoTurns {
  public:
   using TakesNoTurns::TakesNoTurns;

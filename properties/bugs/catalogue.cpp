@@ -15,7 +15,7 @@ Compressor variant(const Bug& bug) {
   Compressor compressor = find_named("hook", bug.base, reference::compressors());
   compressor.name = bug.faulty_hook();
   compressor.summary = bug.summary;
-  // A user's compressor has no formula, and this one would object to mere names in the state.
+  // Drop the formula check: a user's compressor has none, and it would fail on state names alone.
   compressor.contract = [contract = compressor.contract](const BucketInfo& info) {
     Guarantees guarantees = contract(info);
     guarantees.formula = nullptr;
@@ -71,7 +71,7 @@ const Backend& backend() {
 }
 
 Reproduction reproduce(const Bug& bug) {
-  // On hardware a race is luck. The emulator loses it every time.
+  // On hardware a race shows only by chance. The emulator exposes it every time.
   const Backend& host = bug.plant ? backend() : load_backend("cuda-emulated");
   const auto run = [&](const std::string& hook) {
     return examine(bug.scenario,

@@ -5,7 +5,7 @@
 
 namespace gradrig::bugs {
 
-/// A reported bug: a sound compressor with that one fault, and a scenario that shows it.
+/// A reported bug: a correct compressor with that one fault, and a scenario that shows it.
 struct Bug {
   std::string name;
   std::string summary;
@@ -13,19 +13,19 @@ struct Bug {
   std::vector<std::string> causes;  ///< One paragraph each.
   std::string remedy;
 
-  /// The sound compressor, and the values of its options that the fault needs.
+  /// The correct compressor, and the option values that the fault needs.
   std::string base;
   ByName<std::string> options;
-  /// Makes the faulty hook from the sound one's factory. Empty if a GPU module holds the hook.
+  /// Makes the faulty hook from the correct one's factory. Empty if a GPU module holds the hook.
   std::function<HookFactory(const HookFactory& sound)> plant;
 
   Scenario scenario;
-  /// The `--hook` with which PyTorch's own hook meets the fault in that scenario, if it does.
+  /// The `--hook` value, if any, with which PyTorch's own hook shows the fault in that scenario.
   std::string pytorch_hook{};
 
-  /// Each variant is a hook of this name.
+  /// The name that the faulty hook is registered under.
   [[nodiscard]] std::string faulty_hook() const { return "bug-" + name; }
-  /// The base with the same options.
+  /// The correct hook, `base`, with the same options.
   [[nodiscard]] std::string fixed_hook() const;
 };
 

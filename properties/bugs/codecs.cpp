@@ -48,7 +48,7 @@ struct ReducesValues {
   }
 };
 
-/// Takes every rank's lists to be as long as its own.
+/// Assumes that every rank's lists are as long as its own.
 struct AssumesEqualCounts {
   Task operator()(BucketContext& context) const {
     const Tensor own = encode_lists(context);
@@ -114,7 +114,7 @@ class ComparesNan final : public Variant {
   }
 };
 
-/// A sound codec, whose messages are changed before they are decoded.
+/// Wraps a correct codec, and changes its messages before they are decoded.
 class Misreads : public Codec {
  public:
   explicit Misreads(std::unique_ptr<Codec> sound) : sound_(std::move(sound)) {}
@@ -175,7 +175,7 @@ Scenario twins() {
   return scenario_of({{"a", {20, 50}}, {"b", {20, 50}}}, 4, {.bucket_cap_mb = 0});
 }
 
-/// A callback has to fall far behind, which takes some iterations.
+/// The bug needs a callback to fall far behind, which takes many iterations.
 Scenario overlapped_twins() {
   Scenario scenario = twins();
   scenario.schedule = Schedule::overlapped;

@@ -4,7 +4,7 @@
 
 namespace gradrig::bugs {
 
-/// A fault, as code round a sound hook. It shares that hook's state.
+/// A fault, written as a wrapper of a correct hook. It shares that hook's state.
 class Variant : public Hook {
  public:
   Variant(const HookSetup& setup, const HookFactory& sound) : setup_(setup), sound_(sound(setup)) {}
@@ -39,7 +39,7 @@ inline std::vector<Parameter> small_model(DType dtype = DType::float32) {
   return {{"a", {8, 8}, dtype}, {"b", {6, 10}, dtype}, {"c", {4}, dtype}};
 }
 
-/// For a fault that is a hook of its own, or overrides one of the sound hook's decisions.
+/// For a fault that is a whole new hook, or a subclass that overrides part of the correct one.
 template <typename T, auto... Arguments>
 HookFactory replace_by(const HookFactory& /*sound*/) {
   return factory<T>(Arguments...);

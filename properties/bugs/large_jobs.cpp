@@ -24,7 +24,8 @@ class DividesByNodes final : public Variant {
   }
 };
 
-/// With a scale from the finite values, the code of 448 stands for the largest of them.
+/// Takes the scale from the finite values only, so an inf saturates to 448 and decodes to the
+/// largest finite value.
 class SaturatesInf final : public Variant {
  public:
   using Variant::Variant;

@@ -72,7 +72,7 @@ class Reseeds final : public Hook {
   HookFactory sound_;
 };
 
-/// The event comes at the first compressed step.
+/// A steady scenario with the event at the first compressed step.
 Scenario meeting(const char* kind, int rank, int iterations) {
   Scenario scenario = scenario_of(small_model(), iterations);
   scenario.steady = true;

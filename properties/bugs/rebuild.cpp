@@ -54,7 +54,7 @@ class ResidualResetOnResize final : public ResidualByBucket {
   }
 };
 
-/// Takes bucket 0 for the last of an iteration.
+/// Mistakes bucket 0 for the last bucket of an iteration.
 class CountsAtFirstBucket final : public Variant {
  public:
   CountsAtFirstBucket(const HookSetup& setup, const HookFactory& sound)
@@ -122,7 +122,7 @@ class ResidualInDefaultDtype final : public Variant {
   }
 };
 
-/// Goes on from a checkpoint that only rank 0 wrote.
+/// Resumes every rank from rank 0's checkpoint.
 class LoadsFirstRank final : public Variant {
  public:
   LoadsFirstRank(const HookSetup& setup, const HookFactory& sound)

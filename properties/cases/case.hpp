@@ -12,15 +12,15 @@ struct Case {
   Scenario scenario;
   std::string hook;
   ByName<std::string> options{};
-  /// What nobody declared of a black box, but it was seen to keep in a plainer case.
+  /// Guarantees inferred for a black box from a simpler case, which the user did not declare.
   std::optional<Expectations> apparent{};
-  /// An interpreter is slow, so most of its cases run on stand-ins, and without the slower checks.
+  /// Python is slow, so most of its cases run on a stand-in for DDP, and skip the slower checks.
   bool stand_in = false;
   bool brief = false;
-  bool must_recover = false;  ///< From an overflow, since the user's job has float16.
-  int skipped_steps = 0;      ///< As in RunOptions, if it needs more than the warm-up's.
+  bool must_recover = false;  ///< Must recover from an overflow, since the user's job has float16.
+  int skipped_steps = 0;  ///< See RunOptions. Set if the case skips more steps than the warm-up.
 
-  /// The hook with those options, as `--hook` takes it.
+  /// The hook with this case's options, as `--hook` takes it.
   [[nodiscard]] std::string full_hook() const {
     std::string text = hook;
     for (const auto& [name, value] : options) {
@@ -30,7 +30,7 @@ struct Case {
     return text;
   }
 
-  /// `base`, which must outlive the result, with those options.
+  /// Applies this case's options to `base`, which must outlive the result.
   [[nodiscard]] std::shared_ptr<const Subject> subject(const Subject& base) const {
     auto chosen = options.empty() ? std::shared_ptr<const Subject>(std::shared_ptr<void>(), &base)
                                   : base.with_options(full_hook());

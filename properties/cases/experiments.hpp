@@ -13,10 +13,10 @@ struct Experiment {
   bool is_of_values = false;
 };
 
-/// One for each event, for the long tensors, for each unusual dtype and for the pattern.
+/// One experiment each for every event, the long tensors, every unusual dtype and the pattern.
 std::vector<Experiment> experiments_on(const Scenario& original);
 
-/// The events of the ranks that are gone move to the last.
+/// Changes the number of ranks. Events on removed ranks move to the last rank.
 Scenario with_ranks(Scenario scenario, int ranks);
 
 }  // namespace gradrig

@@ -17,7 +17,7 @@ namespace {
 /// The rebuild exchanges the two matrices.
 Model small_model(DType dtype = DType::float32) { return model_of({{6, 8}, {5}, {6, 8}}, dtype); }
 
-/// They take turns with the dtype, the schedule and the number of buckets.
+/// A scenario for each pair of events. The dtype, schedule and bucket count rotate among them.
 std::vector<Scenario> pairs_of_events(int first, const ScenarioOverrides& overrides) {
   std::vector<Scenario> all;
   std::vector<const EventType*> types;
@@ -64,7 +64,7 @@ std::vector<Scenario> extremes(const Subject& subject, int first) {
   };
 }
 
-/// What goes wrong most often in the first compressed steps.
+/// Scenarios for the most common bugs of the first compressed steps, after a long warm-up.
 std::vector<Scenario> past_long_warm_up(int first) {
   std::vector<Scenario> all(5, {model_of({{12, 16}, {5}, {12, 16}}), 2, first + 3});
   add_event(all[1], {"zeros", {first, kEvery, kEvery}});
@@ -76,8 +76,8 @@ std::vector<Scenario> past_long_warm_up(int first) {
   return all;
 }
 
-/// Each sample of each open option once, beside the others' defaults. The tall matrix gives a
-/// kernel more than one warp.
+/// One case for each sample value of each open option, with the other options at their defaults.
+/// The tall matrix gives a kernel more than one warp.
 std::vector<Case> single_options(const Subject& subject, const Scenario& plain) {
   std::vector<Case> all;
   for (const Option& option : subject.open_options()) {
@@ -172,7 +172,7 @@ std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& o
     overrides.limit_ranks(scenario);
     add(scenario);
   }
-  // What real models have at every step.
+  // Unused and frozen parameters, which real models have at every step.
   for (const Event& event :
        {Event{"unused", {kEvery, 0, 0}}, Event{.kind = "frozen", .value = 1}}) {
     if (subject.capabilities().speed == Capabilities::Speed::interpreted &&
@@ -196,7 +196,7 @@ std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& o
 
   for (Case& value : all) {
     Scenario& scenario = value.scenario;
-    // The seed chooses the limit, and 0 is float16's.
+    // For the `limits` pattern the seed picks the dtype limit, and 0 picks float16's.
     scenario.seed = scenario.pattern == Pattern::limits ? 0 : seed % 1'000'000;
     overrides.make_room(scenario);
     overrides.apply(scenario);

@@ -6,17 +6,18 @@
 
 namespace gradrig {
 
-/// With the parameters p0, p1 and so on.
+/// A model whose parameters are named p0, p1 and so on.
 Model model_of(const std::vector<Shape>& shapes, DType dtype = DType::float32);
 
-/// As near to that iteration and rank as the type allows.
+/// An event as near to that iteration and rank as its type allows.
 Event event_at(const EventType& type, int iteration, int rank);
 
 /// A number of steps past `usual`, and past any count of steps that the subject names.
 int long_run(const Subject& subject, int usual);
 
-/// What a search begins with, so that a short one is no matter of luck: a plain case, the limits of
-/// ranks, magnitude, size and length, and each pair of events. The subject may refuse some.
+/// The fixed cases that start a search, so that a short search does not depend on luck: a plain
+/// case, the extremes of ranks, magnitude, size and length, and each pair of events. The subject
+/// may refuse some.
 std::vector<Case> first_cases(const Subject& subject, const ScenarioOverrides& overrides,
                               std::uint64_t seed);
 

@@ -22,7 +22,7 @@ namespace {
 constexpr std::int64_t kMostElements = 1 << 23;
 constexpr std::int64_t kMostElementsInLongRun = 1 << 22;
 
-/// Where every case is steady, only some can wait for their horizon.
+/// The cap on extra steps if the user makes every case steady. Only some then reach their horizon.
 constexpr std::int64_t kMostPinnedSteps = 500;
 
 Rng rng_of(rc::Random random) {
@@ -41,7 +41,7 @@ ByName<std::string> choose_options(Rng& rng, const std::vector<Option>& open) {
   return chosen;
 }
 
-/// Calls `visit(bucket, promise)` for both of a scenario's layouts, unless the contract refuses.
+/// Calls `visit(bucket, guarantees)` for both of a scenario's layouts, unless the contract refuses.
 template <typename Visit>
 void for_each_guarantee(const Scenario& scenario, const Subject& subject, int iteration,
                         Visit visit) {
@@ -52,7 +52,7 @@ void for_each_guarantee(const Scenario& scenario, const Subject& subject, int it
       }
     }
   } catch (const UnsupportedError&) {
-    return;  // Whoever runs the case meets the refusal too.
+    return;  // The refusal is reported when the case runs.
   }
 }
 
@@ -69,7 +69,7 @@ double horizon(const Scenario& scenario, const Subject& subject) {
   return longest;
 }
 
-/// What an iteration has to go through, over all ranks.
+/// The elements that one iteration processes, over all ranks.
 std::int64_t elements(const Scenario& scenario, const Subject& subject) {
   return std::max<std::int64_t>(
       1, scenario.model.size() * passes_per_element(subject, scenario.ranks));
@@ -105,7 +105,8 @@ Case generate(Rng& rng, const Subject& subject, const std::vector<Option>& open,
   scenario.pattern =
       rng.percent(25) ? Pattern::normal : static_cast<Pattern>(rng.below(kWords<Pattern>.size()));
   scenario.schedule = rng.percent(30) ? Schedule::overlapped : Schedule::ordered;
-  // Real gloo has two, and a search of a Python hook is short: a deadlock must not hide every race.
+  // Real gloo has two workers. Python searches are short, so mostly use more, or a deadlock would
+  // hide every race.
   scenario.workers = !overrides.any_ddp ? rng.one_of({2, 8, 8, 8, 8}) : rng.one_of({1, 2, 2, 4, 8});
   scenario.seed = rng.bits() % 1'000'000;
   overrides.make_room(scenario);
@@ -212,8 +213,8 @@ std::optional<Case> bias_case(const Subject& subject, const ScenarioOverrides& o
   overrides.make_room(scenario);
   overrides.apply(scenario);
 
-  // The options' defaults come first. Hoeffding's bound on a mean is about 3.6 spreads over the
-  // root of the draws, and must be below half of a value for the test to show anything.
+  // Try the default options first. Hoeffding's bound on a mean is about 3.6 * spread / sqrt(draws),
+  // and must be below half of a value for the test to detect anything.
   const double widest = std::sqrt(scenario.iterations) / 7.2;
   std::optional<Case> blunt;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {

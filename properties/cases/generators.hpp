@@ -24,14 +24,15 @@ rc::Shrinkable<Case> shrinkable(Case value, const ScenarioOverrides& overrides);
 
 /// The iterations of the hook's warm-up. 0 if it has none, or a long one.
 int warm_up(const Scenario& scenario, const Subject& subject);
-/// The same, but for a black box of any length. A search can vary a contract's own option for it.
+/// Like warm_up(), but includes a black box's long warm-up. With a contract, the search can vary
+/// the warm-up option instead.
 int whole_warm_up(const Scenario& scenario, const Subject& subject);
 
-/// For budgets of time. Where messages are packed, every rank decodes every rank's.
+/// A cost estimate for time budgets. With packed messages, each rank decodes every rank's message.
 std::int64_t passes_per_element(const Subject& subject, int ranks);
 
-/// The same small gradients, about `draws` times over, with options for which the contract declares
-/// a distribution. Empty if there are none.
+/// A case that repeats the same small gradients about `draws` times, with options for which the
+/// contract declares a distribution. Empty if there are no such options.
 std::optional<Case> bias_case(const Subject& subject, const ScenarioOverrides& overrides,
                               std::uint64_t seed, int draws);
 

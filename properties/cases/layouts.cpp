@@ -22,14 +22,14 @@ Shape any_shape(Rng& rng) {
   return rng.percent(30) ? Shape{rng.between(1, 20)} : matrix_shape(rng);
 }
 
-/// Just past a length at which indices, blocks or narrow counters are known to give out.
+/// A shape just past `length`, where indices, blocks or narrow counters are known to overflow.
 Shape long_shape(Rng& rng, int length) {
   const int rows = rng.one_of({1, rng.between(2, 40), length / rng.between(2, 40)});
   const int columns = (length / rows) + rng.between(1, 1 + (length / rows / 4));
   return rows == 1 ? Shape{columns} : Shape{rows, columns};
 }
 
-/// As a vector, or as the rows, the columns or the whole of a matrix.
+/// A shape whose length, rows, columns or total size is at or next to `boundary`.
 Shape boundary_shape(Rng& rng, std::int64_t boundary) {
   const std::int64_t size = boundary + rng.between(-1, 1);
   const int other = rng.between(1, 4);
@@ -56,7 +56,7 @@ std::vector<Shape> shapes(Rng& rng, const std::vector<std::int64_t>& boundaries)
       all[place] = long_shape(rng, length);
     }
   }
-  // The longer a tensor, the more it costs.
+  // Long tensors are slow, so pick them less often.
   const std::int64_t boundary = boundaries[rng.below(boundaries.size())];
   if (rng.percent(std::min(10.0, 2000 / static_cast<double>(boundary)))) {
     const int place = rng.below(all.size());

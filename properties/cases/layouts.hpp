@@ -9,18 +9,18 @@
 
 namespace gradrig {
 
-/// Past what an index of 16 bits can reach.
+/// Longer than a 16-bit index can address.
 inline constexpr std::int64_t kLongTensor = 70'000;
 
-/// Where code may change its ways: the subject's own constants, largest first, and then some powers
-/// of two.
+/// Sizes at which code may take another path: the subject's own constants, largest first, and then
+/// some powers of two.
 std::vector<std::int64_t> boundary_sizes(const Subject& subject);
 
 /// A few parameters in any dtypes and ready order. They are small, but now and then one is long,
 /// or is at or beside one of `boundaries`.
 Model any_model(Rng& rng, const std::vector<std::int64_t>& boundaries);
 
-/// With limits that give this model one bucket, a few, or one for each parameter.
+/// Random DDP settings, whose caps give the model one bucket, a few, or one for each parameter.
 DdpSettings any_ddp_settings(Rng& rng, const Model& model);
 
 }  // namespace gradrig

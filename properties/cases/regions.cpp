@@ -23,12 +23,12 @@ constexpr std::array<std::int64_t, 3> kRegionSizes{(1 << 13) - 1, (1 << 17) - 1,
 constexpr std::int64_t kMostRegionRows = 64;
 /// Four nodes of eight.
 constexpr int kRegionRanks = 32;
-/// Each rank of a Python subject is a thread.
+/// Capped because each rank of a Python subject is a thread.
 constexpr int kMostRegionRanks = 257;
-/// A shorter search has only the first size, and half of the ranks.
+/// A search with fewer cases gets only the first size region, and half of the ranks.
 constexpr std::int64_t kCasesForAllRegions = 100;
 constexpr int kFewestLateSteps = 64;
-/// Of the user's model, over all its shapes.
+/// The element budget for the user's model, over all its shapes.
 constexpr std::int64_t kMostRegionElements = 1 << 22;
 
 /// The last plain job with new gradients at each step, and a bucket for each of these parameters.
@@ -46,7 +46,7 @@ bool fits(const Scenario& scenario) {
   return scenario.model.size() <= 8 * kMostRegionElements / scenario.ranks;
 }
 
-/// The least that is compressed.
+/// The shape of the plain job's matrix, which is large enough to be compressed.
 Shape plain_matrix(const SearchPlan& plan) {
   return plan.plain.back().model.parameters.front().shape;
 }
@@ -97,7 +97,7 @@ std::vector<Region> shape_regions(const SearchPlan& plan) {
   if (plan.overrides.model) {
     return regions_of_own_model(plan);
   }
-  // Each is as large as a matrix that is compressed.
+  // Make each shape as large as the plain matrix, so that it is compressed too.
   const std::int64_t size = plan.plain.back().model.parameters.front().size();
   const std::int64_t rows = divide_up(size, 144);
   const std::vector<Shape> shapes{{size},           {1, size},          {size, 1}, {rows, 12, 12},
@@ -107,8 +107,8 @@ std::vector<Region> shape_regions(const SearchPlan& plan) {
                     job_on(plan, shapes))};
 }
 
-/// Many methods treat vectors and matrices apart. Their algebra on a very large or square matrix
-/// would take a CPU too long.
+/// Has both a vector and a matrix, since many methods treat them differently. The matrix is
+/// limited, because linear algebra on a very large or square one is too slow on a CPU.
 Region size_region(const SearchPlan& plan, std::int64_t size, std::int64_t least,
                    std::int64_t matrix_size) {
   const auto rows = std::min(static_cast<std::int64_t>(std::sqrt(size)), kMostRegionRows);
@@ -125,8 +125,8 @@ Region size_region(const SearchPlan& plan, std::int64_t size, std::int64_t least
   return region;
 }
 
-/// The largest of the user's parameters that can be run, if the region of the shapes has left it
-/// out.
+/// A region for the user's largest parameter that can be run, unless regions_of_own_model() already
+/// covers it.
 std::vector<Region> regions_of_own_sizes(const SearchPlan& plan) {
   const std::vector<Region> shapes = regions_of_own_model(plan);
   const std::int64_t judged =
@@ -176,7 +176,7 @@ Region ranks_region(const SearchPlan& plan, std::int64_t ranks) {
   return region;
 }
 
-/// Its step counters are moved on to just before that step.
+/// A region for a late step. The subject's step counters are advanced to just before `steps`.
 Region steps_region(const SearchPlan& plan, std::int64_t steps) {
   constexpr int kRealSteps = 6;
   Scenario scenario = job_on(plan, {plain_matrix(plan)});
@@ -289,7 +289,7 @@ std::vector<Region> black_box_regions(const SearchPlan& plan) {
 
 std::vector<Region> regions_of(const SearchPlan& plan, std::initializer_list<Aspect> aspects) {
   std::vector<Region> all = plain_regions(plan);
-  // A contract bounds the results of every generated case.
+  // With a contract, every generated case already has its results bounded.
   if (plan.plain.empty() || plan.subject.capabilities().has_contract) {
     return all;
   }

@@ -32,7 +32,7 @@ void move_events(Scenario& scenario, int GradientKey::* axis, Move move) {
   }
 }
 
-/// The new number of something, once `count` things from `first` on are gone.
+/// The new index of item `number` after `count` items from `first` on are removed.
 std::optional<int> renumbered(int number, int first, int count) {
   if (number < first) {
     return number;
@@ -56,7 +56,7 @@ void cut_trace(Scenario& scenario, Move move) {
   scenario.trace = std::make_shared<const Trace>(std::move(cut));
 }
 
-/// The same along one axis, from which `count` things from `first` on are gone.
+/// Removes `count` items from `first` on, along one axis of the trace.
 void cut_trace(Scenario& scenario, int GradientKey::* axis, int first, int count) {
   cut_trace(scenario, [&](GradientKey key) -> std::optional<GradientKey> {
     const std::optional<int> place = renumbered(key.*axis, first, count);
@@ -74,13 +74,13 @@ void remove_iterations(Scenario& scenario, int first, int count) {
   scenario.iterations -= count;
   move_events(scenario, &GradientKey::iteration,
               [&](int iteration) { return renumbered(iteration, first, count); });
-  // Nothing happens between iterations before the first.
+  // An event between iterations cannot come before iteration 0.
   std::erase_if(scenario.events, [](const Event& event) {
     return type_of(event).scope == EventType::Scope::iteration && event.where.iteration == 0;
   });
 }
 
-/// An event that is not on gradients has its own place in the list, and comes only once.
+/// An event that is not on gradients has a fixed place in the list, and may occur only once.
 void replace_event(Scenario& scenario, int index, const Event& event) {
   if (type_of(event).scope == EventType::Scope::gradient) {
     scenario.events[index] = event;
@@ -163,7 +163,7 @@ class Shrinker {
     if (overrides_.model && !overrides_.takes_parts) {
       return;
     }
-    // A whole model has too many parameters to go one by one.
+    // A whole model has too many parameters to remove one by one, so remove ranges.
     const auto count = static_cast<int>(now_.model.parameters.size());
     for (int length = count / 2; count > kFewParameters && length > 1; length /= 2) {
       for (int first = 0; first + length <= count; first += length) {

@@ -5,8 +5,8 @@
 
 namespace gradrig {
 
-/// The valid cases that are one step simpler and keep the overrides, boldest first. Every step
-/// lowers something that none raises, so following them always ends.
+/// The valid cases that are one step simpler and keep the overrides, biggest reduction first. Each
+/// step lowers a measure that no step raises, so shrinking always ends.
 std::vector<Case> simpler_cases(const Case& original, const ScenarioOverrides& overrides);
 
 }  // namespace gradrig

@@ -47,7 +47,8 @@ class WeightAgreement {
  public:
   void add(const Step& step, Tally& tally) {
     const auto parameters = std::ssize(step.parameters);
-    // A number for each parameter, such as a norm, is no exchange of gradients or weights.
+    // A collective with at most one number for each parameter, such as a norm, does not count as an
+    // exchange of gradients or weights.
     const bool exchanges = std::ranges::any_of(step.collectives, [&](const Call& call) {
       return call.group.empty() && call.count > parameters;
     });
@@ -87,7 +88,7 @@ class WeightAgreement {
     return step.ranks[rank].buckets[index].weights.value_or(Tensor());
   }
 
-  /// None after an overflow, since NaNs need not have the same bits.
+  /// A rank whose weights differ, if any. Empty after an overflow, since NaNs may differ in bits.
   static std::optional<int> differing_rank(const Step& step, int index) {
     std::optional<int> differing;
     for (int rank = static_cast<int>(step.ranks.size()) - 1; rank >= 0; --rank) {
@@ -133,7 +134,7 @@ Checker begin_agreement(const RunContext& context) {
   };
 }
 
-/// No generated case is as large.
+/// Only the largest size region, since no generated case is that large.
 std::vector<Region> agreement_regions(const SearchPlan& plan) {
   std::vector<Region> all = regions_of(plan, {Aspect::size});
   return all.empty() || all.back().aspect != Aspect::size ? std::vector<Region>()

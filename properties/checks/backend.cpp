@@ -71,7 +71,7 @@ void compare_steps(const Transition& reference, const Transition& checked, Tally
   const std::vector<BucketStep>& actual = checked.buckets;
   const std::size_t buckets = checked.step.layout->size();
   if (expected.size() != buckets || actual.size() != buckets) {
-    // Other properties say why.
+    // One side or both faulted. Other properties report the cause.
     if (expected.size() != actual.size()) {
       throw Violation({"one-side-failed", "only one of the two sides finished the step"}, {});
     }

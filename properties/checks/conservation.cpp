@@ -21,7 +21,7 @@ Means residual_means(const BucketStep& bucket, const Slot& slot, When when, std:
   return means;
 }
 
-/// A loss scaler throws such a step away, so it must leave the residuals as they were.
+/// A loss scaler skips a step that overflows, so that step must leave the residuals unchanged.
 void check_skipped(const BucketStep& bucket, const Slot& slot, Tally& tally) {
   for_each_tile(slot.size, [&](std::int64_t offset, std::span<double> tile) {
     const Means before = residual_means(bucket, slot, When::before, offset, tile.size());
@@ -44,7 +44,7 @@ void check_balance(const BucketStep& bucket, std::size_t slot_number, Tally& tal
                            Rounding::of(stored == DType::float64 ? stored : DType::float32) +
                            of_check;
   const Rounding of_result = casts_out(bucket) + of_check;
-  // What a rank sent is at most what it owed plus what it kept.
+  // In magnitude, a rank sent at most its gradient plus its old and new residuals.
   Rounding of_mean = bucket.guarantees().residual_from_result ? Rounding{} : averaging(bucket);
   if (!bucket.guarantees().residuals[slot_number].owned.empty()) {
     of_mean = of_mean + Rounding::of(stored);  // The owner adds its residual to the mean.
@@ -68,7 +68,7 @@ void check_balance(const BucketStep& bucket, std::size_t slot_number, Tally& tal
   });
 }
 
-/// The momentum of the ranks from `first` up to `end`, in their mean.
+/// Checks the mean momentum of the ranks in [first, end).
 void check_momentum_of(const BucketStep& bucket, const MomentumRule& rule, const Slot& slot,
                        int first, int end, Tally& tally) {
   const Rounding rounding = casts_in(bucket) + momentum_rounding(bucket.guarantees()) +
@@ -86,7 +86,8 @@ void check_momentum_of(const BucketStep& bucket, const MomentumRule& rule, const
     unsent.add_residual(bucket.after(rank), slot);
   }
   for (std::size_t i = 0; i < size; ++i) {
-    // A residual of zero was sent, unless nothing was owed. Then either is right.
+    // A zero residual means that the value was sent, unless there was nothing to send. In that case
+    // the momentum may be either cleared or kept.
     const bool cleared =
         rule.masked && unsent[i].value == 0 &&
         (found[i].value == 0 || std::abs(owed[i].value) > rounding.at(owed[i].magnitude));

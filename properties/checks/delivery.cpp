@@ -80,7 +80,7 @@ Checker begin_delivery(const RunContext& context) {
         if (!bucket.may_overflow()) {
           accounts[unit.name].check(bucket, unit, tally);
         } else if (!all_nan(bucket.result(0, unit))) {
-          accounts.erase(unit.name);  // The step counted, but is beyond the bound's arithmetic.
+          accounts.erase(unit.name);  // The step happened, but the bound does not cover it.
         }
       }
     }

@@ -48,7 +48,8 @@ void check_results(const Step& step, Tally& tally) {
   }
 }
 
-/// No dtype is declared for these, but one that changes was first made in another than was meant.
+/// Warns if a black box's state tensor changes dtype. None is declared, but a change suggests that
+/// the tensor was created in the wrong one.
 void warn_of_changes(const Snapshot& found, ByName<DType>& earlier, Tally& tally) {
   for (const auto& [name, tensor] : found.tensors) {
     const DType before =
@@ -62,7 +63,7 @@ void warn_of_changes(const Snapshot& found, ByName<DType>& earlier, Tally& tally
 
 Checker begin_dtype(const RunContext& context) {
   const std::vector<Parameter>& all = context.scenario.model.parameters;
-  // With several dtypes, a bucket's place may pass from one to another.
+  // In a mixed-dtype model, a rebuild may give a bucket index another dtype.
   const bool uniform =
       std::ranges::count(all, all.front().dtype, &Parameter::dtype) == std::ssize(all);
   return [declared = context.subject.capabilities().has_contract, uniform,

@@ -11,7 +11,7 @@ void check_formula(const Transition& transition, Tally& tally) {
   }
 }
 
-// A GPU may round otherwise. `backend` holds it to the reference.
+// Only for the reference: a GPU may round differently, and `backend` compares it with this one.
 Checker begin_formula(const RunContext& context) {
   return context.subject.backend() == "reference" ? check_formula : Checker();
 }

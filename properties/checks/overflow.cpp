@@ -70,7 +70,7 @@ Checker begin_overflow(const RunContext& context) {
       if (is_claimed) {
         throw;
       }
-      // Textbook compressors have these faults.
+      // Only a warning, since textbook compressors have these faults.
       tally.limit = kLossScaling;
       tally.warning = violation.what();
       for (const std::string& line : violation.details) {
@@ -81,8 +81,8 @@ Checker begin_overflow(const RunContext& context) {
   };
 }
 
-/// A claim must not rest on which overflows a short search happens to draw. A maximum or a cast may
-/// drop a NaN and keep an inf, and may do so for only one of its operands.
+/// Fixed overflow cases, so that a claim does not depend on what a short search happens to draw. A
+/// max or a cast may drop a NaN and keep an inf, and may do so for only one of its operands.
 std::vector<Region> overflow_regions(const SearchPlan& plan) {
   const Expectations claimed = plan.subject.capabilities().expected;
   std::vector<Region> all;

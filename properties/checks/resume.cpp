@@ -64,7 +64,7 @@ void compare_slot(const BucketStep& bucket, std::size_t number, const Tensor& un
 
 void compare_with_uninterrupted(const Transition& transition, const Step& uninterrupted,
                                 Tally& tally) {
-  // Whether buckets in flight race is luck, which says nothing about the resume.
+  // A race between buckets in flight depends on timing, and says nothing about the resume.
   const std::optional<Fault>& fault = transition.step.fault;
   if (fault && !is_of_collectives(*fault) && !uninterrupted.fault) {
     report_fault(*fault, tally, "only after a resume, ");
@@ -82,9 +82,9 @@ void compare_with_uninterrupted(const Transition& transition, const Step& uninte
   }
 }
 
-// Two runs go beside the subject's. One meets the same layouts with hooks that are never reloaded,
-// and must give the same bits throughout. The other is not interrupted at all: one rounding may
-// separate it for good, so it is compared only at the first resume.
+// Two extra runs are compared with the subject's. One has the same layouts but never reloads its
+// hooks, and must give the same bits throughout. The other is never interrupted. One rounding
+// difference can make it diverge, so it is compared only at the first resume.
 Checker begin_resume(const RunContext& context) {
   if (!context.scenario.has("resume")) {
     return {};

@@ -5,8 +5,8 @@
 namespace gradrig {
 namespace {
 
-// The second run is always ordered, so that a user who asks for that schedule never meets the
-// other.
+// The second run is always ordered, so that a user who asks for the ordered schedule never gets the
+// overlapped one.
 bool may_race(const Scenario& scenario, bool is_first_case, std::int64_t index) {
   return scenario.schedule == Schedule::overlapped && rebuilt_layout(scenario).size() > 1 &&
          (is_first_case || index % 3 == 0);

@@ -41,10 +41,11 @@ Checker begin_traffic(const RunContext& /*context*/) {
         ++tally.checked;
       }
     }
-    // A hook need not count at all, and PyTorch's does not count its warm-up.
+    // A hook need not keep statistics, and PyTorch's hook does not count its warm-up.
     const Statistics earlier = std::exchange(totals, step.statistics);
     if (totals.numel_before != earlier.numel_before || totals.numel_after != earlier.numel_after) {
-      // It may leave out what it skips for overflow, which a state that is not seen can cause too.
+      // A hook may leave out a bucket that it skips for overflow, which hidden state can also
+      // cause.
       if (std::isfinite(step.hidden_state) &&
           std::ranges::none_of(transition.buckets,
                                [](const BucketStep& bucket) { return bucket.may_overflow(); })) {

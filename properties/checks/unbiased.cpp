@@ -11,14 +11,14 @@
 namespace gradrig {
 namespace {
 
-/// The chance that a right compressor fails one test.
+/// The probability that a correct compressor fails one test.
 constexpr double kFalseAlarm = 1e-9;
 constexpr double kFewestToShowSpread = 200;
 constexpr std::int64_t kDrawsPerCase = 4;
 constexpr int kFewestBiasDraws = 1000;
 constexpr int kMostDraws = 100'000;
 
-/// What the contract makes of each element of the result, with the ranks drawing independently.
+/// The contract's distribution for each element of the result, if the ranks draw independently.
 std::vector<Distribution> declared(const BucketStep& bucket, const Slot& unit) {
   const Guarantees& guarantees = bucket.guarantees();
   const double ranks = bucket.ranks();
@@ -106,9 +106,8 @@ class UnitResults {
                          {0, name, i}, element.means / draws_, element.results / draws_, bound);
       widest = std::max(widest, bound);
     }
-    // With no declared variance, the test above is blunt for a sparse result. The whole result's
-    // gain along the expectation is close to normal in the mean, and seven deviations leave a wide
-    // margin.
+    // With no declared variance, the test above is weak for a sparse result. So also test the mean
+    // gain along the expectation, which is close to normal. Seven deviations leave a wide margin.
     if (const double gain = gains_ / draws_;
         undeclared_ && std::isfinite(squared_gains_ + gain_slack_)) {
       const double deviation =
@@ -150,7 +149,7 @@ class UnitResults {
   double squared_gains_ = 0;
   double gain_slack_ = 0;
   bool undeclared_ = false;
-  double observed_spread_ = 0;  ///< Where none is declared: twice the unit's largest error.
+  double observed_spread_ = 0;  ///< If no spread is declared: twice the unit's largest error.
 };
 
 Checker begin_unbiased(const RunContext& context) {

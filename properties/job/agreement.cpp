@@ -48,7 +48,7 @@ bool has_replicas(const WatchedStep& step) {
   return std::ranges::count(step.ranks, 0, shard_of) > 1;
 }
 
-/// Replicas that take local steps are apart until they are next averaged.
+/// Replicas that take local steps may differ until they are next averaged.
 class AgreementCheck final : public StepCheck {
  public:
   void add(const StepMeans& means) override {
@@ -59,7 +59,7 @@ class AgreementCheck final : public StepCheck {
       longest_apart_ = std::max({longest_apart_, std::exchange(steps_apart_, 0), 1});
       problem_.reset();
     }
-    // Once a result is not finite, nor are the weights, or else the step is skipped.
+    // Ignore differing weights after a non-finite result that no loss scaler skipped.
     problem_ = problem_ || has_overflowed_ ? problem_ : apart;
     has_overflowed_ = !means.results_are_finite && !means.step.loss_scale;
     if (!problem_ && means.disagreement) {

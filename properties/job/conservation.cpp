@@ -12,7 +12,7 @@ namespace gradrig::job {
 namespace {
 
 constexpr int kMostSearches = 8;
-/// A smaller share of the old residual is no decay, but a loss.
+/// Keeping less than this share of the old residual counts as a loss, not as a decay.
 constexpr double kLeastShareOfDecay = 1.0 / 16;
 constexpr double kMostShare = 1.5;
 
@@ -57,7 +57,8 @@ struct Account {
   int searches = 0;
   std::optional<ResidualPlace> place;
   std::optional<Problem> problem;
-  /// Of a step that cannot be judged alone, since the old residual may have been reset or loaded.
+  /// A problem in a step that cannot be judged alone, since the residual may have been reset or
+  /// loaded.
   std::optional<Problem> suspected;
   std::optional<double> decay;
   bool is_explained = false;
@@ -94,7 +95,7 @@ class ConservationCheck final : public StepCheck {
     const auto count = [&](const auto& test) {
       return std::ranges::count_if(accounts_ | std::views::values, test);
     };
-    // A small parameter may show a momentum too faintly.
+    // Half of the parameters suffice, since a small one may show a momentum too faintly.
     if (const auto explained = count(&Account::is_explained);
         explained > 0 &&
         2 * explained >= count([](const Account& each) { return each.problem.has_value(); })) {
@@ -183,8 +184,8 @@ class ConservationCheck final : public StepCheck {
     account.place = found ? std::optional(found->place) : std::nullopt;
   }
 
-  /// A decay is a design, as is a factor near 1 for a changing learning rate. A loss scaler that is
-  /// not PyTorch's may double the residual too, but not twice in a row.
+  /// Whether the imbalance looks intended: a decay, or a factor near 1 for a changing learning
+  /// rate. A loss scaler other than PyTorch's may also double the residual, but not twice in a row.
   bool is_meant(Account& account, const Balance& balance, const StepMeans& means) const {
     if (!means.step.loss_scale && is_near(balance.share, 2, balance)) {
       return std::exchange(account.last_doubling, means.step.number()) != means.step.number() - 1;

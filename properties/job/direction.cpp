@@ -8,13 +8,14 @@
 namespace gradrig::job {
 namespace {
 
-/// With fewer, a sound result may miss the gradient by chance.
+/// With fewer sent elements, a correct result may miss the gradient's direction by chance.
 constexpr std::int64_t kFewestToFollow = 256;
 constexpr std::size_t kShortestTail = 7;
 /// A mean has a gain of 1, or somewhat less once it is compressed.
 constexpr double kMostGain = 1.5;
 
-/// From a parameter's first lossy step on, since a warm-up shows nothing of what follows it.
+/// One parameter's sums. They start at its first lossy step, since a warm-up says nothing about
+/// compression.
 struct Sums {
   std::string parameter;
   int since;
@@ -23,7 +24,8 @@ struct Sums {
   double along = 0;
 };
 
-/// Code that works in blocks goes wrong at the end. No rounding drops gradients as large as others.
+/// Whether the last elements never get an update, a typical bug of blockwise code. Their gradients
+/// must be about as large as the others', which rules out rounding.
 bool has_silent_tail(const Sums& sums) {
   const auto last = std::ranges::find_if(sums.results.rbegin(), sums.results.rend(),
                                          [](double value) { return value != 0; });
@@ -66,7 +68,7 @@ std::optional<Problem> problem_of(const Sums& sums) {
   return std::nullopt;
 }
 
-/// It judges sums over the steps, since error feedback may deliver a gradient long after it came.
+/// Judges sums over the steps, since error feedback may deliver a gradient long after it came.
 class DirectionCheck final : public StepCheck {
  public:
   void add(const StepMeans& means) override {
@@ -100,7 +102,7 @@ class DirectionCheck final : public StepCheck {
         result.problems.push_back(*std::move(problem));
       }
     }
-    // One cause is one entry, and a failure comes before a warning.
+    // Report only the first problem, preferring a failure to a warning.
     std::ranges::stable_sort(result.problems, {}, [](const Problem& problem) {
       return std::pair(!problem.excuse.empty(), problem.step);
     });
@@ -120,7 +122,8 @@ class DirectionCheck final : public StepCheck {
  private:
   std::map<int, Sums> sums_;
   std::int64_t steps_ = 0;
-  /// Whether there is a hook whose results should be judged. Local steps have no one result.
+  /// Whether there is a hook whose results should be judged. With local steps, the ranks' results
+  /// differ.
   bool is_owed_ = false;
 };
 

@@ -11,7 +11,8 @@ namespace gradrig::job {
 namespace {
 
 constexpr int kFewestSteps = 3;
-/// The first may be an odd step, as one that is clipped. A momentum has a new one at each step.
+/// Two, since the first step may be an exception, such as a clipped one. Momentum gives a new
+/// factor at each step.
 constexpr std::size_t kMostFactors = 2;
 
 struct Factor {
@@ -20,14 +21,18 @@ struct Factor {
   int steps = 0;
 };
 
-/// One parameter, from its first step whose result is another multiple of the mean than 1.
+/// One parameter's factors, from the first step whose result is a multiple of the mean other than
+/// 1.
 struct Factors {
   std::string parameter;
   std::vector<Factor> first{};
   int steps = 0;
-  bool is_sum = true;  ///< No clip or momentum gives that from the start, so one step shows it.
+  /// Whether every result was the sum over the ranks. No clip or momentum gives that from the
+  /// start, so one step is enough evidence.
+  bool is_sum = true;
 
-  /// That of three steps in four. A hook that sends every other step has its factor in only two.
+  /// The factor seen in at least 3 of 4 steps. A hook that sends every other step reaches only 2 of
+  /// 4.
   [[nodiscard]] const Factor* usual() const {
     const auto found = std::ranges::find_if(
         first, [&](const Factor& each) { return 4 * each.steps >= 3 * steps; });

@@ -107,7 +107,7 @@ ModelResult ModelWatch::conclude() const {
       }
     }
   }
-  // Beside a failure, a warning is most likely of the same cause.
+  // If something failed, the warnings most likely have the same cause.
   const auto is_warning = [](const Problem& problem) { return !problem.excuse.empty(); };
   const auto fails = [&](const PropertyResult& each) {
     return !std::ranges::all_of(each.problems, is_warning);

@@ -5,12 +5,12 @@
 
 namespace gradrig::job {
 
-/// A value by step. Once it is long, each point is the mean of ever more steps.
+/// A value for each step. Once the curve is long, each point averages more and more steps.
 class Curve {
  public:
   /// A value that is not finite is left out.
   void add(int step, double value);
-  /// Each is the first of its steps, and their mean.
+  /// Each point is the first step that it covers, and the mean value.
   [[nodiscard]] std::vector<std::pair<double, double>> points() const;
 
  private:
@@ -29,13 +29,13 @@ struct ModelResult {
   std::vector<std::string> hook{};
   int ranks = 0;
   int steps = 0;
-  Curve loss{};         ///< In the mean over the ranks.
+  Curve loss{};         ///< Averaged over the ranks.
   Curve error{};        ///< ‖result − mean‖ / ‖mean‖, over the model.
   Exchange exchange{};  ///< The latest.
   std::vector<PropertyResult> properties{};
 };
 
-/// Holds one model of a job to the properties, a step at a time.
+/// Checks one model of a job against the properties, a step at a time.
 class ModelWatch {
  public:
   ModelWatch();

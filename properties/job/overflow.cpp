@@ -72,7 +72,7 @@ class OverflowCheck final : public StepCheck {
   }
 
  private:
-  /// The steps since the last whose results were finite.
+  /// A streak of steps with non-finite results.
   struct Run {
     int since;
     bool began_in_gradients;
@@ -81,9 +81,10 @@ class OverflowCheck final : public StepCheck {
     int steps_in_range = 0;
     int steps_on_spoiled_state = 0;
     std::string spoiled{};
-    std::optional<Problem> first{};  ///< Of the first whose gradients were finite.
+    std::optional<Problem> first{};  ///< From the first step whose gradients were finite.
 
-    /// With no scaler, nothing skips the step, and the weights are lost.
+    /// Whether the overflow is permanent. With no scaler, nothing skips the step and the weights
+    /// are lost.
     [[nodiscard]] bool is_for_good() const {
       return steps_in_range >= (has_scaler ? kFewestStepsInRange : 1) ||
              steps_on_spoiled_state > 1 || (!has_scaler && steps > 1);

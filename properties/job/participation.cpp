@@ -13,7 +13,7 @@ constexpr std::int64_t kMostElements = 4096;
 constexpr std::int64_t kElementsForEachRank = 16;
 constexpr int kFewestStepsAbsent = 3;
 
-/// Each rank's weight in a result, by least squares, and the most by which the rest can move it.
+/// Each rank's least-squares weight in a result, and how far the fit's remainder could move it.
 struct Weights {
   Eigen::VectorXd fitted;
   Eigen::VectorXd errors;
@@ -45,7 +45,8 @@ std::optional<Weights> weights_in(const WatchedStep& step, const ParameterMeans&
   return Weights{fitted, 3 * rest * inverse.diagonal().cwiseSqrt()};
 }
 
-/// Only a nearly exact result shows each rank's weight. One that comes back was merely not chosen.
+/// Only a nearly exact result shows each rank's weight. A rank that reappears later was only not
+/// selected.
 class ParticipationCheck final : public StepCheck {
  public:
   void add(const StepMeans& means) override {

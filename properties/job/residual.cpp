@@ -7,13 +7,13 @@
 namespace gradrig::job {
 namespace {
 
-/// With fewer, any tensor may fit by chance.
+/// With fewer elements, any tensor may fit by chance.
 constexpr std::size_t kFewestToFind = 16;
 /// A model has a residual for each parameter, so each pair is tried on a sample first.
 constexpr std::size_t kSampleSize = 64;
 constexpr double kLeastCosine = 0.9;
 
-/// That of the name, and if there is one, at the offset.
+/// The view with this name, preferring the one at `offset`.
 const FoundView* view_at(const std::vector<FoundView>& views, const std::string& name,
                          std::int64_t offset) {
   const FoundView* named = nullptr;
@@ -99,8 +99,8 @@ std::optional<ResidualStep::Found> ResidualStep::find(int ranks) const {
     if (!(balance_of(place, view, old, gain, stride).rest * std::sqrt(stride) < residual)) {
       return;
     }
-    // A copy of the gradient is near a sparse method's residual, but does not miss what was sent. A
-    // momentum is near the negative of what is unsent, but misses the gradient.
+    // Rule out look-alikes. A copy of the gradient resembles a sparse method's residual, but still
+    // holds what was sent. A momentum resembles the negated residual, but lacks the gradient.
     const Balance balance = balance_of(place, view, old, gain);
     const double most = std::min({residual, norm(parameter_.result), norm(parameter_.mean)}) / 2;
     if (!(balance.rest < most) || (gain != 1 && !balance.holds())) {
@@ -134,7 +134,7 @@ std::optional<Balance> ResidualStep::balance(ResidualPlace& place) const {
       return there;
     }
   }
-  // It may have moved, or else have been started anew from zeros.
+  // The residual may have moved to another tensor, or restarted from zeros.
   for (const FoundView* start : {static_cast<const FoundView*>(nullptr), old}) {
     const auto found = std::ranges::find_if(
         views_, [&](const FoundView& view) { return balance_of(place, view, start).holds(); });

@@ -19,17 +19,17 @@ struct ResidualPlace {
   std::string name;
   std::int64_t offset = 0;
   bool has_loss_scale = false;
-  double factor = 1;  ///< The sign is a matter of taste, and the ranks may be divided by first.
-  /// Other tensors that held the same when it was found, as DGC's momentum does at first.
+  double factor = 1;  ///< Hooks store either sign, and may divide by the number of ranks first.
+  /// Other tensors that were equal to it when it was found, as DGC's momentum is at first.
   std::vector<std::string> twins{};
 };
 
 struct Balance {
   /// new − old − (mean − result), in the units of the loss.
   std::vector<double> defect;
-  double bound;       ///< Of the defect's norm, by rounding.
-  double share;       ///< Of the old residual that is in the new one, by least squares.
-  double rest;        ///< The defect's norm, if that share were meant.
+  double bound;       ///< The largest defect norm that rounding explains.
+  double share;       ///< The share of the old residual in the new one, by least squares.
+  double rest;        ///< The defect's norm if that share is intended.
   bool is_of_bucket;  ///< Whether the old residual's tensor held other parameters too.
 
   [[nodiscard]] bool holds() const;
@@ -43,7 +43,7 @@ class ResidualStep {
 
   struct Found {
     ResidualPlace place;
-    double gain;  ///< The result is so many times what the residual takes to have been sent.
+    double gain;  ///< The result divided by what the residual implies was sent.
   };
   [[nodiscard]] std::optional<Found> find(int ranks) const;
 

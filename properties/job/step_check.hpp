@@ -1,4 +1,4 @@
-// The properties of `check`, for steps that can only be watched. None keeps more than sums.
+// The properties of `check`, for steps that gradrig can only observe. They keep only running sums.
 #pragma once
 
 #include <memory>
@@ -14,7 +14,7 @@ struct Problem {
   std::string message;
   std::vector<std::string> lines{};
   std::vector<int> ranks{};
-  std::string excuse{};  ///< Why it is only a warning, if it is.
+  std::string excuse{};  ///< If set, the problem is only a warning, and this says why.
   std::optional<int> step{};
   std::string parameter{};
   std::string model{};
@@ -25,10 +25,10 @@ struct Problem {
 
 struct PropertyResult {
   std::string name;
-  std::int64_t steps = 0;  ///< Those in which it was judged.
+  std::int64_t steps = 0;  ///< The steps in which the property was judged.
   std::vector<Problem> problems{};
   std::string remark{};
-  bool is_in_doubt = false;  ///< The remark then says why.
+  bool is_in_doubt = false;  ///< If set, `remark` says why.
 };
 
 class StepCheck {
@@ -36,7 +36,7 @@ class StepCheck {
   virtual ~StepCheck() = default;
 
   virtual void add(const StepMeans& means) = 0;
-  /// At the job's end. Later steps may excuse what an earlier one seemed to show.
+  /// Called when the job ends, since later steps may explain what an earlier one seemed to show.
   [[nodiscard]] virtual PropertyResult conclude() const = 0;
 };
 

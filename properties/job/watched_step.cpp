@@ -9,7 +9,8 @@
 namespace gradrig::job {
 namespace {
 
-/// As for a black box under `check`. With no call in sight, as on gloo, any dtype may be sent.
+/// The same bound as for a black box under `check`. If no collective was seen, as on gloo, any
+/// dtype may have been sent.
 Rounding rounding_of(const WatchedStep& step, const RankBucket& bucket) {
   const auto ranks = static_cast<double>(step.ranks.size());
   Rounding total = Rounding::of(DType::float32, ranks + 4);
@@ -24,7 +25,7 @@ Rounding rounding_of(const WatchedStep& step, const RankBucket& bucket) {
   return total;
 }
 
-/// The part of a rank's result that belongs to the slot, and its place in that.
+/// The part of a rank's result that belongs to the slot, and its offset in the slot.
 std::pair<Tensor, std::int64_t> part_of(const RankBucket& bucket, const Slot& slot) {
   const std::int64_t first = std::max(slot.offset, bucket.start);
   const std::int64_t end = std::min(slot.offset + slot.size, bucket.start + bucket.result.size());
@@ -63,7 +64,7 @@ ParameterMeans means_of(const WatchedStep& step, const BucketLayout& bucket, con
   return means;
 }
 
-/// NaNs need not have the same bits.
+/// A rank whose result differs, if any. NaNs need not have the same bits.
 std::optional<int> rank_that_differs(const WatchedStep& step, int bucket, const Slot& slot) {
   std::map<std::int64_t, Tensor> by_shard;
   for (const RankStep& rank : step.ranks) {

@@ -13,13 +13,13 @@ struct WeightHash {
   std::string parameter;
   int shard = 0;
   std::uint32_t hash = 0;
-  std::uint32_t later_hash = 0;  ///< Replicas agree if either does.
+  std::uint32_t later_hash = 0;  ///< Replicas agree if either hash matches.
 };
 
 struct RankBucket {
   Tensor input;
   Tensor result;
-  std::int64_t start = 0;  ///< Of the result within the bucket, if each rank gets a shard.
+  std::int64_t start = 0;  ///< The result's offset in the bucket, if each rank gets a shard.
 };
 
 struct RankStep {
@@ -33,19 +33,20 @@ struct RankStep {
 
 struct WatchedStep {
   std::string model;
-  std::vector<std::string> hook{};  ///< Where it is defined. Empty if there is none.
+  std::vector<std::string> hook{};  ///< The hook's source location. Empty if there is no hook.
   std::optional<double> loss_scale{};
   double factor = 1;  ///< The multiple of the mean that the results should be.
   Layout layout{};
   std::vector<Call> calls{};
   std::vector<RankStep> ranks{};
-  /// It then follows an update whose gradients DDP did not exchange, or the last one.
+  /// Set for a record that has only weights: after an update whose gradients DDP did not exchange,
+  /// or after the last update.
   bool is_only_weights = false;
 
   [[nodiscard]] int number() const { return ranks.front().step; }
 };
 
-/// In the units of the loss itself, whatever its scale.
+/// One parameter's means over the ranks, with the loss scale divided out.
 struct ParameterMeans {
   const BucketLayout* bucket;
   const Slot* slot;
@@ -56,11 +57,11 @@ struct ParameterMeans {
 
   [[nodiscard]] bool has_finite_gradients() const { return std::isfinite(magnitude); }
   [[nodiscard]] bool has_finite_result() const;
-  /// Of the norm of a sum whose other terms have the norms `others`.
+  /// The rounding bound on the norm of a sum, whose other terms' norms add up to `others`.
   [[nodiscard]] double rounding_bound(double others = 0) const;
 };
 
-/// A step, with what the checks share. It refers to the step.
+/// A step, with the values that all checks need. The step must outlive it.
 struct StepMeans {
   StepMeans(const WatchedStep& step, bool follows);
 
@@ -71,7 +72,7 @@ struct StepMeans {
   }
 
   const WatchedStep& step;
-  bool follows;  ///< Whether no rank has had a step since the one that was seen last.
+  bool follows;  ///< Whether this step directly follows the last one seen, on every rank.
   std::vector<ParameterMeans> parameters;
   bool gradients_are_finite = true;
   bool results_are_finite = true;

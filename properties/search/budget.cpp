@@ -14,7 +14,7 @@ std::int64_t usual_cases(const Subject& subject, const ScenarioOverrides& overri
   constexpr double kTypicalIterations = 8;
   double elements = overrides.model ? static_cast<double>(overrides.model->size()) : 0;
   if (overrides.takes_parts && !overrides.trace) {
-    // Its smallest matrix may be large, but the first cases are worth their time.
+    // The model's smallest matrix may be large, but the first cases are still worth running.
     const auto least = static_cast<double>(overrides.model_for({}).size());
     elements = std::max(4 * kTypicalElements, least / 48);
   }

@@ -6,7 +6,7 @@
 
 namespace gradrig {
 
-/// Of a Python hook's generated cases: some 7 seconds on one core.
+/// The work budget for a Python hook's generated cases: about 7 seconds on one core.
 inline constexpr std::int64_t kUsualInterpretedWork = 25'000;
 
 /// A budget of some seconds: fewer cases on a GPU back end, and fewer for a large --model.

@@ -7,7 +7,7 @@
 namespace gradrig {
 namespace {
 
-/// Gives steps that the subject has given before.
+/// Replays steps that were recorded from the subject.
 class RecordedSubject final : public ForwardingSubject {
  public:
   RecordedSubject(const Subject& inner, const std::vector<Step>& steps)
@@ -37,7 +37,7 @@ class Trials {
  public:
   Trials(const Property& property, CaseRunner& runner) : property_(property), runner_(runner) {}
 
-  /// Returns whether some case gave it something to corrupt.
+  /// Returns whether the canary applied to any case.
   bool try_canary(Canary canary, const std::vector<AcceptedCase>& cases) {
     bool applied = false;
     // Compressed steps come first. A property such as exactness judges only the others.
@@ -60,7 +60,7 @@ class Trials {
     return applied;
   }
 
-  /// In the coarsest dtype in which half the size is rejected.
+  /// Measures in the coarsest dtype in which a halved result is rejected.
   void measure_sensitivity(std::vector<AcceptedCase> cases) {
     const auto roundoff = [](const AcceptedCase& accepted) {
       double finest = 1;
@@ -105,7 +105,7 @@ class Trials {
   }
 
   void bisect(const AcceptedCase& accepted, Corruption corruption, int iteration) {
-    // An error that is accepted costs the whole run, so later steps are left out.
+    // Cut the later steps, since each accepted error would cost the whole run.
     AcceptedCase shorter{accepted.value};
     shorter.value.scenario.iterations = iteration + 1;
     const bool cuts = !accepted.value.scenario.steady && is_valid(shorter.value.scenario);
@@ -145,7 +145,7 @@ CanaryReport try_canaries(const Property& property, std::vector<AcceptedCase> ca
     return scenario.model.size() * scenario.ranks <= 4096 && scenario.ranks <= 8;
   });
   if (runner.interpreted() && cases.size() > 1) {
-    // There is time for only a few. A residual that drains slowly can be judged in the smallest.
+    // There is time for only a few cases. Prefer the smallest, where even a slow residual drains.
     std::ranges::stable_sort(cases.begin() + 1, cases.end(), {}, [](const AcceptedCase& accepted) {
       return std::pair(!accepted.compressed, accepted.value.scenario.model.size());
     });

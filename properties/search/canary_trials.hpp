@@ -8,23 +8,22 @@ namespace gradrig {
 struct AcceptedCase {
   Case value;
   bool compressed = false;
-  /// If there are any, its steps, which spare a long run from being made again.
+  /// The case's recorded steps, if any, so that a long run need not be repeated.
   std::vector<Step> steps{};
 };
 
-/// What a property made of its canaries.
+/// How a property did against its canaries.
 struct CanaryReport {
-  std::string doubt{};  ///< Why its pass shows nothing. Empty if it rejected them all.
+  std::string doubt{};  ///< Why its pass is inconclusive. Empty if it rejected every canary.
   std::optional<double>
       sensitivity{};  ///< The smallest relative error rejected, in its coarsest dtype.
-  /// Those that it rejected where only compressed buckets were corrupted, and wherever.
+  /// The canaries rejected with only compressed buckets corrupted, and those rejected at all.
   std::set<Canary> rejected_compressed{};
   std::set<Canary> rejected{};
   bool sensitivity_is_of_compressed = false;
 };
 
-/// Runs the cases again, and shows the property each step corrupted, until it has rejected every
-/// one of its canaries.
+/// Reruns the cases with each step corrupted, until the property has rejected all of its canaries.
 CanaryReport try_canaries(const Property& property, std::vector<AcceptedCase> cases,
                           CaseRunner& runner);
 

@@ -40,7 +40,7 @@ class CaseRunner {
     return capabilities.speed == Capabilities::Speed::interpreted;
   }
   [[nodiscard]] bool interrupted() const { return interruption_ != nullptr && *interruption_; }
-  /// Of the calling thread. It is counted only for an interpreter.
+  /// The work done by the calling thread. Counted only for Python subjects.
   [[nodiscard]] std::int64_t work() const { return interpreted() ? MeasuredSubject::work() : 0; }
   /// Hangs so far. Each costs a full timeout.
   [[nodiscard]] int hangs() const { return hangs_; }
@@ -59,7 +59,7 @@ class CaseRunner {
   }
 
   const Capabilities capabilities;
-  const Traits measured;  ///< Of a black box.
+  const Traits measured;  ///< The traits measured for a black box.
 
  private:
   const Subject& given_;

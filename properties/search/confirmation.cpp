@@ -27,9 +27,9 @@ Examination examine_in_full_if_failed(Case& value, const ExamineOptions& options
   return examination;
 }
 
-/// A fresh DDP starts from its first buckets again, which textbook compressors do not expect. So a
-/// failure that needs a resume is only a limit, unless it also needs the subject's own saving and
-/// loading. If it needs no resume, `value` loses them.
+/// A fresh DDP goes back to its initial buckets, which textbook compressors do not expect. So a
+/// failure that needs a resume is only a caveat, unless it also needs the subject's own saving and
+/// loading. If it needs no resume, the resumes are removed from `value`.
 void excuse_resumes(Case& value, Examination& examination, const ExamineOptions& options,
                     CaseRunner& runner) {
   if (!examination.failed() || !value.scenario.has("resume") || has_hung(examination)) {

@@ -1,4 +1,4 @@
-// Second opinions on a black box's failure, before it is reported.
+// Confirms a black box's failure before it is reported.
 #pragma once
 
 #include "properties/search/case_runner.hpp"

@@ -40,7 +40,7 @@ bool splits(const BucketLayout& a, const BucketLayout& b) {
 
 bool merges(const BucketLayout& a, const BucketLayout& b) { return splits(b, a); }
 
-/// Whether some bucket before a rebuild, and some bucket after it, are so related.
+/// Whether `Related` holds for some bucket before a rebuild and some bucket after it.
 template <bool (*Related)(const BucketLayout&, const BucketLayout&)>
 bool rebuild(const Scenario& /*scenario*/, const RunSummary& run) {
   const auto before = std::ranges::adjacent_find(

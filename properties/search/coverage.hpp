@@ -8,7 +8,7 @@
 
 namespace gradrig {
 
-/// Something that a case may meet. Counting them shows what a passing campaign has tried.
+/// A situation that a case may reach. Their counts show what a passing campaign has covered.
 struct CoveragePoint {
   std::string_view name;
   std::function<bool(const Scenario&, const RunSummary&)> met;

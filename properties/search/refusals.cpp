@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::size_t kMostReportedRefusals = 8;
 
-/// The first feature without which the case is not refused in these words. Values are no feature
-/// of a job, so they explain nothing.
+/// The first feature whose removal stops the refusal with this message. Gradient values are not a
+/// feature of a job, so they are never the cause.
 std::optional<std::string> cause_of(const std::string& words, const Case& original,
                                     CaseRunner& runner) {
   const Scenario& refused = original.scenario;
@@ -80,7 +80,7 @@ std::string Refusals::commonest() const {
 
 void Refusals::report_to(Search& search) const {
   CampaignReport& report = search.report;
-  // A contract's refusals are of options that the search made up, and so are no news.
+  // A contract only refuses options that the search generated, which is not worth reporting.
   if (search.runner.capabilities.has_contract) {
     return;
   }

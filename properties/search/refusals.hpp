@@ -11,9 +11,10 @@ class Refusals {
   void add(const Refusals& other);
 
   [[nodiscard]] std::int64_t count() const;
-  /// One case may be refused for a reason of its own, such as its dtype. Empty if there is none.
+  /// The most frequent reason, since one case may be refused for its own, such as its dtype. Empty
+  /// if none was refused.
   [[nodiscard]] std::string commonest() const;
-  /// Where the subject's own code has refused, experiments show what it cannot take.
+  /// Reports the refusals. For those by the subject's own code, experiments find the cause.
   void report_to(Search& search) const;
 
  private:

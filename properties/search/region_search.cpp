@@ -12,11 +12,11 @@
 namespace gradrig {
 namespace {
 
-/// Each may take seconds. One can lie behind another.
+/// Each threshold may take seconds, and crossing one may reveal another.
 constexpr std::size_t kMostThresholds = 8;
 
-/// The laws' plain jobs come first, and each size is last in its turn. As between batches, a
-/// property that has failed drops out.
+/// Regions run in turns: the laws' plain jobs, then the rest, then one turn for each size. A
+/// property that has failed is left out of later turns, as between batches.
 std::int64_t turn_of(const Property* property, const Region& region) {
   if (region.aspect == Aspect::size) {
     return region.extent;
@@ -63,7 +63,8 @@ void RegionSearch::run_rest() {
   while (!turns_.empty() || aim_at_thresholds()) {
     run_next_turn();
   }
-  // The count that the code compares need not be among the counters that were moved.
+  // Do not report a late step as judged if its threshold is still unreached. The code may compare a
+  // counter other than those that were advanced.
   for (const Threshold& threshold : search_.subject.unreached().thresholds) {
     for (PropertyReport& row : search_.report.properties) {
       std::erase_if(row.regions, [&](const RegionReport& region) {
@@ -85,7 +86,7 @@ bool RegionSearch::aim_at_thresholds() {
       continue;
     }
     for (const PropertyReport& row : search_.report.properties) {
-      // Those that found a further region of any kind worth their time.
+      // Only for properties that already have a region of this aspect, or a size region.
       const auto is_like = [&](const RegionReport& other) {
         return other.aspect == region->aspect || other.aspect == Aspect::size;
       };
@@ -102,7 +103,7 @@ void RegionSearch::run_next_turn() {
   std::vector<Job> jobs = std::move(turns_.extract(turns_.begin()).mapped());
   std::erase_if(jobs,
                 [&](const Job& job) { return std::ranges::count(properties, job.property) == 0; });
-  // They explain a region with no results, unless some failure does already.
+  // These properties can explain a region that gave no results. Not needed if something has failed.
   Selection others =
       search_.report.failures().empty() ? for_generated_cases(properties) : Selection();
   std::erase_if(others, [](const Property* property) { return property->runs_again; });
@@ -129,7 +130,7 @@ void RegionSearch::run(Job& job, const Selection& others) {
   if (region.is_too_large) {
     return;
   }
-  // One at a time, or the memory would grow with the cores.
+  // Run large regions one at a time, or memory would grow with the number of cores.
   std::unique_lock lock(large_job_, std::defer_lock);
   if (is_large(region.value.scenario)) {
     lock.lock();
@@ -151,7 +152,7 @@ void RegionSearch::run(Job& job, const Selection& others) {
     const Examination& examination = job.outcome.examination =
         examined({.properties = {job.property}, .stops_early = true, .on_step = keep});
     if (region.aspect == Aspect::size && job.outcome.hung()) {
-      return;  // Code such as a loop over the elements is only too slow to judge here.
+      return;  // Not a hang: code such as a loop over the elements is too slow at this size.
     }
     const Finding& finding = examination.findings.front();
     const bool unusable = examination.run.fault || finding.tally.inconclusive > 0 || has_finding;
@@ -196,7 +197,7 @@ void RegionSearch::record(Job& job) {
   report.notes.insert(examination.run.notes.begin(), examination.run.notes.end());
   Tally& tally = examination.findings.front().tally;
   row.regions.back().judged = tally.checked > 0 && tally.inconclusive == 0;
-  // The scope of the pass leaves such a region out. The plain job is the least that it must have.
+  // An inconclusive region is only listed as not judged. The plain job alone must be conclusive.
   if (region.aspect > Aspect::options) {
     tally.inconclusive = 0;
   }
@@ -205,7 +206,7 @@ void RegionSearch::record(Job& job) {
     row.counterexample->region = region;
   } else if (region.aspect == Aspect::plain && job.property->takes_generated_cases &&
              tally.checked > 0) {
-    // Its own case is sharper than the generated ones.
+    // Try the canaries on the property's own case, which is more sensitive than generated ones.
     AcceptedCase start{value, examination.run.compressed_iterations() > 0, std::move(job.steps)};
     if (!start.steps.empty()) {
       start.value.scenario.iterations = static_cast<int>(start.steps.size());

@@ -12,12 +12,13 @@ class RegionSearch {
   /// The search must outlive this.
   explicit RegionSearch(Search& search);
 
-  /// The laws' plain jobs.
+  /// Runs the laws' plain jobs.
   void run_plain();
-  /// All the others, and then regions past the thresholds that the subject's code still has.
+  /// Runs all other regions, and then regions that cross the unreached thresholds in the subject's
+  /// code.
   void run_rest();
 
-  Refusals refusals;  ///< Of the plain jobs.
+  Refusals refusals;  ///< The subject's refusals of the plain jobs.
 
  private:
   struct Job {
@@ -25,16 +26,16 @@ class RegionSearch {
     Region region;
     Outcome outcome{};
     Refusals refusals{};
-    std::vector<Step> steps{};  ///< Those that the region has had recorded.
-    /// If it gave no finite results, or the GPU found something: what the other properties make of
-    /// its case.
+    std::vector<Step> steps{};  ///< The first Region::recorded_steps steps.
+    /// If the region gave no finite results or had a kernel finding: its case, examined by the
+    /// other properties.
     std::optional<Examination> as_generated{};
   };
 
   void run_next_turn();
   void run(Job& job, const Selection& others);
   void record(Job& job);
-  /// Returns whether there was any to aim at.
+  /// Queues regions for unreached thresholds, and returns whether there were any.
   bool aim_at_thresholds();
 
   Search& search_;
@@ -42,7 +43,7 @@ class RegionSearch {
   std::map<std::int64_t, std::vector<Job>> turns_;
   std::set<std::pair<Threshold::Quantity, std::int64_t>> aimed_at_;
   std::mutex large_job_;
-  bool too_slow_ = false;  ///< For a region, and so for the larger ones too.
+  bool too_slow_ = false;  ///< Set once a region times out. The larger ones are then skipped.
 };
 
 /// Whether the user has fixed the quantity, so that the job never passes the threshold.

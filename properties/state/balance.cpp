@@ -10,7 +10,7 @@ namespace gradrig {
 
 Balance::Flow Balance::add(const Transition& transition) {
   Flow flow = transition.buckets.empty() ? Flow::unknown : Flow::silent;
-  // The ranks' residuals are unseen, but are of the order of all that was ever given.
+  // The ranks' residuals are hidden, so bound them by the sum of all gradient peaks so far.
   std::map<DType, double> peaks;
   for (const BucketStep& bucket : transition.buckets) {
     for (int rank = 0; rank < bucket.ranks(); ++rank) {
@@ -104,7 +104,8 @@ Balance::Flow Balance::add(const BucketStep& bucket, const std::vector<Call>& ca
     entry.bound = peak > 0 || entry.bound == 0 ? entry.bound + of_step : entry.bound;
   }
   rounding_norm_ += of_step * std::sqrt(bucket.layout().size);
-  // One scale for a whole bucket sends only that share of what one element holds.
+  // With one scale for a whole bucket, a single element's residual comes out divided by the
+  // bucket's size.
   if (peak * static_cast<double>(bucket.layout().size) <= of_step) {
     return Flow::silent;
   }

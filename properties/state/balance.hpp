@@ -6,21 +6,21 @@
 
 namespace gradrig {
 
-/// What a hook has been given and has not delivered.
+/// Sums a hook's gradients and results, to find what it has not delivered.
 class Balance {
  public:
   enum class Flow : std::uint8_t { unknown, running, dying, silent };
 
-  /// Unknown if the step's values are not fit to be summed.
+  /// Returns Flow::unknown if the step's values cannot be summed, as after an overflow.
   Flow add(const Transition& transition);
   void add_momenta(const ResidualTracker& tracker);
 
   [[nodiscard]] double scale() const;
-  /// The share of the elements that are owed more than their bound plus `margin`.
+  /// The share of the elements whose undelivered amount exceeds their bound plus `margin`.
   [[nodiscard]] double share_owed(double margin) const;
   [[nodiscard]] double norm_owed() const;
 
-  /// No residual of a contraction is longer than all the gradients together.
+  /// A contraction's residual cannot exceed all the gradients together, in norm.
   void require_bounded(Tally& tally) const;
   void check(Tally& tally) const;
 

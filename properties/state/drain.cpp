@@ -1,5 +1,5 @@
-// Conservation from outside: after the scenario's gradients come zeros, until the results die away.
-// By then every element's results must add up to its mean gradients, but for what is seen to be in
+// Checks a black box's conservation by feeding zeros after the scenario, until the results die
+// away. Each element's results must then add up to its mean gradients, less any residual found in
 // the state.
 #include "properties/state/drain.hpp"
 
@@ -21,7 +21,8 @@
 namespace gradrig {
 namespace {
 
-/// A longer warm-up would make the bounds too wide, so the sums start again while nothing is owed.
+/// Summing a longer warm-up would make the bounds too wide, so the sums restart while nothing is
+/// unsent.
 constexpr int kLongestSummedWarmUp = 32;
 
 class Drain {
@@ -51,7 +52,7 @@ class Drain {
       return flow;
     }
     tracker_.add(transition);
-    // The sums say nothing of these forms, so the state has the last word.
+    // The sums do not apply to momentum or estimates, so there the tracker's verdict is final.
     if (const std::optional<Violation>& loss = tracker_.loss();
         loss && !tracker_.form().is_plain()) {
       throw Violation(*loss);
@@ -60,7 +61,7 @@ class Drain {
     return flow;
   }
 
-  /// Empty if none is in sight.
+  /// The name of the residual's tensor. Empty if none was found.
   [[nodiscard]] std::string residual_name() const {
     for (int id = 0; !tracker_.loss() && id < std::ssize(context_.scenario.model.parameters);
          ++id) {
@@ -106,8 +107,8 @@ class Drain {
     tally += drained;
   }
 
-  /// The results have died away. A remainder that is in the state, and is less than the pulse, is
-  /// only too small to be sent.
+  /// Called once the results have died away. A remainder that is in the state and is smaller than
+  /// the pulse is not a failure: it is too small to be sent.
   void check_sums(bool pulse_is_owed, Tally& tally) {
     try {
       if (tracker_.loss() || pulse_is_owed) {
@@ -174,13 +175,13 @@ class Drain {
         silent = 0;
       }
     }
-    // What is still shrinking is only slow, as a scaled sign is. Smaller cases judge such a hook.
+    // A residual that still shrinks is only slow, as with a scaled sign. Smaller cases judge it.
     stalled_ = owed.back() >= 0.999 * owed[3 * owed.size() / 4] && tracker_.form().is_plain();
     tally.inconclusive += stalled_ ? 1 : 0;
   }
 
-  /// An estimate must not settle far from a steady gradient. One that has not moved may still wait
-  /// for its turn.
+  /// An estimate must not settle far from a steady gradient. One that is still near zero may not
+  /// have been selected yet.
   void require_convergence(Tally& tally) const {
     const double steady = pulse();
     feed(steady);
@@ -217,18 +218,19 @@ class Drain {
     }
   }
 
-  /// Far above any threshold or grid that the case's own gradients have met.
+  /// The flushing gradient's size: far above any threshold or grid step that the case has reached.
   [[nodiscard]] double pulse() const {
     return std::exp2(
         std::ceil(std::log2(8 * context_.scenario.ranks * std::max(1.0, balance_.scale()))));
   }
 
-  /// Where the residual is out of sight, only the drain can tell, so it is long on any ranks.
+  /// If the residual was not found in the state, only the drain can judge, so it stays long even on
+  /// many ranks.
   [[nodiscard]] int most_steps() const {
     return std::clamp(240 / context_.scenario.ranks, tracker_.loss() ? 120 : 16, 200);
   }
 
-  /// With both signs, since a hook may send only one.
+  /// Feeds alternating signs, since a hook may send only one sign.
   void feed(double magnitude) const {
     context_.simulation->take_gradients_from(
         [magnitude](const GradientKey& /*key*/, const Tensor& gradient) {

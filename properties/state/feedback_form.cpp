@@ -20,7 +20,7 @@ struct Observation {
   std::vector<double> gradient;
   std::vector<double> result;
   std::vector<FoundView> views;
-  double tolerance;  ///< Of rounding, in norm.
+  double tolerance;  ///< The rounding bound, in norm.
   bool compressed;
   bool of_optimiser;
 };
@@ -57,7 +57,7 @@ bool is_momentum(const FeedbackForm& form) {
              gradients, [&](double due) { return std::abs(form.gradient - due) < 0.01 * due; });
 }
 
-/// By least squares. An optimiser's residual may be its own momentum, and so decay.
+/// Fits the form by least squares. An optimiser's residual may be its own momentum, and so decay.
 std::optional<FeedbackForm> fit(const Observation& now, const FoundView& residual,
                                 const FoundView& old_residual, const FoundView& momentum) {
   Eigen::MatrixX3d terms(now.gradient.size(), 3);
@@ -90,7 +90,8 @@ std::optional<FeedbackForm> momentum_form(const Observation& before, const Obser
   return std::nullopt;
 }
 
-/// A copy of the latest message is the result's mean too, but comes no nearer to a steady gradient.
+/// Tells an EF21 estimate from a copy of the latest message. Both average to the result, but only
+/// the estimate approaches a steady gradient.
 bool keeps_estimates(Simulation& simulation, Observation now) {
   const double first = distance(now.result, now.gradient);
   double error = first;

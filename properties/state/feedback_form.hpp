@@ -17,8 +17,8 @@ struct FeedbackForm {
   [[nodiscard]] bool is_plain() const { return momentum == 0 && !estimates; }
 };
 
-/// Fits the form to a short run of its own, which is like the scenario in dtype and ranks. Where no
-/// known form fits, it is the plain one.
+/// Fits the form on a short extra run, with the dtype and ranks of `like`. Returns the plain form
+/// if no known form fits.
 FeedbackForm feedback_form(const Subject& subject, const Scenario& like);
 
 }  // namespace gradrig

@@ -7,10 +7,10 @@
 
 namespace gradrig {
 
-/// One name's tensors, over the ranks.
+/// The tensors of one name on all ranks.
 struct FoundTensor {
   std::string name;
-  std::vector<Tensor> by_rank;  ///< Empty for a rank that has none of the others' size.
+  std::vector<Tensor> by_rank;  ///< Empty for a rank whose tensor is missing or has another size.
   std::vector<double> mean;
   /// The ranks' values end to end, for a tensor of which each rank keeps one segment.
   std::vector<double> joined;
@@ -18,7 +18,7 @@ struct FoundTensor {
   bool same_on_all_ranks = true;
 };
 
-/// A parameter's worth of a found tensor.
+/// The part of a found tensor that may belong to one parameter.
 struct FoundView {
   std::shared_ptr<const FoundTensor> tensor;
   std::int64_t offset = 0;
@@ -42,7 +42,7 @@ std::map<int, ParameterPlace> places_in(const Layout& layout);
 class FoundState {
  public:
   FoundState() = default;
-  /// It leaves out a tensor that is not finite.
+  /// Leaves out tensors that are not finite.
   explicit FoundState(const Step& step);
   FoundState(const std::vector<const ByName<Tensor>*>& ranks, const Layout& layout);
 
@@ -58,7 +58,7 @@ class FoundState {
   std::map<int, ParameterPlace> places_;
 };
 
-/// In the mean over the ranks.
+/// The slot's gradient, averaged over the ranks.
 std::vector<double> mean_input(const BucketStep& bucket, const Slot& slot);
 
 }  // namespace gradrig

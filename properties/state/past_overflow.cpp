@@ -17,7 +17,7 @@
 namespace gradrig {
 namespace {
 
-/// Each finds one more step whose finite gradients overflow inside the subject.
+/// Each rerun finds one more step whose finite gradients overflow inside the subject.
 constexpr int kMostReruns = 4;
 
 /// The next iteration that is not among `replaced`, counting on from the start after the end.
@@ -38,7 +38,7 @@ class PastOverflow {
       return;
     }
     const bool result_overflows = has_overflowed_result(transition);
-    // A later result may only be spoiled by an earlier overflow.
+    // A later non-finite result may be only an effect of an earlier overflow.
     if (has_overflowed_input(transition) || (result_overflows && replaced_.empty())) {
       replaced_.insert(step.iteration);
     }
@@ -54,7 +54,7 @@ class PastOverflow {
   }
 
  private:
-  /// The first finite step may still be clearing up, so the account starts with its state.
+  /// The first finite step may still be recovering, so tracking starts from the state after it.
   void follow(const Transition& transition) {
     if (!tracker_) {
       tracker_.emplace(context_.subject, context_.scenario).start_from(transition);
@@ -82,7 +82,7 @@ class PastOverflow {
         throw;
       }
     }
-    // A residual that is out of sight in any run proves nothing by being so after an overflow.
+    // Losing track of the residual proves a loss only if it can be tracked without the overflow.
     if (loss_ && is_in_sight_) {
       loss_->details.emplace_back("without the overflow before it, nothing is lost");
       throw Violation(*loss_);

@@ -38,7 +38,7 @@ void PlainResidual::add(const Step& step) {
   }
 }
 
-/// The last is that nothing is owed.
+/// The last candidate is an empty residual.
 std::vector<PlainResidual::Kept> PlainResidual::candidates(const Step& step,
                                                            const ParameterPlace& place) {
   const auto ranks = static_cast<double>(step.ranks.size());
@@ -52,7 +52,7 @@ std::vector<PlainResidual::Kept> PlainResidual::candidates(const Step& step,
           by_rank.push_back(own->second.slice(offset, place.size));
         }
       }
-      // The sign is a matter of taste, and the gradients may be divided by the ranks first.
+      // Hooks store either sign, and may divide the gradients by the number of ranks first.
       for (const double scale : {1 / ranks, -1 / ranks, 1.0}) {
         all.push_back({by_rank, scale});
       }

@@ -4,9 +4,9 @@
 
 namespace gradrig {
 
-/// Shows that a black box conserves, if it keeps a plain residual where gradrig can see it. It
-/// reads each step once and copies no tensor, so it suits a whole model. Where it does not hold,
-/// only the property `conservation` can say whether anything is lost.
+/// A fast proof of conservation for a black box with a plain, visible residual. It reads each step
+/// once and copies no tensor, so it suits a whole model. If it does not hold, only the property
+/// `conservation` can say whether anything is lost.
 class PlainResidual {
  public:
   void add(const Step& step);
@@ -15,7 +15,7 @@ class PlainResidual {
   [[nodiscard]] bool holds() const { return holds_; }
 
  private:
-  /// What a parameter is owed is `scale` times the sum of these.
+  /// A parameter's mean residual is `scale` times the sum of these tensors.
   struct Kept {
     std::vector<Tensor> by_rank{};
     double scale = 0;

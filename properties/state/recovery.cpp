@@ -12,9 +12,10 @@
 namespace gradrig {
 namespace {
 
-/// A loss scaler skips each of them and halves its scale, which then no gradient survives.
+/// A loss scaler halves its scale at each overflowed step. After this many, every gradient
+/// underflows.
 constexpr int kMostSpoiledSteps = 40;
-/// Far more than any momentum, or any rescaling of a random choice, makes of a gradient.
+/// Far more than any momentum, or the rescaling of a random selection, can amplify a gradient.
 constexpr double kMostAmplification = 0x1p24;
 
 double largest_finite(const Tensor& tensor) {
@@ -28,12 +29,12 @@ double largest_finite(const Tensor& tensor) {
   return largest;
 }
 
-/// Whether any overflow in it is of the user's own gradients.
+/// Whether the scenario is the user's trace, with no overflow added by gradrig.
 bool is_as_recorded(const Scenario& scenario) {
   return scenario.trace && !has_overflow_event(scenario);
 }
 
-/// The name of a tensor in the rank's state.
+/// The name of the first non-finite tensor in the rank's state.
 std::optional<std::string> first_non_finite(const RankRecord& rank) {
   for (const auto& [name, tensor] : rank.found.tensors) {
     if (std::isinf(tensor.peak())) {
@@ -81,14 +82,14 @@ class Recovery {
     }
   }
 
-  /// With ordinary gradients, until the subject works again.
+  /// Continues the run with ordinary gradients, until the subject works again.
   void run_on(const Step& last) {
     Scenario seeded = context_.scenario;
     seeded.trace.reset();
     seeded.events.clear();
     seeded.pattern = Pattern::normal;
     seeded.steady = false;
-    // Sound ranks get zeros, or their results would hide a rank that has stopped sending.
+    // Healthy ranks get zeros, or their results would hide a rank that has stopped sending.
     std::vector<bool> idle;
     idle.reserve(last.ranks.size());
     for (const RankRecord& rank : last.ranks) {
@@ -114,7 +115,7 @@ class Recovery {
     }
   }
 
-  /// No comparison with a NaN holds, so a threshold that has become one lets nothing through.
+  /// Every comparison with a NaN is false, so a threshold that has become NaN lets nothing through.
   static bool has_silent_bucket(const Transition& transition) {
     return std::ranges::any_of(transition.buckets, [](const BucketStep& bucket) {
       return bucket.record(0).result.peak() == 0 && largest_input(bucket) > 0;
@@ -140,7 +141,8 @@ class Recovery {
   RunContext context_;
   bool must_end_overflows_;
   bool overflowed_ = false;
-  double largest_ = 1;  ///< Of the finite gradients. A sign is 1, however small they are.
+  /// The largest finite gradient, and at least 1, since a sign method returns 1 for any size.
+  double largest_ = 1;
 };
 
 }  // namespace

@@ -13,9 +13,9 @@
 namespace gradrig {
 namespace {
 
-/// A momentum's own sums round too, and no drain can give a second opinion on it.
+/// Momentum adds rounding errors of its own, and no drain can double-check a failure.
 constexpr double kMomentumSlack = 4;
-/// A miss of this many bounds is not the bound's fault.
+/// An error of this many bounds cannot be blamed on a bound that is too tight.
 constexpr double kPlainMiss = 8;
 constexpr int kMostAccounts = 6;
 
@@ -40,7 +40,7 @@ struct ResidualTracker::Entry {
   std::vector<double> gradient;
   std::vector<double> result;
   Rounding rounding;
-  double peak;  ///< Of the step's gradients and results, and the residuals before it.
+  double peak;  ///< The largest of the step's gradients, results and old residuals.
 
   /// In the plain form.
   [[nodiscard]] std::vector<double> owed_after(const Account& before) const {
@@ -53,7 +53,7 @@ struct ResidualTracker::Entry {
   [[nodiscard]] double bound(double kept = 0) const { return rounding.at(std::max(peak, kept)); }
 };
 
-/// The first is that nothing is owed.
+/// The first account is an empty residual.
 ResidualTracker::Accounts ResidualTracker::any_in(const FoundState& state, int id,
                                                   double ranks) const {
   Accounts all(1);
@@ -84,7 +84,7 @@ ResidualTracker::Accounts ResidualTracker::holding(const Entry& entry,
     add(std::vector<double>(owed.size()), std::nullopt, 0);
   }
   const std::vector<FoundView> views = now_.means(entry.slot.id);
-  // The sign is a matter of taste, and the gradients may be divided by the ranks first.
+  // Hooks store either sign, and may divide the gradients by the number of ranks first.
   for (const double scale : {1.0, -1.0, entry.ranks, form().scale}) {
     for (const FoundView& view : views) {
       // A tensor that is not the residual must not widen the bound without limit.
@@ -133,7 +133,8 @@ ResidualTracker::Accounts ResidualTracker::with_momentum(const Entry& entry,
   return all;
 }
 
-/// Each rank may also keep the result itself, which shows nothing where their own estimates differ.
+/// Each rank may also keep a copy of the result. That is no evidence if the ranks' own estimates
+/// differ.
 ResidualTracker::Accounts ResidualTracker::as_estimate(const Entry& entry) const {
   const std::vector<FoundView> views = now_.means(entry.slot.id);
   const auto is_own = [](const FoundView& view) { return !view.tensor->same_on_all_ranks; };
@@ -193,8 +194,8 @@ const ResidualTracker::Entry* ResidualTracker::settle(const std::vector<Entry>& 
 
 void ResidualTracker::fit_form(double ranks) {
   form_ = feedback_form(subject_, scenario_);
-  // While little is held back, a momentum passes for a plain residual, so the accounts may be
-  // wrong.
+  // While the residual is small, a momentum looks like a plain residual, so the earlier accounts
+  // may be wrong.
   for (auto& [id, earlier] : accounts_) {
     if (form().momentum != 0) {
       std::ranges::move(any_in(before_, id, ranks), std::back_inserter(earlier));

@@ -26,7 +26,7 @@ Scenario plain_scenario(const std::vector<Parameter>& parameters,
   return plain;
 }
 
-/// The largest error of a step, if `property` passes under that promise.
+/// The largest error of any step, if `property` passes with those expectations.
 std::optional<double> error_if_kept(const Subject& subject, const Scenario& scenario,
                                     const Expectations& promise, std::string_view property) {
   double error = 0;
@@ -71,7 +71,7 @@ ApparentPromises::ApparentPromises(const Subject& subject, const ScenarioOverrid
   plain_ = plain_scenario({{"wide", {4, 96}}, {"matrix", {16, 16}}, {"vector", {20}}}, overrides);
   plain_.ranks = overrides.ranks.value_or(4);
   plain_.iterations = whole_warm_up(plain_, subject) + 5;
-  // A cast passes too, by losing no more than its rounding.
+  // Require a real error, since a plain cast also passes by losing no more than its rounding.
   const bool conserves =
       error_if_kept(subject, plain_, {.error_feedback = true}, "conservation") > 0.05;
   std::optional<double> kept;

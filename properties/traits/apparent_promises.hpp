@@ -5,8 +5,8 @@
 
 namespace gradrig {
 
-/// What a black box keeps in plain runs, or shows by a residual that it means to keep, though
-/// nobody declared it. It must keep that also through a rebuild, a resume, another dtype or another
+/// The guarantees that nobody declared for a black box, but that it keeps in plain runs or implies
+/// by storing a residual. They must then also hold through a rebuild, a resume, another dtype or
 /// shape.
 class ApparentPromises {
  public:

@@ -5,15 +5,15 @@
 
 namespace gradrig {
 
-/// The subject's own code has raised on purpose, as soon as it saw the case.
+/// The subject's own code raised on purpose, as soon as it saw the case.
 struct Refusal : UnsupportedError {
   using UnsupportedError::UnsupportedError;
 };
 
-/// A black box as a search needs it: with a known warm-up, and with its refusals thrown.
+/// Wraps a black box for a search: its warm-up is known, and its refusals become exceptions.
 class MeasuredSubject final : public ForwardingSubject {
  public:
-  /// With `stands_in`, its runs are the faster ones, if those give the same results.
+  /// With `stands_in`, runs use the faster stand-ins for DDP, if those give the same results.
   MeasuredSubject(const Subject& inner, ScenarioOverrides overrides, Traits measured,
                   bool stands_in)
       : ForwardingSubject(inner),
@@ -27,7 +27,7 @@ class MeasuredSubject final : public ForwardingSubject {
                                       int iteration) const override;
   [[nodiscard]] std::set<std::int64_t> constants() const override;
 
-  /// What the calling thread's runs have cost so far. An interpreter's time goes by it.
+  /// The cost of the calling thread's runs so far, as a proxy for Python's running time.
   static std::int64_t& work();
 
  private:

@@ -10,7 +10,7 @@
 namespace gradrig {
 namespace {
 
-/// Rank 0's, or all shards end to end.
+/// Rank 0's result, or all shards end to end.
 std::vector<double> whole_result(const ParameterStep& parameter) {
   std::vector<double> whole;
   for (std::size_t rank = 0;

@@ -8,10 +8,10 @@
 namespace gradrig {
 
 struct StepMeasures {
-  double bytes = 0;   ///< That a rank hands to the collectives, over the gradients' own.
-  double wire = 0;    ///< That a rank sends in rings, over what a plain all-reduce would.
-  double error = 0;   ///< Of the result against the mean gradient, relative and in norm.
-  double cosine = 0;  ///< Between the two.
+  double bytes = 0;   ///< Bytes that a rank passes to collectives, over the gradients' bytes.
+  double wire = 0;    ///< Bytes that a rank sends in ring algorithms, over a plain all-reduce's.
+  double error = 0;   ///< The result's relative error against the mean gradient, in norm.
+  double cosine = 0;  ///< Between the result and the mean gradient.
   double gain = 0;    ///< The result's length along the mean gradient, over the gradient's.
   int collectives = 0;
   int empty_collectives = 0;

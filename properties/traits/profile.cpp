@@ -74,7 +74,7 @@ std::vector<StepMeasures> run(const Subject& subject, Scenario scenario, int fir
   return all;
 }
 
-/// Gives a black box's step the residuals that are in sight, and returns the name of one.
+/// Adds the residuals found in a black box's state to its step, and returns the name of one.
 std::optional<std::string> show_residuals(ResidualTracker& tracker, Step& step) {
   const std::vector<RankState> no_state;
   tracker.add({no_state, step});
@@ -198,7 +198,7 @@ void measure_ranges(const Subject& subject, const Scenario& scenario, bool varie
   }
 }
 
-/// In the mean over the steps after the warm-up.
+/// Averaged over the steps after the warm-up.
 double wire_share(const Subject& subject, const std::vector<StepMeasures>& fresh) {
   // Without compression, FSDP has a reduce-scatter, which is half of an all-reduce.
   const double factor = subject.capabilities().kind == "fsdp" ? 2 : 1;
@@ -248,7 +248,7 @@ void warn_of_growth(Profile& profile) {
   }
 }
 
-/// Only what sound methods seldom have. The report gives the rest as figures.
+/// Warns only of what correct methods seldom do. The report gives the rest as figures.
 void add_warnings(Profile& profile, const Expectations& expected) {
   const auto warn_if = [&](bool amiss, std::string text) {
     if (amiss) {

@@ -25,23 +25,23 @@ struct Profile {
   int first_step = 0;  ///< After a long warm-up, the steps are counted on from here.
   bool shows_collectives = false;
   std::vector<StepMeasures> steady;  ///< With the same gradients at every step.
-  std::vector<StepMeasures> fresh;   ///< With new ones.
+  std::vector<StepMeasures> fresh;   ///< With new gradients at every step.
   double gain = 0;                   ///< Over the second half of the steady steps.
   double late_gain = 0;              ///< Over the last quarter.
   /// The largest result of an entry that is always zero, where others are about 1.
   double zero_entry = 0;
-  std::vector<WireBytes> wire;  ///< By rising ranks.
-  bool is_codec = false;        ///< Then `wire` is what an all-gather of its messages would send.
+  std::vector<WireBytes> wire;  ///< In ascending order of ranks.
+  bool is_codec = false;        ///< If so, `wire` is what an all-gather of its messages would send.
   std::vector<SurvivingRange> ranges;
   ResidualHistory residuals;  ///< In the steady steps. Empty if the subject shows none.
-  std::string residual_name;  ///< Where a black box was found to keep it.
-  /// Of the errors under equal gradients: between "ranks", "steps" and "parameters".
+  std::string residual_name;  ///< The tensor in which a black box's residual was found.
+  /// The errors' correlations under equal gradients, between "ranks", "steps" and "parameters".
   std::map<std::string, double> correlations;
   bool has_empty_collective = false;
-  bool has_local_steps = false;  ///< Then one step's bytes say little.
+  bool has_local_steps = false;  ///< If so, one step's bytes say little.
   std::vector<std::string> warnings;
 
-  /// Of the fresh steps: the first that was compressed, or else the last.
+  /// The first fresh step that was compressed, or else the last one.
   [[nodiscard]] const StepMeasures& typical() const;
 };
 

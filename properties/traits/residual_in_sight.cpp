@@ -11,7 +11,7 @@
 namespace gradrig {
 namespace {
 
-/// By least squares, and rounded to 0 or 1 if it is within four standard errors of either.
+/// The least-squares share of `old` in `residual`. Snaps to 0 or 1 within four standard errors.
 std::optional<double> fitted_share(std::span<const double> residual, std::span<const double> old,
                                    std::span<const double> unsent, double least, double rounding) {
   std::vector<double> rest(residual.begin(), residual.end());
@@ -20,8 +20,8 @@ std::optional<double> fitted_share(std::span<const double> residual, std::span<c
   for (std::size_t i = 0; i < rest.size(); ++i) {
     rest[i] -= share * old[i];
   }
-  // A copy of the gradient is near a sparse method's residual, but does not miss what was sent. A
-  // momentum is near the negative of what is unsent, but misses the gradient.
+  // Rule out look-alikes. A copy of the gradient resembles a sparse method's residual, but still
+  // holds what was sent. A momentum resembles the negated residual, but lacks the gradient.
   if (!(2 * norm(rest) <= std::min(norm(residual), least))) {
     return std::nullopt;
   }
@@ -45,7 +45,7 @@ std::optional<double> share_for(const BucketStep& bucket, const Slot& slot,
           traits(view.tensor->by_rank.front().dtype()).roundoff > traits(dtype).roundoff) {
         continue;
       }
-      // The sign is a matter of taste, and the gradients may be divided by the ranks first.
+      // Hooks store either sign, and may divide the gradients by the number of ranks first.
       for (const double scale : {1.0, -1.0, 1.0 * bucket.ranks()}) {
         std::vector<double> in_its_units(unsent.size());
         add_share(in_its_units, unsent, scale);

@@ -6,7 +6,7 @@
 namespace gradrig {
 namespace {
 
-/// A share of 1, but for the rounding of its sum.
+/// A share of 1, less a margin for rounding.
 constexpr double kNoSaving = 1 - 1e-9;
 /// An all-gather's share doubles with the ranks. Padding alone adds far less.
 constexpr double kLeastGrowth = 1.25;

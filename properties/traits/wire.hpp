@@ -11,7 +11,7 @@ struct WireBytes {
 };
 
 /// The number of ranks from which compression saves nothing. Empty if it keeps saving. `measured`
-/// is by rising ranks.
+/// is in ascending order of ranks.
 std::optional<int> break_even_ranks(std::span<const WireBytes> measured);
 
 }  // namespace gradrig

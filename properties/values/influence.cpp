@@ -8,17 +8,19 @@ namespace gradrig {
 namespace {
 
 constexpr int kQuietSteps = 64;
-/// Over all ranks and steps of one run: some seconds.
+/// The element budget over all ranks and steps of one run, which takes a few seconds.
 constexpr std::int64_t kMostContrastElements = 1 << 28;
 constexpr std::int64_t kMostContrastSteps = 4000;
-/// With fewer, even a sound method's score may stay low, and only the sign says anything.
+/// With fewer elements, even a correct method may score low, so only the sign is checked.
 constexpr std::size_t kManyElements = 1000;
-/// A threshold is passed by gradients that grow fourfold, this often, while nothing arrives.
+/// While nothing arrives, the gradients are quadrupled up to this many times, to pass any
+/// threshold.
 constexpr int kMostRaises = 4;
 constexpr int kStepsPerRaise = 8;
 
-/// Tells when more steps would show nothing new: no element has had its first result for as long as
-/// it took the last one, and for 64 steps. A random choice has then reached every element.
+/// Detects when more steps would show nothing new: no element has had its first nonzero result for
+/// 64 steps, and for as long as the last one took. A random selection has by then reached every
+/// element.
 class Arrivals {
  public:
   void add(const ModelValues& results) {
@@ -45,7 +47,7 @@ class Arrivals {
   int latest_ = 0;
 };
 
-/// Of the two runs' results on the slice, summed over the steps.
+/// The difference of the two runs' results on the slice, summed over the steps.
 class Difference {
  public:
   explicit Difference(std::vector<double> gradient)
@@ -66,7 +68,7 @@ class Difference {
 
   [[nodiscard]] bool silent() const { return silent_; }
 
-  /// What is plain without more patience.
+  /// The verdict, if it is clear without running more steps.
   [[nodiscard]] std::optional<Influence::Kind> at_once() const {
     const Alignment alignment(sum_, gradient_);
     if (sum_.size() < kManyElements ? dot(sum_, gradient_) > 0 : alignment.is_along()) {
@@ -79,13 +81,14 @@ class Difference {
                : std::nullopt;
   }
 
-  /// Once nothing new is to come. Empty if results that diverge could hide even the whole gradient.
+  /// The verdict once more steps would show nothing new. Empty if diverging results could hide even
+  /// the whole gradient.
   [[nodiscard]] std::optional<Influence::Kind> in_the_end() const {
     if (norm(sum_) == 0) {
       return silent_ ? Influence::Kind::silent : Influence::Kind::none;
     }
     const auto size = static_cast<double>(sum_.size());
-    // A projection of rank 1 scores about 4 on so many elements, and a permutation 0.
+    // On this many elements a rank-1 projection scores about 4, and a permutation 0.
     if (size >= kManyElements && Alignment(sum_, gradient_).score() >= 2) {
       return Influence::Kind::along;
     }

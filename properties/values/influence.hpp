@@ -5,8 +5,8 @@
 
 namespace gradrig {
 
-/// A random choice takes long to reach fewer elements. If they are only a part of a parameter, they
-/// are not waited for.
+/// A random selection is slow to reach a slice smaller than this. If such a slice is only part of a
+/// parameter, the check does not wait for it.
 inline constexpr std::size_t kFewToWaitFor = 16;
 
 /// Some elements of one parameter.
@@ -20,7 +20,7 @@ struct Slice {
   [[nodiscard]] std::vector<double> of(const ModelValues& values) const;
 };
 
-/// The signs of some results, against gradients whose signs were drawn at random.
+/// Measures how well the signs of results match gradients whose signs were drawn at random.
 class Alignment {
  public:
   Alignment() = default;
@@ -30,9 +30,10 @@ class Alignment {
 
   void add(std::span<const double> results, std::span<const double> gradients);
 
-  /// If the results do not depend on those signs, this passes t with a chance below exp(-t²/2).
+  /// If the results do not depend on those signs, the score exceeds t with probability below
+  /// exp(-t²/2).
   [[nodiscard]] double score() const { return squares_ > 0 ? sum_ / std::sqrt(squares_) : 0; }
-  /// By the score, or because nearly all that has arrived has the right sign.
+  /// True if the score is high, or if nearly all that has arrived has the right sign.
   [[nodiscard]] bool is_along() const { return sum_ > 0 && (score() >= 4 || sum_ >= 0.9 * most_); }
   /// A false alarm has a chance of 1.5e-8.
   [[nodiscard]] bool is_against() const { return score() < -6; }
@@ -43,8 +44,8 @@ class Alignment {
   double squares_ = 0;
 };
 
-/// Two runs that differ only in the sign of one slice's gradient. Their difference has none of the
-/// subject's own noise, and none of what it kept from earlier steps.
+/// Two runs that differ only in the sign of one slice's gradient. Subtracting them cancels the
+/// subject's own noise, and whatever it kept from earlier steps.
 struct Contrast {
   std::vector<ModelValues> gradients;  ///< By rank.
   Slice slice;

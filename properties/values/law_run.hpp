@@ -15,7 +15,8 @@ inline bool is_local_step(const Step& step) {
   return has_weights(step) && step.collectives.empty() && step.ranks.size() > 1;
 }
 
-/// Between results and gradients on the plain job. Noise alone gives about 0.02.
+/// A cosine between results and gradients that is significant on the plain job. Noise gives about
+/// 0.02.
 inline constexpr double kTellingCosine = 0.15;
 
 /// By parameter id.
@@ -33,8 +34,8 @@ double distance_between(const ModelValues& a, const ModelValues& b);
 double dot(const ModelValues& a, const ModelValues& b);
 /// The largest magnitude.
 double peak(const ModelValues& values);
-/// Whether the two go together by seven standard deviations of what random signs would give. A
-/// compressor that mixes parameters, by a shared scale or a rotation, gives no such likeness.
+/// Whether the two are correlated, by seven standard deviations of what random signs would give.
+/// Mixing parameters through a shared scale or a rotation does not cause such a correlation.
 bool alike(const std::vector<double>& a, const std::vector<double>& b);
 
 /// Thrown where a law's run overflows, or faults with an excuse. Any other fault breaks the law.
@@ -43,25 +44,26 @@ struct UnusableRun {};
 /// One run in which each rank has the same gradients at every step.
 class LawRun {
  public:
-  /// There is a rank for each of `by_rank`. This first runs the scenario's own iterations, which
-  /// cover the warm-up and the rebuild: with those gradients if it is steady, and else with its
-  /// own.
+  /// Starts a run with one rank for each entry of `by_rank`. It first runs the scenario's
+  /// iterations, which cover the warm-up and the rebuild: on `by_rank` if the scenario is steady,
+  /// else on its own gradients.
   LawRun(const RunContext& context, std::vector<ModelValues> by_rank);
-  /// Goes on from the end of the run that is checked. Set `gradients` before the next step.
+  /// Continues the run that is being checked. Set `gradients` before the next step.
   explicit LawRun(const RunContext& context);
 
-  /// Rank 0's results in the next step. For an optimiser that takes local steps: their mean, up to
-  /// and with the next step that communicates. Throws UnsupportedError if that takes too long.
+  /// Rank 0's results in the next step. For an optimiser that takes local steps: their mean,
+  /// through the next step that communicates. Throws UnsupportedError if that takes too long.
   ModelValues next();
 
   std::vector<ModelValues> gradients;  ///< By rank. They may be changed between steps.
   ModelValues delivered;               ///< The sum of all results so far.
   int steps = 0;
-  int longest_period = 8;  ///< Raise it where the law needs few syncs.
-  double rounding = 0;  ///< The most that it may have changed a result, as a share of the largest.
+  /// The most steps that next() waits for a sync. Raise it in a law that needs few syncs.
+  int longest_period = 8;
+  double rounding = 0;  ///< The largest rounding error of a result, relative to the largest result.
 
  private:
-  /// From that iteration on.
+  /// Feeds `gradients` from iteration `first` on.
   void feed(const Scenario& scenario, int first);
   /// Sets `local` if it was a local step.
   ModelValues step(bool& local);

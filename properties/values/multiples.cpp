@@ -12,13 +12,14 @@
 namespace gradrig {
 namespace {
 
-/// Of a result's size. Four bits are about that coarse; signs and sparse results are far coarser.
+/// The largest relative error of a nearly exact result. 4-bit codes come close to it; signs and
+/// sparse results are far coarser.
 constexpr double kNearlyExact = 0.2;
-/// With fewer, any result may be a multiple by chance.
+/// With fewer elements, any result may be a multiple by chance.
 constexpr std::size_t kFewestForMultiple = 16;
 
-/// Of the next step, with the same new gradients on every rank: the parameters that are nearly
-/// exact up to a factor, by id.
+/// Runs a step with the same fresh gradients on every rank. Returns, by id, the parameters whose
+/// results are nearly exact up to a factor.
 std::map<std::size_t, Multiple> next_multiples(LawRun& run, const Scenario& scenario, int draw,
                                                double magnitude) {
   run.gradients.assign(scenario.ranks, scaled(normal_gradients(scenario, draw), magnitude));
@@ -33,8 +34,8 @@ std::map<std::size_t, Multiple> next_multiples(LawRun& run, const Scenario& scen
   return all;
 }
 
-/// A momentum spoils the likeness in the second step, and a clip changes the factor in the third.
-/// Returns the first step's.
+/// Runs three steps, to rule out other causes of a factor: momentum breaks the match in the second,
+/// and clipping changes the factor in the third. Returns the first step's multiples.
 std::map<std::size_t, Multiple> require_factor_of_one(const RunContext& context, Tally& tally) {
   const Scenario& scenario = context.scenario;
   LawRun run(context);
@@ -71,7 +72,8 @@ std::map<std::size_t, Multiple> require_factor_of_one(const RunContext& context,
   return first;
 }
 
-/// An underflow loses digits, and a clip shrinks only large gradients. Neither does this.
+/// Fails if small gradients come out at the wrong size. Neither underflow, which loses digits, nor
+/// clipping, which shrinks only large gradients, explains that.
 void require_size_of_small_gradients(const RunContext& context) {
   const Scenario& scenario = context.scenario;
   // The last is float16's smallest normal value.
@@ -79,7 +81,7 @@ void require_size_of_small_gradients(const RunContext& context) {
     LawRun run(context,
                std::vector(scenario.ranks, scaled(normal_gradients(scenario, 0), magnitude)));
     const auto multiples = next_multiples(run, scenario, 1, magnitude);
-    // An epsilon in a divisor costs less.
+    // Allow a factor of 2, since an epsilon in a divisor changes the size by less.
     if (const auto found = multiples.find(0);
         found != multiples.end() && std::abs(std::log2(found->second.factor)) > 1) {
       throw Violation({"scale-saturates", "small gradients come out with the wrong size"},
@@ -91,7 +93,7 @@ void require_size_of_small_gradients(const RunContext& context) {
   }
 }
 
-/// Of the first parameter, where each odd rank's gradient is `share` times as large as the others'.
+/// The first parameter's error when the odd ranks' gradients are `share` times the others'.
 double error_with_odd_ranks_at(const RunContext& context, double share) {
   const Scenario& scenario = context.scenario;
   std::vector<ModelValues> gradients;
@@ -103,7 +105,8 @@ double error_with_odd_ranks_at(const RunContext& context, double share) {
   return distance(LawRun(context, std::move(gradients)).next().front(), mean) / norm(mean);
 }
 
-/// Even to drop the small gradients would add no more than their share to the error.
+/// Gives the ranks gradients of unequal size. Even dropping the small ones would add no more than
+/// their share to the error.
 void require_each_ranks_own_scale(const RunContext& context) {
   constexpr double kShare = 1.0 / 8;
   const double equal = error_with_odd_ranks_at(context, 1);
@@ -140,7 +143,7 @@ Checker begin_odd_steps() {
     const auto multiple = parameter.sharded ? std::nullopt
                                             : multiple_of(parameter.results.front().values(),
                                                           mean_gradient(parameter));
-    // The least wrong divisor is 2.
+    // A wrong divisor is off by at least a factor of 2.
     const auto is_one = [](double factor) { return std::abs(std::log2(factor)) < 0.25; };
     const auto is_other = [](double factor) { return std::abs(std::log2(factor)) > 0.75; };
     factors.push_back(multiple ? multiple->factor : NAN);
@@ -165,7 +168,7 @@ void check_multiples(const RunContext& context, Tally& tally) {
     try {
       require_size_of_small_gradients(context);
     } catch (const UnusableRun&) {
-      return;  // Their squares need not fit float16.
+      return;  // Squares of such gradients need not fit float16.
     }
   }
 }

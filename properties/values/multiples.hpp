@@ -20,12 +20,12 @@ struct Multiple {
 std::optional<Multiple> multiple_of(std::span<const double> result,
                                     std::span<const double> gradient);
 
-/// Holds a subject that is nearly exact, up to a factor, to the factor 1. It goes on from the run
-/// that is checked. In a steady job it also tries small gradients, and ranks of unequal sizes.
+/// Requires a factor of 1 of a subject that is nearly exact up to a factor. Continues the run that
+/// is being checked. In a steady job it also tries small gradients, and ranks of unequal sizes.
 void check_multiples(const RunContext& context, Tally& tally);
 
-/// Finds a single step, such as a periodic one, whose result is another multiple of the mean than
-/// in the steps round it. The gradients must be new at each step, and alike in size.
+/// Finds a single step, such as a periodic one, whose result is a different multiple of the mean
+/// than in the steps around it. The gradients must be new at each step, and similar in size.
 Checker begin_odd_steps();
 
 }  // namespace gradrig

@@ -20,7 +20,8 @@ constexpr std::array<std::pair<std::string_view, DType>, 20> kSpellings{{
     {"f4", DType::float32},      {"f2", DType::float16},
 }};
 
-/// From the outside in, as in dtype('<f4'), <class 'numpy.float32'> and torch.cuda.HalfTensor.
+/// Wrappers to strip, outermost first, as in dtype('<f4'), <class 'numpy.float32'> and
+/// torch.cuda.HalfTensor.
 constexpr auto kWrappings =
     std::to_array<std::pair<std::string_view, std::string_view>>({{"dtype('", "')"},
                                                                   {"dtype(", ")"},

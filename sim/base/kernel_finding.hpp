@@ -28,7 +28,7 @@ struct KernelFinding {
   [[nodiscard]] std::string kernel() const;
   [[nodiscard]] std::string title() const;
   [[nodiscard]] std::vector<std::string> details() const;
-  /// Whether it has the same kind and lines.
+  /// Whether `other` has the same kind and source lines.
   [[nodiscard]] bool repeats(const KernelFinding& other) const;
 };
 

@@ -5,7 +5,7 @@
 
 namespace gradrig {
 
-/// The latest value of a pure function, for questions that every rank asks in turn.
+/// Caches the latest result of a pure function, for calls that every rank repeats in turn.
 template <typename Value, typename... Keys>
 class Memo {
  public:

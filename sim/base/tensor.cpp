@@ -19,7 +19,7 @@ Tensor Tensor::uninitialized(DType dtype, std::int64_t size) {
   if (size < 0) {
     throw std::length_error(fmt::format("a tensor cannot have {} elements", size));
   }
-  // One allocation for the values and their count of owners. Words keep the values aligned.
+  // One allocation for the values and their reference count. Words keep the values aligned.
   const std::size_t bytes = size * traits(dtype).bytes;
   const std::size_t alignment = bytes < kWorthHugePages ? 1 : 4096;
   std::size_t space = bytes + alignment - 1;

@@ -115,11 +115,11 @@ std::string quote(std::string_view text) {
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& known) {
   const std::string lower = lowercase(word);
-  // A word that is cut short, or runs on, is as near as one with a slip or two.
+  // A truncated or overlong word counts as one or two typos.
   const auto distance = [&](const std::string& name) {
     const std::size_t cut = lower.size() >= 4 && name.starts_with(lower) ? 1 : SIZE_MAX;
     const std::size_t runs_on = name.size() >= 4 && lower.starts_with(name) ? 2 : SIZE_MAX;
-    // No slip is that long, and the distance takes the product of the two lengths.
+    // Skip very long texts: they are no typos, and the edit distance is quadratic.
     const bool long_text = std::max(lower.size(), name.size()) > 1000;
     return std::min({long_text ? SIZE_MAX : edit_distance(lower, name), cut, runs_on});
   };

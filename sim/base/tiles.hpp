@@ -7,7 +7,7 @@
 
 namespace gradrig {
 
-/// Small enough that a few chunks of float64 stay in the first-level cache.
+/// Small enough that a few tiles of float64 stay in the L1 cache.
 inline constexpr std::int64_t kTileSize = 1024;
 
 /// Calls `visit(offset, values)` over consecutive parts of [0, size). `values` is working space

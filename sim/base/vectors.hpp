@@ -8,7 +8,7 @@
 
 namespace gradrig {
 
-/// The Euclidean norm. No square overflows or vanishes on the way.
+/// The Euclidean norm, with no overflow or underflow in the squares.
 double norm(std::span<const double> values);
 
 double distance(std::span<const double> a, std::span<const double> b);

@@ -19,7 +19,7 @@ std::string describe_pending(const Call& call);
 std::string mismatch_message(std::size_t call_number, std::string_view respect);
 inline constexpr const char* kAbsentRankMessage = "deadlock: not every rank makes the next call";
 
-/// Joins neighbours that are doing the same.
+/// Merges consecutive ranks that have the same activity.
 std::vector<Activity> by_runs_of_ranks(const std::vector<std::string>& activities);
 
 /// The bytes that one rank hands to the collective.
@@ -27,7 +27,7 @@ std::int64_t payload_bytes(const Call& call);
 
 /// The bytes that a ring makes each rank send, on average.
 double bytes_sent(const Call& call, int ranks);
-/// The messages, one after another, that a ring takes for it.
+/// The number of sequential messages that a ring needs for the call.
 int ring_steps(const Call& call, int ranks);
 
 /// The size of the call's group, in a job of that many ranks.

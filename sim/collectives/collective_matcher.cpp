@@ -12,7 +12,7 @@
 
 namespace gradrig {
 
-/// It travels as bytes.
+/// What a rank is doing. It is sent as raw bytes.
 struct CollectiveMatcher::Status {
   enum class Doing : std::uint8_t { calling, ending_step, ending_run, failing };
 

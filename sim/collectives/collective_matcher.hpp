@@ -9,9 +9,9 @@
 
 namespace gradrig {
 
-/// Does among processes what the scheduler does within one. Before each collective, and at the end
-/// of each step, every rank says what it is doing. So all learn of a mismatch or a failure
-/// together, and none is left waiting.
+/// The scheduler's matching, for ranks in separate processes. Before each collective, and at the
+/// end of each step, every rank announces what it is doing. So all ranks learn of a mismatch or a
+/// failure together, and none is left waiting.
 class CollectiveMatcher final : public Transport {
  public:
   CollectiveMatcher(Communicator& peers, Transport& inner) : peers_(peers), inner_(inner) {}
@@ -28,7 +28,7 @@ class CollectiveMatcher final : public Transport {
 
   Communicator& peers_;
   Transport& inner_;
-  std::size_t calls_ = 0;  ///< In this step.
+  std::size_t calls_ = 0;  ///< The calls so far in this step.
   std::optional<Fault> agreed_;
 };
 

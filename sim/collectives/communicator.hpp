@@ -12,7 +12,7 @@ class Communicator {
 
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int size() const = 0;
-  /// Among the processes on this machine.
+  /// The rank among the processes on this machine.
   [[nodiscard]] virtual int local_rank() const = 0;
 
   /// `output` and `input` may not overlap.
@@ -20,7 +20,7 @@ class Communicator {
   virtual void all_to_all(const Tensor& output, const Tensor& input) = 0;
   virtual void broadcast(const Tensor& values, int root) = 0;
 
-  /// Waits for all, and ends the job in good order.
+  /// Waits for all processes, and shuts the job down cleanly.
   virtual void finish() = 0;
   /// Ends every process, with that exit status.
   virtual void abort(int status) = 0;

@@ -17,12 +17,12 @@ struct Link {
 /// One iteration on some number of ranks, beside one plain collective for each bucket.
 struct Cost {
   int ranks = 0;
-  double bytes_sent = 0;  ///< By one rank, without flags.
+  double bytes_sent = 0;  ///< By one rank, without control traffic.
   double seconds = 0;
   double plain_bytes_sent = 0;
   double plain_seconds = 0;
 
-  /// What compression may take before it stops paying. Negative if it never pays.
+  /// The most time that compression may take and still pay off. Negative if it never does.
   [[nodiscard]] double budget_seconds() const { return plain_seconds - seconds; }
 };
 
@@ -36,8 +36,8 @@ struct Exchange {
 
 Cost cost_of(const Exchange& exchange, int ranks, const Link& link);
 
-/// The same calls on more and more ranks. Empty if one of them cuts its input by the ranks, since
-/// the sizes would then be others.
+/// The cost of the same calls on growing numbers of ranks. Empty if a call splits its input by
+/// rank, since its sizes would then change.
 std::vector<Cost> costs_by_ranks(const Exchange& exchange, const Link& link);
 
 }  // namespace gradrig

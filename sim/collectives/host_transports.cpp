@@ -87,7 +87,8 @@ class PeerTransport final : public Transport {
     }
   }
 
-  /// MPI's own reductions choose their order, and know no 16-bit floats.
+  /// Reduces this rank's share by hand: MPI's reductions choose their own order, and lack 16-bit
+  /// floats.
   Tensor own_share(const Call& call, const Tensor& shares) {
     const Tensor received = Tensor::uninitialized(call.dtype, shares.size());
     peers_.all_to_all(received, shares);

@@ -11,7 +11,8 @@ namespace gradrig {
 /// Below this many elements, starting a thread costs more than a pass over them.
 inline constexpr std::int64_t kWorthThreads = 1 << 18;
 
-/// Has `job` run beside other ranks' jobs, on any thread. It may touch only its own rank's memory.
+/// Runs `job` in parallel with other ranks' jobs, on any thread. It may touch only its rank's
+/// memory.
 inline Work offload(Group& group, std::function<void()> job) {
   return blocking({group, group.defer(std::move(job))});
 }

@@ -62,15 +62,15 @@ class RingChunk {
 
 }  // namespace
 
-// Gloo gives each rank as many equal segments, at least two, of at most 1 MiB.
+// Gloo gives every rank the same number of equal segments: at least two, of at most 1 MiB each.
 std::int64_t ring_share(const Call& call, std::int64_t ranks) {
   const std::int64_t segments =
       std::max<std::int64_t>(2, divide_up(payload_bytes(call), ranks << 20U));
   return segments * divide_up(call.count, segments * ranks);
 }
 
-// Two sweeps down the ranks serve every share: in the first it meets the ranks below its owner, and
-// in the second the rest. Following one share at a time would take time by the square of the ranks.
+// Two sweeps down the ranks serve all shares: the first adds the ranks below a share's owner, and
+// the second the rest. Following one share at a time would be quadratic in the ranks.
 void reduce_round_ring(Reduction reduction, std::span<const Tensor> inputs, std::int64_t share,
                        std::int64_t first_owner, const Tensor& totals) {
   if (!totals.on_host() || !std::ranges::all_of(inputs, &Tensor::on_host)) {

@@ -8,7 +8,7 @@
 
 namespace gradrig {
 
-/// The elements of an all-reduce whose sums end at one rank, their owner.
+/// How many elements of an all-reduce end up being summed at each rank, their owner.
 std::int64_t ring_share(const Call& call, std::int64_t ranks);
 
 /// Reduces the ranks' host tensors into `totals`, which may be one of them. They hold consecutive

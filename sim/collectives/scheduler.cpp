@@ -89,7 +89,7 @@ class Scheduler {
     bool keeps_thread = false;
     bool finished = false;
     int awaited = 0;
-    ProcessGroup* pool = nullptr;  ///< Whose worker it occupies.
+    ProcessGroup* pool = nullptr;  ///< The group whose worker this job occupies.
     std::vector<int> call_tickets;
     std::size_t calls_done = 0;
 
@@ -127,7 +127,7 @@ class Scheduler {
   struct Ticket {
     bool done = false;
     std::vector<Job*> waiters;
-    ProcessGroup* group = nullptr;  ///< Of the collective that completed it.
+    ProcessGroup* group = nullptr;  ///< The group of the collective that completed the wait.
   };
 
   struct PendingCall {
@@ -325,7 +325,7 @@ class Scheduler {
     }
   }
 
-  /// The next call in each of its groups.
+  /// Describes the rank's next call in each of its groups.
   [[nodiscard]] std::string activity(int rank) const {
     std::vector<std::string> calls;
     for (const auto& [name, group] : groups_) {

@@ -17,11 +17,10 @@ struct Workload {
   int workers = 2;
   std::uint64_t seed = 0;
   std::function<Task(int bucket, Group& group)> hook{};
-  /// Called before any stretch of a hook runs.
+  /// Called each time a hook starts or resumes.
   std::function<void(int rank, int bucket)> enter = [](int /*rank*/, int /*bucket*/) {};
   int threads = 1;  ///< For offloaded jobs.
-  /// If set, the one rank here is this process's, and the transport must match its calls with
-  /// theirs.
+  /// If set, this process runs one rank, and the transport must match its calls with the peers'.
   const Communicator* peers = nullptr;
 };
 

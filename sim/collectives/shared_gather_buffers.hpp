@@ -8,8 +8,8 @@
 
 namespace gradrig {
 
-/// What the ranks in host memory keep once, since each would hold the same. Without it, an
-/// all-gather's memory and time grow by the square of the ranks.
+/// Buffers that would be equal on all ranks in host memory, stored once. Otherwise an all-gather's
+/// memory and time are quadratic in the ranks.
 class SharedGatherBuffers {
  public:
   /// Null on a GPU.
@@ -33,15 +33,15 @@ class SharedGatherBuffers {
     return space.slice(0, size);
   }
 
-  /// Whether ranks may take the results that another has decoded. In a run that is checked their
-  /// agreement is in question, so they do only if there are very many.
+  /// Whether ranks may reuse the results that another rank decoded. That would hide a disagreement,
+  /// so a checked run allows it only with very many ranks.
   [[nodiscard]] bool shares_results(int ranks) const {
     return holds_all_ranks_ && ranks > (is_checked_ ? 64 : 2);
   }
   /// Where one rank leaves the bucket's results for the others, until the step ends.
   std::vector<Tensor>& results(int bucket) { return results_[bucket]; }
   [[nodiscard]] bool has_shared_results() const { return !results_.empty(); }
-  /// Whether the rank decodes even so: the last, and a sample that moves with each step.
+  /// Whether the rank decodes even when results are shared: the last rank, and a rotating sample.
   [[nodiscard]] bool decodes(int rank, int ranks, std::int64_t iteration) const {
     constexpr int kSampled = 8;
     return rank == 0 ||

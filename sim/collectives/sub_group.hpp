@@ -4,8 +4,8 @@
 
 namespace gradrig {
 
-/// One of the equal parts into which a C++ hook divides the ranks: the one with its own rank.
-/// Every part must make the same calls. A hook waits for each before it calls in another group.
+/// This rank's group, when a C++ hook splits the ranks into equal groups. Every group must make the
+/// same calls. A hook must wait for each call before it calls in another group.
 class SubGroup {
  public:
   /// Its `size` ranks lie `stride` apart. The product must divide the number of ranks.

@@ -84,7 +84,7 @@ Layout layout_by_parameter(const Model& model) {
 }
 
 Layout initial_layout(const Scenario& scenario) {
-  // 2.x does not bother with limits for a layout that it is going to replace.
+  // DDP 2.x ignores the size limits for a layout that it is going to rebuild.
   const bool unlimited =
       scenario.ddp.version == DdpVersion::v2 && iterations_before_rebuild(scenario.ddp);
   Ids order(scenario.model.parameters.size());

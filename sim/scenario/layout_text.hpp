@@ -5,7 +5,7 @@
 
 namespace gradrig {
 
-/// A report lists no more than these.
+/// Reports list at most this many buckets.
 inline constexpr std::size_t kMostBuckets = 16;
 
 /// All the names if they are few, and else the first and the last.

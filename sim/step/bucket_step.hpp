@@ -6,7 +6,7 @@
 
 namespace gradrig {
 
-/// What a contract compresses as one piece: each slot, or one slot that covers the bucket.
+/// The units that a contract compresses: each slot, or one slot that covers the bucket.
 std::vector<Slot> units_of(const BucketLayout& bucket, const Guarantees& guarantees);
 
 /// Whether it is an optimiser's step, and finished.
@@ -38,10 +38,10 @@ class BucketStep {
   }
 
   [[nodiscard]] std::vector<Slot> units() const { return units_of(layout(), guarantees()); }
-  /// A unit's gradient as it reaches the hook, behind any casts.
+  /// A unit's gradient as it reaches the hook, after any casts.
   [[nodiscard]] std::vector<double> gradient(int rank, const Slot& unit) const;
   [[nodiscard]] std::vector<double> residual(const RankState& state, const Slot& unit) const;
-  /// Their sum, with the residual from before. It knows no momentum rule.
+  /// The gradient plus the old residual, ignoring any momentum rule.
   [[nodiscard]] std::vector<double> owed(int rank, const Slot& unit) const;
 
   /// What a momentum rule's clipping multiplies the gradient by.
@@ -51,9 +51,9 @@ class BucketStep {
   [[nodiscard]] bool well_formed() const;
   /// Whether some input is not finite, or is too large for the guaranteed headroom.
   [[nodiscard]] bool may_overflow(const Slot& slot) const;
-  /// The same for any slot, since a compressor may mix them.
+  /// Whether any slot may overflow, since a compressor may mix them.
   [[nodiscard]] bool may_overflow() const;
-  /// The same, but a residual that is not finite is no excuse.
+  /// Like may_overflow(), but a residual that is already inf or NaN does not count.
   [[nodiscard]] bool may_overflow_if_healthy() const;
 
  private:

@@ -22,7 +22,7 @@ struct BucketComparison {
   std::set<std::string>& judged_state;
 };
 
-/// How a hook shows that it has skipped a step.
+/// Whether the result is all NaN, which is how a hook signals a skipped step.
 bool all_nan(const Tensor& result);
 
 /// Throws a Violation unless two tensors of one size are equal by value, with NaN equal to NaN.

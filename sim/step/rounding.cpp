@@ -23,7 +23,7 @@ GRADRIG_CLONED void add_shares(std::span<Mean> means, std::span<const double> va
   }
 }
 
-/// Of the casts that take a bucket to the hook, or of the same casts undone.
+/// The rounding of the casts on the way to the hook, or on the way back.
 Rounding along_casts(const BucketStep& bucket, bool inwards) {
   Rounding total;
   DType outer = bucket.layout().dtype;
@@ -72,7 +72,8 @@ Rounding black_box_rounding(const BucketStep& bucket, const std::vector<Call>& c
   return total + Rounding{0, bucket.record(0).resolution};
 }
 
-// Three for the momentum's sums and product; and the norm, the limit, their ratio and its product.
+// Three roundings for the momentum's sums and product. Clipping adds four: the norm, the limit,
+// their ratio and the product with it.
 Rounding momentum_rounding(const Guarantees& guarantees) {
   if (!guarantees.ledger) {
     return {};

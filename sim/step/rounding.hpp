@@ -28,21 +28,21 @@ struct Rounding {
   }
 };
 
-/// Of the casts that take a bucket to the hook, and of those that take the result back.
+/// The rounding of the casts on the way to the hook, and on the way back.
 Rounding casts_in(const BucketStep& bucket);
 Rounding casts_out(const BucketStep& bucket);
 
-/// Of a mean over the ranks in the wire dtype, in any order.
+/// The rounding of a mean over the ranks in the wire dtype, in any order.
 Rounding averaging(const BucketStep& bucket);
 
-/// Of a compressed unit's result, in norm: the mean's, and four more for encoding and decoding.
+/// The rounding of a compressed unit's result, in norm: the mean's, plus four for the codec.
 Rounding norm_rounding(const BucketStep& bucket, const Slot& unit);
 
-/// Of one step of a subject with no contract. It may work in float32, and its sums may travel in
-/// the dtype of any of its `calls`.
+/// The rounding of one step of a subject with no contract. It may compute in float32, and send its
+/// sums in the dtype of any of its `calls`.
 Rounding black_box_rounding(const BucketStep& bucket, const std::vector<Call>& calls);
 
-/// Of the sums and the clipping of a momentum rule, if the contract has one.
+/// The rounding of a momentum rule's sums and clipping, if the contract has such a rule.
 Rounding momentum_rounding(const Guarantees& guarantees);
 /// The declared dtype of the residual of slot number `slot`.
 DType residual_dtype(const Guarantees& guarantees, std::size_t slot);
@@ -63,13 +63,13 @@ class Means {
 
   /// Adds one rank's values of the whole parameter.
   void add(const Tensor& tensor, double weight = 1);
-  /// The same for the parameter's entry in `views`, if it has one.
+  /// Adds the parameter's entry in `views`, if it has one.
   void add(const std::map<int, Tensor>& views, const Slot& slot, double weight = 1);
   void add_weighed(const BucketStep& bucket, int rank, const Slot& slot,
                    const MomentumRule::Weights& weights);
   void add_residual(const RankState& state, const Slot& slot);
-  /// What the hook had to send: the ranks' gradients, as any momentum rule weighs them, plus their
-  /// residuals from before.
+  /// Adds what the hook had to send: the ranks' gradients, weighted by any momentum rule, plus
+  /// their old residuals.
   void add_inputs(const BucketStep& bucket, const Slot& slot);
 
   const Mean& operator[](std::size_t index) const { return means_[index]; }
@@ -99,8 +99,8 @@ class MeanBound {
 
  private:
   Rounding rounding_;
-  double roundoff_;      ///< Of the wire.
-  int spare_roundings_;  ///< Those of the mean that only additions can use up.
+  double roundoff_;      ///< The wire dtype's roundoff.
+  int spare_roundings_;  ///< The mean's roundings that come from additions alone.
   double exact_up_to_ = -1;
 };
 

@@ -33,7 +33,7 @@ void add_usage(std::map<int, ParameterStatistics>& parameters, const BucketLayou
   }
 }
 
-/// Where the buckets take turns, as the fragments of Streaming DiLoCo do, all turns count.
+/// If buckets sync in turns, as Streaming DiLoCo's fragments do, the calls of all turns are kept.
 void make_typical(RunSummary& run, const Step& step) {
   std::erase_if(run.typical_collectives, [&](const Call& earlier) {
     return run.typical_layout != step.layout ||

@@ -7,7 +7,7 @@
 
 namespace gradrig {
 
-/// Whether any of its buckets was compressed.
+/// Whether any of the step's buckets was compressed.
 bool compresses(const Step& step);
 
 /// What is kept of an iteration once its tensors are gone.
@@ -17,9 +17,9 @@ struct IterationSummary {
   bool resumed = false;
   bool compressed = false;
   std::int64_t collectives = 0;
-  std::int64_t payload_bytes = 0;  ///< What one rank hands to the collectives.
+  std::int64_t payload_bytes = 0;  ///< What one rank passes to the collectives.
   std::int64_t bytes_sent = 0;     ///< What a ring makes one rank send for them.
-  std::int64_t control_bytes = 0;  ///< Flags that one rank hands over, beside the payload.
+  std::int64_t control_bytes = 0;  ///< Control traffic of one rank, besides the payload.
   double hook_seconds = 0;
 };
 
@@ -34,20 +34,22 @@ struct RunSummary {
   std::string transport;
   /// Includes an iteration that a fault cut short.
   std::vector<IterationSummary> iterations{};
-  int steps = 0;  ///< Those, and the ones that a checker has run after them.
+  int steps = 0;  ///< The iterations, plus any extra steps that a checker ran.
   Statistics statistics{};
   std::map<int, ParameterStatistics> parameters{};  ///< By id.
-  /// Of the latest iteration that communicated and whose results were finite, or else of the first.
+  /// The calls of the latest iteration that communicated and had finite results, or else of the
+  /// first.
   std::vector<Call> typical_collectives{};
   int typical_iteration = 0;
-  int typical_period = 1;              ///< It, and the local steps just before it.
-  std::map<int, int> steps_at_sync{};  ///< By the first bucket of a sync: when it was last taken.
+  int typical_period = 1;  ///< That iteration plus the local steps just before it.
+  /// The step of each sync's latest run, keyed by its first bucket.
+  std::map<int, int> steps_at_sync{};
   std::shared_ptr<const Layout> typical_layout{};
   /// Why the latest iteration's buckets travelled uncompressed.
   std::set<std::string> idle_reasons{};
   std::set<std::string> notes{};
   std::optional<Fault> fault{};
-  std::vector<Call> collectives_before_fault{};  ///< In its iteration.
+  std::vector<Call> collectives_before_fault{};  ///< The calls in the iteration that faulted.
 
   void add(const Step& step);
   [[nodiscard]] std::int64_t compressed_iterations() const;

@@ -10,7 +10,7 @@
 namespace gradrig {
 namespace {
 
-/// If any shard has another dtype than is due, so has the whole.
+/// Concatenates the shards. If any has a dtype other than `due`, the result has that dtype too.
 Tensor joined(const std::vector<Tensor>& shards, DType due) {
   DType dtype = due;
   std::vector<double> values;

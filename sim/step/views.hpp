@@ -1,4 +1,4 @@
-// A step by parameter and by bucket, each from the other.
+// Converts between a step's per-parameter and per-bucket views.
 #pragma once
 
 #include <gradrig/subject.hpp>
@@ -11,8 +11,8 @@ void derive_buckets(Step& step, const StepInput& input);
 /// The tensors are views of the buckets. A result of the wrong length gives its parameters none.
 void derive_parameters(Step& step, const Model& model);
 
-/// For an optimiser: gives every rank the mean of their results for that bucket, unless one has a
-/// wrong size or dtype to show.
+/// For an optimiser: gives every rank the mean of their results for that bucket. Does nothing if a
+/// result has the wrong size or dtype, so that the checks see it.
 void average_results(Step& step, int index);
 
 }  // namespace gradrig

@@ -4,8 +4,8 @@
 
 namespace gradrig {
 
-/// A black box as one case needs it: held to more than was declared, and with its step counters
-/// moved on, as in RunOptions.
+/// A black box adjusted for one case: with inferred expectations beyond those declared, and with
+/// its step counters advanced, as in RunOptions.
 class AdjustedSubject final : public ForwardingSubject {
  public:
   AdjustedSubject(std::shared_ptr<const Subject> inner, const Expectations& more, int skipped_steps)

@@ -14,8 +14,8 @@ namespace {
 
 enum class Range : std::uint8_t { safe, too_small, too_large };
 
-/// Whether a sound hook could overflow or underflow: it may square its values, sum them over the
-/// bucket and the ranks, and keep them for some steps. Only a plain cast to float16 has no excuse.
+/// Whether a correct hook could overflow or underflow: it may square its values, sum them over the
+/// bucket and the ranks, and keep them for some steps. Only a plain cast to float16 gets no slack.
 Range range_for_unknown_hook(const BucketStep& bucket, const std::vector<Call>& calls,
                              int iteration, bool keeps_values, double cast_headroom) {
   const BucketLayout& layout = bucket.layout();
@@ -46,7 +46,7 @@ Range range_for_unknown_hook(const BucketStep& bucket, const std::vector<Call>& 
   return found;
 }
 
-/// `dense` is the size of all that the calls are for.
+/// `dense` is the uncompressed size, in bytes, of the gradients that the calls cover.
 bool is_plain_mean(const BucketStep& bucket, const std::vector<Call>& calls, std::int64_t dense) {
   std::int64_t payload = 0;
   for (const Call& call : calls) {
@@ -84,7 +84,7 @@ bool any_input_not_finite(const Step& step) {
   });
 }
 
-/// What is out of range, or is not zero, in one bucket may reach any other.
+/// For code that mixes buckets: an out-of-range or nonzero value in one may reach any other.
 void share_excuses(Step& step) {
   const double headroom = std::ranges::max(step.guarantees, {}, &Guarantees::headroom).headroom;
   const bool all_zero = std::ranges::all_of(step.ranks, [](const RankRecord& rank) {

@@ -19,7 +19,7 @@ inline constexpr const char* kPlainMean =
     "the hook saved no bytes and returned the plain mean, as it may on a tiny case or in a "
     "warm-up";
 
-/// A Tally::limit.
+/// A value for Tally::limit.
 inline constexpr const char* kLossScaling = "loss scaling";
 
 /// Gives each step of one run its guarantees.
@@ -38,8 +38,8 @@ class BlackBoxContract {
   bool overflowed_ = false;  ///< A gradient has been inf or NaN.
   /// Gradients that were out of range have given a result that is not finite.
   bool spoiled_ = false;
-  /// Such gradients may also leave an inf in the state, as in Adam's variance, that shows only
-  /// later.
+  /// Out-of-range gradients may also leave an inf in the state that shows only later, as in Adam's
+  /// variance.
   bool was_too_large_ = false;
 };
 

@@ -11,7 +11,7 @@ namespace gradrig {
 /// A compressor with its options and wrapper: the meaning of `[WRAPPER+]NAME[:key=value,...]`.
 class HookSpec {
  public:
-  /// Throws InputError. The compressors must outlive the recipe.
+  /// Throws InputError for a malformed spec. The compressors must outlive this object.
   HookSpec(std::string_view text, std::span<const Compressor> compressors);
 
   [[nodiscard]] const std::string& text() const { return text_; }
@@ -21,7 +21,7 @@ class HookSpec {
   /// Throws UnsupportedError where the contract does.
   [[nodiscard]] Guarantees guarantees(const BucketLayout& bucket, int iteration, int ranks,
                                       DdpVersion ddp) const;
-  /// The hook refers to this recipe's options. Throws InputError if the back end has no such hook.
+  /// The hook refers to this spec's options. Throws InputError if the back end has no such hook.
   [[nodiscard]] std::unique_ptr<Hook> make_hook(const Backend& backend, DdpVersion ddp,
                                                 Device& device, State& state) const;
 

@@ -213,7 +213,7 @@ class HookRun final : public Run {
       step.notes.emplace_back(
           "of so many ranks only a sample decoded the messages, and agreement speaks for those");
     }
-    // After a fault too: freeing memory would wait for queued work with no deadline.
+    // Synchronise after a fault too: freeing memory would wait for queued work with no deadline.
     cluster_->synchronize();
     step.hook_seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -271,7 +271,7 @@ class HookRun final : public Run {
 
 Capabilities HookSubject::capabilities() const {
   const bool is_optimizer = spec_.compressor().is_optimizer;
-  // An optimiser runs under no DDP, and gets gradients that are unscaled already.
+  // An optimiser runs without DDP, and gets gradients that are already unscaled.
   const std::set<std::string> of_hooks{"unused", "no-sync", "join", "sub-group", "loss-scale"};
   return {.shows = {.buckets = !is_optimizer,
                     .collectives = true,

@@ -15,7 +15,7 @@ std::filesystem::path& installation_root() {
 
 namespace {
 
-/// Calls the one function that a module exports. A build has the module only if it found `needs`.
+/// Calls the one function that a module exports. The module is built only if CMake found `needs`.
 template <typename Result>
 Result& enter_module(std::string_view name, std::string_view kind, std::string_view needs,
                      const char* symbol, int scope) {

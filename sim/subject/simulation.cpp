@@ -84,7 +84,7 @@ Simulation::Simulation(Scenario scenario, const Subject& subject, const RunOptio
       source_([this](const GradientKey& key, const Tensor& gradient) {
         fill_gradient(scenario_, key, gradient);
       }) {
-  // A bare run goes beside one that has been through this.
+  // A bare run accompanies another run, which has already been validated.
   if (detail_ != Detail::bare) {
     require_supported(scenario_, subject_);
   }
@@ -104,7 +104,7 @@ Step Simulation::step(const Step* twin) {
   step.loss_scale_change = loss_scale_change(scenario_, step.iteration);
   failed_ = step.fault.has_value();
 
-  // Properties and reports tell a rebuild by the pointer.
+  // Properties and reports detect a rebuild by comparing the pointers.
   if (!step.layout && subject_.capabilities().shows.buckets &&
       iterations_before_rebuild(scenario_.ddp) == step.iteration && !step.resumed) {
     // The step failed before it could show its buckets, and the rebuild is the likely cause.

@@ -11,7 +11,7 @@ namespace gradrig {
 /// Throws InputError for an invalid scenario, and UnsupportedError if the subject refuses it.
 void require_supported(const Scenario& scenario, const Subject& subject);
 
-/// What a hook that follows the loss scale makes of its states before it begins that step.
+/// The states as a hook that follows the loss scale rescales them before `step`.
 std::vector<RankState> in_loss_scale_of(const Step& step, const std::vector<RankState>& states);
 
 /// Takes a subject through a scenario. It supplies the gradients, and completes each step with its

@@ -69,7 +69,8 @@ class UserRun final : public Run {
     } catch (const InputError&) {
       throw;
     } catch (const std::exception&) {
-      failure_ = std::current_exception();  // As the first step's fault, it has a case to shrink.
+      // Rethrown as the first step's fault, so that it has a case to shrink.
+      failure_ = std::current_exception();
     }
   }
 

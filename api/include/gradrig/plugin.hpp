@@ -11,20 +11,20 @@
 
 namespace gradrig {
 
-/// It changes whenever plugins have to be built again.
+/// Changes whenever plugins have to be rebuilt.
 inline constexpr int kPluginInterface = 8;
 
-/// What one back end's file of a plugin holds.
+/// The contents of a plugin's library for one back end.
 struct Plugin {
-  // Declarations, which only the reference's file makes.
+  // Declarations. Only the reference back end's library provides them.
   std::vector<CodecSpec> designs;
   std::vector<Compressor> compressors;  ///< For hooks that are not made of a codec.
 
-  // Implementations, by the names of those.
+  // Implementations, keyed by the names declared above.
   ByName<CodecFactory> codecs;
   ByName<HookFactory> hooks;
 
-  // These too are taken only from the reference's file.
+  // Also read only from the reference back end's library.
   std::vector<std::shared_ptr<const Subject>> subjects;
   std::vector<CustomProperty> properties;
 };

@@ -22,15 +22,16 @@ namespace gradrig {
 struct Chunk {
   int unit = 0;              ///< The parameter's id, or the bucket's index.
   std::int64_t size = 0;     ///< Never 0.
-  std::int64_t columns = 0;  ///< Of its unit, seen as the first dimension by the rest.
-  std::int64_t first = 0;    ///< The index in the unit of its first value, which draws go by.
+  std::int64_t columns = 0;  ///< The unit's columns, viewing it as its first dimension by the rest.
+  std::int64_t first = 0;  ///< The chunk's offset in its unit, which indexes the random draws.
   std::size_t dimensions = 1;
   DType dtype = DType::float32;  ///< The bucket's. The values are float32 whatever this is.
   std::int64_t step = 0;         ///< Compressed iterations so far.
   int ranks = 1;
   CounterRng own{0};
   CounterRng shared{0};  ///< The same on every rank.
-  /// If the format is `measured`: what Codec::measure() gave, and that or the ranks' largest.
+  /// If the format is `measured`: this rank's Codec::measure() result, and the scale to encode
+  /// with, which is either that or the maximum over the ranks.
   Tensor own_scale{};
   Tensor scale{};
   std::array<std::int64_t, 2> sides{1, 1};  ///< Its unit's first two dimensions, or 1 for none.
@@ -42,7 +43,7 @@ class Codec {
  public:
   virtual ~Codec() = default;
 
-  /// Writes one float32 to `piece.own_scale`. It is called only if the format is `measured`.
+  /// Writes one float32 to `chunk.own_scale`. Called only if the format is `measured`.
   virtual void measure(const Chunk& /*chunk*/, const Tensor& /*values*/) {}
   /// `message` is uint8, as long as the format says, and need not be aligned.
   virtual void encode(const Chunk& chunk, const Tensor& values, const Tensor& message) = 0;
@@ -62,18 +63,18 @@ std::unique_ptr<Codec> make_codec(const HookSetup& setup) {
   }
 }
 
-/// What a codec declares about one piece. The hook's contract follows from this.
+/// What a codec declares about one chunk. The hook's contract is derived from this.
 struct Format {
   std::int64_t bytes = 0;     ///< The message's length. For a counted list, the longest.
   std::int64_t elements = 0;  ///< The values that it holds.
   /// Leading float32 values of the message that are summed in float64, and so may differ by one
   /// unit in the last place between back ends. All else must be equal.
   std::int64_t summed_scales = 0;
-  /// If not 0, the piece can be cut after each run of this many values, as all-to-all needs.
+  /// If not 0, the chunk can be split at multiples of this many values, as all-to-all needs.
   std::int64_t block = 0;
   bool measured = false;
   bool shares_scale = false;
-  /// The piece bypasses the codec, and is all-reduced as it is.
+  /// The chunk bypasses the codec, and is all-reduced uncompressed.
   bool dense = false;
   bool lossless = false;
   /// No scale or decoded value is more than this many times the largest value.
@@ -84,14 +85,14 @@ struct Format {
   double floor = 0;
   /// A sharper bound, if there is one.
   std::function<double(std::span<const double> values)> error_bound{};
-  /// Where the contraction is only on average: the most steps that a value waits to be sent.
+  /// If the contraction holds only on average: the most steps that a value waits to be sent.
   double patience = 0;
   std::function<std::vector<Distribution>(std::span<const double> values)> distribution{};
   /// Logged once if error feedback is on.
   std::string feedback_warning{};
 };
 
-/// A codec apart from its implementations, and the parts that it usually goes with.
+/// A codec's declaration, with its default memory and exchange. Back ends implement it separately.
 struct CodecSpec {
   enum class Message : std::uint8_t {
     packed,
@@ -115,16 +116,16 @@ struct CodecSpec {
 
   std::string name;
   std::string summary;
-  /// The codec's own. Those of the other parts are added to them.
+  /// The codec's own options. Those of the memory and the exchange are added to them.
   std::vector<Option> options;
-  /// Throws UnsupportedError for a piece that the options do not fit.
+  /// Throws UnsupportedError for a chunk that the options do not fit.
   std::function<Format(const Options&, const Chunk&)> format;
   Message message = Message::packed;
   Exchange exchange = Exchange::all_gather;
   Memory memory = Memory::none;
   /// Whether `error_feedback` chooses between no memory and a residual.
   bool feedback_is_optional = true;
-  /// A flag among the options that turns the usual error feedback off.
+  /// The name of a boolean option that turns the default error feedback off.
   std::string unbiased_with{};
   /// Whether the result is the sign of the sum, and not the mean.
   bool votes = false;

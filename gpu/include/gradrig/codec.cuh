@@ -1,4 +1,4 @@
-// What a codec's kernels start from.
+// Helpers for writing a codec's kernels.
 #pragma once
 
 #include <gradrig/codec.hpp>

@@ -1,4 +1,4 @@
-// What GPU code is given. The same headers come from NVIDIA or from the emulator.
+// The interface for GPU code. It includes the same headers from NVIDIA or from the emulator.
 #pragma once
 
 #include <cublas_v2.h>
@@ -31,7 +31,7 @@ inline void check(cudaError_t error) {
   if (error == cudaSuccess) {
     return;
   }
-  cudaGetLastError();  // Or the next launch would be blamed for it.
+  cudaGetLastError();  // Clear the error, or the next launch would report it.
   if (error == cudaErrorMemoryAllocation) {
     throw MachineError(kOutOfMemory);
   }

@@ -28,7 +28,7 @@ __device__ Wide<T> widen(T value) {
   }
 }
 
-/// The 16-bit types are reached through float, as on the host.
+/// Converts to the 16-bit types through float, as the host does.
 template <typename T, typename Real>
 __device__ T narrow(Real value) {
   if constexpr (std::is_same_v<T, __half>) {
@@ -68,13 +68,13 @@ __device__ inline std::int64_t element_index() {
   return (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
 }
 
-/// Whole warps, and no more of them than `count` threads need.
+/// A block size in whole warps, with no more warps than `count` threads need.
 inline unsigned block_size_for(std::int64_t count) {
   return static_cast<unsigned>(
       std::clamp<std::int64_t>((count + kWarp - 1) / kWarp * kWarp, kWarp, kBlockSize));
 }
 
-/// Launches `kernel(count, arguments...)` with at least `count` threads, unless that is none.
+/// Launches `kernel(count, arguments...)` with at least `count` threads. Does nothing for 0.
 template <typename... Parameters, typename... Arguments>
 void launch_per_element(void (*kernel)(std::int64_t, Parameters...), std::int64_t count,
                         cudaStream_t stream, Arguments... arguments) {

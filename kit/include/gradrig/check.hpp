@@ -30,7 +30,7 @@ struct Report {
 /// MachineError for what this machine cannot do.
 [[nodiscard, gnu::visibility("default")]] Report check(const Target& target,
                                                        const CheckOptions& options = {});
-/// The case runs as it was saved, but for what `target` replaces.
+/// Replays the saved case, with the overrides in `target`.
 [[nodiscard, gnu::visibility("default")]] Report replay(const std::filesystem::path& file,
                                                         const Target& target = {});
 

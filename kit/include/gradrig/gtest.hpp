@@ -50,7 +50,8 @@ inline std::pair<int, std::string> run_command(const std::vector<std::string>& w
   return {WIFEXITED(ending) ? WEXITSTATUS(ending) : -1, text};
 }
 
-/// Those of gradrig and of the plugin. If the plugin cannot be listed, one test is left to say why.
+/// The names of gradrig's and the plugin's properties. If listing the plugin fails, one test
+/// remains, to report why.
 inline std::vector<std::string> properties_with(const std::string& program,
                                                 const std::string& plugin) {
   const std::string listing = run_command({program, "list", "--plugin", plugin}).second;

@@ -23,7 +23,8 @@ void require_same_results(const Transition& transition, const Step& other, Tally
   }
 }
 
-/// Later steps may rightly differ, if the encoder and the decoder follow one stream of messages.
+/// Checks only the first compressed step. Later ones may rightly differ, if the encoder and the
+/// decoder keep state over one stream of messages.
 Checker begin_decoding(const RunContext& context) {
   if (context.scenario.ranks == 1) {
     return {};

@@ -11,12 +11,12 @@
 namespace gradrig {
 namespace {
 
-/// Two steps let a result come a step late.
+/// At least two, because a result may arrive one step late.
 constexpr int kFewestSteps = 2;
 constexpr int kMostSteps = 4;
 /// Code that works in blocks or shards goes wrong at the end.
 constexpr std::size_t kTailElements = 256;
-/// What blocks of 8 or more leave of a size region's vector.
+/// The remainder of a size region's vector after blocks of 8.
 constexpr std::size_t kShortTailElements = 7;
 /// Up to this size there is time to look for a sparse method's short tail too.
 constexpr std::size_t kQuickElements = 1 << 14;
@@ -55,7 +55,7 @@ std::vector<Slice> parts_of(const Scenario& scenario, const ModelValues& results
   return all;
 }
 
-/// Every eighth element, from each start: the places in a byte of packed codes.
+/// Eight strided slices, one for each position in a byte of packed 1-bit codes.
 std::vector<Slice> lanes_of(const Slice& whole) {
   constexpr std::size_t kLanes = 8;
   std::vector<Slice> all;
@@ -65,7 +65,7 @@ std::vector<Slice> lanes_of(const Slice& whole) {
   return all;
 }
 
-/// One that is not yet seen to be right, although another is beyond doubt.
+/// A lane that is not yet shown to be right, while another lane clearly is.
 std::optional<Slice> odd_lane(const Slice& whole, const ModelValues& even,
                               const ModelValues& results) {
   std::optional<Slice> odd;
@@ -116,8 +116,9 @@ Symptom symptom_of(Influence::Kind kind) {
              : Symptom("unrelated", "the results are unrelated to the gradient");
 }
 
-/// Where the first results leave it open, the slice's gradient is made much the largest, since a
-/// choice over a whole bucket may rightly pass over a small one. Returns whether it was judged.
+/// If the first results are inconclusive, reruns with the slice's gradient made by far the largest,
+/// since a selection over a whole bucket may rightly skip a small one. Returns whether it was
+/// judged.
 bool check_slice(const Slice& slice, const ModelValues& even, const ModelValues& results,
                  const RunContext& context) {
   const Model& model = context.scenario.model;
@@ -145,7 +146,7 @@ bool check_slice(const Slice& slice, const ModelValues& even, const ModelValues&
                   steps));
 }
 
-/// Nothing that a sound method keeps can point against a gradient that is new.
+/// With fresh random gradients, a correct method's state cannot turn the result against them.
 void check_fresh_step(const Transition& transition) {
   for (const BucketStep& bucket : transition.buckets) {
     for (const Slot& slot : bucket.layout().slots) {
@@ -164,7 +165,8 @@ void check_fresh_step(const Transition& transition) {
   }
 }
 
-/// The sum over a parameter cannot show one element, and the largest is where a code wraps.
+/// Checks the largest element alone: that is where a code wraps, and a sum over the parameter would
+/// hide it.
 void check_direction_of_peak(double value, const RunContext& context) {
   const Scenario& scenario = context.scenario;
   ModelValues gradients = scaled(even_gradients(scenario.model, scenario.seed), 1.0 / 64);
@@ -181,7 +183,7 @@ void check_direction_of_peak(double value, const RunContext& context) {
                   {fmt::format("it was {} in 32 steps, and all others were below 1/32", value)});
 }
 
-/// What follows a single gradient is its momentum, or the part of it that was not sent.
+/// The results after a single gradient come from its momentum or its residual. Checks their sign.
 void check_direction_of_memory(const RunContext& context) {
   const Scenario& scenario = context.scenario;
   const ModelValues gradients = even_gradients(scenario.model, scenario.seed);
@@ -191,7 +193,7 @@ void check_direction_of_memory(const RunContext& context) {
   std::vector<double> unsent = gradients.front();
   const std::vector<double> sent = run.next().front();
   add_share(unsent, sent, -1);
-  // After zeros, a method that takes signs would raise mere rounding errors to a whole step.
+  // Feed tiny gradients, not zeros: a sign method would blow rounding errors up to a whole step.
   const double roundoff = traits(scenario.model.parameters.front().dtype).roundoff;
   run.gradients.assign(scenario.ranks, scaled(gradients, std::max(0x1p-16, 4 * roundoff)));
   add_share(lost, run.next().front(), -1);
@@ -214,7 +216,7 @@ void check_peaks_and_memory(const RunContext& context) {
   } catch (const UnusableRun&) {
     return;  // A NaN from zeros is for `finite` to report.
   } catch (const UnsupportedError&) {
-    return;  // The period is too long for these.
+    return;  // The period is too long for the remaining checks.
   }
 }
 

@@ -11,7 +11,7 @@ namespace {
 /// With four times the ranks, a wrong divisor gives 4 or 1/4. Clipping by the root of the ranks, as
 /// DGC does, gives 1/2.
 constexpr double kMostGainRatio = 2.5;
-/// So many values keep a random choice nine standard deviations from that ratio.
+/// With this many sent values, random selection stays nine standard deviations from that ratio.
 constexpr std::int64_t kFewestSentValues = 200;
 constexpr int kMostRanks = 64;
 /// A mean has a gain of 1, or somewhat less once it is compressed.
@@ -30,8 +30,8 @@ struct Gain {
   std::int64_t values = 0;
 };
 
-/// The results on four times `ranks` over those on `ranks`. Empty if they are silent or have the
-/// wrong sign, which is for `direction` to judge.
+/// The gain on 4 * `ranks` divided by the gain on `ranks`. Empty if the results are zero or have
+/// the wrong sign, which `direction` judges.
 std::optional<double> gain_ratio(const RunContext& context, int ranks, double size) {
   const ModelValues gradients =
       scaled(even_gradients(context.scenario.model, context.scenario.seed), size);
@@ -61,8 +61,8 @@ void require_same_gain(const RunContext& context, int ranks, Tally& tally) {
   const auto fits = [](std::optional<double> value) {
     return value >= 1 / kMostGainRatio && value <= kMostGainRatio;
   };
-  // Integers that must not wrap in the sum saturate sooner with more ranks. A wrong divisor shows
-  // at every size.
+  // Integer codes that must not wrap in the sum saturate sooner with more ranks, so retry with
+  // smaller gradients. A wrong divisor shows at every size.
   const bool saturates = *ratio < 1 / kMostGainRatio && (fits(gain_ratio(context, ranks, 0x1p-4)) ||
                                                          fits(gain_ratio(context, ranks, 0x1p-8)));
   if (!fits(ratio) && !saturates) {
@@ -75,8 +75,8 @@ void require_same_gain(const RunContext& context, int ranks, Tally& tally) {
   ++tally.checked;
 }
 
-/// For a subject that runs on one number of ranks only. A momentum or a lossy compressor can give
-/// any gain, so one that a wrong divisor could give too is no failure, but no pass either.
+/// For a subject that runs on only one rank count. Momentum or lossy compression can give any gain,
+/// so a gain that a wrong divisor could also explain is inconclusive.
 void require_gain_of_a_mean(const RunContext& context, Tally& tally) {
   const int ranks = context.scenario.ranks;
   const ModelValues gradients = even_gradients(context.scenario.model, context.scenario.seed);
@@ -96,7 +96,7 @@ void require_gain_of_a_mean(const RunContext& context, Tally& tally) {
   }
 }
 
-/// A subject may need the ranks of the user's own job, or a multiple of them.
+/// Tries 2 ranks, then the scenario's count: a subject may need that count, or a multiple of it.
 void compare_rank_counts(const RunContext& context, Tally& tally) {
   std::vector<int> counts{2};
   if (const int own = context.scenario.ranks; own > 2 && 4 * own <= kMostRanks) {
@@ -151,7 +151,7 @@ Checker begin_gain(const RunContext& context) {
 std::vector<Region> gain_regions(const SearchPlan& plan) {
   const Capabilities capabilities = plan.subject.capabilities();
   if (capabilities.has_contract) {
-    return {};  // It bounds the result for each number of ranks, which says more.
+    return {};  // A contract bounds the result for each rank count, which is stronger.
   }
   if (capabilities.kind == "optimizer") {
     return regions_of(plan, {Aspect::dtype});

@@ -10,7 +10,8 @@
 namespace gradrig {
 namespace {
 
-/// A method that cannot say zero, or that adds noise, never falls silent.
+/// Fails if zero gradients give results that later stop. A method that cannot encode zero, or that
+/// adds noise, passes because its results never stop.
 void check_initial_state(const RunContext& context, const ModelValues& zeros) {
   LawRun run(context, std::vector(context.scenario.ranks, zeros));
   const double invented = peak(run.delivered);
@@ -25,7 +26,7 @@ void check_initial_state(const RunContext& context, const ModelValues& zeros) {
   }
 }
 
-/// A level that the whole bucket shares, as in 1-bit SGD, follows no element.
+/// Subtracts the mean, since a level that the whole bucket shares, as in 1-bit SGD, is not a leak.
 std::vector<double> centred(std::vector<double> values) {
   const double mean =
       std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -35,8 +36,8 @@ std::vector<double> centred(std::vector<double> values) {
   return values;
 }
 
-/// The scenario's last step leaves a gradient out. Other ways to treat that may well differ from
-/// zeros, but not by what the step before was given.
+/// In the scenario's last step, one rank has no gradient. The result may differ from that for a
+/// zero gradient, but not by the previous step's gradient.
 void check_missing_gradient(const RunContext& context, Tally& tally) {
   Scenario with_zeros = context.scenario;
   std::ranges::find(with_zeros.events, "unused", &Event::kind)->kind = "zeros";
@@ -76,7 +77,7 @@ void check_isolation(const RunContext& context, Tally& tally) {
   std::vector<double> given = scaled(gradients, run.steps).front();
   run.gradients.assign(scenario.ranks, zeros);
 
-  // Whatever is kept must come out first.
+  // Drain the residual first.
   for (int step = 0, silent = 0; step < 48 && silent < 2; ++step) {
     const ModelValues results = run.next();
     silent = dot(results, results) == 0 ? silent + 1 : 0;
@@ -98,7 +99,7 @@ void check_isolation(const RunContext& context, Tally& tally) {
 
 std::vector<Region> isolation_regions(const SearchPlan& plan) {
   std::vector<Region> all = plain_regions(plan);
-  // A hook is given zeros, and cannot tell.
+  // Not for hooks: DDP gives them zeros for an unused parameter, so they cannot tell.
   if (!plan.plain.empty() && !plan.subject.capabilities().kind.empty() &&
       !plan.overrides.skipped_events.contains("unused")) {
     Scenario scenario = plan.plain.back();

@@ -7,15 +7,15 @@ namespace gradrig {
 namespace {
 
 constexpr int kStepsPerLook = 8;
-/// No method means to keep so many steps' gradients.
+/// No method keeps this many steps' gradients on purpose.
 constexpr int kLongestHistory = 128;
 
-/// Goes on with a run, and sees how its state grows.
+/// Continues a run, and measures how its state grows.
 class Growth {
  public:
   explicit Growth(Simulation& simulation) : simulation_(simulation) { step(); }
 
-  /// In elements, over the next few steps.
+  /// The state's growth over the next few steps, in elements.
   std::int64_t next() {
     const std::int64_t before = elements;
     for (int steps = 0; steps < kStepsPerLook; ++steps) {
@@ -45,7 +45,7 @@ class Growth {
   Simulation& simulation_;
 };
 
-/// A log of statistics grows too, but no faster on a larger model.
+/// Tells stored gradients from a log of statistics, which grows no faster on a larger model.
 std::int64_t growth_on_larger_model(const RunContext& context) {
   Scenario larger = context.scenario;
   larger.model.parameters.front().shape.front() *= 4;
@@ -75,7 +75,7 @@ void check_memory(const RunContext& context, Tally& tally) {
   tally.checked += growth.elements > 0 ? 1 : 0;
 }
 
-/// Each step's record has a copy of all that is kept, so the model is one small matrix.
+/// Each step's record copies the whole state, so the model is one small matrix.
 std::vector<Region> memory_regions(const SearchPlan& plan) {
   if (plan.plain.empty() || plan.subject.capabilities().has_contract) {
     return {};

@@ -10,14 +10,15 @@ namespace gradrig {
 namespace {
 
 constexpr int kFirstSteps = 4;
-/// Where all but one rank are seen at once, that one still gets as long as a parameter does.
+/// A lower limit, so that one missing rank is awaited as long as a parameter would be, even if all
+/// the others showed at once.
 constexpr int kFewestStepsPerTurn = 3;
 
 /// What a few steps show of the ranks' shares in the first parameter.
 struct FirstSteps {
-  std::vector<int> unseen;  ///< The ranks that are not yet known to count, the weakest first.
-  /// The ranks may take turns. If they are drawn at random at the rate that was seen, one waits
-  /// longer with a chance of e^-21.
+  std::vector<int> unseen;  ///< The ranks not yet seen in the result, the weakest first.
+  /// How many steps to wait for a rank, since ranks may take turns. If they are picked at random at
+  /// the observed rate, a longer wait has probability e^-21.
   int patience;
 };
 

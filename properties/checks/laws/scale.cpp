@@ -7,13 +7,14 @@
 namespace gradrig {
 namespace {
 
-/// A fixed range of codes need not hold larger gradients.
+/// A quantiser with a fixed range need not handle larger gradients.
 constexpr double kLargestUsualScale = 256;
 
 /// Some steps' results for gradients of one size.
 struct Response {
   double scale = 0;
-  double size = 0;  ///< Along the gradients, in units of those of the scale 1.
+  /// The results' projection on the gradients, in units of the unscaled gradients.
+  double size = 0;
   double cosine = 0;
 };
 
@@ -31,8 +32,8 @@ Response response_to(const RunContext& context, const ModelValues& gradients, do
   return response;
 }
 
-/// Gradients 16 times larger give results 16 times larger. A sign method or a clip gives the same
-/// size. A threshold or an underflow gives more, but only once.
+/// Gradients 16 times larger should give results 16 times larger. A sign method or a clip gives the
+/// same size. A threshold or an underflow can give more, but not at both steps up in size.
 void compare_sizes(const std::array<Response, 3>& responses) {
   const auto& [small, middle, large] = responses;
   const auto fail = [](const Symptom& symptom, std::span<const Response> all) {
@@ -74,7 +75,7 @@ void check_sizes(const RunContext& context, const ModelValues& gradients) {
   }
 }
 
-/// A residual adds up t steps, and a momentum before it makes that t squared at most.
+/// After t steps a residual is at most t gradients, or t squared with a momentum in front of it.
 void check_growth(const RunContext& context, const ModelValues& gradients) {
   LawRun run(context, std::vector(context.scenario.ranks, gradients));
   double first = 0;

@@ -7,7 +7,7 @@ namespace gradrig {
 namespace {
 
 constexpr int kComparedSteps = 8;
-/// As in `diff`: how many times the effect of a rounding a result may be off.
+/// The allowed error, as a multiple of the effect of rounding the gradients. `diff` does the same.
 constexpr double kMostMoves = 4;
 
 /// Gradients that differ between the ranks, and whose mean is `mean`.
@@ -24,8 +24,8 @@ std::vector<ModelValues> spread_over_ranks(const ModelValues& mean, const Scenar
   return all;
 }
 
-/// Adam undoes a factor that stays the same, so the first and the last parameter take turns at
-/// being the largest.
+/// Adam cancels a constant factor, so the first and the last parameter take turns at being the
+/// largest.
 ModelValues mean_at(int step, const Scenario& scenario, double magnitude) {
   ModelValues mean = scaled(even_gradients(scenario.model, scenario.seed + step), magnitude);
   std::vector<double>& smaller = step % 2 == 0 ? mean.front() : mean.back();
@@ -37,7 +37,7 @@ void compare_with_one_rank(const RunContext& context, double magnitude, Tally& t
   const Scenario& scenario = context.scenario;
   const ModelValues first = mean_at(0, scenario, magnitude);
   LawRun many(context, spread_over_ranks(first, scenario, magnitude));
-  // A method such as Muon makes much of a rounding, so its own response sets the bound.
+  // A method such as Muon amplifies rounding errors, so the bound is its own response to them.
   const auto rounded = [&](ModelValues mean) {
     const ModelValues errors = scaled(normal_gradients(scenario, 0), magnitude * many.rounding);
     for (std::size_t id = 0; id < mean.size(); ++id) {
@@ -71,7 +71,7 @@ void compare_with_one_rank(const RunContext& context, double magnitude, Tally& t
   tally.checked += size > 0 ? 1 : 0;
 }
 
-/// The larger gradients pass any usual limit on the norm, and the smaller stay below it.
+/// The large magnitudes exceed any usual clipping norm, and the small one stays below it.
 void check_single_device(const RunContext& context, Tally& tally) {
   for (const double magnitude : {1.0, 0x1p-10, 0x1p6}) {
     try {

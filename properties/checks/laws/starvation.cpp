@@ -10,15 +10,15 @@
 namespace gradrig {
 namespace {
 
-/// Of the first parameter, in norm, after a run whose gradients have all been these. 0 if it is
-/// within rounding.
+/// The norm of what the first parameter has not delivered after `steps` steps of `gradients`. 0 if
+/// it is within rounding.
 double unsent(const LawRun& run, const ModelValues& gradients, int steps) {
   const std::vector<double> given = scaled(gradients, steps).front();
   const double owed = distance(given, run.delivered.front());
   return owed > run.rounding * norm(given) ? owed : 0;
 }
 
-/// What gradients of this size leave unsent. 0 unless the results stop as soon as the gradients do.
+/// The norm that gradients of this size leave unsent. 0 if zero gradients then flush any of it.
 double left_behind(const RunContext& context, double size) {
   const Scenario& scenario = context.scenario;
   const ModelValues gradients = scaled(even_gradients(scenario.model, scenario.seed), size);
@@ -53,8 +53,8 @@ bool forgets(const RunContext& context) {
   return same && sends;
 }
 
-/// A residual that is kept and never added balances every step. A fixed grid keeps a remainder too,
-/// but that does not grow with the gradients, and shows in later results.
+/// Finds a residual that is stored but never added, which still passes `conservation`. A fixed grid
+/// keeps a remainder too, but that does not grow with the gradients, and affects later results.
 void check_residual_is_used(const RunContext& context) {
   const double small = left_behind(context, 4);
   const bool grows = small > 0 && left_behind(context, 64) > 8 * small;
@@ -64,8 +64,8 @@ void check_residual_is_used(const RunContext& context) {
   }
 }
 
-/// With error feedback a value that has waited is sent at about the size that it has grown to. So
-/// an element that is owed many times the largest result has been passed over, not just delayed.
+/// With error feedback, a delayed value is sent at about its accumulated size. So an element whose
+/// residual is many times the largest result is being skipped, not just delayed.
 void check_every_element_is_sent(const RunContext& context, Tally& tally) {
   const Scenario& scenario = context.scenario;
   const ModelValues gradients = even_gradients(scenario.model, scenario.seed);
@@ -88,7 +88,7 @@ void check_every_element_is_sent(const RunContext& context, Tally& tally) {
     }
     if (step >= 64 && largest > 0 && step > 8 * scenario.ranks * largest) {
       if (feedback_form(context.subject, scenario).estimates) {
-        return;  // Its results do not grow as they wait.
+        return;  // With estimates, as in EF21, delayed values do not accumulate.
       }
       throw Violation({"never-sent", "this element is never sent, though others are"}, *waiting, {},
                       {fmt::format("after {0} steps of the same gradients it is owed at least {0}, "
@@ -96,7 +96,7 @@ void check_every_element_is_sent(const RunContext& context, Tally& tally) {
                                    step, largest)});
     }
     if (8 * scenario.ranks * largest >= 160) {
-      return;  // The residual is at work, and too slow to wait for.
+      return;  // The residual is in use, but too slow to wait for.
     }
   }
 }

@@ -20,7 +20,7 @@ ModelValues skewed_gradients(const Scenario& scenario, double rest) {
   return gradients;
 }
 
-/// Between the gradients and the sum of some steps' results. 0 if nothing arrives.
+/// The cosine between the gradients and the sum of 8 steps' results. 0 if nothing arrives.
 double cosine_of_run(const RunContext& context, const ModelValues& gradients) {
   LawRun run(context, std::vector(context.scenario.ranks, gradients));
   ModelValues sum = scaled(gradients, 0);
@@ -34,7 +34,7 @@ double cosine_of_run(const RunContext& context, const ModelValues& gradients) {
   return norms == 0 ? 0 : dot(sum, gradients) / norms;
 }
 
-/// The results for g and for -g should cancel, or at least miss to both sides.
+/// The results for g and for -g should cancel, or at least not err mostly in one direction.
 void check_drift(const RunContext& context) {
   const Scenario& scenario = context.scenario;
   const ModelValues gradients = even_gradients(scenario.model, scenario.seed);
@@ -43,7 +43,7 @@ void check_drift(const RunContext& context) {
   // A scale that is rounded to 16 bits moves all of a min-max quantiser's levels alike.
   const double rounding =
       std::max(0.01, 32 * traits(scenario.model.parameters.front().dtype).roundoff);
-  // Many methods treat the matrix and the vector apart.
+  // Many methods treat matrices and vectors differently, so track each parameter and side.
   std::set<std::pair<int, int>> drifts{{0, 1}, {0, -1}, {1, 1}, {1, -1}};
   for (int step = 0; step < 12 && !drifts.empty(); ++step) {
     const ModelValues results = given.next();
@@ -55,7 +55,7 @@ void check_drift(const RunContext& context) {
         const double sum = side * (results[id][i] + others[id][i]);
         lead += (sum > rounding ? 1 : 0) - (sum < -rounding ? 1 : 0);
       }
-      // Codes from -8 to 7 miss to one side too, but only at their top level.
+      // Require a large lead: codes from -8 to 7 are one-sided too, but only at their top level.
       return 2 * lead <= std::ssize(results[id]);
     });
   }

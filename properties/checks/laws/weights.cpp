@@ -8,7 +8,7 @@
 namespace gradrig {
 namespace {
 
-/// The signs that the event gives to a parameter's weights.
+/// The signs of the initial weights that the `weights` event sets.
 std::vector<double> first_weights(std::int64_t size) {
   std::vector<double> signs(size, 1);
   for (std::int64_t i = 1; i < size; i += 2) {
@@ -17,9 +17,9 @@ std::vector<double> first_weights(std::int64_t size) {
   return signs;
 }
 
-/// Weight decay takes far less than a tenth in a step, and an outer step adds at most a few times
-/// what the local steps took. A function that draws weights of its own changes them too, but not by
-/// a step.
+/// Fails if the weights jump in one step. Weight decay removes far less than a tenth per step, and
+/// an outer step at most a few times what the local steps did. Weights that the subject initialises
+/// itself differ too, but not through a step's result.
 Checker begin_weights(const RunContext& context) {
   const double size = value_of(context.scenario, "weights");
   return [size, kept = 1.0](const Transition& transition, Tally& tally) mutable {

@@ -15,7 +15,7 @@ struct CustomProperty {
   std::function<void(const Step&)> check;
   std::string summary{};
   std::string hint{};  ///< What to look for when it fails.
-  /// It is not applicable to a subject that shows less.
+  /// What a subject must expose. The property is not applicable to one that exposes less.
   Observables needs{};
   /// By default a run is checked only up to its first step with an overflow.
   bool sees_overflow = false;

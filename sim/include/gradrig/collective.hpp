@@ -15,7 +15,7 @@ enum class Collective : std::uint8_t {
   broadcast
 };
 
-/// What one rank asked for. The ranks' calls must agree in all but the source line.
+/// One rank's call of a collective. The ranks' calls must agree in all but the source line.
 struct Call {
   Collective kind = Collective::all_reduce;
   Reduction reduction = Reduction::sum;
@@ -27,7 +27,7 @@ struct Call {
   int line = 0;
   /// For a call from outside C++: its whole description, which must match too.
   std::string_view description{};
-  bool control = false;  ///< Flags, which are counted apart from the payload.
+  bool control = false;  ///< Control traffic (shared flags), counted apart from the payload.
   /// The process group within which the calls pair up. Empty for the default one.
   std::string_view group{};
   int group_size = 0;  ///< 0 stands for all ranks.

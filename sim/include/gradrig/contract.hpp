@@ -11,11 +11,11 @@ namespace gradrig {
 
 struct Comparison;  // In <gradrig/comparison.hpp>.
 
-/// One bucket in one iteration, as a contract is asked about it.
+/// The input of a Contract: one bucket in one iteration.
 struct BucketInfo {
   const Options& options;
   const BucketLayout& bucket;
-  DType dtype;  ///< Of the values that reach the hook. A wrapper changes it.
+  DType dtype;  ///< The dtype that reaches the hook. A casting wrapper changes it.
   int iteration;
   int ranks;
   DdpVersion ddp;
@@ -27,20 +27,20 @@ struct ResidualPlace {
   std::int64_t offset = 0;
   /// With a momentum rule: the tensor of the parameter's momentum.
   std::string momentum{};
-  /// With a second encoding: the tensor of what that left unsent of the rank's own segment, which
-  /// starts at the rank times `segment`.
+  /// If the mean is encoded a second time: the tensor that holds that encoding's residual. It
+  /// covers the rank's own segment, which starts at rank * `segment`.
   std::string owned{};
   std::int64_t segment = 0;
 };
 
-/// The law of a hook that keeps a momentum ahead of its residual. Each of its sums weighs a rank's
-/// gradient, once clipped, and its momentum from before.
+/// The update rule of a hook that applies momentum before error feedback. Each `Weights` is a
+/// linear combination of a rank's clipped gradient and its old momentum.
 struct MomentumRule {
   struct Weights {
     double gradient = 1;
     double momentum = 0;
   };
-  Weights owed;  ///< What takes the gradient's place in conservation.
+  Weights owed;  ///< The value that replaces the gradient in the conservation check.
   Weights kept;  ///< The new momentum. For a lossless slot it holds in the mean over the ranks.
   /// Whether the momentum is instead zero where the residual was sent.
   bool masked = false;
@@ -52,20 +52,20 @@ struct MomentumRule {
 struct ResidualBound {
   /// The mean residual's norm stays within this many times the mean norm of the ranks' gradients.
   double steps = 0;
-  /// Values up to this size may be held back for good.
+  /// Values up to this magnitude may never be sent.
   double floor = 0;
   /// Nothing is guaranteed for a mean gradient of which only some elements are zero.
   bool dense_only = false;
 
-  /// The steps after which a unit that gets no updates is far past the bound.
+  /// The steps after which a unit that is never sent would be far past the bound.
   [[nodiscard]] double horizon() const { return (2 * steps) + 2; }
 };
 
-/// What random draws make of one element.
+/// The distribution of one element after random compression.
 struct Distribution {
   double mean = 0;
   double variance = 0;  ///< NaN if it is not declared.
-  /// The distance between the least and the greatest outcome. If NaN, the results must show it.
+  /// The greatest outcome minus the least. If NaN, it is estimated from the results.
   double spread = 0;
   double bias = 0;  ///< How far the expectation may be from `mean`.
 };
@@ -88,8 +88,8 @@ struct Guarantees {
   /// For each slot, with error feedback. Empty without.
   std::vector<ResidualPlace> residuals{};
   std::optional<MomentumRule> ledger{};
-  /// Whether a residual is what the rank owed minus the result, and so takes up the collective's
-  /// rounding. Otherwise it is what the rank owed minus what it sent itself.
+  /// If true, new residual = gradient + old residual - result, which absorbs the collective's
+  /// rounding. Otherwise the rank subtracts its own decoded message in place of the result.
   bool residual_from_result = false;
   /// Nothing overflows while gradient plus residual, times this, fits every dtype in use.
   double headroom = 1;
@@ -104,25 +104,27 @@ struct Guarantees {
   bool direction_only = false;
   /// The most bytes that a rank hands to the collectives.
   std::optional<std::int64_t> payload_bytes{};
-  /// The name of the bucket's evidence that holds draws which all ranks share, new at every step.
+  /// The key in `Bucket::evidence` of random draws that must be equal on all ranks and new at every
+  /// step.
   std::string shared_draws{};
-  /// The largest norm of what compression changes in a unit's values.
+  /// An upper bound on the norm of a unit's compression error.
   std::function<double(const Slot& unit, std::span<const double> values)> error_bound{};
-  /// For random compression with no state: what becomes of each of a unit's values.
+  /// For stateless random compression: the distribution of each of a unit's compressed values.
   std::function<std::vector<Distribution>(const Slot& unit, std::span<const double> values)>
       distribution{};
   std::function<ResidualBound(const Slot& unit)> backlog{};
   /// Why the bucket travels uncompressed. Empty if it is compressed.
   std::string idle_reason{};
-  /// How two implementations may differ. Without it, they may not.
+  /// Compares two implementations within a tolerance. If unset, they must be equal.
   std::function<void(Comparison&)> compare{};
-  /// Holds a step of the reference, which is both sides, to rules that are written a second time.
+  /// Checks a step of the reference against an independent copy of the method's formulas. Both
+  /// sides of the Comparison are that step.
   std::function<void(Comparison&)> formula{};
   /// Whether all state is first multiplied by the bucket's `loss_scale_change`.
   bool follows_loss_scale = false;
-  /// Takes the place of `residuals`, where the state obeys another law of conservation.
+  /// A custom conservation check, used in place of `residuals` if the state follows another rule.
   std::function<void(Comparison&)> balance{};
-  /// Whether an optimiser's ranks may keep different weights for good.
+  /// Whether an optimiser's ranks may keep different weights indefinitely.
   bool weights_stay_apart = false;
 
   [[nodiscard]] DType state_dtype(std::string_view name) const {
@@ -134,18 +136,19 @@ struct Guarantees {
 /// Throws UnsupportedError for options or a layout that the compressor does not support.
 using Contract = std::function<Guarantees(const BucketInfo&)>;
 
-/// A compressor apart from its implementations, which the back ends hold under the same name.
+/// A compressor's declaration. Each back end registers its implementation under the same name.
 struct Compressor {
   std::string name;
   std::string summary;
   std::vector<Option> options;
   Contract contract;
-  /// Such a hook gets each parameter as a bucket, and keeps its weights, which start at zero, in
-  /// the state tensor `weights/NAME`. Its result is their decrease over the learning rate.
+  /// An optimiser's hook gets each parameter as a bucket, and keeps its weights, which start at
+  /// zero, in the state tensor `weights/NAME`. Its result is their decrease divided by the learning
+  /// rate.
   bool is_optimizer = false;
 };
 
-/// What the plain mean guarantees, in any order of summing. Other contracts may start from it.
+/// The guarantees of a plain mean, summed in any order. Other contracts may start from these.
 Guarantees allreduce_guarantees(const BucketInfo& info);
 
 }  // namespace gradrig

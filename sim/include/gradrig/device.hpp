@@ -12,8 +12,8 @@ class Device {
   /// The values are undefined.
   virtual Tensor allocate(DType dtype, std::int64_t size) = 0;
   virtual void zero(const Tensor& tensor) = 0;
-  /// Copies between tensors of one dtype and size. Either may be on the host, and a host tensor
-  /// is done with when the call returns.
+  /// Copies between tensors of one dtype and size. Either may be on the host, and a host tensor is
+  /// safe to use as soon as the call returns.
   void copy(const Tensor& to, const Tensor& from);
 
   Tensor upload(const Tensor& host);

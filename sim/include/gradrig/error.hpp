@@ -16,7 +16,7 @@ class UnsupportedError : public InputError {
   using InputError::InputError;
 };
 
-/// The request is sound, but this machine cannot serve it.
+/// The request is valid, but this machine cannot serve it.
 class MachineError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -8,7 +8,7 @@
 
 namespace gradrig {
 
-/// What a run of like ranks was doing.
+/// What a range of consecutive ranks, all in the same state, was doing.
 struct Activity {
   int first_rank;
   int last_rank;
@@ -25,8 +25,8 @@ struct Activity {
 /// Why an iteration could not finish.
 struct Fault {
   enum class Kind : std::uint8_t { exception, mismatch, deadlock, crash };
-  /// A search gives up a case that is `refused`, and a subject whose `setup` always fails. It also
-  /// gives up a call that only gloo refuses, unless the user has asked for gloo's schedule.
+  /// A search drops a `refused` case, and gives up on a subject whose `setup` always fails. It also
+  /// drops a case with a call that only gloo rejects, unless the user asked for gloo's schedule.
   enum class Cause : std::uint8_t { step, setup, refused, not_on_gloo };
 
   Kind kind = Kind::exception;
@@ -36,12 +36,12 @@ struct Fault {
   std::vector<Activity> activities{};
   /// For a Python hook: its own source lines that led here.
   std::vector<std::string> source_lines{};
-  /// As in Violation.
+  /// See Violation::explained.
   bool explained = false;
-  /// If set, this is no failure. It names what the subject is not for, or why a finding is a
-  /// warning.
+  /// If set, the fault is not a failure. Names the situation that the subject is not meant for, or
+  /// says why a finding is only a warning.
   std::string excuse{};
-  /// Whether the run was given up after a wait of seconds, which a search must not repeat freely.
+  /// Whether the run timed out. Each timeout costs seconds, so a search must limit them.
   bool hung = false;
   Cause cause = Cause::step;
   /// For a finding in a kernel: its kind, such as "race".

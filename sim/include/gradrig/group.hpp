@@ -31,7 +31,7 @@ class [[nodiscard]] Work : public std::suspend_always {
   bool blocking_ = false;
 };
 
-/// The same wait, but it keeps its thread busy, as `.wait()` in a PyTorch callback does.
+/// Makes a wait block its thread, as `.wait()` does in a PyTorch callback.
 inline Work blocking(Work work) {
   work.blocking_ = true;
   return work;
@@ -65,7 +65,7 @@ class Group {
   /// `input` has size() equal parts. Rank i receives the parts numbered i, in rank order.
   Work all_to_all(const Tensor& output, const Tensor& input, Site site = Site::current());
   Work broadcast(const Tensor& values, int root, Site site = Site::current());
-  /// Raises each flag, 0 or 1, that some rank has raised. This is control traffic, not payload.
+  /// ORs the flags, each 0 or 1, over the ranks. This is control traffic, not payload.
   Work share_flags(const Tensor& flags, Site site = Site::current());
 
  protected:

@@ -9,7 +9,7 @@
 
 namespace gradrig {
 
-/// What a hook sent for a run of a bucket's slots.
+/// What a hook sent for a range of a bucket's slots.
 struct Usage {
   std::size_t first_slot = 0;
   std::size_t slots = 1;
@@ -26,7 +26,8 @@ class Bucket {
   /// nothing. Its values are undefined.
   Tensor scratch(const std::string& name, DType dtype, std::int64_t size);
 
-  /// Adds the bucket to the state's statistics and to `usage`, as sent whole in the buffer's dtype.
+  /// Records in the state's statistics and in `usage` that the bucket was sent uncompressed, in the
+  /// buffer's dtype.
   void count_whole(State& state);
 
   const BucketLayout& layout;
@@ -34,11 +35,11 @@ class Bucket {
   Tensor buffer;
   /// Intermediate values for the contract to inspect. They are read when the iteration ends.
   ByName<Tensor> evidence;
-  /// For the statistics of each parameter. Rank 0's are kept.
+  /// Feeds the per-parameter statistics. Only rank 0's are kept.
   std::vector<Usage> usage;
   /// Lines for the user. Rank 0's are shown.
   std::vector<std::string> log;
-  /// This iteration's loss scale over the last one's.
+  /// This iteration's loss scale divided by the previous one's.
   double loss_scale_change = 1;
 
  private:

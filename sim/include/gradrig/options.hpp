@@ -26,7 +26,7 @@ struct Option {
   struct Integer {
     std::int64_t least;
     std::int64_t most;
-    std::string word{};  ///< If not empty, it stands for `least` - 1.
+    std::string word{};  ///< If not empty, a keyword for the value `least` - 1.
   };
   struct Number {
     double least;
@@ -45,7 +45,7 @@ struct Option {
   std::variant<Integer, Number, Share, Flag, Choice> type;
   std::string fallback;  ///< The default, as a user would type it.
   std::string help;
-  /// Values that generated cases draw from. With none, they leave the option alone.
+  /// Values that generated cases draw from. If empty, the search does not vary the option.
   std::vector<std::string> samples{};
   std::string alias{};  ///< PyTorch's name for it.
 };
@@ -56,7 +56,7 @@ class Options {
   Options() = default;
   explicit Options(const std::vector<Option>& declared);
 
-  /// Throws InputError if the text is no value of the option.
+  /// Throws InputError if `text` is not a valid value for the option.
   void set(const Option& option, std::string_view text);
   [[nodiscard]] bool given(std::string_view name) const { return entry(name).given; }
 

@@ -60,7 +60,7 @@ struct GradientKey {
 struct Trace : std::map<GradientKey, Tensor> {
   using map::map;
 
-  /// If they are mapped from a large file: gives back the memory of those read so far.
+  /// Set if the tensors are mapped from a large file. Releases the pages read so far.
   std::function<void()> evict;
 };
 
@@ -80,7 +80,7 @@ enum class Pattern : std::uint8_t {
   heavy_tailed,    ///< Magnitudes spread evenly over 20 powers of two.
 };
 
-/// In an event's place: every iteration, rank or parameter.
+/// A wildcard in an event's position: every iteration, rank or parameter.
 inline constexpr int kEvery = -1;
 
 /// Something that happens during a run. `gradrig check --help` lists the kinds.

@@ -9,7 +9,7 @@
 
 namespace gradrig {
 
-/// What a hook is built from. The references outlive the hook.
+/// The arguments of a hook's constructor. The referenced objects outlive the hook.
 struct HookSetup {
   const Options& options;
   DdpVersion ddp;

@@ -21,7 +21,7 @@ struct Snapshot {
 /// named counters on the host. A hook that keeps its memory here can be saved, loaded and checked.
 class State {
  public:
-  /// Told of each tensor that the hook stores, at that moment.
+  /// Called each time the hook stores a tensor.
   using Witness = std::function<void(const std::string& name, DType dtype)>;
 
   explicit State(Device& device, Witness on_store = {})
@@ -54,7 +54,7 @@ class State {
 struct Statistics {
   std::int64_t numel_before = 0;
   std::int64_t numel_after = 0;
-  std::int64_t payload_bytes = 0;  ///< What one rank handed to the collectives for them.
+  std::int64_t payload_bytes = 0;  ///< The bytes that one rank passed to the collectives.
 
   /// The totals so far.
   static Statistics of(const State& state);

@@ -10,7 +10,7 @@
 
 namespace gradrig {
 
-/// What went in and what came out, for one parameter.
+/// One parameter's gradients and results.
 struct ParameterStep : Parameter {
   std::vector<Tensor> gradients{};  ///< By rank. Zeros if the rank did not use the parameter.
   std::vector<Tensor> results{};    ///< By rank.
@@ -23,12 +23,12 @@ struct BucketRecord {
   Tensor result;
   ByName<Tensor> evidence{};
   std::vector<Usage> usage{};
-  /// An optimiser's, after the step. Its result is their change, in the mean over the ranks.
+  /// An optimiser's weights after the step. Its result is their change, averaged over the ranks.
   std::optional<Tensor> weights{};
   double resolution = 0;  ///< How far rounding against the weights may have moved the result.
 };
 
-/// A tensor entering a rank's state.
+/// Records that a tensor was stored in a rank's state.
 struct StateRecord {
   std::string name;
   DType dtype;
@@ -40,7 +40,8 @@ struct RankState : Snapshot {
   /// Views of its tensors by parameter id, as the contract locates them. Absent means zero.
   std::map<int, Tensor> residuals;
   std::map<int, Tensor> momenta;
-  /// The owner's residual, times the ranks and with zeros round it, so that it adds to `residuals`.
+  /// The residual of the rank's own segment, times the number of ranks and padded with zeros, so
+  /// that it can be added to `residuals`.
   std::map<int, Tensor> owned;
 };
 
@@ -49,7 +50,7 @@ struct RankRecord {
   std::vector<StateRecord> stored;
   Snapshot loaded;  ///< After a resume: the state once the new hook is built.
   RankState state;
-  Snapshot found;  ///< What a black box was seen to keep. Nothing is known of its purpose.
+  Snapshot found;  ///< Tensors found by inspecting a black box. Their purpose is unknown.
 };
 
 /// A subject fills in either `parameters`, or `layout` and the ranks' buckets. gradrig derives the
@@ -68,17 +69,17 @@ struct Step {
   std::vector<Call> collectives;
   Statistics statistics;  ///< Rank 0's totals so far.
   std::vector<std::string> log;
-  std::vector<std::string> notes;  ///< For the report of a search, which gives each once.
+  std::vector<std::string> notes;  ///< Shown in the search's report, without duplicates.
   double hook_seconds = 0;
 
-  // gradrig adds these.
+  // gradrig fills in the fields below.
   std::vector<Guarantees> guarantees;  ///< One for each bucket.
-  /// Stands in for the largest value of a state that cannot be seen. Infinite after an overflow.
+  /// An estimate of the largest value in state that cannot be observed. Infinite after an overflow.
   double hidden_state = 0;
 
   /// What the emulator found in the step's kernels. Most of these do not end the run.
   std::vector<Fault> kernel_findings;
-  double loss_scale_change = 1;  ///< This iteration's loss scale over the last one's.
+  double loss_scale_change = 1;  ///< This iteration's loss scale divided by the previous one's.
   /// Global random generators that differed between the ranks after set-up, and are now the same.
   std::vector<std::string> reseeded;
 };

@@ -11,13 +11,13 @@
 
 namespace gradrig {
 
-/// What a step can show besides each parameter's gradients and results.
+/// What a subject's steps expose besides each parameter's gradients and results.
 struct Observables {
   bool buckets = false;
   bool collectives = false;
   bool state = false;
   bool kernels = false;
-  bool streams = false;  ///< Those of PyTorch's virtual GPUs.
+  bool streams = false;  ///< The streams of PyTorch's virtual GPUs.
 
   [[nodiscard]] bool include(const Observables& needed) const {
     return (buckets || !needed.buckets) && (collectives || !needed.collectives) &&
@@ -25,7 +25,7 @@ struct Observables {
   }
 };
 
-/// What a subject without a contract is held to. These are the words of `--expect`.
+/// The claims of a subject without a contract, as given by `--expect`.
 struct Expectations {
   bool error_feedback = false;
   bool lossless = false;
@@ -43,7 +43,7 @@ struct Capabilities {
   /// Whether Subject::guarantees() is the subject's own. Otherwise `expected` takes its place.
   bool has_contract = false;
   Expectations expected{};
-  /// Whether it can follow DDP 1.8, and any limit for the first bucket.
+  /// Whether the subject can simulate DDP 1.8, and any size limit for the first bucket.
   bool any_ddp = false;
   /// Kinds of event that a search includes only if the user asks for them.
   std::set<std::string> skipped_events{"resume"};
@@ -51,14 +51,14 @@ struct Capabilities {
   bool thread_safe = false;
   /// False for real processes, whose timing and rounding gradrig does not control.
   bool simulated = true;
-  Speed speed = Speed::native;  ///< It sets how many cases a search has by default.
+  Speed speed = Speed::native;  ///< Sets a search's default number of cases.
   std::string kind{};           ///< A Python subject's `--kind`, unless it is a hook.
   std::string device{};         ///< A Python subject's `--device`.
 };
 
-/// How much of a step is wanted. A run may always give more.
+/// How much of a step the caller needs. A run may always record more.
 enum class Detail : std::uint8_t {
-  bare,                ///< The same as the next, and without guarantees.
+  bare,  ///< Like `first_rank_results`, but without guarantees.
   first_rank_results,  ///< Of the tensors, only rank 0's results.
   everything,
 };
@@ -68,12 +68,12 @@ struct RunOptions {
   int threads = 1;
   /// If false, a resume starts a fresh DDP but keeps the hooks alive, and does not reload them.
   bool reloads = true;
-  /// Whether the run may replace DDP by something faster. A failure is then checked without that.
+  /// Whether the run may replace DDP by a faster stand-in. A failure is then rerun without it.
   bool stand_in = false;
   bool finds_state = false;  ///< Whether RankRecord::found is wanted.
   /// Whether a codec's ranks each decode the next rank's message, in place of their own.
   bool decodes_next_rank = false;
-  /// What a Python subject's step counters are moved forward by, before its fourth step.
+  /// How far to advance a Python subject's step counters, just before its fourth step.
   int skipped_steps = 0;
 };
 
@@ -98,18 +98,18 @@ struct Threshold {
   enum class Quantity : std::uint8_t { elements, ranks, steps };
 
   Quantity quantity;
-  std::int64_t value;  ///< The least with which it would go the other way.
+  std::int64_t value;  ///< The smallest value that would take the other branch.
   std::string place;
   bool guards_results;  ///< Whether the lines behind it issue a collective or write a result.
 };
 
-/// What no run so far has reached.
+/// The subject's code that no run has reached so far.
 struct UnreachedCode {
   std::vector<std::string> lines{};
   std::vector<Threshold> thresholds{};
 };
 
-/// One scenario under way.
+/// A run of one scenario, in progress.
 class Run {
  public:
   virtual ~Run() = default;
@@ -138,9 +138,9 @@ class Subject {
                                               int iteration) const;
   /// The options that the user has not set, which a search varies.
   [[nodiscard]] virtual std::vector<Option> open_options() const { return {}; }
-  /// The subject that `name` stands for, which is this one's name with some open options added.
+  /// Returns the subject for `name`: this subject's name with some open options set.
   [[nodiscard]] virtual std::shared_ptr<const Subject> with_options(const std::string& name) const;
-  /// Integers in its options or its code. A search tries sizes and lengths of runs beside them.
+  /// Integers in the subject's options or code. A search tries sizes and run lengths near them.
   [[nodiscard]] virtual std::set<std::int64_t> constants() const { return {}; }
   /// A search aims at the thresholds, and reports the lines.
   [[nodiscard]] virtual UnreachedCode unreached() const { return {}; }
@@ -148,7 +148,7 @@ class Subject {
   [[nodiscard]] virtual std::shared_ptr<const Subject> reference() const { return nullptr; }
 };
 
-/// A subject of which only gradients and results are seen. It needs nothing but start().
+/// A subject that exposes only gradients and results. A subclass needs to implement only start().
 class BlackBoxSubject : public Subject {
  public:
   explicit BlackBoxSubject(std::string name, const Expectations& expected = {})

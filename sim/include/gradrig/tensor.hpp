@@ -9,8 +9,8 @@
 
 namespace gradrig {
 
-/// A flat run of values in host or device memory. A Tensor is a handle: copies and slices share
-/// the values, and a const handle can write them. Shapes belong to parameters, not to tensors.
+/// A flat array in host or device memory. A Tensor is a handle: copies and slices share the values,
+/// and a const handle can write them. Shapes belong to parameters, not to tensors.
 class Tensor {
  public:
   enum class Place : std::uint8_t { host, device };
@@ -41,9 +41,9 @@ class Tensor {
   void write(std::int64_t offset, std::span<const double> values) const;
   [[nodiscard]] std::vector<double> values() const;
   void fill(double value) const;
-  /// Takes the values of a tensor of the same size and any dtype.
+  /// Copies the values of a tensor of the same size and any dtype.
   void assign(const Tensor& from) const;
-  /// A copy with values of its own.
+  /// A deep copy, converted to `dtype`.
   [[nodiscard]] Tensor copy_as(DType dtype) const;
   /// The largest magnitude: 0 if empty, and infinity if any value is not finite.
   [[nodiscard]] double peak() const;

@@ -11,7 +11,7 @@
 
 namespace gradrig {
 
-/// As much as is known of where something went wrong.
+/// The location of a failure, as far as it is known.
 struct Where {
   std::optional<int> rank{};
   std::string_view parameter{};
@@ -56,23 +56,23 @@ class Violation : public std::runtime_error {
   std::optional<std::int64_t> element;
   std::optional<Miss> miss;
   std::vector<std::string> details;
-  /// Whether it names its own cause, so that the property's usual one would only mislead.
+  /// Whether the message names the cause. If so, the property's usual hint would mislead.
   bool explained = false;
 };
 
-/// What one property has looked at.
+/// Counts what one property has checked.
 struct Tally {
   std::int64_t checked = 0;       ///< Things checked, such as one parameter in one iteration.
-  std::int64_t weak = 0;          ///< Those among them that only weaker checks applied to.
+  std::int64_t weak = 0;  ///< Of `checked`, those that got only a weaker check.
   std::int64_t inconclusive = 0;  ///< Things that no check applied to.
   double worst = 0;               ///< The largest error seen, as a share of its bound.
 
-  double resolution = 0;  ///< The smallest fault that a statistical test could see, if one ran.
+  double resolution = 0;  ///< The smallest error that a statistical test could detect, if one ran.
 
   std::string warning{};  ///< The first thing that went wrong without breaking a guarantee.
-  /// If the warning is of a situation that many sound methods are not for: that situation.
+  /// If the warning concerns a situation that many correct methods do not support: its name.
   std::string limit{};
-  /// The smallest relative error that the check would have rejected, where it knows that itself.
+  /// The smallest relative error that the check would have rejected, if the check can compute it.
   double sensitivity = 0;
 
   Tally& operator+=(const Tally& other) {

@@ -6,7 +6,7 @@
 namespace gradrig {
 namespace {
 
-/// A real scaler does so after an overflow. Its other change, a doubling, follows none.
+/// A real scaler halves its scale after an overflow. Its other change, a doubling, follows none.
 void generate_loss_scale(Rng& rng, Scenario& scenario, int /*first_compressed*/) {
   if (scenario.trace || scenario.steady || scenario.iterations < 2) {
     return;

@@ -7,7 +7,7 @@
 namespace gradrig {
 namespace {
 
-/// A case has at most one of the four.
+/// A case has at most one of the four kinds.
 void generate_special_value(Rng& rng, Scenario& scenario, int first_compressed) {
   if (scenario.trace || !rng.percent(scenario.steady ? 60 : 30)) {
     return;

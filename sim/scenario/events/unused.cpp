@@ -38,8 +38,8 @@ void validate_use(const Scenario& scenario, const GradientKey& key) {
   }
 }
 
-/// The iterations or ranks below `count` that stand for all: those that events name, and the next
-/// ones. With `recorded` gradients, each may differ.
+/// The iterations or ranks below `count` that represent all others: those that events name, and
+/// their successors. With `recorded` gradients, any may differ, so all are included.
 std::set<int> representative(const Scenario& scenario, int GradientKey::* axis, int count,
                              bool recorded) {
   std::set<int> all{0, 1};
