@@ -9,6 +9,7 @@
 #include "datasets/files.hpp"
 #include "properties/search/budget.hpp"
 #include "properties/search/whole_model.hpp"
+#include "properties/traits/traits.hpp"
 #include "sim/scenario/event_type.hpp"
 #include "sim/subject/memory_limit.hpp"
 

@@ -22,8 +22,7 @@ std::vector<Doubt> doubts_of(const CampaignReport& evidence) {
            "smallest");
   if (evidence.complete && evidence.failures().empty()) {
     doubt_if(evidence.trace_refused, trace_refused, "every case on the trace was refused");
-    doubt_if(!evidence.model_refusal.empty(), model_refused,
-             "the whole model was refused: " + printable(evidence.model_refusal));
+    doubt_if(!evidence.model_refusal.empty(), model_refused, printable(evidence.model_refusal));
     doubt_if(evidence.never_compressed, never_compressed,
              evidence.compressed > 0 ? "no compressed step of the whole model was checked"
                                      : "no compressed step was checked");

@@ -96,6 +96,9 @@ void Process::access(Block& block, const Operation& operation, Span span, Use us
   } else if (use == Use::write && !block.unwritten.empty()) {
     mark_written(block.unwritten, span);
   }
+  if (use == Use::write && block.origin == nullptr) {
+    block.origin = place_of(operation);
+  }
   Access latest{operation, std::move(span), use == Use::write};
   const Clock& clock = streams[operation.stream].clock;
   std::erase_if(block.accesses, [&](const Access& earlier) {
@@ -129,7 +132,8 @@ void Process::allocate(Block& block) {
   });
   for (const Access& access : owner.freed) {
     if (fits(block.size, access.span.end)) {
-      block.accesses.push_back({access.operation, {0, block.size}, access.writes, true});
+      block.accesses.push_back(
+          {access.operation, {0, block.size}, access.writes, true, access.origin});
     }
   }
 }
@@ -145,7 +149,7 @@ void Process::free(const Block& block) {
         std::ranges::any_of(block.recorded_streams, is_awaited)) {
       continue;
     }
-    const Access pending{access.operation, {0, size}, access.writes};
+    const Access pending{access.operation, {0, size}, access.writes, false, block.origin};
     const auto is_outlasted_by = [&](const Access& other) { return outlasts(other, pending); };
     if (std::ranges::none_of(owner.freed, is_outlasted_by)) {
       std::erase_if(owner.freed, [&](const Access& other) { return outlasts(pending, other); });

@@ -21,7 +21,7 @@ using Clock = std::vector<std::uint64_t>;
 inline constexpr std::int64_t kFirstCallbackStream = 100;
 inline constexpr std::int64_t kFirstNcclStream = 200;
 
-/// One kernel, copy or collective. Its texts last for ever.
+/// One kernel, copy or collective. Its strings are never freed.
 struct Operation {
   const char* name = "";
   const char* line = nullptr;  ///< Of the Python source, if any is the user's.
@@ -45,6 +45,7 @@ struct Access {
   Span span;
   bool writes = false;
   bool is_of_freed_tensor = false;
+  const char* origin = nullptr;  ///< A freed tensor's Block::origin.
 };
 
 struct Stream {
@@ -75,7 +76,8 @@ struct Block {
   std::vector<std::size_t> recorded_streams{};
   std::vector<Access> accesses{};
   std::vector<Span> unwritten{};
-  const char* line = nullptr;  ///< Of the `torch.empty` that left it unwritten.
+  const char* line = nullptr;    ///< Of the `torch.empty` that left it unwritten.
+  const char* origin = nullptr;  ///< The line, or else the operator, that first wrote it.
 
   [[nodiscard]] bool is_unwritten(const Span& span) const;
 };

@@ -79,10 +79,13 @@ Finding reuse(const Process& process, const Block& block, const Access& earlier,
           : "call record_stream on the tensor that was used first, with " + name_of(first) +
                 " (there, torch.cuda.current_stream()), or keep that tensor until " +
                 name_of(owner) + " has waited for its use";
+  const std::string origin =
+      earlier.origin == nullptr ? "" : std::string(" (first written by ") + earlier.origin + ")";
   return {"reused-memory",
           "a freed tensor's memory can be reused while another stream still uses it",
           {"first, " + described(process, earlier),
-           "it is freed, and a new tensor of " + name_of(owner) + " can get its memory",
+           "that tensor" + origin + " is freed, and a new tensor of " + name_of(owner) +
+               " can get its memory",
            "then " + described(process, later), to_order(earlier, later, advice)}};
 }
 

@@ -14,7 +14,7 @@
 namespace gradrig {
 namespace {
 
-/// Whether it is said to compress, if only after a warm-up that no case outlasts.
+/// Whether a claim or the contract says that the subject compresses, if only after a long warm-up.
 bool should_compress(const Subject& subject, const ScenarioOverrides& overrides) {
   const Capabilities capabilities = subject.capabilities();
   if (!capabilities.has_contract) {
@@ -49,15 +49,20 @@ void run_cases_and_regions(Search& search, GeneratedCases& cases) {
   }
   RegionSearch regions(search);
   regions.run_plain();
-  // What fails in the plainest case is worth knowing at once, and would hide much else.
-  search.is_cut_short |= search.runner.interpreted() && campaign.most_work && !campaign.selective &&
-                         !search.report.failures().empty();
+  // A failure in the plainest cases is worth knowing at once, and would hide many others.
+  if (search.runner.interpreted() && campaign.most_work && !campaign.selective &&
+      !search.report.failures().empty()) {
+    search.is_cut_short = true;
+    search.report.notes.insert(
+        "the search stopped early, since its plainest cases fail; search again after the fix, or "
+        "give --cases to go on");
+  }
   while (!cases.done()) {
     cases.run_batch();
   }
   regions.run_rest();
-  run_whole_model(search);
   search.report.refused = cases.refusals.count();
+  cases.refusals.add(run_whole_model(search));
   cases.refusals.add(regions.refusals);
 }
 
@@ -75,13 +80,14 @@ void try_canaries_of(PropertyReport& row, std::vector<AcceptedCase> accepted, Ca
   row.is_undeclared = std::ranges::all_of(
       accepted, [](const AcceptedCase& one) { return one.value.apparent.has_value(); });
   row.canaries = try_canaries(*row.property, std::move(accepted), runner);
-  // What nobody declared need not be shown, but then it has not passed either.
+  // An inferred guarantee that accepts a canary is dropped: it is neither a pass nor a doubt.
   if (row.is_undeclared && !row.canaries.doubt.empty()) {
     row = {row.property};
   }
 }
 
-/// The canaries and the profile. A fault there has no case to save, but must not end in a pass.
+/// Runs the canaries and the profile. A fault there has no case to save, but must not end in a
+/// pass.
 void weigh_passes(Search& search) {
   CampaignReport& report = search.report;
   std::mutex mutex;
@@ -107,12 +113,13 @@ void weigh_passes(Search& search) {
   });
 }
 
-/// What the search could not reach.
+/// Records what the search could not reach.
 void note_gaps(Search& search, const GeneratedCases& cases) {
   CampaignReport& report = search.report;
   report.trace_refused = cases.is_on_trace(search.campaign.shard.index) && !search.trace_ran;
-  report.never_compressed = (!search.compressed || search.whole_model_is_idle) &&
-                            should_compress(search.subject, search.seeded);
+  report.never_compressed =
+      (!search.compressed || search.whole_model_is_idle) &&
+      (search.fewest_compressing_ranks || should_compress(search.subject, search.seeded));
   report.many_ranks_refused = !search.many_ranks_ran && report.refused > 0 && !search.seeded.ranks;
   if (report.must_judge_values && report.failures().empty()) {
     report.unreached = search.subject.unreached();

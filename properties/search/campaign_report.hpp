@@ -57,7 +57,7 @@ struct CampaignReport {
   bool never_compressed = false;   ///< Though the subject is said to compress.
   bool trace_refused = false;
   bool many_ranks_refused = false;
-  std::string model_refusal{};           ///< If the subject took only parts of the user's model.
+  std::string model_refusal{};           ///< Which runs on a large model were refused, and why.
   std::set<std::string> other_faults{};  ///< In runs that have no case to save.
   int skipped_steps = 0;                 ///< As in RunOptions.
   Expectations apparent{};

@@ -15,7 +15,7 @@
 namespace gradrig {
 namespace {
 
-/// This many end the shrinking.
+/// Shrinking stops after this many hangs.
 constexpr int kMostHangs = 5;
 /// For each failure of a Python hook: some 5 seconds on one core.
 constexpr std::int64_t kMostShrinkingWork = 20'000;
@@ -53,7 +53,9 @@ std::vector<Experiment> experiments_for(const Counterexample& found, const CaseR
 
   std::vector<Experiment> all = experiments_on(original);
   all.insert(std::ranges::find(all, "", &Experiment::event), of_buckets.begin(), of_buckets.end());
-  all.push_back({"a second rank", with_ranks(original, 1)});
+  // If a failure needs many ranks, a pass on one rank would wrongly suggest that two fail.
+  all.push_back(original.ranks > 2 ? Experiment{"so many ranks", with_ranks(original, 2)}
+                                   : Experiment{"a second rank", with_ranks(original, 1)});
   std::erase_if(all, [&](const Experiment& one) {
     return one.scenario == original || !is_valid(one.scenario);
   });
@@ -118,7 +120,7 @@ bool shrink(Counterexample& found, const Property& property, const ScenarioOverr
   return true;
 }
 
-/// On stand-ins if the smallest case then fails under the real DDP too, and else under that.
+/// Shrinks on stand-ins, which are faster. If real DDP passes the result, shrinks again under that.
 bool shrink_and_confirm(Counterexample& found, const Property& property,
                         const ScenarioOverrides& overrides, CaseRunner& runner) {
   if (runner.measured.stands_in && runner.hangs() == 0 && !found.smallest.scenario.has("join")) {
@@ -138,7 +140,7 @@ bool shrink_and_confirm(Counterexample& found, const Property& property,
   return shrink(found, property, overrides, runner);
 }
 
-/// By bisection, where the region has an extent. Every earlier region has passed.
+/// Bisects a region that has an extent, for the least that fails. Every earlier region has passed.
 void find_boundary(Counterexample& found, Region wrong, const Property& property,
                    CaseRunner& runner) {
   if (wrong.aspect <= Aspect::options) {
@@ -181,8 +183,8 @@ bool comes_back(const Counterexample& found, const Property& property, CaseRunne
   return false;
 }
 
-/// As with gossip, a sum in place of a mean, or an aggregator that drops outlying ranks. A claim
-/// that fails is no design.
+/// Whether the method may do this on purpose, as with gossip, a sum in place of a mean, or an
+/// aggregator that drops outlying ranks. Breaking the user's own claim is never on purpose.
 bool may_be_meant(const Counterexample& found, const CaseRunner& runner) {
   constexpr auto kCodes = std::to_array<std::string_view>(
       {"weights-differ", "depends-on-ranks", "wrong-scale", "rank-ignored", "one-sided", "grows",

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kMostAcceptedCases = 96;
 
-/// To what the subject can run.
+/// Restricts the campaign to what the subject can run.
 Campaign restricted(Campaign campaign, const CaseRunner& runner) {
   const Capabilities& capabilities = runner.capabilities;
   ScenarioOverrides& overrides = campaign.overrides;
@@ -83,6 +83,9 @@ bool Search::record(const Case& value, const Examination& examination) {
       fault && fault->excuse.empty() && report.failures().empty() && !examination.failed();
   const bool was_compressed = examination.run.compressed_iterations() > 0;
   compressed = compressed || was_compressed;
+  if (const int ranks = value.scenario.ranks; was_compressed && value.scenario.events.empty()) {
+    fewest_compressing_ranks = std::min(ranks, fewest_compressing_ranks.value_or(ranks));
+  }
   many_ranks_ran = many_ranks_ran || value.scenario.ranks > 1;
   trace_ran = trace_ran || value.scenario.trace;
   bool conclusive = true;
@@ -95,7 +98,7 @@ bool Search::record(const Case& value, const Examination& examination) {
     if (!tally.limit.empty()) {
       report.limits.try_emplace(std::exchange(tally.limit, ""), std::exchange(tally.warning, ""));
     }
-    // What nobody declared need not be shown.
+    // Ignore inconclusive results for inferred guarantees.
     tally.inconclusive = (value.apparent ? 0 : tally.inconclusive) + (crashed ? 1 : 0);
     row.add(finding);
     conclusive = conclusive && tally.inconclusive == 0;
@@ -103,8 +106,12 @@ bool Search::record(const Case& value, const Examination& examination) {
       row.counterexample = {value, examination.run, *finding.failure, report.cases};
       const std::string& code = finding.failure->violation.code;
       is_cut_short = is_cut_short || campaign.fail_fast || code == "crash" || code == "hang";
-    } else if (tally.checked > 0 && accepted[row.property].size() < kMostAcceptedCases) {
-      accepted[row.property].push_back({value, was_compressed});
+    } else if (tally.checked > 0) {
+      // Each canary runs a case again, so a large one is kept only if there is no other.
+      std::vector<AcceptedCase>& kept = accepted[row.property];
+      if (kept.size() < (is_large(value.scenario) ? 1 : kMostAcceptedCases)) {
+        kept.push_back({value, was_compressed});
+      }
     }
   }
   return conclusive;

@@ -6,7 +6,6 @@
 
 #include "properties/cases/first_cases.hpp"
 #include "properties/cases/generators.hpp"
-#include "properties/cases/layouts.hpp"
 #include "properties/cases/model_parts.hpp"
 #include "properties/state/plain_residual.hpp"
 #include "sim/base/text.hpp"
@@ -19,19 +18,40 @@ namespace {
 /// A larger model runs whole on one rank, and on several with one parameter of each shape.
 constexpr std::int64_t kMostElementsOnTwoRanks = 1 << 25;
 
+/// The longest warm-up that a job waits for, as iterations times ranks times elements.
+constexpr std::int64_t kMostWarmUpElements = 1 << 25;
+
 /// Some methods compress only on certain ranks, such as two nodes of eight.
 int fewest_ranks_that_compress(const Search& search) {
-  const std::optional<Scenario> least = least_compressed(search.subject, search.seeded);
-  return least ? least->ranks : 2;
+  if (const std::optional<Scenario> least = least_compressed(search.subject, search.seeded)) {
+    return least->ranks;
+  }
+  return search.runner.measured.compresses
+             ? 2
+             : std::max(2, search.fewest_compressing_ranks.value_or(2));
+}
+
+/// 0 if the warm-up would take too long, unless the user has given the iterations.
+int first_compressed(const Search& search, const Scenario& scenario) {
+  const int steps = whole_warm_up(scenario, search.subject);
+  const bool waits = steps <= kLongestShortWarmUp || search.seeded.iterations ||
+                     scenario.model.size() * scenario.ranks * steps <= kMostWarmUpElements;
+  return waits ? steps : 0;
 }
 
 /// Two compressed steps follow the rebuild, so that one starts from what the other kept.
 Scenario job_on(const Search& search, const Model& model, int ranks) {
   Scenario scenario{.model = model, .ranks = ranks, .seed = search.campaign.seed % 1'000'000};
-  scenario.iterations = std::max(warm_up(scenario, search.subject), 1) + 2;
+  scenario.iterations = std::max(first_compressed(search, scenario), 1) + 2;
   search.seeded.make_room(scenario);
   search.seeded.apply(scenario);
   return scenario;
+}
+
+/// A subject may refuse some numbers of ranks.
+std::vector<int> ranks_to_try(const Search& search, int least) {
+  return search.seeded.ranks ? std::vector{least}
+                             : std::vector{least, 2 * least, 4 * least, 8 * least};
 }
 
 /// Throws UnsupportedError if the subject refuses it.
@@ -46,7 +66,7 @@ Case case_of(const Search& search, Scenario scenario) {
           .must_recover = search.seeded.has_float16()};
 }
 
-/// Those that need a second run only if the user has named them.
+/// Leaves out the properties that need a second run, unless the user has named them.
 Selection properties_for(const Search& search) {
   Selection properties = for_generated_cases(search.open());
   std::erase_if(properties, [&](const Property* property) {
@@ -59,17 +79,15 @@ bool is_settled(const Search& search) {
   return search.ended() || !search.report.failures().empty();
 }
 
-/// The generated cases have the smallest parameters, and much code takes another path for large
-/// ones. Each event comes in the first compressed step, to the largest parameter of the part.
-void run_events_on_large_part(Search& search, int ranks) {
-  const Model part = large_part(search.seeded.whole_model());
+/// Each event comes in the first compressed step, to the largest parameter of the part.
+std::vector<Scenario> jobs_with_events(const Search& search, const Model& part, int ranks) {
   const auto largest = static_cast<int>(
       std::ranges::max_element(part.parameters, {}, &Parameter::size) - part.parameters.begin());
   std::vector<Scenario> jobs;
   for (const EventType& type : event_types()) {
     Scenario scenario = job_on(search, part, ranks);
     Event event =
-        event_at(type, warm_up(scenario, search.subject), type.name == "zeros" ? kEvery : 0);
+        event_at(type, first_compressed(search, scenario), type.name == "zeros" ? kEvery : 0);
     event.where.parameter = event.where.parameter == kEvery ? kEvery : largest;
     add_event(scenario, event);
     scenario.ddp.bucket_cap_mb = 0;
@@ -82,16 +100,35 @@ void run_events_on_large_part(Search& search, int ranks) {
       jobs.push_back(std::move(scenario));
     }
   }
-  for (Scenario& scenario : jobs) {
-    try {
-      if (!is_settled(search)) {
-        Case value = case_of(search, std::move(scenario));
-        search.record(value, search.examine(value, {.properties = properties_for(search)}));
+  return jobs;
+}
+
+/// The generated cases have the smallest parameters, and much code takes another path for large
+/// ones. Returns the refusals on the first number of ranks where any job ran.
+Refusals run_events_on_large_part(Search& search, int least) {
+  const Model part = large_part(search.seeded.whole_model());
+  Refusals refusals;
+  for (const int ranks : ranks_to_try(search, least)) {
+    const std::vector<Scenario> jobs = jobs_with_events(search, part, ranks);
+    refusals = {};
+    for (const Scenario& scenario : jobs) {
+      if (is_settled(search)) {
+        break;
       }
-    } catch (const UnsupportedError&) {
-      continue;  // The generated cases have reported it.
+      try {
+        Case value = case_of(search, scenario);
+        search.record(value, search.examine(value, {.properties = properties_for(search)}));
+      } catch (const UnsupportedError& error) {
+        refusals.add(error);
+      }
+    }
+    if (jobs.empty() || refusals.count() < std::ssize(jobs)) {
+      return refusals;
     }
   }
+  search.report.model_refusal =
+      "every event on a large parameter was refused: " + refusals.commonest();
+  return refusals;
 }
 
 /// Returns whether any step was compressed.
@@ -123,77 +160,23 @@ bool run_job(Search& search, const Case& given) {
 
 /// Says on how many ranks it ran. Empty if the subject refuses them all.
 std::optional<std::string> run_on_fewest(Search& search, const Model& model, int least) {
-  for (const int ranks : {least, 2 * least, 4 * least, 8 * least}) {
+  std::string first_refusal;
+  for (const int ranks : ranks_to_try(search, least)) {
     try {
       const Case value = case_of(search, job_on(search, model, ranks));
       const bool compressed = run_job(search, value);
       search.whole_model_is_idle = search.whole_model_is_idle && !compressed;
-      search.report.model_refusal.clear();
       return counted(value.scenario.ranks, "rank") +
              (compressed ? "" : ", where nothing was compressed");
     } catch (const UnsupportedError& error) {
-      std::string& refusal = search.report.model_refusal;
-      refusal = ranks == least ? error.what() : refusal;
-      if (search.seeded.ranks) {
-        break;
-      }
+      first_refusal = ranks == least ? error.what() : first_refusal;
     }
   }
+  search.report.model_refusal = "the whole model was refused: " + first_refusal;
   return std::nullopt;
 }
 
-bool runs_on(const Subject& subject, const Model& model, std::optional<int> given_ranks) {
-  for (const int ranks : given_ranks ? std::vector{*given_ranks} : std::vector{2, 4, 8, 1}) {
-    try {
-      Simulation simulation({model, ranks, 2}, subject);
-      while (!simulation.done()) {
-        simulation.step();
-      }
-      if (!simulation.failed()) {
-        return true;
-      }
-    } catch (const InputError&) {
-      continue;
-    }
-  }
-  return false;
-}
-
-}  // namespace
-
-bool can_take_parts(const Subject& subject, const ScenarioOverrides& overrides) {
-  const auto names_a_parameter = [](const Event& event) { return event.where.parameter != kEvery; };
-  if (!overrides.model || overrides.model->size() <= kLongTensor ||
-      std::ranges::any_of(overrides.events, names_a_parameter)) {
-    return false;
-  }
-  if (subject.capabilities().has_contract) {
-    return true;
-  }
-  // Code may look a parameter up by name, so the two parts have none in common.
-  const Model whole = overrides.whole_model();
-  const Model first = part_like({}, whole);
-  const Model second = part_like({}, rest_of(whole, first));
-  return !second.parameters.empty() && runs_on(subject, first, overrides.ranks) &&
-         runs_on(subject, second, overrides.ranks);
-}
-
-Scenario whole_model_job(const ScenarioOverrides& overrides) {
-  const Model model = overrides.whole_model();
-  return {model, overrides.ranks.value_or(model.size() > kMostElementsOnTwoRanks ? 1 : 2)};
-}
-
-void run_whole_model(Search& search) {
-  CampaignReport& report = search.report;
-  if (!search.seeded.takes_parts || search.campaign.shard.index != 0) {
-    return;
-  }
-  const int several = search.seeded.ranks.value_or(fewest_ranks_that_compress(search));
-  run_events_on_large_part(search, several);
-  // A failure's small case says more.
-  if (is_settled(search)) {
-    return;
-  }
+void run_whole(Search& search, int several) {
   const Scenario whole = whole_model_job(search.seeded);
   search.whole_model_is_idle = true;
   std::string of_shapes;
@@ -204,11 +187,37 @@ void run_whole_model(Search& search) {
     }
     of_shapes = ", and one parameter of each shape on " + *ranks;
   }
+  std::set<std::string>& notes = search.report.notes;
   if (const auto ranks = run_on_fewest(search, whole.model, whole.ranks)) {
-    report.notes.insert(fmt::format(
+    notes.insert(fmt::format(
         "the generated cases had a few of the model's {} each; the whole model ran once, on {}{}",
         counted(std::ssize(whole.model.parameters), "parameter"), *ranks, of_shapes));
   }
+  if (const int steps = search.runner.measured.warm_up;
+      search.whole_model_is_idle && steps > kLongestShortWarmUp) {
+    notes.insert(
+        fmt::format("--iterations {} would take the whole model past the warm-up", steps + 2));
+  }
+}
+
+}  // namespace
+
+Scenario whole_model_job(const ScenarioOverrides& overrides) {
+  const Model model = overrides.whole_model();
+  return {model, overrides.ranks.value_or(model.size() > kMostElementsOnTwoRanks ? 1 : 2)};
+}
+
+Refusals run_whole_model(Search& search) {
+  if (!search.seeded.takes_parts || search.campaign.shard.index != 0) {
+    return {};
+  }
+  const int several = search.seeded.ranks.value_or(fewest_ranks_that_compress(search));
+  Refusals refusals = run_events_on_large_part(search, several);
+  // After a failure, its small case says more than the whole model would.
+  if (!is_settled(search)) {
+    run_whole(search, several);
+  }
+  return refusals;
 }
 
 }  // namespace gradrig

@@ -39,6 +39,25 @@ FirstRun until_compressed(const Subject& subject, const Scenario& scenario) {
   return run;
 }
 
+std::vector<int> ranks_to_try(const ScenarioOverrides& overrides) {
+  return overrides.ranks ? std::vector{std::min(*overrides.ranks, 16), *overrides.ranks}
+                         : std::vector{2, 4, 8, 1};
+}
+
+bool runs_on(const Subject& subject, const Model& model, const ScenarioOverrides& overrides) {
+  return std::ranges::any_of(ranks_to_try(overrides), [&](int ranks) {
+    try {
+      Simulation simulation({model, ranks, 2}, subject);
+      while (!simulation.done()) {
+        simulation.step();
+      }
+      return !simulation.failed();
+    } catch (const InputError&) {
+      return false;
+    }
+  });
+}
+
 /// A subject may refuse some ranks or dtypes. If it refuses them all, this throws the first
 /// refusal.
 FirstRun first_run(const Subject& subject, const ScenarioOverrides& overrides) {
@@ -46,9 +65,7 @@ FirstRun first_run(const Subject& subject, const ScenarioOverrides& overrides) {
   for (const DType dtype : {DType::float32, DType::bfloat16, DType::float16, DType::float64}) {
     const Model model = overrides.model_for(
         Model::sequential({{"weight", {48, 48}, dtype}, {"bias", {47}, dtype}}));
-    for (const int ranks : overrides.ranks
-                               ? std::vector{std::min(*overrides.ranks, 16), *overrides.ranks}
-                               : std::vector{2, 4, 8, 1}) {
+    for (const int ranks : ranks_to_try(overrides)) {
       try {
         FirstRun run = until_compressed(subject, {model, ranks, kLongestShortWarmUp + 1});
         if (const std::optional<Fault>& fault = run.fault;
@@ -218,6 +235,23 @@ int longest_wait(const Subject& subject) {
 }
 
 }  // namespace
+
+bool can_take_parts(const Subject& subject, const ScenarioOverrides& overrides) {
+  const auto names_a_parameter = [](const Event& event) { return event.where.parameter != kEvery; };
+  if (!overrides.model || overrides.model->size() <= kLongTensor ||
+      std::ranges::any_of(overrides.events, names_a_parameter)) {
+    return false;
+  }
+  if (subject.capabilities().has_contract) {
+    return true;
+  }
+  // Code may look a parameter up by name, so the two parts have none in common.
+  const Model whole = overrides.whole_model();
+  const Model first = part_like({}, whole);
+  const Model second = part_like({}, rest_of(whole, first));
+  return !second.parameters.empty() && runs_on(subject, first, overrides) &&
+         runs_on(subject, second, overrides);
+}
 
 Traits measure(const Subject& subject, const ScenarioOverrides& overrides) {
   Traits found;

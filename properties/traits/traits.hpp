@@ -22,6 +22,9 @@ struct Traits {
   ByName<std::string> unmet_events{};
 };
 
+/// Whether the user's model is large, and the subject also runs on parts of it.
+bool can_take_parts(const Subject& subject, const ScenarioOverrides& overrides);
+
 /// Throws InputError if the subject cannot even be set up.
 Traits measure(const Subject& subject, const ScenarioOverrides& overrides);
 

@@ -118,6 +118,19 @@ TEST(Diagnosis, NamesWhatTheFailureNeedsAndGroupsItsSymptoms) {
   EXPECT_EQ(counterexample_of(report["formula"]).same_cause_as, failures.front()->property);
 }
 
+TEST(Diagnosis, SaysWhetherTwoRanksAreEnough) {
+  const auto needs = [](int fewest) {
+    const Backend backend = planted(afterwards([=](Bucket& bucket, Group& group, State&) {
+      scale(bucket.buffer, group.size() >= fewest ? 0.5 : 1);
+    }));
+    return counterexample_of(
+               run_campaign(subject_of(backend, "allreduce"), {.cases = 20})["exactness"])
+        .needs;
+  };
+  EXPECT_THAT(needs(2), ElementsAre("a second rank"));
+  EXPECT_THAT(needs(5), ElementsAre("so many ranks"));
+}
+
 TEST(Search, GivesOneReportWhateverTheThreads) {
   const CampaignReport one =
       search("torch-powersgd:guard=false", {.cases = 300, .seed = 5, .threads = 1});

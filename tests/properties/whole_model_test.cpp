@@ -4,6 +4,7 @@
 #include "properties/cases/first_cases.hpp"
 #include "properties/cases/model_parts.hpp"
 #include "properties/state/plain_residual.hpp"
+#include "properties/traits/traits.hpp"
 #include "properties/verdict.hpp"
 #include "reference/registry.hpp"
 #include "tests/properties/planted.hpp"
@@ -39,10 +40,12 @@ class Halves final : public BlackBoxSubject {
   using Fault = std::function<void(const Model&, const Parameter&, std::vector<double>&)>;
 
   explicit Halves(
-      Fault fault = [](auto&&...) {}, bool shows_state = true)
-      : BlackBoxSubject("halves", {.error_feedback = true}),
-        fault_(std::move(fault)),
-        shows_state_(shows_state) {}
+      Fault fault = [](auto&&...) {}, bool shows_state = true,
+      Expectations claims = {.error_feedback = true})
+      : BlackBoxSubject("halves", claims), fault_(std::move(fault)), shows_state_(shows_state) {}
+
+  /// Elsewhere it sends everything. It may throw.
+  std::function<bool(const StepInput&)> compresses = [](const StepInput&) { return true; };
 
   [[nodiscard]] std::unique_ptr<Run> start(const Scenario& /*scenario*/,
                                            const RunOptions& /*options*/) const override {
@@ -54,8 +57,10 @@ class Halves final : public BlackBoxSubject {
     explicit Own(const Halves& subject) : subject(subject) {}
 
     Step next(const StepInput& input) override {
+      const bool sends_all = !subject.compresses(input);
       Step step = input.new_step();
       step.ranks.resize(input.scenario.ranks);
+      step.collectives = {{.count = input.scenario.model.size() / (sends_all ? 1 : 2)}};
       for (ParameterStep& parameter : step.parameters) {
         std::vector<double> mean(parameter.size());
         for (int rank = 0; rank < input.scenario.ranks; ++rank) {
@@ -64,7 +69,7 @@ class Halves final : public BlackBoxSubject {
           kept.resize(gradient.size());
           for (std::size_t i = 0; i < kept.size(); ++i) {
             kept[i] += gradient[i];
-            if ((i + input.iteration) % 2 == 0) {
+            if (sends_all || (i + input.iteration) % 2 == 0) {
               mean[i] += std::exchange(kept[i], 0) / input.scenario.ranks;
             }
           }
@@ -86,11 +91,11 @@ class Halves final : public BlackBoxSubject {
   bool shows_state_;
 };
 
-CampaignReport search_of(const Subject& subject) {
-  ScenarioOverrides overrides{.model = large_model()};
+CampaignReport search_of(const Subject& subject,
+                         ScenarioOverrides overrides = {.model = large_model()}, int cases = 2) {
   overrides.takes_parts = can_take_parts(subject, overrides);
   return run_campaign(subject,
-                      {.cases = 2,
+                      {.cases = cases,
                        .properties = {&property_named("conservation"), &property_named("shapes")},
                        .selective = true,
                        .overrides = overrides});
@@ -141,13 +146,56 @@ TEST(WholeModel, ShowsOneElementThatIsLostOnlyAmongManyParameters) {
   EXPECT_EQ(found.smallest.scenario.model.parameters.size(), 11);
 }
 
+void divide_by_zero_if_large(const Model& /*model*/, const Parameter& parameter,
+                             std::vector<double>& kept) {
+  if (parameter.size() > 70'000 && kept[1] == 0 && kept[2] == 0) {
+    throw std::domain_error("its scale is zero");
+  }
+}
+
 TEST(WholeModel, GivesEventsToALargeParameter) {
-  const Halves subject([](const Model&, const Parameter& parameter, std::vector<double>& kept) {
-    if (parameter.size() > 70'000 && kept[1] == 0 && kept[2] == 0) {
-      throw std::domain_error("its scale is zero");
+  EXPECT_FALSE(
+      failure_of("shapes", Halves(divide_by_zero_if_large)).smallest.scenario.events.empty());
+}
+
+TEST(WholeModel, GivesEventsOnRanksThatTheSubjectTakes) {
+  Halves subject(divide_by_zero_if_large);
+  subject.compresses = [](const StepInput& input) {
+    return input.scenario.ranks % 4 == 0 ? true : throw UnsupportedError("it needs four ranks");
+  };
+  EXPECT_EQ(failure_of("shapes", subject).smallest.scenario.ranks, 4);
+}
+
+TEST(WholeModel, GivesEventsAfterALongWarmUp) {
+  Halves subject;
+  std::set<int> iterations;
+  subject.compresses = [&](const StepInput& input) {
+    if (input.scenario.model.size() > 70'000 && input.scenario.has("zeros")) {
+      iterations.insert(input.scenario.events.front().where.iteration);
     }
-  });
-  EXPECT_FALSE(failure_of("shapes", subject).smallest.scenario.events.empty());
+    return input.iteration >= 40;
+  };
+  EXPECT_EQ(search_of(subject).verdict(), Verdict::pass);
+  EXPECT_THAT(iterations, ElementsAre(40));
+}
+
+TEST(WholeModel, ReportsEventsThatOnlyALargeParameterRefuses) {
+  const auto search_refusing = [](bool (*refuses)(const Scenario&)) {
+    Halves subject;
+    subject.compresses = [=](const StepInput& input) {
+      const Scenario& scenario = input.scenario;
+      return scenario.model.size() > 70'000 && refuses(scenario)
+                 ? throw UnsupportedError("too long to scan")
+                 : true;
+    };
+    return search_of(subject);
+  };
+  EXPECT_THAT(search_refusing([](const Scenario& job) { return job.has("nan"); }).refusals,
+              ElementsAre("too long to scan"));
+  const Judgement judgement =
+      judge(search_refusing([](const Scenario& job) { return !job.events.empty(); }));
+  EXPECT_EQ(judgement.verdict, Verdict::inconclusive);
+  EXPECT_THAT(judgement.doubts.at(0).text, HasSubstr("every event on a large parameter"));
 }
 
 TEST(WholeModel, ThatIsRefusedIsNoPass) {
@@ -172,23 +220,23 @@ TEST(WholeModel, IsInEveryCaseOfCodeThatNeedsIt) {
 }
 
 TEST(WholeModel, RunsOnTheRanksThatAHookNeedsToCompress) {
-  const CampaignReport report =
-      run_campaign(subject_of(reference::backend(), "qgz:ranks_per_node=8"),
-                   {.cases = 1,
-                    .properties = {&property_named("shapes")},
-                    .selective = true,
-                    .overrides = {.model = large_model(), .takes_parts = true}});
-  EXPECT_THAT(report.notes, testing::Contains(testing::EndsWith("each shape on 16 ranks")));
+  EXPECT_THAT(search_of(subject_of(reference::backend(), "qgz:ranks_per_node=8")).notes,
+              testing::Contains(testing::EndsWith("each shape on 16 ranks")));
+  Halves subject;
+  subject.compresses = [](const StepInput& input) { return input.scenario.ranks > 2; };
+  EXPECT_THAT(search_of(subject, {.model = large_model()}, 8).notes,
+              testing::Contains(testing::ContainsRegex("each shape on [3-8] ranks$")));
 }
 
 TEST(WholeModel, ThatStaysInItsWarmUpIsNoPass) {
-  const CampaignReport report =
-      run_campaign(subject_of(reference::backend(), "powersgd:start_iter=100"),
-                   {.cases = 1,
-                    .properties = {&property_named("shapes")},
-                    .selective = true,
-                    .overrides = {.model = large_model(), .takes_parts = true}});
+  EXPECT_EQ(search_of(subject_of(reference::backend(), "powersgd:start_iter=100")).verdict(),
+            Verdict::inconclusive);
+
+  Halves unclaimed([](auto&&...) {}, true, {});
+  unclaimed.compresses = [](const StepInput& input) { return input.iteration >= 300; };
+  const CampaignReport report = search_of(unclaimed);
   EXPECT_EQ(report.verdict(), Verdict::inconclusive);
+  EXPECT_THAT(report.notes, testing::Contains(HasSubstr("--iterations 302 would")));
 }
 
 TEST(PlainResidual, HoldsOnlyIfEveryElementIsInSight) {

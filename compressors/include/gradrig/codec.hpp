@@ -23,7 +23,7 @@ struct Chunk {
   int unit = 0;              ///< The parameter's id, or the bucket's index.
   std::int64_t size = 0;     ///< Never 0.
   std::int64_t columns = 0;  ///< The unit's columns, viewing it as its first dimension by the rest.
-  std::int64_t first = 0;  ///< The chunk's offset in its unit, which indexes the random draws.
+  std::int64_t first = 0;    ///< The chunk's offset in its unit, which indexes the random draws.
   std::size_t dimensions = 1;
   DType dtype = DType::float32;  ///< The bucket's. The values are float32 whatever this is.
   std::int64_t step = 0;         ///< Compressed iterations so far.

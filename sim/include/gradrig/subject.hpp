@@ -58,7 +58,7 @@ struct Capabilities {
 
 /// How much of a step the caller needs. A run may always record more.
 enum class Detail : std::uint8_t {
-  bare,  ///< Like `first_rank_results`, but without guarantees.
+  bare,                ///< Like `first_rank_results`, but without guarantees.
   first_rank_results,  ///< Of the tensors, only rank 0's results.
   everything,
 };

@@ -63,7 +63,7 @@ class Violation : public std::runtime_error {
 /// Counts what one property has checked.
 struct Tally {
   std::int64_t checked = 0;       ///< Things checked, such as one parameter in one iteration.
-  std::int64_t weak = 0;  ///< Of `checked`, those that got only a weaker check.
+  std::int64_t weak = 0;          ///< Of `checked`, those that got only a weaker check.
   std::int64_t inconclusive = 0;  ///< Things that no check applied to.
   double worst = 0;               ///< The largest error seen, as a share of its bound.
 

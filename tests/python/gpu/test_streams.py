@@ -207,6 +207,17 @@ def test_a_race_names_both_lines_both_streams_and_the_call(gpu):
     assert "make the default stream wait for stream 1" in advice
 
 
+def test_reused_memory_names_the_line_that_made_the_tensor(gpu):
+    side = torch.cuda.Stream()
+    scales = torch.full((64,), 2.0, device="cuda")
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        scales.sum()
+    del scales
+    ones(64)
+    assert "scales = torch.full((64,)" in gpu.take_findings()[0].lines[1]
+
+
 def test_what_is_partly_unwritten_is_nan(gpu):
     padded = torch.empty(65, device="cuda")
     padded[:64] = 1
