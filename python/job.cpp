@@ -62,7 +62,7 @@ job::WatchedStep watched_step_of(const nb::list& sides) {
   }
   for (const nb::handle call : first.attr("calls")) {
     step.calls.push_back(call_of(call));
-    // One that all of the model's ranks join grows with them, in an estimate.
+    // Size 0 marks a call of all the model's ranks, so that an estimate scales it.
     int& size = step.calls.back().group_size;
     size = size == std::ssize(step.ranks) ? 0 : size;
   }

@@ -5,7 +5,7 @@
 
 namespace gradrig::python {
 
-/// Through `job` of the Host of _protocol.py.
+/// Calls `Host.job` of _protocol.py.
 api::JobOutcome run_job(const nb::object& host, const api::JobRequest& request);
 
 }  // namespace gradrig::python

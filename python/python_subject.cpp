@@ -47,14 +47,14 @@ class PythonRun final : public Run, Transport {
       step.fault = error.fault;
     }
     if (step.fault) {
-      step.collectives.clear();  // The layout that they belong to is unknown.
+      step.collectives.clear();  // Their bucket layout is unknown.
     }
     return step;
   }
 
  private:
-  /// One for each bucket, of which real DDP may have one for each parameter, and one more for the
-  /// end of the backward pass.
+  /// One job per bucket, and one for the end of the backward pass. Real DDP may have as many
+  /// buckets as parameters.
   [[nodiscard]] int jobs() const {
     const std::size_t buckets = stand_in_ ? layout_.size() : scenario_.model.parameters.size();
     return has_buckets_ ? static_cast<int>(buckets) + 1 : 1;
@@ -97,7 +97,7 @@ class PythonRun final : public Run, Transport {
     try {
       wait = guarded([&] { return next_(waits, nb::none()); });
     } catch (const InputError&) {
-      input_error_ = std::current_exception();  // The scheduler would take it for a fault.
+      input_error_ = std::current_exception();  // The scheduler would report a fault.
       throw;
     }
     if (wait.is_none()) {

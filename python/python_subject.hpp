@@ -9,8 +9,8 @@ namespace gradrig::python {
 
 namespace nb = nanobind;
 
-/// A Python exception that is no fault of the hook, such as Ctrl-C. It is no std::exception, so
-/// that nothing on the way out takes it for one.
+/// A Python exception that is no fault of the hook, such as Ctrl-C. It does not derive from
+/// std::exception, so that no handler on the way out catches it.
 struct Escaped {
   nb::python_error error;
 };

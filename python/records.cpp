@@ -46,7 +46,7 @@ void observe_findings(Step& step, int rank, const nb::handle& findings) {
   for (const nb::handle each : findings) {
     auto [code, message, lines, excuse] =
         nb::cast<std::tuple<std::string, std::string, std::vector<std::string>, std::string>>(each);
-    // Each warning is of ranks that drift apart.
+    // Every warning is about ranks that diverge, so skip warnings with one rank.
     if (excuse.empty() || step.ranks.size() > 1) {
       step.kernel_findings.push_back({.message = std::move(message),
                                       .rank = rank,
@@ -57,7 +57,7 @@ void observe_findings(Step& step, int rank, const nb::handle& findings) {
   }
 }
 
-/// Two ranks are enough to tell.
+/// Compares only the first two ranks, which is enough to detect reseeding.
 std::vector<std::string> reseeded_generators(const nb::handle& ranks) {
   using States = std::map<std::string, std::tuple<std::int64_t, std::int64_t>>;
   std::vector<std::string> names;
@@ -119,7 +119,7 @@ nb::list feeds_of(const StepInput& input, const Layout* layout) {
   return feeds;
 }
 
-/// What is not floating-point counts as bytes.
+/// Data that is not floating-point becomes uint8.
 Tensor tensor_of(const nb::handle& values) {
   const auto [dtype, bytes] = nb::cast<std::tuple<std::string_view, nb::bytes>>(values);
   const auto size = static_cast<std::int64_t>(bytes.size());
@@ -128,7 +128,7 @@ Tensor tensor_of(const nb::handle& values) {
     std::memcpy(tensor.data(), bytes.data(), bytes.size());
     return tensor.view_as(dtype_of(dtype));
   }
-  // These bytes were made for this record alone.
+  // Share the bytes without a copy, since only this record uses them.
   const std::shared_ptr<std::byte> shared(
       static_cast<std::byte*>(const_cast<void*>(bytes.data())),  // NOLINT(*-const-cast)
       [owner = bytes.inc_ref().ptr()](std::byte* /*data*/) {

@@ -12,7 +12,7 @@ namespace nb = nanobind;
 
 class SourceLines {
  public:
-  /// The texts stay, since tensors of an earlier search may point to them.
+  /// Keeps the texts, since tensors of an earlier search may point to them.
   void restart(const nb::object& describe) {
     describe_ = describe;
     codes_.clear();
@@ -31,7 +31,7 @@ class SourceLines {
 
  private:
   struct Code {
-    nb::object kept;  ///< So that no other takes its address.
+    nb::object kept;  ///< Kept alive, so that its address is not reused.
     bool is_passed_over = false;
     std::map<int, const char*> lines{};
   };
@@ -59,7 +59,7 @@ class SourceLines {
   std::set<std::string> texts_;
 };
 
-/// It is never destroyed, since Python is gone by then.
+/// Never destroyed, since Python has shut down before static destructors run.
 SourceLines& source_lines() {
   static auto* const lines = new SourceLines;
   return *lines;
@@ -71,7 +71,7 @@ const char* innermost_line() {
   try {
     return source_lines().innermost();
   } catch (const nb::python_error&) {
-    return nullptr;  // Such as Ctrl-C, which cannot pass through an operator.
+    return nullptr;  // An exception, such as Ctrl-C, cannot pass through an operator.
   }
 }
 

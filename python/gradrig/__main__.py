@@ -1,4 +1,4 @@
-"""Both `gradrig` and `python -m gradrig`."""
+"""The entry point of both `gradrig` and `python -m gradrig`."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from gradrig._commands import run_command
 
 
 def main() -> int:
-    # As `python -m` does, so that a hook finds the same modules however gradrig was started.
+    # Import from the current folder as `python -m` does, however gradrig was started.
     if os.getcwd() not in sys.path and not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, os.getcwd())
     return run_command(sys.argv[1:])

@@ -27,7 +27,7 @@ _LEAST_FREE_BYTES = 1 << 27
 
 
 def _memory_is_used_up() -> bool:
-    """If not, an allocation that fails was too large, which is the code's fault."""
+    """Tells exhausted memory from one oversized allocation, which is the code's fault."""
     try:
         mmap.mmap(-1, _LEAST_FREE_BYTES, mmap.MAP_PRIVATE).close()
     except (OSError, MemoryError):
@@ -51,7 +51,7 @@ def outside_the_hook(error: BaseException) -> str:
 
 
 def _is_on_purpose(error: BaseException) -> bool:
-    """Whether it comes from an `assert` or a `raise` in the user's code."""
+    """Whether the error comes from an `assert` or a `raise` in the user's code."""
     last = error.__traceback__
     while last is not None and last.tb_next is not None:
         last = last.tb_next
@@ -61,7 +61,8 @@ def _is_on_purpose(error: BaseException) -> bool:
 
 
 def lack_behind(error: BaseException) -> str | None:
-    """What the virtual GPUs lack, if that has raised it. The user's own `raise` never counts."""
+    """Names the missing virtual GPU feature that caused the error, if any. The user's own `raise`
+    never counts."""
     if isinstance(error, UnsupportedError):
         return str(error)
     if _is_on_purpose(error):
@@ -74,7 +75,7 @@ def lack_behind(error: BaseException) -> str | None:
 
 
 def fault_of(error: BaseException, rank: int, *, in_setup: bool) -> Exception:
-    """What the core is told about an exception on one rank."""
+    """Converts an exception on one rank into the error that the core receives."""
     if isinstance(error, HookError | InputError):
         return error
     if lacking := lack_behind(error):
@@ -89,7 +90,7 @@ def fault_of(error: BaseException, rank: int, *, in_setup: bool) -> Exception:
         return UnsupportedError(f"the hook is refused: {describe(error)}{place_of(error)}")
     cause = Cause.SETUP if in_setup else Cause.STEP
     if _is_on_purpose(error):
-        cause = Cause.REFUSED  # The core takes it for one only in a first step.
+        cause = Cause.REFUSED  # The core counts this as a refusal only in a first step.
     lines = lines_of(error)
     message = f"{'the hook' if lines else 'DDP'} raised {describe(error)}"
     if _ON_THE_HOST.search(str(error)):

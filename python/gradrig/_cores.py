@@ -1,7 +1,7 @@
 """Keeps each process that runs ranks on a core of its own.
 
-Switching to a thread on another core takes many times as long. So does waking a thread that pushes
-in at once, only to find the interpreter still locked.
+Switching to a thread on another core takes many times as long. So does waking a thread that
+preempts the current one, only to find the GIL still held.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 
 
 def _pin(core: int, stack: contextlib.ExitStack) -> None:
-    """Threads that start from now on inherit this."""
+    """Pins the calling thread to `core`. Threads that it starts later inherit the setting."""
     stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
     os.sched_setaffinity(0, {core})
     with contextlib.suppress(OSError):

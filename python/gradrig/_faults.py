@@ -24,7 +24,7 @@ def is_users(file: str) -> bool:
 
 
 def is_local(file: str) -> bool:
-    """The user's own, and not installed."""
+    """Whether the file is the user's own, and not part of an installed package."""
     return is_users(file) and "-packages/" not in file
 
 
@@ -40,7 +40,8 @@ def quoted_line(code: CodeType, number: int) -> str:
 
 
 def line_for_finding(code: CodeType, number: int) -> bytes | None:
-    """None if the caller's line says more. FSDP orders streams itself, so its lines count."""
+    """Quotes the line, or returns None to use the caller's. FSDP's lines count: it syncs
+    streams."""
     if is_users(code.co_filename) or "/torch/distributed/fsdp/" in code.co_filename:
         return quoted_line(code, number).encode(errors="replace")
     return None
@@ -60,14 +61,14 @@ def lines_at(frame: FrameType | None) -> list[str]:
 
 
 def users_frame(frame: FrameType | None) -> FrameType | None:
-    """The innermost."""
+    """The innermost frame in the user's code."""
     while frame is not None and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
 
 
 def line_at(frame: FrameType | None) -> str:
-    """The innermost of the user's."""
+    """Quotes the innermost line in the user's code."""
     frame = users_frame(frame)
     return "a line of PyTorch" if frame is None else quoted_line(frame.f_code, frame.f_lineno)
 

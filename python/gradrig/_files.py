@@ -1,4 +1,4 @@
-"""Output files, which are whole at every moment."""
+"""Writes output files atomically, so that a reader never sees a partial one."""
 
 import contextlib
 import itertools
@@ -11,7 +11,7 @@ from pathlib import Path
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Gives the name of a draft, which then takes the file's place and mode."""
+    """Yields a temporary path, which then replaces the file and keeps its mode."""
     path = Path(path).resolve()
     draft = Path(f"{path}.{os.getpid()}.part")
     try:
@@ -33,7 +33,7 @@ class _Copy:
         offsets = itertools.accumulate(map(len, parts), initial=0)
         wanted = dict(zip(offsets, parts, strict=False))
         missing = {at: part for at, part in wanted.items() if self._parts.get(at) is not part}
-        self._parts = {}  # Unknown, should a write fail.
+        self._parts = {}  # If a write fails, the contents are unknown.
         if len(missing) == len(wanted) or not os.access(self.path, os.W_OK):
             self.path.unlink(missing_ok=True)  # A reader may still have it mapped.
             self.path.touch(mode | 0o600)
@@ -51,7 +51,7 @@ def _remove(path: Path, owner: int) -> None:
 
 
 class GrowingFile:
-    """Two copies take turns under the file's name, and each is given only the parts it lacks."""
+    """Alternates two copies under the file's name, and writes only the parts that a copy lacks."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path).resolve()

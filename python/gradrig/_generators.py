@@ -25,7 +25,7 @@ _RANDOM_STATE = (ctypes.c_char * (_random.Random.__basicsize__ - _HEADER)).from_
 
 
 def seed_of(job: Job, rank: int) -> int:
-    """Each rank's is different, as in a script that sets no seed."""
+    """Each rank gets a different seed, as in a script that sets none."""
     return (job.seed * 16_385 + rank + 1) % 2**32
 
 
@@ -38,7 +38,7 @@ def seed_generators(job: Job, rank: int) -> None:
 
 
 def generator_hashes(device: torch.device) -> dict[str, int]:
-    """PyTorch's seed stands for its state, which is slow to read."""
+    """Hashes each generator. For PyTorch it hashes the seed, since the state is slow to read."""
     hashes = {"torch": hash(torch.initial_seed()), "random": zlib.crc32(_RANDOM_STATE.raw)}
     if device.type == "cuda":
         hashes["torch.cuda"] = hash(torch.cuda.default_generators[device.index].initial_seed())
@@ -71,7 +71,7 @@ class _CpuGenerator(torch.Generator):
 
 @contextlib.contextmanager
 def cuda_generators_on_cpu() -> Iterator[None]:
-    """A stored case with no device was found with these draws, and must fail as it did."""
+    """Draws CUDA's random numbers on the CPU, so that cases saved without a device still replay."""
     with (
         mock.patch.object(torch, "Generator", _CpuGenerator),
         mock.patch.multiple(

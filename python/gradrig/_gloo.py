@@ -1,4 +1,4 @@
-"""A scenario on real processes, which talk through gloo on this machine."""
+"""Runs a scenario on real processes, which talk through gloo on this machine."""
 
 import contextlib
 import datetime
@@ -25,7 +25,7 @@ PATIENCE_SECONDS = 20
 
 
 def _serve(job: Job, rank: int, make: MakeReplica, store: str, parent: Connection) -> None:
-    """`rank` is its place in DDP's group, and is negative outside that."""
+    """`rank` counts within DDP's group, and is negative for ranks outside it."""
 
     def reporting(call: Callable[..., Any]) -> Callable[..., Any]:
         def wrapped(*arguments: object) -> Any:
@@ -92,7 +92,7 @@ class GlooRun:
 
     def begin(self, feeds: list[Feed]) -> None:
         for connection, feed in zip(self._ranks, feeds, strict=True):
-            with contextlib.suppress(BrokenPipeError):  # finish() says why.
+            with contextlib.suppress(BrokenPipeError):  # finish() reports the cause.
                 connection.send(feed)
 
     def finish(self) -> list[RankRecord]:

@@ -18,7 +18,7 @@ from gradrig._protocol import InputError, Job, Property, Run, Subject, Unreached
 
 
 class PythonHost:
-    """It imports PyTorch, which takes seconds, only once a subject is asked for."""
+    """Imports PyTorch only when a subject is requested, since the import takes seconds."""
 
     def __init__(self, stack: contextlib.ExitStack) -> None:
         self._stack = stack
@@ -29,12 +29,13 @@ class PythonHost:
         self._had_torch = "torch" in sys.modules
 
     def name(self, function: Callable[..., Any] | str) -> str:
-        """FILE.py:FUNCTION. That name then stands for the function itself, and not for its file."""
+        """Returns FILE.py:FUNCTION, which from now on resolves to this object without loading
+        FILE."""
         if isinstance(function, str):
             return function
         name = name_of(function)
         while self._functions.setdefault(name, function) is not function:
-            name += "_"  # Two lambdas in one file.
+            name += "_"  # Two lambdas in one file would share a name.
         return name
 
     def subject(self, name: str, kind: str, on_gloo: bool, **of_job: Any) -> Subject:
@@ -44,7 +45,7 @@ class PythonHost:
         from gradrig._kinds import kind_named
 
         replica = kind_named(kind)
-        # A function's caller may look at what it has changed in this process.
+        # Do not fork for a function object, since its caller may inspect its side effects.
         forks = self._may_fork and not on_gloo and name not in self._functions
         if of_job["on_gpu"]:
             self._install_gpus(forks)
@@ -80,7 +81,7 @@ class PythonHost:
             )
         if not self._is_prepared:
             self._is_prepared = True
-            # As the only rank, until a run says otherwise.
+            # Act as the only rank until a run sets these variables.
             variables = torchrun_variables(0, 1) | {"TRITON_INTERPRET": "1"}
             self._stack.enter_context(variables_set(variables))
             self._stack.enter_context(hard_exit_raises())
@@ -91,8 +92,8 @@ class PythonHost:
 
         if Gpu.running is not None:
             return
-        # Real GPUs need their threads afterwards. Where those would prevent a fork, each worker
-        # starts its own autograd.
+        # Start autograd now, since real GPUs need its threads later. If those threads would prevent
+        # a fork, each worker starts autograd instead.
         if not (forks and self._has_real_gpus):
             installation.start_autograd()
         self._stack.enter_context(installation.virtual_gpus())
@@ -105,7 +106,7 @@ class PythonHost:
 
     @functools.cached_property
     def _may_fork(self) -> bool:
-        """Also hides any real GPU from PyTorch."""
+        """Whether workers may be forked. Also hides any real GPU from PyTorch."""
         import torch
         import torch._dynamo  # DDP would import it anew in each worker.
 

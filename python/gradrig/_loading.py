@@ -52,7 +52,8 @@ def source_in_file(
 ) -> Iterator[Source]:
     """Runs the file anew for each rank of each run, so that none share its globals.
 
-    `argument` says what the function takes, if anything; with `by_instance`, its instances.
+    `argument` describes the function's argument, if any. With `by_instance`, a class itself takes
+    none, and its instances take the argument.
     """
     file, _, name = target.rpartition(":")
     if not file or not name:
@@ -102,7 +103,7 @@ def source_in_file(
 
 
 def integers_in(file: Path) -> set[int]:
-    """Its constants, once Python has folded such as `64 * 64`. None for a notebook's cell."""
+    """The file's whole-number constants, after folding `64 * 64`. Empty for a notebook cell."""
 
     def walk(constant: object) -> Iterator[int]:
         if isinstance(constant, types.CodeType):

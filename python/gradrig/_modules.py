@@ -19,7 +19,7 @@ _MOST_MODULES = 64
 """Each rank of each run imports its copy, so a larger package would take most of the time."""
 
 _TOOLS = {"torch", "triton"}
-"""Their globals are of the process."""
+"""These packages' globals belong to the process, not to a rank."""
 _SCALARS = (type(None), int, float, str, bytes)
 _CONSTANTS = (*_SCALARS, types.ModuleType, types.BuiltinFunctionType)
 _NAMES_OF_THE_RANK = {"environ", "getenv", "get_rank", "get_world_size", "is_initialized"}
@@ -27,12 +27,12 @@ _NAMES_OF_THE_RANK = {"environ", "getenv", "get_rank", "get_world_size", "is_ini
 _members: dict[str, set[str]] = {}
 """The modules of each local package that has been imported."""
 _copied: set[str] = set()
-"""The modules of which each rank has its own."""
+"""The modules that are copied for each rank."""
 _first_copies: dict[str, types.ModuleType] = {}
 _with_torch: set[str] = set()
-"""The installed packages that import it."""
+"""The installed packages that import torch."""
 _variables: dict[tuple[types.ModuleType, str], object] = {}
-"""Those that are assigned with `global`, each with its value before any rank has run."""
+"""The variables assigned with `global`, and their values before any rank has run."""
 _UNSET = object()
 
 
@@ -82,7 +82,7 @@ def _current_values() -> dict[tuple[types.ModuleType, str], object]:
 
 
 def _may_keep_state(module: types.ModuleType, code: types.CodeType) -> bool:
-    """Also if it reads its rank, or imports a module that may keep state."""
+    """Reading the rank, or importing a module that may keep state, also counts as keeping state."""
     names = set(map(_package_of, code.co_names))
     if names & (_NAMES_OF_THE_RANK | set(map(_package_of, _copied))) or _assigned_globals(code):
         return True
@@ -111,7 +111,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
         except Exception:
             if first is None or _NAMES_OF_THE_RANK.intersection(code.co_names):
                 raise
-            # It may register something, such as an operator, that a process can have only once.
+            # The module may register something once per process, such as an operator.
             vars(module).update(vars(first))
         if first is None:
             _first_copies[self.name] = module
@@ -155,7 +155,7 @@ class _Finder:
 
 @contextlib.contextmanager
 def local_modules_followed() -> Iterator[None]:
-    """Afterwards they are unloaded, so that the next search sees them imported too."""
+    """Unloads the modules on exit, so that the next search also sees them being imported."""
     sys.meta_path.insert(sys.meta_path.index(importlib.machinery.PathFinder), _Finder)
     try:
         yield
@@ -173,13 +173,13 @@ def local_modules_followed() -> Iterator[None]:
 
 
 def local_files() -> list[str]:
-    """Of the modules that have been imported so far, but for those of a large package."""
+    """The files of the local modules imported so far, except those of large packages."""
     names = (name for each in _members.values() if len(each) <= _MOST_MODULES for name in each)
     return [str(_first_copies[name].__file__) for name in names if name in _first_copies]
 
 
 def keep_shared_variables() -> None:
-    """Once the user's file is loaded, whose imports may have set them."""
+    """Saves the variables' values. Call it after loading the user's file, which may set them."""
     _variables.update(_current_values())
 
 

@@ -20,7 +20,7 @@ from gradrig._process import replaced
 
 class Owner(Protocol):
     skipped_seconds: float
-    """Those of the timeouts that have passed."""
+    """The total of the timeouts that have been skipped."""
 
     def adopt(self, work: Callable[[], None]) -> None: ...
 
@@ -28,7 +28,7 @@ class Owner(Protocol):
 
 
 class _Lock:
-    """Away from a rank's threads it is an ordinary lock."""
+    """A scheduled lock on a rank's threads, and an ordinary lock elsewhere."""
 
     def __new__(cls) -> Any:
         return super().__new__(cls) if _rank_threads.current() else _thread.allocate_lock()
@@ -77,7 +77,7 @@ def _adopt(thread: threading.Thread, owner: Owner) -> None:
 
 @contextlib.contextmanager
 def _unwinding_not_logged() -> Iterator[None]:
-    """An executor logs whatever ends its worker, as the end of a run does."""
+    """Stops executors from logging the Abandoned exception that ends their workers after a run."""
 
     def is_users(record: logging.LogRecord) -> bool:
         return not record.exc_info or record.exc_info[0] is not _rank_threads.Abandoned

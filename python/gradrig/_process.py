@@ -1,4 +1,4 @@
-"""Lends the process to the user's code, and takes it back as it was."""
+"""Changes process-wide state for the user's code, and restores it afterwards."""
 
 import contextlib
 import os
@@ -9,9 +9,9 @@ from typing import Any
 
 @contextlib.contextmanager
 def replaced(owner: object, name: str, make: Callable[[Any], object]) -> Iterator[None]:
-    """Replaces an attribute by what `make` makes of it."""
+    """Temporarily replaces an attribute with `make(original)`."""
     original = getattr(owner, name)
-    stored = vars(owner).get(name, original)  # A class holds a method in another form.
+    stored = vars(owner).get(name, original)  # getattr would unwrap a class's descriptors.
     setattr(owner, name, make(original))
     try:
         yield
@@ -20,7 +20,7 @@ def replaced(owner: object, name: str, make: Callable[[Any], object]) -> Iterato
 
 
 def torchrun_variables(rank: int, ranks: int, per_node: int | None = None) -> dict[str, str]:
-    """By default, as on one machine."""
+    """The variables that torchrun would set. By default, all ranks are on one machine."""
     local = min(per_node or ranks, ranks)
     values = {"RANK": rank, "ROLE_RANK": rank, "WORLD_SIZE": ranks, "ROLE_WORLD_SIZE": ranks}
     values |= {"LOCAL_RANK": rank % local, "LOCAL_WORLD_SIZE": local}
@@ -49,7 +49,7 @@ def variables_set(variables: Mapping[str, str]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def folder_kept() -> Iterator[None]:
-    """Output files are named from the folder in which gradrig started."""
+    """Restores the working directory, since output paths are relative to it."""
     folder = os.getcwd()
     try:
         yield

@@ -40,7 +40,7 @@ def _step_of(iteration: int, records: list[ParameterRecord]) -> Step:
 
 
 def _is_truth(outcome: object) -> bool:
-    """A bool, or a scalar one of PyTorch or NumPy."""
+    """Whether `outcome` is a bool, or a boolean scalar of PyTorch or NumPy."""
     item = getattr(outcome, "item", None) if getattr(outcome, "ndim", None) == 0 else None
     return isinstance(item() if item else outcome, bool)
 
@@ -53,9 +53,10 @@ def _failure_of(name: str, check: Callable[[Step], object], step: Step) -> list[
     try:
         outcome = check(step)
     except BaseException as error:
-        if not isinstance(error, AssertionError) and type(error).__name__ != "Failed":  # pytest's.
+        # pytest.fail
+        if not isinstance(error, AssertionError) and type(error).__name__ != "Failed":
             raise _mistake(name, error) if isinstance(error, Exception) else error from None
-        # pytest makes up a message of values, which would change as the case shrinks.
+        # pytest's own message quotes values, which would change as the case shrinks.
         first, *rest = str(error).splitlines() or [""]
         if not first or first.startswith("assert "):
             first, rest = traceback.extract_tb(error.__traceback__)[-1].line or name, [first, *rest]
@@ -83,7 +84,7 @@ def property_of(target: str, function: Callable[..., Any]) -> Property:
         def checker(iteration: int, records: list[ParameterRecord]) -> list[str]:
             import torch
 
-            # The generator is a rank's, whose draws must not depend on the property.
+            # The generator belongs to a rank, whose draws must not depend on the property.
             with torch.random.fork_rng(devices=[]):
                 return _failure_of(name, check, _step_of(iteration, records))
 

@@ -19,7 +19,7 @@ class MachineError(Exception):
 
 
 class NotOnGlooError(RuntimeError):
-    """The hook gets this where real gloo would raise, and NCCL would not."""
+    """Raised in the hook for a call that gloo rejects but NCCL accepts."""
 
 
 class Cause(enum.IntEnum):
@@ -30,7 +30,7 @@ class Cause(enum.IntEnum):
 
 
 class Collective(enum.IntEnum):
-    """It decides how many bytes a ring sends for a call."""
+    """Determines how many bytes a ring sends for a call."""
 
     ALL_REDUCE = 0
     ALL_GATHER = 1
@@ -40,7 +40,7 @@ class Collective(enum.IntEnum):
 
 
 class HookError(Exception):
-    """The hook raised, or cannot go on. `lines` are of the user's source."""
+    """The hook raised, or cannot continue. `lines` quote the user's source."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class Job(NamedTuple):
     ready_order: list[int]
     ranks: int
     outside_ranks: int
-    """They come before DDP's own, and take no part."""
+    """The number of idle ranks that come before DDP's own."""
     bucket_cap_mb: float | None
     static_graph: bool
     find_unused_parameters: bool
@@ -89,14 +89,15 @@ class Job(NamedTuple):
     decodes_next_rank: bool
     skipped_steps: int
     leaves_out: bool
-    """Whether an unused parameter gets no gradient. A trace's gets zeros, but for a hook."""
+    """Whether an unused parameter gets no gradient. With a trace, only hooks see it missing."""
     frozen: int
     weights: float
     gloo_rules: bool = True
-    """Whether gloo's refusals hold, and its future of a gather into a tensor."""
+    """Whether to apply gloo's restrictions, and its form of the future of a gather into a
+    tensor."""
     on_gpu: bool = False
     gpu_rules: bool = True
-    """Whether the virtual GPUs look for anything, and NCCL's refusals hold."""
+    """Whether the virtual GPUs run their checks, and NCCL's restrictions apply."""
 
     @property
     def elements(self) -> int:
@@ -107,7 +108,7 @@ class Feed(NamedTuple):
     """What one rank is given in one step."""
 
     gradients: dict[int, bytearray]
-    """By parameter. An unused parameter has none."""
+    """Keyed by parameter id. Unused parameters have no entry."""
     resumes: bool
     joined: bool
     layout: list[list[int]]
@@ -146,17 +147,17 @@ class Call(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """Of the virtual GPU."""
+    """A problem that the virtual GPU has found."""
 
     code: str
     message: str
     lines: list[str]
     excuse: str = ""
-    """Why it is only a warning, if it is."""
+    """If set, the reason why the finding is only a warning."""
 
     @classmethod
     def parsed(cls, text: str) -> "Finding":
-        """As Finding::text writes it in detector.hpp."""
+        """Parses the format of Finding::text in detector.hpp."""
         heading, message, *lines = text.split("\n")
         code, _, excuse = heading.partition(" ")
         return cls(code, message, lines, excuse)
@@ -181,7 +182,8 @@ class RankRecord(NamedTuple):
 
 
 class Wait(NamedTuple):
-    """A job issues `calls`. It waits until over `number` of its calls are done, or for its turn."""
+    """A job issues `calls`, then waits until more than `number` of its calls are done, or
+    yields."""
 
     calls: list[Call]
     number: int | None
@@ -212,7 +214,7 @@ class ParameterRecord(NamedTuple):
 
 
 class Property(NamedTuple):
-    """`start` gives one run its checker, which returns the lines of a failure, or none."""
+    """`start` returns a run's checker, which returns the lines of a failure or an empty list."""
 
     name: str
     summary: str
@@ -226,7 +228,7 @@ class Quantity(enum.IntEnum):
 
 
 class Threshold(NamedTuple):
-    """A comparison that has always gone one way, and the least value that would turn it."""
+    """A comparison that has always gone one way, and the least value that would flip it."""
 
     quantity: Quantity
     value: int
@@ -248,7 +250,7 @@ class Subject(NamedTuple):
     forks: bool
     """Whether it may run in forked worker processes."""
     unreached: Callable[[], Unreached]
-    """After the runs so far, in any process."""
+    """Returns the code that no run has reached so far, in any process."""
 
 
 class Host(Protocol):
@@ -259,4 +261,4 @@ class Host(Protocol):
     def property(self, name: str) -> Property: ...
 
     def job(self, command: list[bytes], judge: object, **options: object) -> object:
-        """As `run_job` of _job/launcher.py."""
+        """Calls `run_job` of _job/launcher.py."""

@@ -28,7 +28,8 @@ _MOST_TIMEOUTS = 10_000
 
 
 def _most_calls(job: Job) -> float:
-    """Room for a search of float64's exponents, a ring for each parameter, and small chunks."""
+    """The call limit. It allows a search of float64's exponents, a ring for each parameter, and
+    small chunks."""
     each = 100 * job.ranks * len(job.parameters) + job.elements
     return each + 1100 * max(2, _rank_threads.patience_seconds())
 
@@ -39,21 +40,21 @@ def _line_of(call: Call) -> str:
 
 class Rank:
     running: ClassVar["Rank | None"] = None
-    """Whose process groups, random generators and modules the process has now."""
+    """The rank whose process groups, random generators and modules are installed now."""
 
     def __init__(
         self, job: Job, number: int, make: MakeReplica, groups: dict[str, list[int]]
     ) -> None:
         self.job = job
         self.pending: dict[str, deque[Work]] = defaultdict(deque)
-        """Issued, and not yet carried out, by group."""
+        """The calls that are issued but not yet carried out, by group."""
         self.carried_out: list[Work] = []
-        """Their futures are yet to be completed."""
+        """The calls that are carried out, but whose futures are not yet complete."""
         self.world = World(job, number, self._issue, groups)
         self.skipped_seconds = 0.0
         self._number = number
         self._error: Exception | None = None
-        """The first. PyTorch hands a callback's on only as text."""
+        """The first error. PyTorch passes on a callback's exception only as text."""
         self._most_calls = _most_calls(job)
         self._elements = job.elements
         self._gpu = (
@@ -71,7 +72,7 @@ class Rank:
         self._adopted: list[Callable[[], None]] = []
         self._issued: list[Work] = []
         self._calls: list[Work] = []
-        """Those of this step. Older PyTorch does not keep a Python Work alive."""
+        """This step's calls. Older PyTorch does not keep a Python Work alive."""
         self._timeouts = 0
 
     @classmethod
@@ -87,7 +88,7 @@ class Rank:
     def next_job(self) -> Iterator[Wait]:
         issued: list[Work] = []
         if self._hooks_done:
-            # DDP would wait for the futures in C++, unseen.
+            # Wait here, since the scheduler cannot see DDP wait for the futures in C++.
             self._hooks_done = False
             yield Wait([], None, blocking=True)
             while not all(future.done() for future in self._replica.futures):
@@ -117,7 +118,7 @@ class Rank:
         self._adopted.append(work)
 
     def is_in_backward(self) -> bool:
-        """Only for the kinds that are given a model."""
+        """Applies only to the kinds that are given a model."""
         return self._main is not None and self._main.is_synchronous
 
     def has_own_threads(self) -> bool:
@@ -132,10 +133,10 @@ class Rank:
         self._generators.close()
         self._modules.close()
         Rank.running = None
-        vars(self).clear()  # C++ objects hold this rank in cycles that no collector sees.
+        vars(self).clear()  # C++ objects hold this rank in cycles that gc cannot see.
 
     def _see_through(self, parked: list[RankThread], issued: list[Work]) -> Iterator[Wait]:
-        """Until no thread of the job is parked, and all its calls, `issued`, are done."""
+        """Runs until no thread of the job is parked, and all its calls, `issued`, are done."""
         unfinished: set[int] = set()
         self._run_ready(parked)
         while parked or self._issued or unfinished:
@@ -165,7 +166,7 @@ class Rank:
         while True:
             while self._adopted:
                 self._own_threads.append(self._start(self._adopted.pop(0), is_users=True))
-                self._own_threads[-1].bucket = 0  # Which one it works on is not known.
+                self._own_threads[-1].bucket = 0  # Its real bucket is unknown.
             if (thread := self._next_ready(parked)) is None:
                 return
             among = parked if thread in parked else self._own_threads
@@ -174,7 +175,7 @@ class Rank:
             among += waits
 
     def _let_time_pass(self, parked: list[RankThread]) -> bool:
-        """Up to the next timeout, if there is one."""
+        """Advances simulated time to the next timeout, if there is one."""
         timed = {each: each.timeout for each in parked + self._own_threads if each.timeout}
         least = min(timed.values(), default=0)
         for thread, timeout in timed.items():
@@ -233,7 +234,7 @@ class Rank:
             self.fail(HookError(message, self._number, lines, hung=True))
             raise _rank_threads.Abandoned
         if WHOLE_JOB in work.call.group:
-            # It would wait for ever. Going on shows whether the hook also uses DDP's own group.
+            # The call would hang. Complete it, to see whether the hook also uses DDP's group.
             work.complete_alone()
             return
         self.pending[work.call.group].append(work)
@@ -257,7 +258,7 @@ class Rank:
         return future
 
     def _complete(self, work: Work) -> list[RankThread]:
-        """Callbacks may wait, so they need a thread."""
+        """Completes the work. Callbacks may block, so they run on a thread."""
         if work.may_have_callbacks:
             return self._run(self._start(work.complete))
         work.complete()

@@ -15,8 +15,8 @@ from typing import ClassVar
 from gradrig._protocol import InputError
 
 PATIENCE = "GRADRIG_PATIENCE"
-"""The variable for the seconds that a step may wait. A first hang is reported only after 8 times as
-long, since it may be a wait for a compiler."""
+"""The environment variable that sets a step's timeout in seconds. The first hang gets 8 times as
+long, since the step may be waiting for a compiler."""
 
 _IMPORT_SECONDS = 120
 _ELEMENTS_PER_PATIENCE = 10**7
@@ -61,7 +61,7 @@ def start(work: Callable[[], None]) -> "RankThread":
 
 
 def release(thread: "RankThread") -> None:
-    """Keeps a finished thread's thread for other work."""
+    """Returns a finished thread to the pool."""
     _idle.append(thread)
 
 
@@ -92,18 +92,18 @@ class RankThread:
 
     def __init__(self) -> None:
         self.work: Callable[[], None] | None = None
-        """None once it has finished."""
+        """None once the work has finished."""
         self.ready: Callable[[], bool] | None = None
-        """What it is parked for, if that is not just the next `resume`."""
+        """The condition that the parked thread waits for, if any."""
         self.abandoned = False
         self.bucket: int | None = None
-        """Whose hook or callback it is in."""
+        """The bucket whose hook or callback is running."""
         self.is_synchronous = False
-        """Whether a collective returns only once it is done, since C++ would wait for it unseen."""
+        """Whether collectives block until done, since the scheduler cannot see a wait in C++."""
         self.on_lock = False
         """Whether it is parked for another thread, and not for a future."""
         self.timeout: float | None = None
-        """The seconds after which it stops waiting. They pass only when nothing else can run."""
+        """The seconds left to wait. Simulated time passes only when nothing else can run."""
         self._hung = False
         self._go = _thread.allocate_lock()
         self._back = _thread.allocate_lock()
@@ -113,7 +113,7 @@ class RankThread:
         self._thread.start()
 
     def resume(self, elements: int = 0) -> bool:
-        """Runs it until it parks or finishes. False if the watchdog gives up first.
+        """Runs the thread until it parks or finishes. False if the watchdog gives up first.
 
         A model of more `elements` is given more time.
         """
@@ -133,7 +133,7 @@ class RankThread:
             raise Abandoned
 
     def wait(self, ready: Callable[[], bool], timeout: float | None) -> bool:
-        """Parks it for another thread. False if the time runs out."""
+        """Parks this thread until `ready()`. Returns False on a timeout."""
         self.on_lock, self.timeout = True, timeout
         try:
             self.park(lambda: ready() or self.timeout == 0)
@@ -145,7 +145,7 @@ class RankThread:
         return sys._current_frames().get(self._thread.ident or 0)
 
     def abandon(self) -> None:
-        """Unwinds it, which frees the locks that it holds."""
+        """Unwinds the thread, which releases the locks that it holds."""
         self.abandoned = True
         if self._hung:
             ident = ctypes.c_ulong(self._thread.ident or 0)
@@ -161,7 +161,7 @@ class RankThread:
 
     def _watch(self, elements: int) -> bool:
         clock = time.pthread_getcpuclockid(self._thread.ident or 0)
-        # Once a hang is known, shrinking only has to see it again.
+        # Once a hang is known, shrinking only has to reproduce it.
         patience = patience_seconds() * (0.5 if RankThread.has_hung else 8)
         work = patience * (1 + elements / _ELEMENTS_PER_PATIENCE)
         first = used = time.clock_gettime(clock)

@@ -21,7 +21,7 @@ def _bytes_each(dtype: str) -> int:
 
 
 def _as_text(name: str) -> str:
-    """A spreadsheet would take some names for formulas. gradrig reads the apostrophe away."""
+    """Escapes names that a spreadsheet would treat as formulas. gradrig strips the apostrophe."""
     return f"'{name}" if name.lstrip("'").startswith(("=", "+", "-", "@")) else name
 
 
@@ -105,7 +105,7 @@ class Recorder:
         self._file.close()
 
     def _take(self, name: str) -> None:
-        """It runs before DDP's own hook, so the gradient is still the rank's own."""
+        """Runs before DDP's own hook, so the gradient is not yet reduced."""
         from gradrig._tensors import values_of
         from gradrig._torch_private import after_backward
 
@@ -149,7 +149,7 @@ class Recorder:
         widest = max(_bytes_each(dtype) for _, dtype, _ in entries.values())
 
         def place(key: str) -> tuple[bool, int]:
-            """Every tensor is aligned, and few move when a step is added."""
+            """A sort key that keeps every tensor aligned, and moves few when a step is added."""
             _, dtype, data = entries[key]
             return (True, -_bytes_each(dtype)) if len(data) % widest else (False, 0)
 

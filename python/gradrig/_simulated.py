@@ -28,7 +28,7 @@ class _SimulatedRun:
     def __init__(self, job: Job, make: MakeReplica, folder: str) -> None:
         self._folder = folder
         self._is_large = job.ranks * job.elements > 2**20
-        """The collector counts objects, and so would leave large tensors in their cycles."""
+        """Large runs need an explicit collection, since gc counts objects and not bytes."""
         self._earlier_gpu = Gpu.running
         if job.on_gpu:
             start_autograd_without_gpus(os.getpid())
@@ -72,7 +72,7 @@ class _SimulatedRun:
         return any(rank.is_in_backward() for rank in self._ranks)
 
     def finish(self) -> list[RankRecord]:
-        sys.stdout.flush()  # A worker process is killed in the end.
+        sys.stdout.flush()  # Worker processes are killed without flushing.
         return [rank.finish() for rank in self._ranks]
 
     def close(self) -> None:
@@ -100,7 +100,7 @@ def _waiting_on_the_scheduler(wait: Any) -> Any:
 
 
 def _complete_as_on_nccl(value: Any) -> Any:
-    """There a future is complete once its work is queued."""
+    """Makes `value` wait, since on NCCL a future is complete once its work is queued."""
 
     def patched(future: Any) -> Any:
         if not future.done() and _rank_threads.current() and not _running().job.like_gloo:
@@ -111,7 +111,7 @@ def _complete_as_on_nccl(value: Any) -> Any:
 
 
 def _in_its_own_bucket(callback: Any) -> Any:
-    """Two buckets' calls can be equal in all else, so a callback carries its bucket along."""
+    """Binds a callback to its bucket, since two buckets' calls may otherwise be identical."""
     origin, rank = _rank_threads.current(), Rank.running
     if origin is None or rank is None:
         return callback
@@ -152,7 +152,7 @@ def simulation() -> Iterator[Callable[[Job, MakeReplica], Run]]:
         stack.enter_context(generators_kept())
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
-        # PyTorch's own objects take the collector long to go through, and a fork would copy them.
+        # Freeze PyTorch's objects: scanning them is slow, and would copy their pages after a fork.
         gc.freeze()
         stack.callback(gc.unfreeze)
         stack.callback(gc.set_threshold, *gc.get_threshold())

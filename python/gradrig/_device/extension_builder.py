@@ -53,7 +53,7 @@ def _compiler() -> str:
 
 @functools.cache
 def _folder() -> Path:
-    """For all that depends on this gradrig, PyTorch and compiler."""
+    """The cache folder for this combination of gradrig, PyTorch and compiler."""
     own = [_LIBRARIES / "compile-cuda"]
     own += (
         Path(top, name) for top, _, names in os.walk(_HEADERS, followlinks=True) for name in names
@@ -62,10 +62,10 @@ def _folder() -> Path:
     contents = (path.read_bytes() for path in sorted(own))
     name = _digest([_PACKAGE, torch.__file__, torch.__version__, version, *contents])
     folder = cache_folder("extensions") / name
-    with contextlib.suppress(OSError):  # Making it later gives the error.
+    with contextlib.suppress(OSError):  # A later build reports the error.
         folder.mkdir(parents=True, exist_ok=True)
         folder.touch()
-        # A precompiled header takes half a gigabyte.
+        # Remove unused caches, since a precompiled header takes half a gigabyte.
         for other in folder.parent.iterdir():
             if time.time() - other.stat().st_mtime > _KEPT_SECONDS:
                 shutil.rmtree(other)
@@ -78,7 +78,7 @@ def _words(flags: Iterable[str]) -> list[str]:
 
 
 def _kept_flags(flags: Iterable[str], prefixes: tuple[str, ...]) -> list[str]:
-    """The emulator chooses the optimisation, the standard and the architecture."""
+    """Filters the flags, since the emulator chooses the optimisation, standard and architecture."""
     kept, words = [], iter(_words(flags))
     for word in words:
         if word in _WITH_VALUE:
@@ -133,7 +133,7 @@ def _precompiled_prelude() -> Path:
 
 
 def _dependencies(source: Path, flags: Sequence[str]) -> set[str]:
-    """Those of both passes. PyTorch's headers are named and not read, since that is slow."""
+    """The dependencies of the host and device passes. PyTorch's headers are not read, for speed."""
     names = set()
     for of_pass in ([], ["-D__CUDA_ARCH__=900"]):
         command = [
@@ -155,7 +155,7 @@ def _dependencies(source: Path, flags: Sequence[str]) -> set[str]:
 
 
 def _with_every_include(files: Iterable[Path], flags: Sequence[str]) -> list[Path]:
-    """Follows each `#include`, whatever its condition, which PyTorch's macros may decide."""
+    """Follows every `#include`, even a conditional one, since PyTorch's macros may enable it."""
     found = (re.fullmatch(r"(?:-I|-isystem)?([^-].*)", flag) for flag in flags)
     folders = [Path(each[1]) for each in found if each and each[1] != str(_HEADERS)]
     seen, unread = set(), list(files)
@@ -182,7 +182,7 @@ def _object_of(source: Path, extension: Extension) -> Path:
     def compile_it(target: Path) -> None:
         if any(map(_OF_PYTORCH.search, names)):
             prelude = _precompiled_prelude()
-            with contextlib.suppress(UnsupportedError):  # It has only the usual part of PyTorch.
+            with contextlib.suppress(UnsupportedError):  # The prelude covers only common headers.
                 return _compiling(source, ["-include", str(prelude), *flags])(target)
         return _compiling(source, flags)(target)
 

@@ -17,10 +17,10 @@ from gradrig._device.library import cache_folder, made_once
 from gradrig._protocol import MachineError, UnsupportedError
 
 _YEAR_1981 = 11 * 366 * 24 * 3600
-"""A wheel can hold no earlier time."""
+"""A timestamp close to the earliest that a wheel can hold."""
 
 _loaded: dict[object, object] = {}
-"""A hook's file runs anew for each rank of each case."""
+"""Caches loaded extensions, since a hook's file runs again for each rank of each case."""
 
 
 def _toolkit() -> str:
@@ -38,7 +38,7 @@ esac
         target.chmod(0o755)
 
     folder = cache_folder("toolkits") / str(version)
-    with contextlib.suppress(MachineError):  # Only a build needs it, and that gives the error.
+    with contextlib.suppress(MachineError):  # Only a build needs nvcc, and reports the error.
         made_once(folder / "bin" / "nvcc", write)
     return str(folder)
 
@@ -71,7 +71,7 @@ def _loading(module: Any) -> Callable[..., object]:
 
 
 def _extension_of(declared: Any) -> Extension:
-    """From setuptools' own."""
+    """Converts a setuptools Extension."""
     flags = declared.extra_compile_args
     flags = flags if isinstance(flags, dict) else {"cxx": flags, "nvcc": flags}
     macros = [f"-D{n}" if v is None else f"-D{n}={v}" for n, v in declared.define_macros]
@@ -116,7 +116,7 @@ def _building(module: Any, on_built: Callable[[str], None]) -> Callable[[Any], N
             target.parent.mkdir(parents=True, exist_ok=True)
             target.unlink(missing_ok=True)
             shutil.copy(built_library(_extension_of(each)), target)
-            # A later build for a real GPU must not find it up to date.
+            # Backdate the library, so that a later build for a real GPU replaces it.
             os.utime(target, (_YEAR_1981, _YEAR_1981))
             on_built(each.name)
         if others := [each for each in declared if each not in on_gpu]:
@@ -128,7 +128,7 @@ def _building(module: Any, on_built: Callable[[str], None]) -> Callable[[Any], N
 
 @contextlib.contextmanager
 def extensions_emulated(on_built: Callable[[str], None] = lambda _: None) -> Iterator[None]:
-    """`on_built` is told of each that setuptools has asked for."""
+    """Calls `on_built` with the name of each extension that is built for setuptools."""
     from torch.utils import cpp_extension
 
     with contextlib.ExitStack() as stack:

@@ -17,7 +17,7 @@ _ADDRESS = operator.attrgetter("_cdata")
 
 
 class Use(enum.IntEnum):
-    """As in detector.hpp."""
+    """Mirrors the enum in detector.hpp."""
 
     COPY = 0
     READ = 1
@@ -25,12 +25,12 @@ class Use(enum.IntEnum):
 
 
 class Gpu:
-    """It has its own streams, clocks and generators, as a process would."""
+    """One rank's GPUs, with their own streams, clocks and generators, as in a real process."""
 
     running: ClassVar["Gpu | None"] = None
     """None unless the device is installed."""
     finish_deferred: Callable[[list[int]], None] | None = None
-    """In a job, it delivers the values of collectives by their numbers."""
+    """Set in a job. Delivers the results of the collectives with the given numbers."""
 
     def __init__(self, count: int, seed: int, is_watched: bool = True) -> None:
         self._handle = library().gradrig_new_rank(count, seed, is_watched)
@@ -53,13 +53,14 @@ class Gpu:
         return own + self.take_those_of_device()
 
     def take_those_of_device(self) -> list[Finding]:
-        """In a job these are only warnings, since the others go to its log."""
+        """Takes the device's findings. In a job these are only warnings, as errors go to the
+        log."""
         text = library().gradrig_take_findings(self._handle).decode(errors="replace")
         return [Finding.parsed(each) for each in text.split("\n\n") if each]
 
 
 class Unwatched:
-    """Inside it, gradrig's own reads and copies order nothing, and race with nothing."""
+    """Hides gradrig's own reads and copies from the race detector, so they add no ordering."""
 
     def __enter__(self) -> None:
         self._was_watching = Gpu.running is not None and library().gradrig_watch(False)
@@ -92,7 +93,7 @@ def record_stream(tensors: Sequence[torch.Tensor], stream: torch.Stream) -> None
 
 
 def defer(call: int, device: int, outputs: Sequence[torch.Tensor]) -> None:
-    """A collective on the current stream will write these, once the other ranks have issued it."""
+    """Marks `outputs` as written by a collective that the other ranks have yet to issue."""
     library().gradrig_defer(call, device, _addresses(outputs), len(outputs))
 
 
@@ -106,12 +107,12 @@ def deferred_before(device: int) -> list[int]:
 
 
 def is_in_job() -> bool:
-    """False also while a job's test runs `check`."""
+    """Whether a job's GPU is active. False while a test in the job runs `check`."""
     return Gpu.running is not None and Gpu.running.finish_deferred is not None
 
 
 def await_values(tensors: Sequence[torch.Tensor]) -> None:
-    """Before their bytes are used by anything but an operator."""
+    """Waits for deferred collectives that write the tensors. Call it before reading raw bytes."""
     if Gpu.running is not None and (finish := Gpu.running.finish_deferred) is not None:
         finish(_up_to_zero(library().gradrig_deferred_writing(_addresses(tensors), len(tensors))))
 
@@ -119,12 +120,12 @@ def await_values(tensors: Sequence[torch.Tensor]) -> None:
 def start_thread(device: int) -> None:
     """Makes the device's default stream the calling thread's current one."""
     library().gradrig_start_thread(device)
-    # Autograd would hand the hook to a thread of its own, which takes no turns.
+    # Autograd would run the hook on its own thread, outside the scheduler's control.
     torch._C._set_multithreading_enabled(False)
 
 
 def use_on_host(inputs: Sequence[torch.Tensor], outputs: Sequence[torch.Tensor]) -> None:
-    """Gloo will move their bytes unwatched, so a copy that is still under way must show now."""
+    """Touches pinned tensors to expose races with pending copies, since gloo is not watched."""
     for tensor in filter(torch.Tensor.is_pinned, inputs):
         tensor.data.clone()
     for tensor in filter(torch.Tensor.is_pinned, outputs):
@@ -141,13 +142,13 @@ def memory_of(tensor: torch.Tensor) -> memoryview:
 
 
 def move_bytes(targets: Sequence[torch.Tensor], sources: Sequence[torch.Tensor]) -> None:
-    """Fills the targets in turn from the sources in turn, with no record. All are contiguous."""
+    """Copies the concatenated sources to the targets, unrecorded. All must be contiguous."""
     every = [*targets, *sources]
     library().gradrig_move_bytes(_addresses(every), len(every), len(targets))
 
 
 def write_gradient(tensor: torch.Tensor, data: bytes | bytearray) -> None:
-    """As a backward kernel would. A copy from the host would wait, and so hide races."""
+    """Writes as a backward kernel would. A copy from the host would synchronise and hide races."""
     memory_of(tensor)[:] = data
     if tensor.is_cuda:
         launch(tensor.get_device(), "the backward pass", outputs=[tensor])

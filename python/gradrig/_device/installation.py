@@ -18,17 +18,17 @@ from gradrig._faults import line_for_finding
 from gradrig._triton import triton_prepared
 
 _CUDA = 1
-"""As a DeviceType."""
+"""CUDA's value in c10::DeviceType."""
 
 
 def _forget_initialisation() -> None:
-    """PyTorch's C++ remembers that it has started CUDA, and a real GPU has yet to be started."""
+    """Resets PyTorch's flag that CUDA is initialised, so that a real GPU can start later."""
     own = ctypes.CDLL(torch._C.__file__)
     own._ZN5torch5utils24set_requires_device_initEN3c1010DeviceTypeEb(_CUDA, True)
 
 
 def start_autograd() -> None:
-    """A process's first backward pass starts a thread for each GPU, and then it cannot fork."""
+    """Runs the first backward pass, which starts a thread for each GPU and rules out forking."""
     with torch.inference_mode(False), torch.enable_grad():
         torch.zeros((), device="cpu", requires_grad=True).backward()
 
@@ -55,7 +55,7 @@ def virtual_gpus(with_compilers: bool = True) -> Iterator[None]:
         start_thread(0)
         stack.enter_context(torch_cuda.names_replaced())
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of each kernel that replaces another.
+            warnings.simplefilter("ignore")  # PyTorch warns of each overridden kernel.
             stack.enter_context(cuda_operators())
         if with_compilers:
             stack.enter_context(triton_prepared())

@@ -23,7 +23,7 @@ _INSTEAD = "or give --device cpu to check the code on gloo, with no search for r
 
 
 def _name() -> str:
-    """PyTorch's C++ interface changes with each release, and is the same in all its builds."""
+    """The library's name. PyTorch's C++ interface varies by release, but not between its builds."""
     sources = b"".join(path.read_bytes() for path in sorted(_SOURCES.glob("*.?pp")))
     release = torch.__version__.partition("+")[0]
     abi = int(torch.compiled_with_cxx11_abi())
@@ -49,11 +49,11 @@ def _compile(target: Path) -> None:
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         *(f"-isystem{folder}" for folder in cpp_extension.include_paths()),
         *("-x", "c++", "-", "-o", str(target)),
-        "-Wl,-soname,libgradrig_device.so",  # As in framework.hpp.
+        "-Wl,-soname,libgradrig_device.so",  # Must match framework.hpp.
         *(f"-L{folder}" for folder in cpp_extension.library_paths()),
         *("-lc10", "-ltorch_cpu"),
     ]
-    # As one unit, PyTorch's headers are read only once.
+    # Compile one translation unit, so that PyTorch's headers are read only once.
     unit = b"".join(b'#include "%s"\n' % bytes(path) for path in sorted(_SOURCES.glob("*.cpp")))
     done = subprocess.run(command, input=unit, capture_output=True, check=False)
     if done.returncode != 0:
@@ -70,7 +70,7 @@ def cache_folder(name: str) -> Path:
 
 
 def made_once(target: Path, make: Callable[[Path], object]) -> Path:
-    """Other processes wait for the one that makes it."""
+    """Creates `target` if it is missing. Other processes wait on a lock until it exists."""
     try:
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Fills in what `torch.cuda` needs of C++, so that its own Python runs on the virtual GPUs."""
+"""Implements the C++ side of `torch.cuda`, so that its Python code runs on the virtual GPUs."""
 
 import contextlib
 import functools
@@ -16,7 +16,7 @@ from gradrig._device.library import library
 from gradrig._protocol import UnsupportedError
 
 MOST_DEVICES = 64
-"""As in machine.hpp."""
+"""Must match machine.hpp."""
 
 _C: Any = torch._C
 _MEMORY = 80 * 2**30
@@ -38,7 +38,7 @@ _LEGACY_TYPES = {
 
 
 def _absent(owner: str, name: str) -> object:
-    """As an AttributeError, it leaves `hasattr` working. _blame.py knows the wording."""
+    """Raises AttributeError, so that `hasattr` still works. _blame.py matches the wording."""
     raise AttributeError(f"the virtual GPU cannot run {owner}.{name}")
 
 
@@ -84,7 +84,7 @@ class Stream(torch.Stream):
 
 
 class _LegacyType(type):
-    """Such as `torch.cuda.FloatTensor`."""
+    """The metaclass of legacy tensor types, such as `torch.cuda.FloatTensor`."""
 
     dtype: torch.dtype
 
@@ -98,7 +98,7 @@ class _LegacyType(type):
 
 
 class _NcclOptions(types.SimpleNamespace):
-    """They tune the speed, and change no result."""
+    """These options only tune speed, so they are ignored."""
 
     def __init__(self, is_high_priority_stream: bool = False) -> None:
         super().__init__(
@@ -123,7 +123,7 @@ def lacking(name: str) -> Callable[..., None]:
 
 
 def _lacking_class(name: str) -> type:
-    """Code that never makes one may still name it in an annotation."""
+    """A class that cannot be instantiated, but that annotations can still name."""
     return type(name, (), {"__new__": lacking(f"torch.cuda.{name}")})
 
 
@@ -147,7 +147,7 @@ def _exchange_device(device: int) -> int:
 
 
 def _properties(index: int) -> _Properties:
-    """Those of an H100."""
+    """Reports the properties of an H100."""
     return _Properties(
         name="virtual GPU",
         index=index,
@@ -206,7 +206,7 @@ def _new_storage(kind: Any, *size: Any, original: Any, **options: Any) -> Any:
 
 
 def _tensors_in(value: object, original: Any) -> Any:
-    """PyTorch pickles the value of each future on a GPU to find these, which is slow."""
+    """Finds the tensors in a GPU future's value. PyTorch does this by pickling, which is slow."""
     items = value if type(value) is list else [value]
     return items if all(type(each) is torch.Tensor for each in items) else original(value)
 
@@ -270,7 +270,7 @@ def names_replaced() -> Iterator[None]:
     names: list[tuple[object, str, object]] = [
         *((_C, f"_cuda_{name}", value) for name, value in _of_the_extension().items()),
         *((cuda, name, value) for name, value in _of_the_package().items()),
-        # For code that has imported these by name already.
+        # Redirect the original classes too, for code that has already imported them by name.
         (cuda.Stream, "__new__", lambda _, *given, **options: Stream(*given, **options)),
         (cuda.Event, "__new__", lambda _, *given, **options: Event(*given, **options)),
         (cuda.streams, "Stream", Stream),
@@ -292,7 +292,7 @@ def names_replaced() -> Iterator[None]:
         names.append((dist, "ProcessGroupNCCL", type("NCCL", (), {"Options": _NcclOptions})))
     with contextlib.ExitStack() as stack:
         for owner, name, value in names:
-            # When it is imported, Dynamo refuses one function under two names.
+            # Copy each function, since importing Dynamo fails if one function has two names.
             own = _copy_of(value) if isinstance(value, types.FunctionType) else value
             stack.enter_context(mock.patch.object(owner, name, own, create=True))
         generators = tuple(map(_default_generator, range(MOST_DEVICES)))

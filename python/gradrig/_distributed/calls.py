@@ -36,12 +36,12 @@ class Request(NamedTuple):
     kind: str
     operands: Operands
     value: Tensors
-    """That of its future."""
+    """The value of the call's future."""
     operation: str | None
     dtype: torch.dtype
     elements: int
     is_uneven: bool
-    """Whether the ranks may differ in their elements."""
+    """Whether the element count may differ between ranks."""
     device: torch.device
     route: Route | None
     is_async: bool
@@ -51,14 +51,14 @@ class Request(NamedTuple):
         return _COLLECTIVES.get(self.kind, Collective.BROADCAST)
 
     def described(self, with_factor: bool = False) -> str:
-        """The ranks' calls match if these are equal."""
+        """Describes the call. The ranks' calls match if their descriptions are equal."""
         how, factor = self.operation, self.operands.factor
         if with_factor and factor is not None:
             how = f"sum of products with {factor!r}"
         return _described(self.kind, how, self.dtype, None if self.is_uneven else self.elements)
 
     def traffic(self) -> tuple[str, int]:
-        """The dtype and the count for the core, to which all but 16 to 64-bit floats are bytes."""
+        """The dtype and count for the core, which treats all but 16 to 64-bit floats as bytes."""
         if self.dtype.is_floating_point and self.dtype.itemsize > 1:
             return dtype_name(self.dtype), self.elements
         return "uint8", self.elements * self.dtype.itemsize
@@ -73,7 +73,7 @@ def _described(kind: str, operation: str | None, dtype: torch.dtype, count: int 
 
 
 def _operation(options: Any) -> tuple[str, float | None]:
-    """With the factor of a PREMUL_SUM."""
+    """Returns the reduction's name, and its factor if it is a PREMUL_SUM."""
     asked = getattr(options, "reduceOp", options)
     kind = dist.ReduceOp.SUM if asked is None else getattr(asked, "op", asked)
     if kind != dist.ReduceOp.PREMUL_SUM:
@@ -97,7 +97,7 @@ class Calls:
         raise NotImplementedError
 
     def _issue(self, request: Request) -> Any:
-        """Returns its Work."""
+        """Issues the request and returns its Work."""
         raise NotImplementedError
 
     def _coalesced(self, call: Any, arguments: Sequence[Sequence[Any]], options: Any) -> Any:

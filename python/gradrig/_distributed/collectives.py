@@ -23,18 +23,19 @@ COMBINE: dict[str, Combine] = {
     "bor": torch.bitwise_or,
     "bxor": torch.bitwise_xor,
 }
-_COMBINE_OF_NCCL = COMBINE | {"max": torch.fmax, "min": torch.fmin}  # These drop a NaN.
+# NCCL's max and min ignore NaN.
+_COMBINE_OF_NCCL = COMBINE | {"max": torch.fmax, "min": torch.fmin}
 
 
 class Operands(NamedTuple):
-    """One rank's side. A list has one tensor for all ranks, one for each, or none."""
+    """One rank's tensors. Each list holds one tensor for all ranks, one per rank, or none."""
 
     inputs: Tensors
     outputs: Tensors
     factor: float | None = None
-    """Of a PREMUL_SUM."""
+    """The factor of a PREMUL_SUM."""
     stack: torch.Tensor | None = None
-    """It gets all of the outputs once more, one after another."""
+    """Receives a stacked copy of all the outputs."""
 
     @property
     def written(self) -> list[torch.Tensor]:
@@ -62,7 +63,7 @@ def _as_on_gloo(inputs: list[torch.Tensor], operation: str, factors: list[float]
 
 
 def _as_on_nccl(inputs: list[torch.Tensor], operation: str, factors: list[float]) -> torch.Tensor:
-    """A mean of floats multiplies by a rounded 1/W first."""
+    """Reduces as NCCL does. A floating-point mean first multiplies by a rounded 1/W."""
     dtype = inputs[0].dtype
 
     def rounded(values: torch.Tensor) -> torch.Tensor:
@@ -85,7 +86,7 @@ def _as_on_nccl(inputs: list[torch.Tensor], operation: str, factors: list[float]
 
 
 def reduce(ranks: Sequence[Operands], operation: str) -> None:
-    """Like a ring, it rounds after every addition. A GPU's outputs get NCCL's arithmetic."""
+    """Reduces with a rounding after every addition, like a ring. GPUs use NCCL's arithmetic."""
     receivers = {number: rank.outputs[0] for number, rank in enumerate(ranks) if rank.outputs}
     factors = [rank.factor for rank in ranks if rank.factor is not None]
     scatters = len(ranks[0].inputs) > 1
@@ -105,7 +106,7 @@ def _forms(tensors: Tensors) -> list[tuple[torch.Size, torch.dtype]]:
 
 
 def _gather(rank: Operands, parts: Tensors) -> None:
-    """There are ranks² copies, and an operator on a virtual GPU takes far longer than each."""
+    """Copies raw bytes if possible, since ranks² operators on a virtual GPU would be slow."""
     if rank.outputs[0].is_cuda and all(map(torch.Tensor.is_contiguous, rank.outputs)):
         move_bytes(rank.outputs, parts)
     else:

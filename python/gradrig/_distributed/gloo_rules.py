@@ -1,4 +1,4 @@
-"""What real gloo refuses, though NCCL takes it. A test holds these rules to gloo itself."""
+"""Calls that gloo rejects but NCCL accepts. A test compares these rules with real gloo."""
 
 import torch
 

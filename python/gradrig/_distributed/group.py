@@ -33,7 +33,7 @@ def _rules_on_cpu(job: Job) -> Rules:
 
 
 class Group(Calls, _ProcessGroup):  # type: ignore[misc]
-    """Calls pair up among the ranks' groups that have one `label`."""
+    """One rank's process group. Its calls match those of other ranks' groups with this `label`."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class Group(Calls, _ProcessGroup):  # type: ignore[misc]
         schedule: Callable[[Work], None],
         stream: torch.Stream | None,
     ) -> None:
-        """`stream` is that of its asynchronous calls, on the rank's GPU if it has one."""
+        """`stream` runs the group's asynchronous calls, if the rank has a GPU."""
         _ProcessGroup.__init__(self, rank, size)
         self._rank = rank
         self._size = size
@@ -81,7 +81,8 @@ class Group(Calls, _ProcessGroup):  # type: ignore[misc]
 
     @property
     def gather_note(self) -> str:
-        """For an exception in a hook that may have expected the other form."""
+        """A hint for an exception in a hook that may expect the other form of all_gather's
+        result."""
         if self._latest_gather is None or not self._latest_gather.may_have_callbacks:
             return ""
         return (

@@ -1,4 +1,4 @@
-"""What PyTorch's NCCL back end refuses. From the source of both."""
+"""Calls that PyTorch's NCCL back end rejects, according to the sources of PyTorch and NCCL."""
 
 import torch
 
@@ -16,7 +16,7 @@ class NcclError(RuntimeError):
 
 
 def _as_in_memory(tensor: torch.Tensor, is_transfer: bool) -> torch.Tensor:
-    """NCCL is given an address and a count. A send takes its dimensions in any order."""
+    """NCCL sees only an address and a count. A send accepts dimensions in any order."""
     if is_transfer:
         order = sorted(range(tensor.dim()), key=tensor.stride, reverse=True)
         if not tensor.permute(order).is_contiguous():
@@ -31,7 +31,7 @@ class NcclRules(Rules):
     joins_scattered_lists = True
 
     def __init__(self, own_gpu: int | None) -> None:
-        """With None, each call may choose its GPU."""
+        """If `own_gpu` is None, each call may choose its GPU."""
         super().__init__()
         self._own_gpu = own_gpu
 
@@ -60,7 +60,7 @@ class NcclRules(Rules):
     def require_parts(
         self, kind: str, whole: torch.Tensor, own: torch.Tensor, rank: int, ranks: int
     ) -> None:
-        """In place, a rank's tensor must be its own part of the whole."""
+        """In an in-place call, a rank's tensor must be its own slice of `whole`."""
         if overlap(own, whole) and own.data_ptr() != whole.data_ptr() + rank * own.nbytes:
             raise NcclError(_OVERLAP)
 

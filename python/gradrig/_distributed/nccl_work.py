@@ -12,31 +12,33 @@ from gradrig._distributed.calls import Request
 from gradrig._distributed.collectives import Tensors
 
 FIRST_STREAM = 200
-"""As in detector.hpp."""
+"""Must match detector.hpp."""
 
 _C: Any = torch._C
 
 
 class NcclWork(dist.Work):
     def __init__(self, device: torch.device, value: Tensors, held: Tensors) -> None:
-        """Ends at this point of the current stream."""
+        """The work completes at the current position of the current stream."""
         super().__init__()
         self.held = held
-        """PyTorch keeps these until `wait`, or until it sees that the collective is done."""
+        """PyTorch keeps these tensors alive until `wait`, or until it sees the collective
+        finish."""
         self.stream = _C._accelerator_getStream(device.index)
         self._device = device
         self._value = value
         self._end = self.stream.record_event()
         self._future: Any = None
         if held:
-            self.get_future()  # Later, it would also wait for what follows on NCCL's stream.
+            # A future made later would also wait for later work on NCCL's stream.
+            self.get_future()
 
     def __del__(self) -> None:
         if self.held:
             gpu.record_stream(self.held, self.stream)
 
     def wait(self, timeout: object = None) -> bool:
-        """The current stream waits. The host does only if there is a timeout."""
+        """Makes the current stream wait. The host waits only if there is a timeout."""
         _C._accelerator_getStream(self._device.index).wait_event(self._end)
         if timeout:
             self._end.synchronize()
@@ -53,7 +55,7 @@ class NcclWork(dist.Work):
         return is_done
 
     def get_future(self) -> Any:
-        """It is complete at once, so `then` runs its callback before it returns."""
+        """The future is already complete, so `then` runs its callback before it returns."""
         if self._future is None:
             self._future = _C.Future([self._device])
             self._future.set_result(list(self._value))
@@ -72,7 +74,7 @@ class Barrier(NcclWork):
 
 
 def stream_of_call(own: torch.Stream, is_async: bool) -> contextlib.AbstractContextManager[object]:
-    """An asynchronous call has the group's own stream, after the current one."""
+    """An asynchronous call runs on the group's stream, which first waits for the current one."""
     if not is_async:
         return contextlib.nullcontext()
     own.wait_stream(_C._accelerator_getStream(own.device_index))
@@ -80,7 +82,7 @@ def stream_of_call(own: torch.Stream, is_async: bool) -> contextlib.AbstractCont
 
 
 def launched(requests: Sequence[Request], is_async: bool) -> NcclWork:
-    """As one kernel, on the current stream."""
+    """Records the requests as one kernel on the current stream."""
     device = requests[0].device
     inputs = [each for request in requests for each in request.operands.inputs]
     outputs = [each for request in requests for each in request.operands.written]
@@ -92,7 +94,7 @@ def launched(requests: Sequence[Request], is_async: bool) -> NcclWork:
 
 
 def joined(parts: Sequence[NcclWork]) -> NcclWork:
-    """They have run on one stream, in this order."""
+    """Merges works that have run in this order on one stream."""
     with parts[-1].stream:
         value = [each for part in parts for each in part.result()]
         held = [each for part in parts for each in part.held]

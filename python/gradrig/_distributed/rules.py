@@ -7,7 +7,7 @@ from gradrig._tensors import dtype_name
 
 
 class Rules:
-    """It refuses nothing, for stored cases that were found with no rules."""
+    """Accepts every call. Saved cases that were found without rules replay with this class."""
 
     gathers_rows = False
     """Whether the future of a gather into one tensor holds each rank's rows, and not the whole."""
@@ -20,7 +20,7 @@ class Rules:
         """Whether the future of a list all-gather holds one stacked tensor."""
 
     def in_place(self, tensors: Tensors, is_transfer: bool = False) -> Tensors:
-        """For those that the back end uses themselves, with no copy in between."""
+        """Returns the tensors as the back end sees them when it uses them without a copy."""
         return tensors
 
     def has_future(self, kind: str) -> bool:
@@ -49,7 +49,7 @@ class Rules:
 
 
 class SharedRules(Rules):
-    """It refuses only what both gloo and NCCL do."""
+    """Rejects only the calls that both gloo and NCCL reject."""
 
     def require_operands(
         self, operands: Operands, dtype: torch.dtype, operation: str | None, is_transfer: bool

@@ -24,7 +24,7 @@ class _Handle(dist.Work):
         return True
 
     def is_completed(self) -> bool:
-        """Polling would spin for ever, since nothing else runs meanwhile."""
+        """Waits, since nothing else runs during a poll and the loop would spin for ever."""
         return self.wait()
 
     def get_future(self) -> torch.futures.Future[Any]:
@@ -47,23 +47,24 @@ class Work(_Handle):
         self.call = call
         self.rank = rank
         self.whole: _Handle | None = None
-        """Of which it is a part. Older PyTorch does not keep that alive."""
+        """The coalesced work that contains this one. Older PyTorch does not keep it alive."""
         self.is_done = False
         self.is_on_gpu = request.device.type == "cuda"
-        """The user's code then gets a NcclWork, and never this."""
+        """On a GPU, the user's code gets a NcclWork instead of this object."""
 
     def complete(self) -> None:
         self.is_done = True
         self.future.set_result([] if self.is_on_gpu else list(self.request.value))
 
     def take_request(self) -> Request:
-        """It lets go of its tensors, since a GPU's races depend on when they are freed."""
+        """Returns the request and drops its tensors, since GPU races depend on when they are
+        freed."""
         request = self.request
         self.request = request._replace(operands=Operands([], []), value=[])
         return request
 
     def complete_alone(self) -> None:
-        """As if every other rank had sent the same."""
+        """Completes the call as if every other rank had sent the same data."""
         inputs, outputs, _, stack = self.request.operands
         for output in [*outputs, *([] if stack is None else stack)] if inputs else []:
             if (output.numel(), output.dtype) == (inputs[0].numel(), inputs[0].dtype):
@@ -73,7 +74,7 @@ class Work(_Handle):
 
 
 class CoalescedWork(_Handle):
-    """It is done when all of its parts are. It holds `value`, or else all of their tensors."""
+    """Completes when all its parts do. Its result is `value`, or else all the parts' tensors."""
 
     def __init__(self, parts: Sequence[Work], value: list[Any] | None = None) -> None:
         super().__init__()

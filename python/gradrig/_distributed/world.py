@@ -16,7 +16,7 @@ from gradrig._process import torchrun_variables, variable_setter
 from gradrig._protocol import HookError, Job, UnsupportedError
 
 WHOLE_JOB = "the default group"
-"""Its label, where DDP has only some of the ranks."""
+"""The default group's label when DDP uses only some of the ranks."""
 
 
 class World:
@@ -31,7 +31,7 @@ class World:
         self._created = created
         size = job.outside_ranks + job.ranks
         self.gpus = min(size, MOST_DEVICES) if job.on_gpu else 0
-        """Of its machine."""
+        """The number of GPUs on the rank's machine."""
         self.device = torch.device(f"cuda:{self._rank % self.gpus}" if job.on_gpu else "cpu")
         self._set_variables = variable_setter(torchrun_variables(self._rank, size, self.gpus))
         backend = "nccl" if job.on_gpu else "gloo"

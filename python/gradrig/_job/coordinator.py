@@ -17,7 +17,7 @@ from gradrig._job.steps import Judge, Steps
 
 _QUIET_SECONDS = 0.1
 _PATIENCE_SECONDS = 3
-"""How long another thread of a waiting process has, to issue what that one owes."""
+"""How long another thread of a blocked process gets to issue the missing call."""
 
 
 class Coordinator:
@@ -27,7 +27,7 @@ class Coordinator:
         self.matcher = Matcher(self._fail, os.close)
         self.nodes: set[str] = set()
         self.has_failed = False
-        """Whether collectives have, which ends a job unless it is a run of tests."""
+        """Whether a collective has failed. That ends the job, unless it is running tests."""
         self.has_tests = False
         self.steps = Steps(judge)
         self._listener = socket.create_server(str(folder / "socket"), family=socket.AF_UNIX)
@@ -39,11 +39,11 @@ class Coordinator:
         self._ranks_to_come = 0
         self._ended: set[int] = set()
         self._askers: list[Channel] = []
-        """They are answered once all that their tests' processes have sent is read."""
+        """Channels to answer once every message from their tests' processes has been read."""
         self._suspected: tuple[object, float] = (None, 0)
 
     def serve(self) -> bool:
-        """Handles what has come, and is False if nothing has for a moment."""
+        """Handles pending messages. Returns False if none arrives within a short time."""
         events = self._selector.select(0 if self._askers else _QUIET_SECONDS)
         for key, _ in events:
             if key.data is None:
@@ -120,7 +120,7 @@ class Coordinator:
 
     def _send(self, channel: Channel, thread: Thread, *answer: Any) -> None:
         thread.waits_for = thread.line = None
-        with contextlib.suppress(OSError):  # It has been killed.
+        with contextlib.suppress(OSError):  # The process has been killed.
             channel.send(*answer)
 
     def _answer(self, channel: Channel, thread: Thread) -> bool:
@@ -149,7 +149,7 @@ class Coordinator:
     def _look_for_deadlock(self) -> None:
         for thread in [each for each in self._ranks if each.process in self._ended]:
             del self._ranks[thread]
-        # A rank that is still starting may be what a wait outside NCCL is for.
+        # A wait outside NCCL may be for a rank that is still starting.
         ranks = self._ranks | ({Thread(0): 0} if self._ranks_to_come else {})
         found = find_deadlock(self.matcher, ranks, self._ended, is_patient=False)
         state = found and (found.calls, found.stalled)
@@ -163,9 +163,9 @@ class Coordinator:
     def _end_deadlock(self, found: Deadlock) -> None:
         stalled = {thread.process for thread in found.stalled}
         if found.ended and self.problems.has_new_crash():
-            self.has_failed = True  # That is the cause, also of those that the launcher has ended.
+            self.has_failed = True  # Blame the crash, also for ranks that the launcher ended.
         else:
             self._fail(found.problem, stalled | {call.issued.call[0] for call in found.calls})
         self.matcher.abort(each.communicator for call in found.calls for each in call.collectives)
-        processes.kill(stalled)  # No error can be handed to these.
+        processes.kill(stalled)  # They wait outside NCCL, so they cannot be sent an error.
         self._ended |= stalled

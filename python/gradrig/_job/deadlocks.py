@@ -1,4 +1,4 @@
-"""Finds the calls that nothing can complete, by ruling out all that something can."""
+"""Finds deadlocks by eliminating every call that can still complete."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -15,7 +15,7 @@ _ORDER = (
 class Deadlock(NamedTuple):
     calls: list[Call]
     stalled: list[Thread]
-    """Those that wait outside NCCL."""
+    """The threads that wait outside NCCL."""
     ended: set[int]
     """The processes that others wait for, and that have ended."""
     problem: Problem
@@ -33,7 +33,7 @@ class _Search:
         self._some_rank_runs = False
 
     def run(self) -> None:
-        """Each round frees those that need only what is free already."""
+        """Each round frees the calls that depend only on calls and ranks that are already free."""
         while True:
             some_rank_runs = any(map(self.is_free, self._ranks))
             freed = [call for call in self.stuck if all(map(self._can_end, call.collectives))]
@@ -53,7 +53,8 @@ class _Search:
         return self._matcher.running.get(thread.waits_for) not in self.stuck
 
     def absent(self, collective: Collective) -> Iterator[tuple[int, Thread | None]]:
-        """The global ranks that have not issued it, each with the thread that would."""
+        """The global ranks that have not issued the collective, each with the thread that
+        should."""
         communicator = collective.communicator
         world = self._matcher.communicators.get(communicator.world, communicator)
         for rank in collective.ranks:
@@ -92,7 +93,7 @@ def _activities(search: _Search, matcher: Matcher, ended: Collection[int]) -> li
 def find_deadlock(
     matcher: Matcher, ranks: dict[Thread, int], ended: Collection[int], is_patient: bool
 ) -> Deadlock | None:
-    """While it `is_patient`, another thread of a process may yet issue what a waiting one owes."""
+    """With `is_patient`, assumes that another thread of a process may issue its missing call."""
     search = _Search(matcher, ranks, ended, is_patient)
     search.run()
     stalled = [

@@ -1,4 +1,4 @@
-"""Starts the command, and sees it to its end."""
+"""Starts the command and supervises it until it ends."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ from gradrig._protocol import InputError
 
 _SITE = Path(__file__).absolute().parent / "site"
 _NO_BUILD_ISOLATION = {"PIP_NO_BUILD_ISOLATION": "0", "UV_NO_BUILD_ISOLATION": "1"}
-"""An isolated build has neither gradrig nor this PyTorch. pip reads its variable in reverse."""
+"""An isolated build has neither gradrig nor this PyTorch. pip's variable is inverted."""
 
 
 def _environment(given: dict[str, str], of_job: dict[str, object]) -> dict[str, str]:
@@ -28,7 +28,7 @@ def _environment(given: dict[str, str], of_job: dict[str, object]) -> dict[str, 
 
     return {
         "OMP_NUM_THREADS": "1",  # As torchrun sets it, since the ranks share the cores.
-        "PYTHONUNBUFFERED": "1",  # A job that has failed is killed.
+        "PYTHONUNBUFFERED": "1",  # Output must survive when a failed job is killed.
         **{name: value for name, value in given.items() if name != "CUDA_VISIBLE_DEVICES"},
         **extended("PYTHONPATH", os.pathsep, _SITE),
         **extended("PYTEST_PLUGINS", ",", "gradrig._job.rank.pytest_plugin"),
@@ -68,7 +68,7 @@ def run_job(
 ) -> Outcome:
     """`given` is the user's environment. With no `gpus` or `seed`, each process chooses."""
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # Each call has one.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # Each call holds a file.
     with contextlib.ExitStack() as stack:
         stack.enter_context(_signals_interrupting())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gradrig-")))

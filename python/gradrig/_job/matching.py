@@ -14,7 +14,7 @@ class Thread:
     process: int
     waits_for: CallId | None = None
     line: str | None = None
-    """Where it waits. With no call, that is outside NCCL."""
+    """The line at which the thread waits. Without `waits_for`, the wait is outside NCCL."""
     is_only_thread: bool = False
 
 
@@ -24,7 +24,7 @@ class Communicator:
     global_ranks: Sequence[int]
     world: str
     threads: dict[int, Thread] = dataclasses.field(default_factory=dict)
-    """By rank: the one that has used it last."""
+    """For each rank, the thread that last used the communicator."""
     left: set[int] = dataclasses.field(default_factory=set)
     is_broken: bool = False
 
@@ -35,13 +35,13 @@ class Call:
     file: int
     state: Literal["running", "done", "failed"] = "running"
     is_taken: bool = False
-    """Whether its own rank has its answer."""
+    """Whether the issuing rank has received its answer."""
     collectives: list["Collective"] = dataclasses.field(default_factory=list)
 
 
 @dataclasses.dataclass(eq=False)
 class Collective:
-    """Or a send with its receive."""
+    """A collective, or a send with its receive."""
 
     communicator: Communicator
     ranks: Sequence[int]
@@ -61,7 +61,7 @@ def described(part: Part, communicator: Communicator) -> str:
 
 
 def by_ranks(texts: Iterable[tuple[int, str]]) -> list[str]:
-    """One line for all the ranks that have one text."""
+    """Merges ranks that have the same text into one line."""
     groups: dict[str, dict[int, None]] = {}
     for rank, text in sorted(texts, key=lambda pair: pair[0]):
         groups.setdefault(text, {})[rank] = None
@@ -75,7 +75,7 @@ class Matcher:
     def __init__(
         self, report: Callable[[Problem, set[int]], None], close: Callable[[int], None]
     ) -> None:
-        """`report` is also given the processes, and `close` each file that is no longer needed."""
+        """`report` gets each problem and its processes. `close` gets each file no longer needed."""
         self.communicators: dict[str, Communicator] = {}
         self.calls: dict[CallId, Call] = {}
         self.running: dict[CallId, Call] = {}
@@ -117,7 +117,7 @@ class Matcher:
                 del self.running[call.issued.call]
 
     def take(self, call: Call) -> tuple[Done | bool, list[int]]:
-        """The answer for one that has ended, with its files."""
+        """Returns the answer and the files of a call that has ended."""
         call.is_taken = True
         if call.state == "failed":
             return False, []
@@ -132,7 +132,8 @@ class Matcher:
         return Done(sides), list(files)
 
     def release(self, call: Call) -> None:
-        """After the answer has been sent. A file is kept until all who read it have it."""
+        """Call this after sending the answer. Closes each file that all its readers have
+        received."""
         for other in {each for collective in call.collectives for each in collective.calls()}:
             readers = (each for collective in other.collectives for each in collective.calls())
             if all(each.is_taken for each in readers) and other.issued.call in self.calls:
@@ -140,7 +141,7 @@ class Matcher:
                 self._close(other.file)
 
     def earlier(self, call: Call) -> Iterator[Call]:
-        """Those that it still waits for."""
+        """The running calls that `call` must wait for."""
         return (self.running[each] for each in call.issued.after if each in self.running)
 
     def _end(self, call: Call) -> Literal["done", "failed"] | None:

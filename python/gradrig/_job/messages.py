@@ -16,19 +16,19 @@ GPUS = "GRADRIG_JOB_GPUS"
 NODES = "GRADRIG_JOB_NODES"
 SEED = "GRADRIG_JOB_SEED"
 PLAIN = "GRADRIG_JOB_PLAIN"
-"""These name variables of the environment. With this one, hooks are left out."""
+"""Names of environment variables. PLAIN runs the job without its hooks."""
 
 BUILT = "built"
 """The job's file that lists the extensions which setuptools has built."""
 
 FAILED_CALL = "NCCL error: a collective cannot complete; gradrig's report says why"
-"""As in deferred.cpp."""
+"""Must match deferred.cpp."""
 
 _FILES_AT_ONCE = 250
-"""Linux passes no more in one message."""
+"""Linux limits the file descriptors in one message."""
 
 CallId = tuple[int, int]
-"""The process, and a number of its own."""
+"""The process id, and the call's number within that process."""
 
 
 def in_job_folder(name: str) -> Path:
@@ -72,7 +72,7 @@ class Hello(NamedTuple):
 
 
 class Started(NamedTuple):
-    """This thread is a rank of a default group."""
+    """Announces that this thread is a rank of a default group."""
 
     rank: int
     ranks: int
@@ -84,7 +84,7 @@ class Joined(NamedTuple):
     label: str
     global_ranks: Sequence[int]
     world: str
-    """The communicator in which those are counted."""
+    """The communicator that `global_ranks` refers to."""
 
 
 class Left(NamedTuple):
@@ -106,7 +106,7 @@ class Part(NamedTuple):
     communicator: str
     route: tuple[int, int] | None
     number: int
-    """Among the communicator's collectives, or the route's sends."""
+    """The position among the communicator's collectives, or among the route's sends."""
     rank: int
     description: str
     """Equal on all ranks, if their calls match."""
@@ -122,7 +122,7 @@ class Issued(NamedTuple):
     call: CallId
     parts: list[Part]
     after: list[CallId]
-    """It does not start before these have ended."""
+    """The calls that must end before this one starts."""
     line: str
 
 
@@ -139,16 +139,16 @@ class Side(NamedTuple):
     part: Part
     line: str
     file: int
-    """Its place among those of the message."""
+    """The index among the files sent with the message."""
 
 
 class Done(NamedTuple):
     sides: list[list[Side]]
-    """Of each part, for each of its ranks."""
+    """For each part, the side of each of its ranks."""
 
 
 class Stalled(NamedTuple):
-    """The main thread has stood still in a call that is not NCCL's, or with no line, goes on."""
+    """The main thread is blocked in a call outside NCCL. With no line, it has resumed."""
 
     line: str | None
 
@@ -162,7 +162,7 @@ class Problem(NamedTuple):
     lines: list[str]
     ranks: Sequence[int] = ()
     excuse: str = ""
-    """Why it is only a warning, if it is."""
+    """If set, the reason why the problem is only a warning."""
 
 
 class Raised(NamedTuple):
@@ -170,11 +170,11 @@ class Raised(NamedTuple):
 
     problem: Problem
     is_of_launcher: bool
-    """Whether it only says that a rank has died."""
+    """Whether the exception only reports that a rank has died."""
 
 
 class TakeProblems(NamedTuple):
-    """The answer lists those of this process and its descendants, since it last asked."""
+    """Asks for the new problems of this process and its descendants."""
 
 
 class WatchedBucket(NamedTuple):
@@ -191,7 +191,7 @@ class WeightHash(NamedTuple):
     shard: int
     hash: int
     later_hash: int
-    """Replicas agree if either does."""
+    """Replicas agree if either `hash` or `later_hash` matches."""
 
 
 @dataclasses.dataclass
@@ -199,21 +199,21 @@ class Heading:
     """One rank's side of a DDP or FSDP model."""
 
     model: tuple[object, ...]
-    """Equal on the model's ranks."""
+    """Identifies the model. Equal on all of its ranks."""
     name: str
     rank: int
     ranks: int
     hook: list[str]
     steps: int = 0
-    """Those that have ended."""
+    """The number of finished steps."""
 
 
 class Watched(NamedTuple):
-    """One rank's side of one step, or with no loss, only of the weights between steps."""
+    """One rank's record of one step. With no loss, it holds only the weights between steps."""
 
     heading: Heading
     position: tuple[int, int]
-    """Equal on the model's ranks in one step."""
+    """Identifies the step. Equal on all of the model's ranks."""
     weights: list[WeightHash]
     loss: float | None = None
     loss_scale: float = 0
@@ -230,12 +230,12 @@ class Outcome(NamedTuple):
 
     problems: list[Problem]
     exit_status: int | None
-    """None if gradrig has ended it. A signal's is negative."""
+    """None if gradrig ended the job, and negative if a signal did."""
     processes: int
-    """Those that have used a GPU."""
+    """The number of processes that used a GPU."""
     collectives: int
     nodes: int
     unjudged: list[str]
     """The models that took steps, none of which was seen on all of their ranks."""
     extensions: list[str]
-    """Those that setuptools has built for the emulator."""
+    """The extensions that setuptools built for the emulator."""

@@ -9,18 +9,18 @@ from gradrig._job.messages import Problem, Raised
 from gradrig._protocol import Finding
 
 _OF_STREAMS = ("stream-race", "collective-race", "host-race", "reused-memory")
-"""As in properties/checks/gpu.cpp."""
+"""Must match properties/checks/gpu.cpp."""
 
 
 class _Entry(NamedTuple):
     problem: Problem
     processes: set[int]
     is_for_tests: bool = False
-    """The core reports a model's own, at the job's end."""
+    """Marks a model's problem, which only tests need: the core reports it when the job ends."""
 
 
 def _merged(problems: Iterable[Problem]) -> list[Problem]:
-    """One cause has the same lines of source on all ranks, though sizes and streams may differ."""
+    """Merges problems with the same code and source lines. Sizes and streams may differ by rank."""
     merged: dict[object, Problem] = {}
     for each in problems:
         places = re.findall(r"\S+:\d+(?=, in |, block )", "\n".join(each.lines))
@@ -34,7 +34,7 @@ class Problems:
     def __init__(self, folder: Path, skip: list[str]) -> None:
         self.ranks: dict[int, int] = {}
         self.lineages: dict[int, list[int]] = {}
-        """Both by process."""
+        """`ranks` and `lineages` are keyed by process id."""
         self.gpu_users: set[int] = set()
         self._folder = folder
         self._skip = skip
@@ -52,11 +52,11 @@ class Problems:
         self._raised.append((raised, process))
 
     def has_new_crash(self) -> bool:
-        """Since the latest test ended."""
+        """Whether a process has crashed since the latest test ended."""
         return self._count_crashes() > self._earlier_crashes
 
     def take(self, asker: int) -> list[Problem]:
-        """The failures since it last asked. A forked process may be anyone's."""
+        """The failures since `asker` last asked. A forked process may belong to any asker."""
         self._read_log()
         self._earlier_crashes = self._count_crashes()
         new = self._entries[self._taken.get(asker, 0) :]
@@ -69,7 +69,7 @@ class Problems:
         )
 
     def all(self, has_failed: bool) -> list[Problem]:
-        """Exceptions only explain a job that `has_failed`, since a test may expect one."""
+        """Includes exceptions only if the job `has_failed`, since a test may expect one."""
         self._read_log()
         entries = [each for each in self._entries if not each.is_for_tests]
         if has_failed:
@@ -88,7 +88,7 @@ class Problems:
         return entry.problem._replace(ranks=entry.problem.ranks or ranks)
 
     def _fatal_error(self, process: int) -> list[Problem]:
-        """From what Python's faulthandler has written."""
+        """Parses the output of Python's faulthandler."""
         path = self._folder / f"fatal-{process}"
         text = path.read_text(errors="replace") if path.exists() else ""
         frames = re.findall(r'File "(.*)", line (\d+) in (.*)', text)

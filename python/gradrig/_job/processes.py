@@ -18,7 +18,7 @@ def _parent_of(process: int) -> int:
 
 
 def lineage(process: int) -> list[int]:
-    """It, its parent, and so on."""
+    """The process, its parent, and so on."""
     return [process, *lineage(_parent_of(process))] if process > 1 else []
 
 
@@ -35,7 +35,7 @@ def kill(processes: Collection[int]) -> None:
 
 @contextlib.contextmanager
 def descendants_ended() -> Iterator[None]:
-    """An orphan becomes this process's child, so killing children until none is left ends all."""
+    """Kills all descendants on exit. This process adopts orphans, so that none escapes."""
     earlier, prctl = _children(), ctypes.CDLL(None).prctl
     prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:

@@ -14,7 +14,7 @@ class Judge(Protocol):
     def add(self, model: int, sides: list[Watched]) -> None: ...
 
     def failures(self, model: int) -> list[Problem]:
-        """If the job ended now."""
+        """The failures that would be reported if the job ended now."""
 
 
 class Steps:
@@ -49,7 +49,7 @@ class Steps:
         return list(self._unjudged.values())
 
     def take_failures(self) -> list[tuple[Problem, set[int]]]:
-        """Those that are new, each with the processes of its model."""
+        """Returns the new failures, each with the processes of its model."""
         new = []
         while self._changed:
             model = self._changed.pop()

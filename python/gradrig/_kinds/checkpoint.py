@@ -11,11 +11,11 @@ from gradrig._generators import generators_kept
 from gradrig._kinds.state import StateFinder, slots_of
 
 Renewed = Iterable[tuple[object, object]]
-"""Each old parameter, with the new one."""
+"""Pairs of an old parameter and its replacement."""
 
 
 def defines(value: object, *methods: str) -> bool:
-    """Whether the user wrote any of them, and did not inherit it from PyTorch."""
+    """Whether the user wrote any of `methods`, rather than inheriting it from PyTorch."""
     functions = (inspect.unwrap(getattr(type(value), name, defines)) for name in methods)
     codes = (getattr(function, "__code__", None) for function in functions)
     return any(code is not None and is_users(code.co_filename) for code in codes)
@@ -29,22 +29,22 @@ def has_own_state_dict(value: object) -> bool:
 def through_state_dict(
     state: Any, finder: StateFinder, new_model: Callable[[], Renewed], set_up: Callable[[], Any]
 ) -> None:
-    """As after a restart, the parameters are new objects. A saved one stands for its successor."""
+    """Reloads the state with new parameters, as after a restart. Saved references map to them."""
     saved = state.state_dict()
     successors = {id(old): new for old, new in new_model()}
     saved = copy.deepcopy(saved, finder.memo() | successors)
-    with generators_kept():  # A checkpoint holds those too.
+    with generators_kept():  # A real checkpoint restores the generators too.
         fresh = set_up()
     fresh.load_state_dict(saved)
 
 
 def through_pickle(state: object, finder: StateFinder) -> list[str]:
-    """Returns a note if that is not possible. The hook may know its state by other names too, so
-    what comes back is moved into the same object."""
+    """Round-trips the state, or returns a note if it cannot be pickled. The result is moved into
+    the original object, since the hook may hold other references to it."""
     silenced = logging.root.manager.disable
     logging.disable(logging.WARNING)  # PyTorch's PowerSGDState warns each time.
     try:
-        loaded = copy.deepcopy(state, finder.memo())  # It goes by the same protocol.
+        loaded = copy.deepcopy(state, finder.memo())  # deepcopy uses pickle's protocol.
     except Exception as error:
         return [f"the state cannot be pickled, so a resume kept it alive ({describe(error)})"]
     finally:

@@ -19,7 +19,7 @@ Codec = tuple[Callable[[torch.Tensor], Any], Callable[[Any], object]]
 
 
 def _parts(message: Any, depth: int = 0) -> Iterator[tuple[str, int]]:
-    """The dtype and count of each. Shapes, dtypes and the like are known to the receiver."""
+    """Yields each part's dtype and count. Metadata is free, since the receiver knows it."""
     if isinstance(message, torch.Tensor) and message.is_sparse:
         dense = message.coalesce()
         yield from _parts([dense.indices(), dense.values()])
@@ -41,7 +41,7 @@ def _parts(message: Any, depth: int = 0) -> Iterator[tuple[str, int]]:
 
 
 def _taking_the_message(decompress: Callable[..., object]) -> Callable[[Any], object]:
-    """One that needs several arguments gets the message's items."""
+    """Unpacks the message if `decompress` needs several arguments."""
     return decompress if accepts(decompress, 1) else lambda message: decompress(*message)
 
 

@@ -13,11 +13,11 @@ from gradrig._faults import is_users
 from gradrig._kinds.state import fields_of
 
 _Place = tuple[object, object, Callable[[int], object]]
-"""A key, the value there, and what sets it."""
+"""A key, its value, and a function that sets it."""
 
 
 def _is_float_step(tensor: torch.Tensor) -> bool:
-    """As torch.optim keeps it."""
+    """Whether the tensor looks like a step counter of torch.optim: a whole float32 scalar."""
     is_scalar = (
         type(tensor) is torch.Tensor and tensor.shape == () and tensor.dtype == torch.float32
     )
@@ -31,7 +31,7 @@ def _places_in(holder: Any) -> Iterator[_Place]:
             yield position, holder[key], functools.partial(operator.setitem, holder, key)
     elif isinstance(holder, types.FunctionType):
         for name, cell in zip(holder.__code__.co_freevars, holder.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # It is not set yet.
+            with contextlib.suppress(ValueError):  # The cell is still empty.
                 yield name, cell.cell_contents, functools.partial(setattr, cell, "cell_contents")
         names = holder.__globals__ if is_users(holder.__code__.co_filename) else {}
         for name in names.keys() & holder.__code__.co_names:

@@ -52,11 +52,11 @@ class HookReplica(Replica):
         self._inputs: list[tuple[list[int], Values, Any]] = []
 
     def all_buckets_seen(self) -> bool:
-        """A static graph's first iteration does not say truly which bucket is the last."""
+        """Counts parameters, since `is_last` is unreliable in a static graph's first iteration."""
         return sum(len(ids) for ids, _, _ in self._inputs) == len(self._ids)
 
     def take_results(self) -> None:
-        """DDP would cast a result back, so it is taken from the hook's own future."""
+        """Takes each result from the hook's future, before DDP casts it back."""
         for (ids, given, bucket), future in zip(self._inputs, self.futures, strict=True):
             try:
                 result = future.wait()
@@ -74,7 +74,7 @@ class HookReplica(Replica):
         return HookError(message, self._rank, definition_of(hook), deadlock=deadlock)
 
     def close(self) -> None:
-        """Autograd holds DDP's reducer, which holds the hook, where no collector sees it."""
+        """Breaks the cycle from autograd through DDP's reducer to the hook, which gc cannot see."""
         if self._ddp is not None and not self._job.stand_in:
             _torch_private.detach(self._ddp)
         self._ddp = self._registered = self._join = None
@@ -189,7 +189,7 @@ class HookReplica(Replica):
         def watched(state: object, bucket: Any) -> Any:
             return self._call(hook, state, bucket)
 
-        # It also refuses PyTorch's bfloat16 hooks by name, unless there is NCCL.
+        # DDP also rejects PyTorch's bfloat16 hooks by name, unless NCCL is available.
         watched.__name__ = "hook"
         try:
             DistributedDataParallel.register_comm_hook(self._ddp, state, watched)

@@ -9,7 +9,7 @@ from gradrig._protocol import Job, Parameter
 
 
 def _trained(parameter: Parameter, job: Job, device: torch.device) -> torch.nn.Parameter:
-    """Weights that start at zero lose little of a change to rounding."""
+    """Weights start at zero by default, so that rounding loses little of an update."""
     weights = torch.zeros(parameter.shape, dtype=getattr(torch, parameter.dtype), device=device)
     if job.weights:
         weights.fill_(job.weights).view(-1)[1::2] *= -1
@@ -17,7 +17,7 @@ def _trained(parameter: Parameter, job: Job, device: torch.device) -> torch.nn.P
 
 
 def _frozen(job: Job, device: torch.device) -> dict[str, torch.nn.Parameter]:
-    """Each is like the first parameter, and can be divided by the ranks with no rounding."""
+    """Frozen parameters shaped like the first one. Their values divide exactly by the ranks."""
     _, shape, dtype = job.parameters[0]
     return {
         f"gradrig_frozen{number}": torch.nn.Parameter(
@@ -37,7 +37,7 @@ class FlatModel(torch.nn.Module):
             _torch_private.add_parameter(self, name, tensor)
 
     def forward(self, ids: list[int]) -> list[torch.Tensor]:
-        """The backward pass takes these in reverse."""
+        """The backward pass reaches these outputs in reverse order."""
         return [self.by_id[number].clone() for number in ids]
 
 
@@ -47,7 +47,7 @@ class Layer(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.ids: dict[str, int] = {}
-        """Of its own parameters."""
+        """The ids of this layer's own parameters, by name."""
 
     @classmethod
     def of(cls, job: Job, device: torch.device) -> "Layer":

@@ -64,7 +64,7 @@ class OptimizerReplica(LayeredReplica):
             weights = self._weights()
 
             def set_up() -> Any:
-                # The function may copy the weights, or draw new ones, which a checkpoint replaces.
+                # The function may copy or redraw the weights, so load them before and after it.
                 self._load(weights)
                 self._set_up()
                 self._load(weights)
@@ -99,11 +99,11 @@ class OptimizerReplica(LayeredReplica):
         return [on_host(whole(each.detach())) for each in self._model.frozen()]
 
     def _roundings(self, weights: torch.Tensor) -> float:
-        """The ranks' weights may also be averaged."""
+        """A bound on the relative rounding error, which allows for averaging the ranks' weights."""
         return (self._job.ranks + 3) * torch.finfo(weights.dtype).eps / 2
 
     def _learning_rates(self) -> dict[int, float]:
-        """1 where none can be read."""
+        """Each parameter's learning rate, or 1 if it cannot be read."""
         groups = getattr(self._optimizer, "param_groups", [])
         rates = {id(each): group.get("lr") for group in groups for each in group["params"]}
         return {i: float(rates.get(id(each)) or 1) for i, each in self._parameters().items()}
@@ -113,7 +113,7 @@ class OptimizerReplica(LayeredReplica):
     ) -> None:
         limits = torch.finfo(after.dtype)
         change = (before.double() - after) / rate
-        # Finite weights are no overflow, however small the rate.
+        # Clamp, so that dividing a finite change by a small rate does not look like an overflow.
         result = change.where(~change.isfinite(), change.clamp(limits.min, limits.max)).to(
             after.dtype
         )

@@ -15,7 +15,7 @@ from gradrig._tensors import on_host, overlap, values_of
 
 
 def _fingerprint(gradient: torch.Tensor | None) -> object:
-    """The version misses a write through `.data`, and the values one that changes nothing."""
+    """Uses both version and values: writes through `.data` keep one, no-op writes the other."""
     return None if gradient is None else (id(gradient), gradient._version, values_of(gradient))
 
 
@@ -41,7 +41,7 @@ class ReducerReplica(LayeredReplica):
         with in_users_step(), torch.no_grad():
             returned = self._reduce(gradients) if self._takes_gradients else self._reduce()
             results = self._results(returned)
-        if self._job.leaves_out:  # No gradient is no update.
+        if self._job.leaves_out:  # A missing gradient counts as a zero update.
             pairs = zip(results, parameters.values(), strict=True)
             results = [torch.zeros_like(like) if each is None else each for each, like in pairs]
         for number, result in sorted(zip(parameters, results, strict=True)):
@@ -64,7 +64,8 @@ class ReducerReplica(LayeredReplica):
                 parameter.grad = None
 
     def _may_hold_residuals(self, written: bool, results: list[Any]) -> bool:
-        """Where no rank's `.grad` has been written, only if its gradient has gone nowhere else."""
+        """If no rank has written `.grad`, it is a residual only if the gradient went nowhere
+        else."""
         own = {id(each.grad) for each in self._parameters().values()}
         with Unwatched():
             state, _ = self._finder.find({"reduce": self._reduce})
@@ -77,7 +78,7 @@ class ReducerReplica(LayeredReplica):
         return self._writes_gradients or not any_elsewhere
 
     def _results(self, returned: Any) -> list[Any]:
-        """In the order of `model.parameters()`, whose frozen ones need not be among them."""
+        """The results in the order of `model.parameters()`. The reducer may omit frozen ones."""
         parameters = list(self._model.named_parameters())[self._job.frozen :]
         sizes = [each.numel() for _, each in parameters]
         frozen = sum(each.numel() for each in self._model.frozen())
@@ -89,7 +90,7 @@ class ReducerReplica(LayeredReplica):
             return [each.grad for _, each in parameters]
         if len(returned) - len(sizes) not in (0, self._job.frozen):
             message = f"the reducer gives {len(returned)} tensors, not {len(sizes)}"
-            # Nothing would tell which of them is whose.
+            # With tensors missing, the rest cannot be matched to their parameters.
             raise UnsupportedError(message) if self._job.leaves_out else self.fault(message)
         return list(returned[-len(sizes) :])
 

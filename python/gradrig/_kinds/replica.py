@@ -31,9 +31,9 @@ class Runtime(NamedTuple):
     """Where a replica runs: in the simulation, or on gloo."""
 
     around_hook: Callable[[Callable[[], Any]], Any]
-    """It is given a function that calls the user's hook, and returns that one's future."""
+    """Wraps each call of the user's hook, and returns the hook's future."""
     group: Any
-    """DDP's."""
+    """DDP's process group."""
     device: torch.device
 
 
@@ -52,11 +52,11 @@ class Replica(abc.ABC):
         "weights",
     }
     is_own_share: ClassVar[bool] = False
-    """As in RankRecord."""
+    """See RankRecord.is_own_share."""
 
     def __init__(self, source: Source, job: Job, rank: int, runtime: Runtime) -> None:
         self.futures: list[Any] = []
-        """Those of a hook's buckets."""
+        """The hook's future for each bucket."""
         self._source = source
         self._job = job
         self._rank = rank
@@ -70,7 +70,7 @@ class Replica(abc.ABC):
         self._notes: list[str] = []
         sizes = [math.prod(parameter.shape) for parameter in job.parameters]
         self._sizes = {*sizes, sum(sizes)}
-        """Of the tensors that the user's code is given."""
+        """The sizes of the tensors that the user's code receives."""
         self._finder = StateFinder(len(job.parameters))
         self._counters: Counters | None = None
         self._generators_at_setup: dict[str, int] = {}
@@ -82,7 +82,7 @@ class Replica(abc.ABC):
 
     @classmethod
     def prepared(cls) -> contextlib.AbstractContextManager[None]:
-        """What the whole process needs for this kind."""
+        """Prepares the whole process for this kind."""
         return contextlib.nullcontext()
 
     def step(self, feed: Feed) -> None:
@@ -118,7 +118,7 @@ class Replica(abc.ABC):
         return True
 
     def take_results(self) -> None:  # noqa: B027
-        """Once the futures are done, and before DDP sees their values."""
+        """Called once the futures are done, and before DDP sees their values."""
 
     def finish(self) -> RankRecord:
         with Unwatched():
@@ -143,14 +143,14 @@ class Replica(abc.ABC):
         return _blame.fault_of(error, self._rank, in_setup=self._in_setup)
 
     def close(self) -> None:  # noqa: B027
-        """Breaks the cycles that no collector sees."""
+        """Breaks the reference cycles that the garbage collector cannot see."""
 
     @abc.abstractmethod
     def _step(self, feed: Feed) -> None: ...
 
     @abc.abstractmethod
     def _roots(self) -> dict[str, object]:
-        """From which the user's state can be reached, by name."""
+        """The named objects from which the user's state can be reached."""
 
     @contextlib.contextmanager
     def _setting_up(self) -> Iterator[None]:
@@ -161,7 +161,8 @@ class Replica(abc.ABC):
         self._in_setup = False
 
     def _skip_warm_up(self) -> None:
-        """What grows in the third step, which is past the rebuild, counts the steps."""
+        """Advances the step counters: the integers that grow in the third step, after the
+        rebuild."""
         if self._steps == 3:
             self._counters = Counters(self._finder.walk(self._roots()))
         elif self._steps == 4 and self._counters is not None:
@@ -170,7 +171,7 @@ class Replica(abc.ABC):
             self._notes.append(f"its step counters were moved on by {steps:,} steps")
 
     def _given(self, feed: Feed) -> list[tuple[Values, torch.Tensor]]:
-        """Each parameter's gradient, for the record and as a tensor. An unused one's is zero."""
+        """Each parameter's gradient, as a record and as a tensor. Unused parameters get zeros."""
         given = []
         for number, parameter in enumerate(self._job.parameters):
             data = feed.gradients.get(number) or zero_bytes(parameter)

@@ -76,11 +76,11 @@ class StandInBuckets:
             self._layout, self._buffers = feed.layout, {}
         for index, ids in enumerate(feed.layout):
             members = [self._parameters[number] for number in ids]
-            # They are taken, so that a large model's are freed before the hook runs.
+            # Pop the gradients, so that a large model's memory is freed before the hook runs.
             parts = (feed.gradients.pop(i, b"") or bytes(self._parameters[i].nbytes) for i in ids)
             data = b"".join(parts)
             buffer = self._buffers.get(index)
-            # The hook may have resized it.
+            # The hook may have resized the buffer.
             if buffer is None or buffer.nbytes != len(data) or not buffer.is_contiguous():
                 size = sum(member.numel() for member in members)
                 buffer = self._buffers[index] = members[0].new_empty(size)

@@ -37,7 +37,7 @@ def slots_of(value: object) -> list[str]:
 def _of_function(function: types.FunctionType, name: str) -> Iterator[tuple[str, object]]:
     code = function.__code__
     for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # It is not set yet.
+        with contextlib.suppress(ValueError):  # The cell is still empty.
             yield variable, cell.cell_contents
     if not is_users(code.co_filename):
         return
@@ -54,14 +54,14 @@ def _of_function(function: types.FunctionType, name: str) -> Iterator[tuple[str,
 
 
 def _is_of_the_user(owner: type | types.ModuleType) -> bool:
-    """Not a logger, a process group or the like."""
+    """Whether the user defined `owner`. This excludes loggers, process groups and the like."""
     module = sys.modules.get(owner.__module__) if isinstance(owner, type) else owner
     file = getattr(module, "__file__", None)
     return file is not None and is_users(file) and "/numpy/" not in file
 
 
 def fields_of(value: object) -> dict[str, object]:
-    """None unless it is the user's own object, or one that is made to hold others."""
+    """The fields of a user's object or a known container. Empty for anything else."""
     is_container = isinstance(value, torch.nn.Module | torch.optim.Optimizer | SimpleNamespace)
     if isinstance(value, type) or not (is_container or _is_of_the_user(type(value))):
         return {}
@@ -76,7 +76,7 @@ def _is_one_integer(value: object) -> bool:
 
 
 def _has_floats(value: object) -> bool:
-    """FSDP frees what it has gathered, and a subclass need have no memory of its own."""
+    """Excludes tensors without storage, such as those that FSDP has freed, and subclasses."""
     if type(value) is not torch.Tensor or value.dtype not in FLOATS:
         return False
     return (
@@ -91,12 +91,12 @@ class StateFinder:
         self._left_out: list[object] = []
 
     def leave_out(self, own: object, name: str = "") -> None:
-        """For gradrig's own objects. As a key, each is called by its `name`."""
+        """Excludes one of gradrig's own objects. Where it is a key, it is shown as `name`."""
         self._names[id(own)] = name
         self._left_out.append(own)
 
     def memo(self) -> dict[int, object]:
-        """For `deepcopy`, which then does not copy those."""
+        """A memo that stops `deepcopy` from copying the excluded objects."""
         return {id(own): own for own in self._left_out}
 
     def walk(self, roots: dict[str, object]) -> Iterator[tuple[str, Any]]:
@@ -131,7 +131,7 @@ class StateFinder:
         return tensors, integers
 
     def _key(self, key: object, position: int) -> str:
-        """The same on every rank, as an address is not."""
+        """Names a key in the same way on every rank, which an address would not do."""
         if name := self._names.get(key if isinstance(key, int) else id(key)):
             return name
         if isinstance(key, tuple):
@@ -159,7 +159,7 @@ class StateFinder:
 
 
 def attributes_on(parameters: Iterable[tuple[str, torch.Tensor]]) -> dict[str, object]:
-    """Such as `parameter.residual`."""
+    """The attributes set on parameters, such as `parameter.residual`."""
     return {
         f"{name}.{key}": value for name, each in parameters for key, value in vars(each).items()
     }

@@ -21,11 +21,11 @@ _GETTERS |= {"rank", "get_rank", "get_world_size", "flatten"}
 
 
 class UnreadableError(Exception):
-    """It is no whole number, or it would take a call that may do more than read."""
+    """The operand is not an integer, or reading it needs a call that may have side effects."""
 
 
 def _locals_of(frame: FrameType) -> dict[str, Any]:
-    """Python 3.12 would keep its copy, and so a tensor that the code frees too soon."""
+    """Copies the locals and clears Python 3.12's snapshot, which would hide an early free."""
     kept = frame.f_locals
     copy = dict(kept)
     if isinstance(kept, dict) and frame.f_code.co_flags & inspect.CO_OPTIMIZED:
@@ -57,7 +57,7 @@ def _value_of(node: ast.expr, frame: FrameType) -> Any:
 
 
 def integer_of(node: ast.expr, frame: FrameType) -> int:
-    """Raises another exception than UnreadableError if it has no value yet."""
+    """Raises an exception other than UnreadableError if the operand has no value yet."""
     value = _value_of(node, frame)
     if getattr(value, "shape", None) == ():  # torch.optim keeps its step in a tensor.
         value = value.item()

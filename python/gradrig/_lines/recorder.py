@@ -18,7 +18,7 @@ from gradrig._lines.source import Comparison, comparisons_in, unreached_blocks
 from gradrig._protocol import Quantity, Threshold, Unreached
 
 Meanings = Callable[[int], set[str] | None]
-"""What an integer equals in the step that is running, as keys of _QUANTITIES. None outside one."""
+"""Maps an integer to the keys of _QUANTITIES that it equals in this step. None between steps."""
 
 _QUANTITIES: dict[str, tuple[Quantity, Callable[[int], int]]] = {
     "elements": (Quantity.ELEMENTS, lambda value: value),
@@ -30,11 +30,11 @@ _QUANTITIES: dict[str, tuple[Quantity, Callable[[int], int]]] = {
 _TOOLS = (4, 3)  # sys.monitoring reserves the others.
 
 _Seen = tuple[int, bool, frozenset[str]]
-"""Of one operand of a comparison: the other one, the outcome, and what this one equals."""
+"""For one operand: the other operand, the outcome, and the quantities that this one equals."""
 
 
 def _merged(a: _Seen | None, b: _Seen | None) -> _Seen | None:
-    """None once it is known to be no threshold."""
+    """Merges two observations. Returns None if they rule out a threshold."""
     if a is None or b is None or a[:2] != b[:2] or not a[2] & b[2]:
         return None
     return a[0], a[1], a[2] & b[2]
@@ -50,13 +50,13 @@ def _least_to_turn(comparison: Comparison, side: int, seen: _Seen) -> tuple[Quan
     quantity, needed = next(each for name, each in _QUANTITIES.items() if name in meanings)
     for value in (bound, bound + 1, 2 * bound):
         turns = comparison.relation(*(value, bound)[:: 1 - 2 * side]) != outcome
-        if turns and 2 < value < 2**62:  # Smaller ones are for the generated cases.
+        if turns and 2 < value < 2**62:  # Generated cases cover smaller values.
             return quantity, needed(value)
     return None
 
 
 class LineRecorder:
-    """Each process appends what is new to it to one file."""
+    """Each process appends its new observations to one shared file."""
 
     def __init__(self, log: int, meanings: Meanings) -> None:
         self._log = log
@@ -64,7 +64,7 @@ class LineRecorder:
         self._codes: list[CodeType] = []
         self._comparisons: dict[str, list[Comparison]] = {}
         self._watched: dict[tuple[str, int], list[tuple[int, int]]] = {}
-        """By file and line: the operands that may still be a threshold's, as number and side."""
+        """By file and line: the (comparison, side) pairs that may still reveal a threshold."""
         self._seen: dict[tuple[str, int, int], _Seen | None] = {}
 
     @contextlib.contextmanager
@@ -127,7 +127,7 @@ class LineRecorder:
         os.write(self._log, f"{json.dumps(entry, default=list)}\n".encode())
 
     def _on_line(self, file: str, line: int, frame: FrameType) -> bool:
-        """Returns whether the line has more to show."""
+        """Returns whether the line still needs watching."""
         if (file, line) not in self._watched:
             self._write(file, line)
             numbers = (i for i, each in enumerate(self._comparisons_in(file)) if each.line == line)
@@ -148,7 +148,7 @@ class LineRecorder:
         except UnreadableError:
             pass
         except Exception:
-            return True  # An `and` before it guards it, or a comprehension binds its names.
+            return True  # An earlier `and` guards the operand, or a comprehension binds its names.
         now = _merged(self._seen.get(key, now), now)
         if key not in self._seen or now != self._seen[key]:
             self._seen[key] = now
@@ -158,7 +158,7 @@ class LineRecorder:
 
 @contextlib.contextmanager
 def lines_recorded(meanings: Meanings) -> Iterator[Callable[[], Unreached]]:
-    """It finds nothing before Python 3.12."""
+    """Records nothing before Python 3.12, which added sys.monitoring."""
     with tempfile.TemporaryFile() as log:
         fcntl.fcntl(log, fcntl.F_SETFL, os.O_APPEND)
         recorder = LineRecorder(log.fileno(), meanings)

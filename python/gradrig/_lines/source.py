@@ -1,4 +1,4 @@
-"""What a file's text says of its branches."""
+"""Finds the branches and comparisons in a source file."""
 
 import ast
 import functools
@@ -55,7 +55,7 @@ def _called_name(node: ast.AST) -> str:
 
 
 def _writes(node: ast.AST) -> bool:
-    """A count, or an entry with a name, is taken for a log."""
+    """Whether the node writes a result. Counters and string-keyed entries count as logging."""
     match node:
         case ast.AugAssign(_, ast.Add(), ast.Constant()) | ast.Subscript(_, ast.Constant(str())):
             return False
@@ -89,7 +89,7 @@ def _comparisons_of(statement: ast.stmt) -> Iterator[Comparison]:
                 if kind in _RELATIONS:
                     yield Comparison(statement, node.lineno, pair, _RELATIONS[kind])
         elif (division := _division_in(node)) is not None:
-            # A period is passed once the count reaches it, and a division with two blocks.
+            # A modulo matters once the count reaches the period, and a division at two blocks.
             is_period = isinstance(getattr(node, "op", None), ast.Mod)
             yield Comparison(
                 statement, division[1].lineno, division, operator.ge if is_period else _fills_two
@@ -101,7 +101,7 @@ def _fills_two(count: int, length: int) -> bool:
 
 
 def _without_rounding(count: ast.expr) -> ast.expr:
-    """Of `-n`, or of `n + block - 1`."""
+    """Strips the idioms for rounding up: `-n` and `n + block - 1` both give `n`."""
     match count:
         case ast.UnaryOp(ast.USub(), inner) | ast.BinOp(inner, ast.Add() | ast.Sub()):
             return _without_rounding(inner)
@@ -109,7 +109,7 @@ def _without_rounding(count: ast.expr) -> ast.expr:
 
 
 def _division_in(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
-    """A count, and the length of the blocks into which this cuts it."""
+    """Returns the count and the block length, if the node divides a count into blocks."""
     match node:
         case ast.BinOp(count, ast.Mod() | ast.FloorDiv() | ast.Div(), length) | ast.Call(
             ast.Name("range"), [_, count, length]
@@ -145,7 +145,7 @@ def _blocks_of(body: list[ast.stmt], guard: ast.stmt | None, ran: set[int]) -> I
             if not isinstance(statements[0], ast.Raise):
                 yield Block(statements, guard)
             continue
-        guard = statements[-1]  # It may have returned.
+        guard = statements[-1]  # This statement may have returned early.
         for each in statements:
             if not isinstance(each, ast.FunctionDef | ast.ClassDef):
                 parts = [each, *getattr(each, "handlers", []), *getattr(each, "cases", [])]
@@ -154,7 +154,7 @@ def _blocks_of(body: list[ast.stmt], guard: ast.stmt | None, ran: set[int]) -> I
 
 
 def unreached_blocks(file: str, ran: set[int]) -> list[Block]:
-    """Only in the functions that were called, since a file may hold much else."""
+    """Searches only the functions that were called, since the file may hold unrelated code."""
     functions = (node for node in _nodes_of(file) if isinstance(node, ast.FunctionDef))
     blocks = [block for each in functions for block in _blocks_of(each.body, None, ran)]
     return sorted(

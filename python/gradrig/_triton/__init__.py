@@ -1,4 +1,4 @@
-"""Runs Triton kernels on Triton's own interpreter, with what that lacks."""
+"""Runs Triton kernels on Triton's interpreter, and fills in its missing features."""
 
 import contextlib
 import importlib.util
@@ -11,7 +11,7 @@ from gradrig._protocol import UnsupportedError
 
 @contextlib.contextmanager
 def triton_prepared() -> Iterator[None]:
-    """PyTorch installs Triton, so one that does not fit must not stop code that has no kernels."""
+    """PyTorch installs Triton, so an incompatible version must not stop code without kernels."""
     with contextlib.ExitStack() as stack:
         if importlib.util.find_spec("triton") is not None:
             import triton

@@ -32,7 +32,7 @@ def widened(value: Any) -> Any:
 
 
 def narrowed(data: Any, kind: Any, towards_zero: bool = False) -> Any:
-    """A GPU's casts to FP8 saturate."""
+    """Converts to a narrow float type. Casts to FP8 saturate, as on a GPU."""
     dtype = _NARROW[kind.name]
     values = torch.from_numpy(np.array(data, np.float32))
     if dtype.itemsize == 1:
@@ -45,7 +45,7 @@ def narrowed(data: Any, kind: Any, towards_zero: bool = False) -> Any:
 
 
 def _in_float32(name: str) -> Any:
-    """One rounding of float32's result is the narrow type's own."""
+    """Computes in float32 and rounds once, which gives the narrow type's own result."""
     original = getattr(InterpreterBuilder, name)
 
     def method(builder: Any, *arguments: Any) -> Any:

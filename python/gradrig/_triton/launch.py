@@ -1,4 +1,4 @@
-"""Launches a kernel, and puts that in the place of Triton's own launches."""
+"""Launches kernels in place of Triton's own launcher."""
 
 import _thread
 import contextlib
@@ -36,7 +36,7 @@ _one_launch = _thread.RLock()
 
 
 def _rewritten(kernel: Any) -> Kernel:
-    """Once, as Triton's compiler reads a kernel's globals once."""
+    """Rewrites a kernel only once, just as Triton's compiler reads its globals only once."""
     known: Kernel | None = vars(kernel).get("_gradrig_rewritten")
     if known is None:
         known = kernel._gradrig_rewritten = rewritten(kernel.fn)
@@ -122,7 +122,7 @@ def _launch(kernel: Any, arguments: tuple[Any, ...], grid: Any, options: dict[st
 def _time(
     tuner: Any, *arguments: Any, original: Any = triton.runtime.Autotuner._bench, **options: Any
 ) -> list[int]:
-    """All take no time, so the first is chosen. One trial shows a kernel that cannot run twice."""
+    """Reports zero times, so the first config wins. One trial exposes a kernel unsafe to rerun."""
     if options["config"] is tuner.configs[0]:
         with mock.patch.dict(vars(tuner), do_bench=lambda launch, **_: launch()):
             original(tuner, *arguments, **options)
@@ -160,7 +160,7 @@ def kernels_interpreted() -> Iterator[None]:
         *((_builder, name, _lacking(name.removeprefix("create_"))) for name in _LACKING),
         *libdevice.replacements(_lacking),
         *((each, "range", loop) for each in (tl, tl.core)),
-        (tl.tensor, "__bool__", lambda _: True),  # Triton's own code means "is not None".
+        (tl.tensor, "__bool__", lambda _: True),  # Triton uses this as "is not None".
         (tl.tensor, "__index__", lambda scalar: int(lockstep.common_value(scalar))),
         (tl.tensor, "T", property(lambda block: tl.trans(block))),
         *shortcuts.replacements(),

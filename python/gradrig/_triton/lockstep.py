@@ -19,7 +19,7 @@ class DivergedError(BaseException):
     def __init__(self, values: Any) -> None:
         super().__init__()
         self.values = values
-        """One for each program."""
+        """The condition's value in each program."""
 
 
 def _common_value(scalar: Any) -> Any:
@@ -39,7 +39,7 @@ def _like(value: Any, data: Any) -> Any:
 
 
 def _by_program(name: str) -> Any:
-    """For what is rare, and depends on the shape."""
+    """Runs the operation one program at a time. Used for rare, shape-dependent operations."""
 
     def method(builder: Any, *arguments: Any) -> Any:
         def of(program: int, value: Any) -> Any:
@@ -57,7 +57,7 @@ def _by_program(name: str) -> Any:
 
 class Lockstep(ExactFloats):
     programs: Any
-    """A row of three ids for each."""
+    """One row of three program ids for each program."""
 
     create_cat = _by_program("create_cat")
     create_gather = _by_program("create_gather")
@@ -119,7 +119,7 @@ def _along_last_axis(work: Callable[..., list[Any]], inputs: Any, axis: Any) -> 
 
 
 def reduce(input: Any, axis: Any, combine_fn: Any, keep_dims: Any = False, **_: Any) -> Any:
-    """In a tree, as on a GPU. Each length is a power of two."""
+    """Reduces in a tree, as a GPU does. Every length is a power of two."""
     first = input if isinstance(input, tl.tensor) else input[0]
     quick = {"_sum_combine": np.add, "_elementwise_max": np.fmax, "_elementwise_min": np.fmin}
     is_tritons = combine_fn.fn.__module__ == tl.standard.__name__ and not is_narrow(first.handle)
@@ -141,7 +141,7 @@ def reduce(input: Any, axis: Any, combine_fn: Any, keep_dims: Any = False, **_: 
 
 
 def associative_scan(input: Any, axis: Any, combine_fn: Any, reverse: Any = False, **_: Any) -> Any:
-    """Each round doubles how far back an element has looked."""
+    """Scans in rounds. Each round doubles the length of the prefix that an element covers."""
     step = -1 if reverse else 1
 
     def work(arrays: list[Any], kinds: list[Any], place: int) -> list[Any]:

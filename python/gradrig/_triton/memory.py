@@ -17,7 +17,7 @@ from gradrig._triton.floats import is_narrow
 from gradrig._triton.lockstep import Lockstep
 from gradrig._triton.tracing import Recording
 
-# An address has 48 bits. Those above them number the argument, and survive any arithmetic.
+# An address has 48 bits. The upper bits number the argument, and survive pointer arithmetic.
 _TAG_SHIFT = 48
 _ADDRESS = (1 << _TAG_SHIFT) - 1
 
@@ -26,7 +26,7 @@ class CheckedMemory(Lockstep):
     def begin_launch(self, kernel: str) -> None:
         self._kernel = kernel
         self._arguments: list[tuple[str, int, int]] = []
-        """The name of each, and the first address and the end of its storage."""
+        """Each argument's name, and the begin and end addresses of its storage."""
         self._used: dict[tuple[int, str, Use], tuple[int, int]] = {}
         self.overwritten: list[tuple[Any, Any, Any]] = []
 
@@ -36,7 +36,7 @@ class CheckedMemory(Lockstep):
         pointer.handle.data |= np.uint64(len(self._arguments) << _TAG_SHIFT)
 
     def end_launch(self) -> None:
-        """One line's accesses count as all the bytes from its first to its last."""
+        """Reports each line's accesses as one range, from the lowest byte to the highest."""
         device, name = torch.cuda.current_device(), self._kernel.encode()
         for (_, line, use), (begin, end) in self._used.items():
             text = line.encode(errors="replace")
@@ -79,7 +79,8 @@ class CheckedMemory(Lockstep):
         return super().create_atomic_cas(pointers, expected, values, *rest)
 
     def _for_atomic(self, *given: Any) -> list[Any]:
-        """The pointers, the mask and the values. It counts for each program, even if all agree."""
+        """Broadcasts pointers, mask and values, since every program runs an atomic even if all
+        agree."""
         shape = (len(self.programs), *given[0].data.shape[1:])
         arrays = [np.array(np.broadcast_to(each.data, shape), order="C") for each in given]
         inside = np.zeros(shape, bool)

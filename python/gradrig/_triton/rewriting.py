@@ -1,4 +1,4 @@
-"""Makes a kernel's Python mean what Triton's compiler takes it to mean."""
+"""Rewrites a kernel's Python to have the semantics that Triton's compiler gives it."""
 
 import ast
 import functools
@@ -16,7 +16,7 @@ from gradrig._triton.lockstep import common_value
 
 
 def _logical(is_and: bool, *operands: Callable[[], Any]) -> Any:
-    """Element by element. Only a constant cuts it short."""
+    """Applies `and` or `or` element by element. Only a constant short-circuits."""
     tensors = []
     for operand in operands:
         if isinstance(value := operand(), tl.tensor):
@@ -67,7 +67,7 @@ class _Rewriter(interpreter.FunctionRewriter):  # type: ignore[misc]
 
 
 def loop(*bounds: Any, **options: Any) -> Iterator[Any]:
-    """Its variable is a tensor, as static_range's is not."""
+    """Like `range`, but yields tensors. Only `static_range` yields constants."""
     steps = range(*bounds[:3], *([options["step"]] if "step" in options else []))
     return map(interpreter.interpreter_semantic.to_tensor, steps)
 
@@ -103,7 +103,7 @@ _known: dict[types.CodeType, Kernel] = {}
 
 
 def rewritten(given: Any) -> Kernel:
-    """Each rank runs the file anew, and rewriting is slow. So only the globals are its own."""
+    """Caches the slow rewrite, since each rank reruns the file. Only the globals are per rank."""
     if given.__code__ not in _known:
         annotations = given.__annotations__.items()
         constants = {name for name, kind in annotations if "constexpr" in _normalize_ty(kind)}

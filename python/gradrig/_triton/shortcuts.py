@@ -9,7 +9,7 @@ from triton.runtime import interpreter
 
 
 def _remembered(function: Callable[..., Any], key: Callable[..., Hashable]) -> Callable[..., Any]:
-    """Triton's types cannot be hashed, so `key` stands for the arguments."""
+    """Caches `function` by `key`, since Triton's types cannot be hashed."""
     known: dict[Hashable, Any] = {}
 
     def remembering(*arguments: Any) -> Any:

@@ -25,7 +25,7 @@ class _Slot(NamedTuple):
 
     place: int
     kind: Any = None
-    """That of the tensor around the handle, if there is one."""
+    """The type of the tensor that wraps the handle, if there is one."""
 
 
 class _Step(NamedTuple):
@@ -36,7 +36,7 @@ class _Step(NamedTuple):
 
 
 class _Segment(NamedTuple):
-    """The steps up to the next branch or loop, whose condition or bound the last one gives."""
+    """The steps up to the next branch or loop. The last step computes its condition or bound."""
 
     steps: list[_Step]
     is_last: bool
@@ -61,12 +61,12 @@ class _Recorder:
     def __init__(self, arguments: list[Any]) -> None:
         self.segments: dict[tuple[Any, ...], _Segment] = {}
         self.is_whole = True
-        """False once something that was not recorded has made a value."""
+        """False once an unrecorded operation has produced a value."""
         self._path: tuple[Any, ...] = ()
         self._steps: list[_Step] = []
         self._count = len(arguments)
         self._has_slots = False
-        # The handles are kept, so that no other takes one's id.
+        # Keep the handles alive, so that their ids are not reused.
         self._known = {id(each): (each, place) for place, each in enumerate(arguments)}
 
     def add(self, step: _Step, result: Any, may_be_constant: bool) -> None:
@@ -99,16 +99,16 @@ class _Recorder:
 
 
 class Recording:
-    """Of one kernel with one set of constants and types."""
+    """The recorded steps of one kernel with one set of constants and types."""
 
     line: ClassVar[str] = ""
-    """The kernel's, for the load or store that is running."""
+    """The kernel's source line for the running load or store."""
     _recorder: ClassVar[_Recorder | None] = None
     _is_in_step: ClassVar[bool] = False
 
     def __init__(self) -> None:
         self._segments: dict[tuple[Any, ...], _Segment] = {}
-        """By the outcomes of the branches before each."""
+        """Keyed by the outcomes of the branches that lead to each segment."""
 
     def record(self, kernel: Callable[[], object], arguments: Sequence[Any]) -> None:
         Recording._recorder = recorder = _Recorder(_handles(tuple(arguments)))
@@ -122,7 +122,7 @@ class Recording:
             self._segments |= recorder.segments
 
     def replay(self, arguments: Sequence[Any]) -> bool:
-        """False if it stops short of the end, on a path that has no recording, or on an error."""
+        """Returns False if the replay stops early, on an unrecorded path or on an error."""
         handles, result = _handles(tuple(arguments)), None
         path: tuple[Any, ...] = ()
         Recording._is_in_step = True

@@ -32,13 +32,13 @@ _CUDA = 1
 
 _new_streams = itertools.count(nccl_work.FIRST_STREAM)
 _free_streams: list[int] = []
-"""Each stream lengthens every clock, and a run of tests makes thousands of groups."""
+"""Streams to reuse, since each one lengthens every clock and tests make thousands of groups."""
 _recorded = threading.local()
 
 
 @contextlib.contextmanager
 def calls_recorded(calls: list[Call]) -> Iterator[None]:
-    """Those that this thread issues."""
+    """Appends the calls that this thread issues to `calls`."""
     _recorded.calls = calls
     try:
         yield
@@ -47,7 +47,7 @@ def calls_recorded(calls: list[Call]) -> Iterator[None]:
 
 
 def agreed_name(store: Any, rank: int) -> str:
-    """A name that is the same on all ranks of a store, with no wait for any of them."""
+    """Returns the same name on all ranks of a store, without waiting for any of them."""
     count = store.add(f"gradrig/count/{rank}", 1)  # A store can outlive its group.
     return bytes(store.compare_set(f"gradrig/name/{count}", "", uuid.uuid4().hex)).decode()
 
@@ -58,7 +58,7 @@ def _nothing(*_: object, **__: object) -> None:
 
 class ProcessGroupNCCL(Calls, _Backend):  # type: ignore[misc]
     class Options(_Backend.Options):  # type: ignore[misc]
-        """They tune the speed, and change no result."""
+        """These options only tune speed, so they are ignored."""
 
         def __init__(self, is_high_priority_stream: bool = False) -> None:
             super().__init__("nccl", datetime.timedelta(minutes=10))
@@ -120,7 +120,7 @@ class ProcessGroupNCCL(Calls, _Backend):  # type: ignore[misc]
         exchange.finish_all(exchange.calls_of(self._name))
 
     def shutdown(self) -> None:
-        with contextlib.suppress(dist.DistBackendError):  # It has been reported.
+        with contextlib.suppress(dist.DistBackendError):  # The error has already been reported.
             self._wait_for_pending_works()
         self._leave(aborts=False)
 
@@ -152,7 +152,7 @@ class ProcessGroupNCCL(Calls, _Backend):  # type: ignore[misc]
         return self._rules
 
     def _barrier_device(self, options: Any) -> torch.device:
-        """As PyTorch guesses it."""
+        """Guesses the barrier's GPU as PyTorch does."""
         if given := getattr(options, "device_ids", None):
             return torch.device("cuda", given[0])
         guess = self._global_ranks[self._rank] % torch.cuda.device_count()
@@ -204,7 +204,7 @@ class ProcessGroupNCCL(Calls, _Backend):  # type: ignore[misc]
         )
 
     def _name_of_gpu(self, index: int) -> str:
-        """No two ranks of a call may have the same."""
+        """Identifies the GPU. No two ranks of a call may use the same one."""
         return machine.name_of_gpu(index)
 
     def _stream(self, device: torch.device, peer: int | None) -> torch.Stream:

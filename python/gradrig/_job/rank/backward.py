@@ -13,14 +13,14 @@ from gradrig._job.rank.exchange import apart_from_the_user
 
 class _Latest(threading.local):
     scaler: Any = None
-    """The one that has scaled a loss since the last backward pass."""
+    """The scaler that has scaled a loss since the last backward pass."""
     scale = 0.0
     loss = math.nan
 
 
 _latest = _Latest()
 _running: list[list[Callable[[], None]]] = []
-"""For each backward pass, what is to follow it. Autograd may use threads of its own."""
+"""The callbacks to run after each backward pass. Global, as autograd may use other threads."""
 
 
 def is_running() -> bool:
@@ -28,12 +28,12 @@ def is_running() -> bool:
 
 
 def at_end() -> list[Callable[[], None]]:
-    """What is added to it is called when the backward pass has ended."""
+    """The list of callbacks to run when the current backward pass ends."""
     return _running[-1] if _running else []
 
 
 def take_loss() -> tuple[float, float]:
-    """The sum of the losses since the last time, and the latest one's scale, or 0 with none."""
+    """Returns the sum of the losses since the last call, and the latest loss scale or 0."""
     loss, _latest.loss = _latest.loss, math.nan
     return loss, _latest.scale
 
@@ -42,7 +42,7 @@ def _note_backward(roots: Any) -> None:
     scaler, _latest.scaler = _latest.scaler, None
     root = roots[0] if isinstance(roots, list | tuple) and len(roots) == 1 else roots
     with apart_from_the_user():
-        scale = getattr(scaler, "_scale", None)  # One that is disabled has none.
+        scale = getattr(scaler, "_scale", None)  # A disabled scaler has no scale.
         _latest.scale = 0.0 if scale is None else scale.item()
         if type(root) is torch.Tensor and root.numel() == 1 and root.is_cuda:
             earlier = 0 if math.isnan(_latest.loss) else _latest.loss
@@ -65,7 +65,7 @@ def watch() -> None:
 
     @functools.wraps(backward)
     def noted(tensors: Any, *arguments: Any, **options: Any) -> Any:
-        if torch._C._current_graph_task_id() >= 0:  # That of a checkpoint, inside another.
+        if torch._C._current_graph_task_id() >= 0:  # A checkpoint's nested backward pass.
             return backward(tensors, *arguments, **options)
         _note_backward(tensors)
         followers: list[Callable[[], None]] = []

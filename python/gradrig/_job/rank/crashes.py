@@ -47,7 +47,7 @@ def _reporting(function: Callable[..., Any], at_end: Callable[[], None]) -> Call
 
 
 def report_crashes(at_end: Callable[[], None]) -> None:
-    """`at_end` follows the work of a multiprocessing child, which may never run `atexit`."""
+    """Runs `at_end` after a multiprocessing child's work, since it may never run `atexit`."""
     print_it = sys.excepthook
 
     def on_exception(kind: type[BaseException], error: BaseException, traceback: Any) -> None:

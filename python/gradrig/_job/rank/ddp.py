@@ -28,7 +28,7 @@ def _replicated(ddp: Any) -> list[tuple[str, torch.Tensor]]:
 
 
 def _start_watching(ddp: Any) -> None:
-    """Not on a group that PyTorch's default one does not know, as torchft's."""
+    """Skips groups that are not registered with torch.distributed, such as torchft's."""
     groups = dist.distributed_c10d._world.pg_group_ranks
     if gpu.is_in_job() and ddp not in _watchers and ddp.process_group in groups:
         watcher = Watcher(f"DDP({type(ddp.module).__name__})", list(groups[ddp.process_group]))
@@ -89,12 +89,12 @@ def watch() -> None:
 
     @functools.wraps(register)
     def register_watched(ddp: Any, state: object, hook: Callable[..., Any]) -> None:
-        _start_watching(ddp)  # With mixed precision, DDP registers one as it is constructed.
+        _start_watching(ddp)  # With mixed precision, DDP's constructor registers a hook.
         if (watcher := _watcher_of(ddp)) is None:
             register(ddp, state, hook)
         elif not is_plain_run():
             register(ddp, state, _watched(watcher, hook))
-            ddp._comm_hooks[-1] = hook, state  # They may be pickled with the model.
+            ddp._comm_hooks[-1] = hook, state  # Keep the originals, which pickling may save.
             watcher.note_hook(hook)
             watcher.roots = {"state": state, "hook": hook}
 
@@ -105,7 +105,7 @@ def watch() -> None:
 
     @functools.wraps(post_forward)
     def followed(ddp: Any, output: Any) -> Any:
-        """With no hook, only a tensor's own hook can tell of the backward pass."""
+        """Without a communication hook, only a tensor hook can detect the backward pass."""
         watcher = _watcher_of(ddp)
         if watcher is not None and not watcher.heading.hook and ddp.require_backward_grad_sync:
             for tensor in torch.nn.parallel.distributed._find_tensors(output):

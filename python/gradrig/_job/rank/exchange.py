@@ -34,17 +34,17 @@ from gradrig._job.messages import (
 from gradrig._job.rank import link, stalls
 
 _DONE, _RUNNING, _FAILED = range(3)
-"""As in machine.hpp."""
+"""Must match machine.hpp."""
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _CLOSE_ON_EXEC = 1
 _ALIGNMENT = 64
 _FEW_CALLS = 16
 _MOST_CALLS = 1024
-"""A GPU's queue is about as long."""
+"""Roughly the length of a GPU's launch queue."""
 
 
 class Own(NamedTuple):
-    """What this rank must know of a part, to deliver it."""
+    """What this rank needs to deliver a part's result."""
 
     outputs: Operands
     operation: str | None
@@ -68,7 +68,7 @@ os.register_at_fork(after_in_child=_deferred.clear)
 
 @contextlib.contextmanager
 def apart_from_the_user() -> Iterator[None]:
-    """From any mode of theirs, and from the search for races."""
+    """Disables the user's dispatch modes, autocast, autograd and the race detector."""
     with (
         gpu.Unwatched(),
         torch._C.DisableTorchFunction(),
@@ -80,7 +80,7 @@ def apart_from_the_user() -> Iterator[None]:
 
 
 def _new_file() -> int:
-    """In memory. Conda's Python has no os.memfd_create."""
+    """Creates an in-memory file. Conda's Python has no os.memfd_create."""
     if (file := _LIBC.memfd_create(b"gradrig", _CLOSE_ON_EXEC)) < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return int(file)
@@ -107,7 +107,7 @@ def _read(memory: mmap.mmap | None, stored: Stored, dtype: torch.dtype) -> torch
 def issue(
     requests: Sequence[Request], parts: list[Part], global_ranks: Sequence[int], line: str
 ) -> None:
-    """On the current stream. Each part is yet to be given its inputs."""
+    """Issues a call on the current stream, and fills in the inputs of each part."""
     number, device = next(_numbers), requests[0].device.index
     written = [each for request in requests for each in request.operands.written]
     gpu.await_values(
@@ -135,7 +135,7 @@ def issue(
         link.tell(Issued((pid, number), parts, [(pid, each) for each in after], line), [file])
     finally:
         os.close(file)
-    # Nothing may ever need a call's values, as with a send.
+    # Bound the backlog, since nothing may ever ask for a call's values, as with a send.
     while len(_deferred) > _FEW_CALLS:
         if finish(min(_deferred), blocks=len(_deferred) > _MOST_CALLS) == _RUNNING:
             break
@@ -191,7 +191,7 @@ def _fetch(number: int, call: _Deferred, blocks: bool) -> None:
     if answer is None:
         return
     try:
-        # Delivering uses the outputs, which comes back to this call.
+        # Set the progress first, since delivery touches the outputs and so re-enters this call.
         call.progress = _DONE if answer else _FAILED
         if answer:
             _deliver_all(call, answer, files)
@@ -226,7 +226,7 @@ def finish_all(numbers: Iterable[int]) -> None:
 
 
 def calls_of(communicator: str | None = None) -> list[int]:
-    """Those that are deferred, by default of all communicators."""
+    """The deferred calls of `communicator`, or by default of all communicators."""
     every = list(_deferred.items())
     return [number for number, call in every if communicator in (None, call.parts[0].communicator)]
 
@@ -239,7 +239,7 @@ def abandon(communicator: str) -> None:
 def _finish_for_an_operator(number: int, blocks: bool) -> int:
     try:
         return finish(number, blocks)
-    except BaseException:  # It cannot pass through C++.
+    except BaseException:  # An exception cannot propagate through C++.
         return _FAILED
 
 

@@ -18,7 +18,7 @@ from gradrig._job.rank.watcher import Slots, Watcher, copied, is_plain_run
 
 _watchers: weakref.WeakKeyDictionary[Any, dict[object, Watcher]] = weakref.WeakKeyDictionary()
 _seen = threading.local()
-"""What the functions inside a reduction were given."""
+"""The arguments of the functions called inside a reduction."""
 
 
 def _wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
@@ -38,7 +38,8 @@ def _unless_plain(original: Any, *arguments: Any, **options: Any) -> None:
 
 
 def _watcher_for(shared: Any, name: str, ranks: list[int]) -> Watcher:
-    """By an object that the units of one model share. Some, as experts, have other ranks."""
+    """`shared` is common to a model's units. Units with other ranks, such as experts, get their own
+    watcher."""
     watchers = _watchers.setdefault(shared, {})
     if tuple(ranks) not in watchers:
         watchers[tuple(ranks)] = Watcher(name, ranks)
@@ -58,7 +59,7 @@ def _flat_slots(watcher: Watcher, state: Any, flat: Any) -> Slots:
 
 
 def _reduce_flat(original: Any, state: Any, handle: Any) -> None:
-    """FSDP1."""
+    """Watches FSDP1's reduction of one flat parameter."""
     ranks = dist.get_process_group_ranks(state.process_group)
     if (others := getattr(state, "_inter_node_pg", None)) is not None:
         if len(ranks) * others.size() != dist.get_world_size():
@@ -98,7 +99,7 @@ def _sharded_slots(watcher: Watcher, parameters: list[Any], shards: int) -> Slot
 
 
 def _reduce_group(original: Any, *arguments: Any, **options: Any) -> Any:
-    """FSDP2."""
+    """Watches FSDP2's reduction of one parameter group."""
     given = inspect.signature(original).bind(*arguments, **options).arguments
     parameters, group = given["fsdp_params"], given["reduce_scatter_group"]
     if not given["all_reduce_grads"] or given["partial_reduce_output"] is not None:

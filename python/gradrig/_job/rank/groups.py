@@ -22,7 +22,7 @@ _asked = threading.local()
 
 
 def _serve_gpu_tensors(group: Any, store: Any, global_ranks: list[int]) -> None:
-    """Real gloo stays for the CPU's. For a GPU's, it has code that needs a real one."""
+    """Replaces gloo for GPU tensors, where it needs a real GPU. CPU tensors still use real gloo."""
     if _GPU in group._device_types and group._get_backend(_GPU).name() == "gloo":
         options = GlooOnGpu.Options()
         options.global_ranks_in_group = global_ranks
@@ -52,7 +52,8 @@ def _follow_new_groups(c10d: Any) -> None:
 
 
 def _work_behind(holder: Any) -> NcclWork | None:
-    """PyTorch wraps a Python Work in one that passes on only `wait` and `get_future`."""
+    """Recovers the Python Work from PyTorch's wrapper, which forwards only `wait` and
+    `get_future`."""
     _asked.work = None
     with contextlib.suppress(RuntimeError):
         holder.get_future()
@@ -77,7 +78,7 @@ def _pass_on_all_methods() -> None:
 
 
 def refuse_symmetric_memory(module: Any) -> None:
-    """To choose its back end is harmless, and tests that never use it do so."""
+    """Allows `set_backend`, which tests call even if they never use symmetric memory."""
     module.set_backend = lambda _name: None
     for name in ("empty", "rendezvous", "get_mem_pool"):
         setattr(module, name, lacking(f"symmetric memory's {name}"))

@@ -10,7 +10,7 @@ from gradrig._job.messages import Channel, Hello, in_job_folder
 
 _local = threading.local()
 _all: list[Channel] = []
-"""The first lasts as long as the process."""
+"""The first channel stays open as long as the process lives."""
 
 
 def connect() -> Channel:
@@ -23,7 +23,7 @@ def connect() -> Channel:
 
 
 class _Own:
-    """It is freed with its thread."""
+    """Holds a thread's channel, and is freed when the thread ends."""
 
     def __init__(self) -> None:
         self.channel = connect()
@@ -50,13 +50,13 @@ def ask(message: object) -> tuple[Any, list[int]]:
     try:
         channel.send(message)
         return channel.receive()
-    except BaseException:  # Such as a test's timeout. The answer must not go to the next question.
+    except BaseException:  # After a timeout, say, the next request must not get this answer.
         del _local.own
         raise
 
 
 def _forget() -> None:
-    """A child that kept its parent's connections would hide the parent's end."""
+    """Closes inherited connections, which would hide the parent's exit from the coordinator."""
     while _all:
         _all.pop().close()
     vars(_local).clear()

@@ -1,4 +1,4 @@
-"""Which machine and GPUs this process seems to have. All that it opens stays on loopback."""
+"""The machine and GPUs that this process appears to have. Its sockets stay on loopback."""
 
 import functools
 import os
@@ -25,7 +25,7 @@ def gpus_of_node() -> int:
 
 
 def _visible() -> list[int]:
-    """As in CUDA, the list ends before the first that does not exist."""
+    """The visible GPUs. As in CUDA, the list ends at the first one that does not exist."""
     every = {str(each): each for each in range(gpus_of_node())}
     visible = []
     for name in os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(every)).split(","):
@@ -46,7 +46,7 @@ def show_gpus_and_node() -> None:
     cuda["device_count"] = lambda: len(_visible())
     cuda["is_available"] = lambda: bool(_visible())
     if _number(messages.NODES, 1) > 1 and "GROUP_RANK" in os.environ:
-        # Unlike a name that is made up, this one can be looked up.
+        # Use a loopback address as the host name, since a made-up name would not resolve.
         vars(socket)["gethostname"] = lambda: f"127.0.0.{_number('GROUP_RANK', 0) + 1}"
 
 
@@ -67,7 +67,7 @@ def keep_stores_on_loopback() -> None:
         if is_master and options.get("master_listen_fd") is None:
             try:
                 listener = socket.create_server((_LOOPBACK, port))
-            except OSError:  # The store shares one of this process, or raises its own error.
+            except OSError:  # The store will share this process's server, or raise an error.
                 pass
             else:
                 port = listener.getsockname()[1]
@@ -78,7 +78,8 @@ def keep_stores_on_loopback() -> None:
 
 
 def run_all_nodes_here(launcher: Any) -> None:
-    """`torchrun --nnodes 2` would wait for its twin. As the command itself, it starts all ranks."""
+    """Makes a top-level `torchrun --nnodes 2` start all ranks instead of waiting for other
+    nodes."""
     launch = launcher.launch_agent
 
     def launch_all(config: Any, *arguments: Any, **options: Any) -> Any:

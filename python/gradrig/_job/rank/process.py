@@ -24,7 +24,7 @@ from gradrig._protocol import Finding, InputError, MachineError
 from gradrig._triton import triton_prepared
 
 _OLDEST_PYTORCH = "2.14"
-"""The one that is tested. In 2.8, Python cannot subclass a back end."""
+"""The tested version. In 2.8, Python cannot subclass a back end."""
 
 _kept = contextlib.ExitStack()
 
@@ -38,14 +38,14 @@ class _JobsGpu(Gpu):
 
 
 def forget_findings() -> None:
-    """A later test may then find the same."""
+    """Lets a later test report the same findings again."""
     library().gradrig_forget_findings()
     if Gpu.running is not None:
         Gpu.running.take_findings()
 
 
 def _seed() -> int:
-    """With --baseline, both runs of a rank get one seed. Otherwise each is new, as in PyTorch."""
+    """With --baseline, both runs of a rank share a seed. Otherwise it is random, as in PyTorch."""
     if messages.SEED not in os.environ:
         return random.SystemRandom().getrandbits(32)
     own = (
@@ -62,7 +62,7 @@ def _seed() -> int:
 
 
 def _reseed_after_forks(seed: int) -> None:
-    """CUDA starts anew in a child. Equal seeds would hide replicas that draw apart."""
+    """Reseeds in a child, as CUDA would. Equal seeds would hide replicas whose draws differ."""
 
     def reseed() -> None:
         generators = torch.cuda.default_generators[: machine.gpus_of_node()]
@@ -88,9 +88,9 @@ def _install(when_imported: Callable[[str, Callable[[Any], object]], None]) -> N
     from gradrig._job.rank import backward, ddp, exchange, fsdp, groups, updates
 
     def finish_calls() -> None:
-        """A real process would wait for them too, and so hang on one that has no partner."""
+        """Waits for pending calls as a real process would, so an unmatched call shows as a hang."""
         if hasattr(sys, "last_value") and "pytest" not in sys.modules:
-            return  # An exception is ending it.
+            return  # The process is exiting with an exception.
         with contextlib.suppress(dist.DistBackendError):
             exchange.finish_all(exchange.calls_of())
             updates.send_last()

@@ -25,7 +25,7 @@ def _is_a_rank() -> bool:
 
 
 def pytest_sessionstart() -> None:
-    """The coordinator then lets the job go on after a deadlock."""
+    """Tells the coordinator that tests are running, so that the job continues after a deadlock."""
     _take()
 
 

@@ -15,7 +15,7 @@ from gradrig._job.rank import link
 
 _SECONDS = 0.5
 _IDLE_SHARE = 0.02
-"""Of one core. Sampling takes less."""
+"""The CPU share below which a process counts as idle. Sampling itself uses less."""
 
 
 def is_alone() -> bool:
@@ -48,5 +48,5 @@ def _sample(thread: int) -> None:
 
 @functools.cache
 def start_sampling(_process: int) -> None:
-    """The user's code does not see this thread among its own."""
+    """Uses `_thread`, so that the user's code does not see the thread in `threading`."""
     _thread.start_new_thread(_sample, (threading.main_thread().ident or 0,))

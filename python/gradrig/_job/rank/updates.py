@@ -15,18 +15,18 @@ _LAST = (2**62, 0)
 
 
 class Updates:
-    """It does not keep its model alive."""
+    """Holds weak references, so that it does not keep the model alive."""
 
     def __init__(self, watcher: Watcher, weights: Iterable[tuple[str, torch.Tensor]]) -> None:
         self.heading = watcher.heading
         self.hashes: dict[str, int] = {}
-        """After the updates since the weights were last compared."""
+        """The hashes of the weights that were updated since the last comparison."""
         self.weights = {name: weakref.ref(each) for name, each in weights}
         self.names = {id(each()): name for name, each in self.weights.items()}
         _all.append(self)
 
     def send_last(self) -> None:
-        """Ranks may average after the update, or load other weights in the end. So both count."""
+        """Sends the updated and the final hashes, since ranks may average or load weights later."""
         now = {name: self.weights[name]() for name in self.hashes}
         hashes = [
             WeightHash(name, 0, updated, updated if (own := now[name]) is None else hash_of(own))

@@ -23,7 +23,7 @@ from gradrig._protocol import Call, Values
 from gradrig._tensors import FLOATS, values_of
 
 _MOST_STATE = 8
-"""In models. A hook may also reach data that is far larger."""
+"""A multiple of the model's size. A hook may also refer to far larger data."""
 
 Slots = list[tuple[int, str, int, int]]
 
@@ -37,7 +37,7 @@ def is_plain_run() -> bool:
 
 
 def _identity(ranks: Sequence[int]) -> tuple[object, ...]:
-    """The ranks of a model make it at the same turn, among the models that they share."""
+    """Identifies a model by its creation order among the models with the same ranks."""
     world = dist.group.WORLD
     if world not in _worlds:
         store = torch._C._distributed_c10d.PrefixStore(
@@ -50,7 +50,7 @@ def _identity(ranks: Sequence[int]) -> tuple[object, ...]:
 
 
 def copied(tensor: object) -> Values | None:
-    """None unless it holds plain floats."""
+    """Copies a dense floating-point tensor, and returns None for anything else."""
     if not isinstance(tensor, torch.Tensor) or tensor.is_sparse or tensor.dtype not in FLOATS:
         return None
     with apart_from_the_user():
@@ -73,7 +73,7 @@ class Watcher:
     def __init__(self, name: str, ranks: Sequence[int]) -> None:
         self.heading = Heading(_identity(ranks), name, dist.get_rank(), len(ranks), hook=[])
         self.roots: dict[str, object] = {}
-        """From which the hook's state can be reached."""
+        """The objects from which the hook's state can be reached."""
         self.factor = 1.0
         self._named: dict[int, tuple[int, str, Any]] = {}
         self._left_out: list[weakref.ref[Any]] = []
@@ -90,11 +90,12 @@ class Watcher:
         self._left_out.append(weakref.ref(own))
 
     def number_of(self, parameter: object, name: str) -> tuple[int, str]:
-        """It keeps the name that it was given first."""
+        """Returns the parameter's number, and the first name that it was given."""
         return self._named.setdefault(id(parameter), (len(self._named), name, parameter))[:2]
 
     def note_position(self, collectives: int) -> None:
-        """By the group's collectives so far, since a rank that has joined skips steps."""
+        """Identifies the step by the group's count of collectives, since a joined rank skips
+        steps."""
         same = collectives == self._position[0]
         self._position = collectives, self._position[1] + 1 if same else 0
 
@@ -105,7 +106,7 @@ class Watcher:
         self._weights |= {name: WeightHash(name, shard, each, each) for name, each in hashes}
 
     def send_weights(self) -> None:
-        """In a step whose gradients stay on their ranks."""
+        """Sends only the weights' hashes, for a step that does not reduce its gradients."""
         weights, self._weights = self._weights, {}
         send_weights(self.heading, self._position, list(weights.values()))
 

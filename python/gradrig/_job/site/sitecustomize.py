@@ -46,7 +46,7 @@ class _Finder:
 
 
 def _spread_over_nodes(nodes: int) -> None:
-    """Before the script reads what torchrun has set."""
+    """Rewrites torchrun's variables for several nodes, before the script reads them."""
     rank, ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     if ranks % nodes != 0:
         print(f"gradrig: {ranks} ranks cannot be spread over {nodes} nodes", file=sys.stderr)
