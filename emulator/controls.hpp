@@ -17,27 +17,27 @@ namespace gradrig::emulator {
 /// `peers` stand in for the network between the processes of ncclCommInitRank.
 GRADRIG_EMULATOR_API void begin_run(std::uint64_t seed, Communicator* peers = nullptr);
 
-/// What has been found since the last call.
+/// Returns the findings since the last call.
 GRADRIG_EMULATOR_API std::vector<KernelFinding> take_findings();
 
-/// Without it, this thread's accesses are still held to their bounds, but none is recorded.
+/// With detection off, this thread's accesses are still bounds-checked, but not recorded.
 GRADRIG_EMULATOR_API void detect_races(bool detects);
 GRADRIG_EMULATOR_API bool detects_races();
 
-/// Until the next begin_run, a launch is treated likewise if an earlier one had its kernel, its
-/// grid and slices of the same sizes.
+/// Until the next begin_run, skips race detection for a launch that repeats an earlier one's
+/// kernel, grid and slice sizes.
 GRADRIG_EMULATOR_API void record_only_first_launches();
 GRADRIG_EMULATOR_API bool has_skipped_repeats();
 
 using Slice = std::span<const std::byte>;
 
-/// In an allocation that holds any of these, the kernels launched from now on may use only these.
+/// Restricts later kernels to these slices, within any allocation that contains one of them.
 GRADRIG_EMULATOR_API void confine_kernels(std::vector<Slice> slices);
 
 /// By default there is a device for every rank that a run can have.
 GRADRIG_EMULATOR_API void set_device_count(int count);
 
-/// The next NCCL collective never finishes, with or without an asynchronous error to show for it.
+/// The next NCCL collective never finishes. With `reports_error`, it sets an asynchronous error.
 GRADRIG_EMULATOR_API void stall_next_collective(bool reports_error);
 
 /// This thread's next start of a communicator, or end of a group, never returns.

@@ -57,7 +57,7 @@ struct Operand {
     data = static_cast<const std::byte*>(data) + (stride * traits(dtype).bytes);
   }
 
-  /// Whether it shares an element with a copy that lies `offset` elements further on.
+  /// Whether the matrix overlaps a copy of itself that lies `offset` elements further on.
   [[nodiscard]] bool overlaps_copy_at(std::int64_t offset) const {
     const std::int64_t column = offset / leading;
     const std::int64_t row = offset % leading;
@@ -82,7 +82,7 @@ struct Operand {
     return {{std::shared_ptr<void>(), first}, dtype, rows, Tensor::Place::host};
   }
 
-  /// Its columns end to end, or its rows.
+  /// Copies the elements into a dense array, by columns or by rows.
   template <typename Real>
   [[nodiscard]] std::vector<Real> packed(bool by_rows) const {
     std::vector<Real> all(rows * columns);

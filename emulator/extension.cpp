@@ -110,7 +110,7 @@ std::vector<Slice> tensors_in(std::span<const void* const> arguments) {
     const std::size_t before = given.size();
     std::ranges::copy_if(noted.all, std::back_inserter(given),
                          [&](Slice tensor) { return contains(tensor, pointer); });
-    // An address that came some other way may be used for all of its allocation.
+    // A pointer that came from no noted tensor may access its whole allocation.
     const auto ends_at = [&](Slice tensor) { return contains(tensor, pointer, 0); };
     if (const Region* region = given.size() == before ? region_near(pointer) : nullptr;
         region != nullptr && std::ranges::none_of(noted.all, ends_at)) {
@@ -121,7 +121,7 @@ std::vector<Slice> tensors_in(std::span<const void* const> arguments) {
 }
 
 void check_host_access_to_tensors(const void* pc, const void* address) {
-  // The tensor may have been freed since, and its memory be the host's again.
+  // The tensor may have been freed since, and its memory reused by the host.
   const auto is_on_device = [&] {
     const std::optional<Framework::Memory> memory = framework()->memory_at(address);
     return memory && !memory->is_pinned;

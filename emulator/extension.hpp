@@ -1,5 +1,5 @@
-// The emulator inside a PyTorch extension. Memory, streams and their order are then PyTorch's
-// device's. Each operation runs at once, and the device is told which bytes it has used.
+// Runs the emulator inside a PyTorch extension. PyTorch's device then owns the memory and orders
+// the streams. Each operation runs at once, and tells the device which bytes it used.
 #pragma once
 
 #include "emulator/streams.hpp"
@@ -12,15 +12,15 @@ Framework* framework();
 
 /// Runs the stream's only operation, after PyTorch's device has made it wait for `after`.
 void run_for_framework(Stream& stream, const std::vector<Mark>& after);
-/// Hands the findings on as a call returns, and throws if it has reached something unsupported.
+/// Forwards the findings when a call returns, and throws if the call used something unsupported.
 void finish_call_for_framework();
 
-/// Those whose address the extension has lately taken, and to which these arguments point.
+/// The tensors that these arguments point into, among those whose address was recently taken.
 std::vector<Slice> tensors_in(std::span<const void* const> arguments);
-/// Reports the host's access, if it is to such a tensor.
+/// Reports a host access to a GPU tensor whose address the extension has taken.
 void check_host_access_to_tensors(const void* pc, const void* address);
 
-/// As FILE:LINE.
+/// Formats the call site as FILE:LINE.
 const std::string& line_of(const void* call_site);
 
 }  // namespace gradrig::emulator

@@ -59,7 +59,7 @@ std::uint32_t encode(double value, Format format, Rounding rounding, bool satura
   const int own_exponent =
       static_cast<int>((std::bit_cast<std::uint64_t>(value) >> 52U) & 0x7FFU) - 1023;
   const int exponent = std::clamp(own_exponent, 1 - bias, bias + 2);
-  // Counted in units of the last place, the codes go on evenly from one exponent to the next.
+  // In units of the last place, the codes continue evenly from one exponent to the next.
   const double units =
       std::abs(rounded(value * power_of_two(format.fraction_bits - exponent), rounding));
   const double code = units + ((exponent + bias - 1) * power_of_two(format.fraction_bits));

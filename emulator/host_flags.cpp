@@ -12,7 +12,7 @@ namespace {
 
 struct HostFlags {
   std::vector<Tick> host_functions;
-  std::pair<const void*, const void*> latest_read;  ///< Its instruction, and its address.
+  std::pair<const void*, const void*> latest_read;  ///< The instruction and the address.
 };
 
 constinit std::atomic<bool> has_host_functions = false;

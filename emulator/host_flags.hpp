@@ -1,4 +1,4 @@
-// How the host and running work signal each other with no call of CUDA.
+// Signalling between the host and running work through memory, with no CUDA call.
 #pragma once
 
 #include <cstddef>
@@ -7,12 +7,12 @@
 
 namespace gradrig::emulator {
 
-/// The host's volatile or atomic access. If it spins on pinned or managed memory, queued work runs.
+/// Handles a volatile or atomic host access. Spinning on pinned or managed memory runs queued work.
 void on_host_volatile(const void* pc, const void* address, std::size_t bytes, Kind kind);
 
-/// A host function has run, and may have told the program so.
+/// Notes that a host function has run, and so may have signalled the program.
 void note_host_function(Tick operation);
-/// The host reads a flag, which such a function may have set. It then knows that those are done.
+/// Marks the noted host functions as done, when the host reads a flag that they may have set.
 void observe_host_functions();
 
 }  // namespace gradrig::emulator

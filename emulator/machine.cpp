@@ -13,7 +13,7 @@
 namespace gradrig::emulator {
 namespace {
 
-/// Over all runs and threads. A rehearsal of check-gpu holds each of its checks to a limit.
+/// Counts the waits of all runs and threads. A rehearsal of check-gpu limits them for each check.
 struct ProcessWaits {
   ~ProcessWaits() {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): it never changes
@@ -65,7 +65,7 @@ bool attempt(const std::function<void()>& body) {
 }
 
 bool attempt_call(const std::function<void()>& body, const void* call_site) {
-  // One API function may call another, and has then said where it was called itself.
+  // When one API function calls another, keep the outer call's site.
   caller.call_site = is_in_emulator(call_site) ? caller.call_site : call_site;
   if (running.thread != nullptr) {
     end_unsupported("a call of the CUDA runtime from a kernel", caller.call_site);
@@ -81,7 +81,7 @@ bool attempt_call(const std::function<void()>& body, const void* call_site) {
   if (framework() == nullptr || history().running() != nullptr) {
     return succeeded;
   }
-  // A kernel's fault is a finding already. As an error too, it would only become an exception.
+  // A kernel's fault is already a finding. Returning an error too would only raise an exception.
   const bool has_faulted = machine().faulted;
   finish_call_for_framework();
   return succeeded || has_faulted;

@@ -49,12 +49,12 @@ struct Machine {
   /// Counts whatever could end a kernel's wait.
   std::uint64_t changes = 0;
   Costs costs{};
-  bool reverses_order = false;  ///< Of the blocks, warps and lanes that the seed gives.
-  /// A device, and another whose memory its kernels may use.
+  bool reverses_order = false;  ///< Reverses the seeded order of blocks, warps and lanes.
+  /// Pairs of a device and a peer whose memory its kernels may use.
   std::set<std::pair<int, int>> peer_access{};
   std::map<std::pair<const builtins::Kernel*, int>, std::size_t> allowed_shared_bytes{};
   std::vector<Slice> slices{};  ///< As set by confine_kernels().
-  std::string bad_argument{};   ///< Of the next launch.
+  std::string bad_argument{};   ///< Describes an invalid argument of the next launch.
   /// Set by record_only_first_launches(): each kernel so far, with the sizes of its launch.
   std::optional<std::set<std::pair<const builtins::Kernel*, std::vector<std::size_t>>>> launched{};
   bool has_skipped_repeats = false;
@@ -79,7 +79,7 @@ void require_device(int device);
 
 /// Counts a call that makes the host wait for the device.
 void count_wait();
-/// The same, with the result of the wait.
+/// Counts a wait, and fails unless the work has `finished`.
 void require_finished(bool finished);
 
 /// Returns false, and keeps the cause, if `body` fails.

@@ -18,12 +18,12 @@ namespace {
 
 /// NaN in every floating-point type.
 constexpr std::byte kPoison{0xFF};
-/// Alternates with that round the data, and in memory that the host can write unseen. It is another
-/// NaN, which no program is likely to write.
+/// Alternates with kPoison around the data, and in memory that the host can write unobserved. The
+/// result is another NaN, which no program is likely to write.
 constexpr std::byte kRarePoison{0xF9};
-/// Only address space. An overrun is unlikely to jump it and land exactly in other data.
+/// A gap costs only address space. An overrun is unlikely to jump it and land in other data.
 constexpr std::size_t kLeastGap = std::size_t{1} << 20U;
-/// They stay reserved, or the host would soon be given their addresses.
+/// Freed regions stay reserved, or the host would soon reuse their addresses.
 constexpr std::size_t kFreedRegionsKept = 256;
 
 std::size_t round_up(std::size_t size, std::size_t step) { return (size + step - 1) / step * step; }

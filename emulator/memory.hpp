@@ -12,33 +12,35 @@
 
 namespace gradrig::emulator {
 
-/// As on a GPU. So many bytes before the data are poisoned, and those that follow it.
+/// The alignment of a GPU's allocations. This many bytes before the data are poisoned, as are the
+/// bytes after it.
 inline constexpr std::size_t kAlignment = 256;
 
 /// The host may read a `constant`, which is a variable that is declared const.
 enum class Space : std::uint8_t { global, managed, pinned, shared, variable, constant };
 
-/// An allocation or a variable. Its data ends its pages, and a wide gap lies on either side.
+/// An allocation or a variable. Its data lies at the end of its pages, between two wide gaps.
 struct Region {
   Space space = Space::global;
   int device = 0;
   std::span<std::byte> mapping;
   std::span<std::byte> pages;
   std::span<std::byte> data;
-  std::string name;  ///< A variable's.
+  std::string name;  ///< Set only for a variable.
   bool is_exposed = false;
   bool is_freed = false;
   Shadow shadow;
-  /// The operations that have used it, less those that came before another of them.
+  /// The operations that have used the region, except those that precede a later user.
   std::vector<Tick> users;
   /// The memory is the program's or PyTorch's. It has no gaps, and is never protected.
   bool is_borrowed = false;
-  std::vector<std::pair<std::size_t, std::size_t>> unwritten{};  ///< As PyTorch has lent it.
+  /// The ranges that PyTorch had not written when it lent the memory.
+  std::vector<std::pair<std::size_t, std::size_t>> unwritten{};
   bool is_address_known = false;  ///< Whether the host has got a variable's address from CUDA.
   bool counts_as_shared = true;
 
   [[nodiscard]] bool is_variable() const { return space >= Space::variable; }
-  /// Whether the host can only have its address by naming it, which on a GPU gives another.
+  /// Whether the host can only have taken the address by name, which on a GPU is not the device's.
   [[nodiscard]] bool is_host_shadow() const { return is_variable() && !is_address_known; }
   [[nodiscard]] bool is_protected() const {
     return (space == Space::global && !is_borrowed) || space == Space::variable;
@@ -57,12 +59,12 @@ inline bool contains(std::span<const std::byte> range, const void* pointer, std:
   return offset <= range.size() && bytes <= range.size() - offset;
 }
 
-/// Poisoned. Null if the host has no more.
+/// Returns poisoned memory, or null if the host has run out.
 Region* allocate(Space space, std::size_t bytes, int device);
 void release(Region& region);
 void register_host_memory(std::span<std::byte> bytes);
 void unregister_host_memory(const void* first);
-/// PyTorch's allocations that the running call has met.
+/// PyTorch's allocations that the running call has touched.
 std::span<Region* const> borrowed_regions();
 void return_borrowed_regions();
 
@@ -71,7 +73,7 @@ bool is_poison(std::span<const std::byte> bytes);
 
 /// The region whose data or gaps hold `pointer`, even if it was lately freed. Null if none does.
 Region* region_near(const void* pointer);
-/// Whether it is in no memory that only a device can use.
+/// False for memory that only a device can use.
 bool host_can_use(const void* pointer);
 bool device_can_use(const Region& region, int device);
 /// Throws Misuse unless the range lies inside one region that `device` can use.

@@ -7,7 +7,7 @@
 
 namespace gradrig::builtins {
 
-/// Before the static objects of the program are made.
+/// Runs before the program's static objects are constructed.
 GRADRIG_EMULATOR_API bool start_program();
 
 }  // namespace gradrig::builtins
@@ -17,9 +17,9 @@ namespace gradrig::emulator {
 /// Whether this process is a user's CUDA program, and not gradrig or Python.
 bool is_whole_program();
 
-/// Passes it on at once, since the program may crash next.
+/// Logs the finding at once, since the program may crash next.
 void publish(const KernelFinding& finding);
-/// After a finding that a GPU would not survive either.
+/// Exits after a finding that would be fatal on a GPU too.
 [[noreturn]] void end_program();
 /// An atomic has ordered two threads, so another order of threads could show other races.
 void note_order_by_fence();

@@ -34,7 +34,7 @@ Progress take_turn(Operation& operation) {
   return progress;
 }
 
-/// A turn for each operation that can have one.
+/// Gives a turn to each operation that can run.
 class Round {
  public:
   Round() = default;
@@ -64,8 +64,8 @@ class Round {
     }
   }
 
-  Progress progress = Progress::stuck;  ///< The most that any operation has made.
-  std::shared_ptr<Grid> stuck;          ///< The first kernel that is.
+  Progress progress = Progress::stuck;  ///< The most progress that any operation has made.
+  std::shared_ptr<Grid> stuck;          ///< The first kernel that is stuck.
 
  private:
   void run_next(Stream& stream) {

@@ -9,7 +9,7 @@
 
 namespace gradrig::emulator {
 
-/// One object of each type that is asked for.
+/// Holds one object of each requested type, created on demand.
 class Objects {
  public:
   Objects() = default;
@@ -47,13 +47,14 @@ T& per_machine() {
   return (all != nullptr ? *all : make_own_objects()).get<T>();
 }
 
-/// From now on. That machine is never destroyed, since static objects may free device memory.
+/// Makes all threads share one machine. It is never destroyed, since static objects may free device
+/// memory.
 void share_machine();
 inline bool is_machine_shared() {
   return shared_objects.load(std::memory_order_relaxed) != nullptr;
 }
 
-/// One host thread at a time uses a shared machine. It may take the lock again.
+/// A recursive lock that lets one host thread at a time use a shared machine.
 class MachineLock {
  public:
   MachineLock();
@@ -70,7 +71,7 @@ bool has_other_threads();
 /// For a call that cannot return until another host thread has made one.
 class ThreadWait {
  public:
-  /// Lets the others use the machine for a moment. False if none is left, or all are idle for long.
+  /// Briefly lets other threads use the machine. False if none is left, or all have long been idle.
   bool pause();
 
  private:
@@ -78,7 +79,7 @@ class ThreadWait {
   double idle_seconds_ = 0;
 };
 
-/// GRADRIG_PATIENCE.
+/// The value of GRADRIG_PATIENCE.
 double patience_seconds();
 
 }  // namespace gradrig::emulator

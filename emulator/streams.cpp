@@ -17,7 +17,7 @@ struct Streams {
   std::map<std::pair<int, std::int64_t>, std::shared_ptr<Stream>> by_id;
   std::int64_t ids_given = 0;
   std::map<int, std::vector<std::weak_ptr<Stream>>> by_device;
-  /// Each default stream's latest operation that is no kernel.
+  /// Each default stream's latest operation that is not a kernel.
   std::map<int, Mark> before_kernels;
   /// Kept until their device is next synchronised, which still waits for them.
   std::set<std::shared_ptr<Stream>> destroyed;

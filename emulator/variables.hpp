@@ -8,7 +8,7 @@ namespace gradrig::emulator {
 
 /// Gives the variable this device's contents.
 void load_variable(Region& variable, int device);
-/// As in a new process.
+/// Resets all variables, as in a new process.
 void reset_variables();
 
 inline constexpr const char* kHostShadowAdvice =
@@ -28,11 +28,12 @@ class SharedMemory {
 
   explicit SharedMemory(std::size_t dynamic_bytes) : dynamic_bytes_(dynamic_bytes) {}
 
-  /// Before the kernel runs, or runs on.
+  /// Call this before the kernel starts or resumes.
   void resume() const;
-  /// The running block is about to use the variable. Returns whether none has before.
+  /// Notes that the running block uses the variable. Returns whether this is the kernel's first
+  /// use.
   bool use(Region& variable);
-  /// Of the variables that have been used.
+  /// The total size of the variables that have been used.
   [[nodiscard]] std::size_t static_bytes() const;
   [[nodiscard]] std::vector<Saved> save() const;
   /// What was not saved becomes unwritten.

@@ -11,12 +11,12 @@ struct Scan {
   bool is_namespace = false;
   bool has_parameters = false;
   bool has_initialiser = false;
-  bool has_colon = false;  ///< Before a class's bases, or a constructor's initialisers.
+  bool has_colon = false;  ///< A colon starts base classes or member initialisers.
 
   [[nodiscard]] bool has_name() const { return has_parameters || has_initialiser || has_colon; }
 };
 
-/// Takes in one token that is no `;` or `{`, and returns the last that belongs to it.
+/// Scans one token other than `;` or `{`, and returns the index of the last token it consumed.
 std::size_t scan_token(const Syntax& in, std::size_t at, Scan& scan) {
   if (in.is_attribute(at)) {
     return in.closing(at + 1);

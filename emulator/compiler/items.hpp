@@ -12,7 +12,7 @@ struct Item {
   std::size_t end;
   Kind kind = Kind::other;
   std::size_t body = 0;  ///< The `{` of a function or a scope.
-  /// Two that have the same cannot both be kept. A function's has its parameters.
+  /// Only one item of each name can be kept. A function's name includes its parameters.
   std::string name{};
 };
 

@@ -22,7 +22,7 @@ namespace {
 using sanitize::Words;
 
 struct Command {
-  Words compiler;  ///< With the flags for all steps.
+  Words compiler;  ///< The compiler, and the flags that every step uses.
   Words dependency_flags;
   std::string source;
   std::string object;
@@ -60,7 +60,7 @@ Words operator+(Words first, const Words& second) {
   return first;
 }
 
-/// Neither sanitizer's library is linked: the emulator takes their calls.
+/// The sanitizers' runtimes are not linked, since the emulator implements their callbacks.
 Words instrumentation(const std::string& compiler) {
   // More optimisation would merge the accesses of different lines.
   const Words common{"-O1",
@@ -110,7 +110,7 @@ bool compile(const Command& command) {
       command.source, text, false);
   const std::optional<std::string> of_host = pending.get();
   if (!of_device || !of_host) {
-    of_device ? void(for_host(false)) : void();  // An error of both passes is shown once.
+    of_device ? void(for_host(false)) : void();  // Print an error that both passes share only once.
     return false;
   }
   if (!(std::ofstream(text) << rewrite(merge_passes(*of_host, *of_device)) << std::flush)) {

@@ -25,7 +25,7 @@ void for_each_line(std::string_view text, const auto& visit) {
   }
 }
 
-/// One pass's text.
+/// The preprocessed text of the host pass or the device pass.
 struct Pass : Syntax {
   explicit Pass(std::string_view text) : Syntax(text) {
     Location now;
@@ -45,7 +45,7 @@ struct Pass : Syntax {
     }
   }
 
-  /// Whether one of the words is there, outside any brackets.
+  /// Whether any of the words occurs in the range, outside brackets.
   [[nodiscard]] bool has(std::size_t begin, std::size_t end,
                          std::initializer_list<std::string_view> any) const {
     for (std::size_t at = begin; at < end; at = closing(at) + 1) {
@@ -102,7 +102,7 @@ class Merger {
            host_.text(at - 2, at) != "->" && host_.text(at - 2, at) != "::";
   }
 
-  /// Host code gets a copy of its own, so that a launch that disagrees with its kernel shows.
+  /// Gives host code its own copy of a constant, to expose a launch that disagrees with its kernel.
   void keep_host_constant(const Item& item) {
     const auto has = [&](std::initializer_list<std::string_view> any) {
       return host_.has(item.begin, host_.find(item.begin, {"=", ";"}), any);
@@ -188,7 +188,7 @@ class Merger {
     }
   }
 
-  /// Pairs those in the same place first, and then, between two such pairs, those of one name.
+  /// Pairs items by source location first, and then pairs the items between those by name.
   // NOLINTNEXTLINE(misc-no-recursion)
   void merge(Items hosts, Items devices, bool by_place) {
     const auto key_of = [&](const Pass& pass, const Item& item) {
@@ -228,7 +228,7 @@ class Merger {
       write(device_, item.begin, item.end);
     }
     for (const Item& item : hosts) {
-      // A fallback for old GPUs is such a function, since there `__CUDA_ARCH__` counts as 0.
+      // The host pass sees device-only fallbacks for old GPUs, since its `__CUDA_ARCH__` is 0.
       const bool is_only_for_device = item.kind == Item::Kind::function &&
                                       host_.has(item.begin, item.body, {"__device__"}) &&
                                       !host_.is_for_host(item.begin, item.body);

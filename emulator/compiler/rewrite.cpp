@@ -72,7 +72,7 @@ class Rewriter {
     }
   }
 
-  /// So that a kernel is held to the bounds of the tensor, and not of its storage.
+  /// Notes the tensor, so that a kernel is checked against its bounds and not its storage's.
   void rewrite_data_ptr(std::size_t at) {
     std::size_t access = at - (in_.is(at - 1, {"template"}) ? 2 : 1);
     access -= in_.is(access, {">"}) && in_.is(access - 1, {"-"}) ? 1 : 0;
@@ -91,12 +91,12 @@ class Rewriter {
            (in_.is(at, {"__noinline__"}) && !in_.is(at - 1, {"(", ",", ":", "["}));
   }
 
-  /// nvcc also takes them with blanks between.
+  /// Matches `<<<` or `>>>`. nvcc also accepts blanks between the characters.
   [[nodiscard]] bool are_three(std::size_t at, std::string_view text) const {
     return in_.is(at, {text}) && in_.is(at + 1, {text}) && in_.is(at + 2, {text});
   }
 
-  /// Returns what they were, on one line.
+  /// Erases the tokens and returns their text, on one line.
   std::string erase(std::size_t first, std::size_t last) {
     std::string text;
     for (std::size_t at = first; at <= last; ++at) {
@@ -118,7 +118,7 @@ class Rewriter {
     }
   }
 
-  /// As they are in the function's type, with no default values.
+  /// The parameter list without default values, as in the function's type.
   [[nodiscard]] std::string parameters_at(std::size_t open) const {
     std::string text;
     for (std::size_t at = open + 1; at < in_.closing(open); at = in_.closing(at) + 1) {
@@ -180,7 +180,7 @@ class Rewriter {
     }
   }
 
-  /// Where the specifiers have this word, or 0.
+  /// The position of `word` among the declaration's specifiers, or 0.
   [[nodiscard]] std::size_t specifier(const Declaration& declaration, std::string_view word) const {
     const std::size_t end =
         declaration.variables.empty() ? declaration.end : declaration.variables.front();
@@ -204,7 +204,7 @@ class Rewriter {
       }
       return;
     }
-    // A constant stays as it is, since it may be used where only a constant can be.
+    // Leave constants alone, since they may appear in constant expressions.
     const bool is_array = in_.is(declaration.variables.front() + 1, {"["});
     const bool is_constant =
         has("constexpr") || (has("const") && !is_array && !has("*") && !has("__shared__"));
@@ -223,7 +223,7 @@ class Rewriter {
     } else if (shared != 0 && specifier(declaration, "static") == 0) {
       out_[shared] = "static ";
     }
-    // The emulator aligns every variable, and only nvcc takes this among the specifiers.
+    // The emulator aligns every variable, and only nvcc accepts `alignas` in this position.
     if (const std::size_t alignment = specifier(declaration, "alignas")) {
       erase(alignment, in_.closing(alignment + 1));
     }

@@ -82,7 +82,7 @@ std::size_t Syntax::start_of_statement(std::size_t at) const {
 Syntax::Declaration Syntax::declaration_at(std::size_t specifier) const {
   Declaration found{start_of_statement(specifier), specifier, {}};
   std::size_t name = 0;
-  bool awaits_body = false;  // Of a type that the declaration defines.
+  bool awaits_body = false;  // Set if the declaration defines a type.
   for (std::size_t& at = ++found.end; at < size(); ++at) {
     if (is_attribute(at)) {
       at = closing(at + 1);

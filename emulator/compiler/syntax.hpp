@@ -14,14 +14,14 @@ class Syntax {
  public:
   struct Declaration {
     std::size_t begin;
-    std::size_t end;  ///< The `;` of variables. A function's `;`, or the `{` of its body.
-    std::vector<std::size_t> variables;  ///< Their names. A function has none.
+    std::size_t end;                     ///< The closing `;`, or the `{` of a function's body.
+    std::vector<std::size_t> variables;  ///< The tokens of their names. Empty for a function.
   };
 
   explicit Syntax(std::string_view source) : tokens_(tokenize(source)) {}
 
   [[nodiscard]] std::size_t size() const { return tokens_.size() - 1; }
-  /// Out of range it is empty, so a scan of broken code just stops.
+  /// Returns an empty token if `at` is out of range, so a scan of broken code just stops.
   [[nodiscard]] const Token& operator[](std::size_t at) const {
     return tokens_[std::min(at, size())];
   }
@@ -29,20 +29,20 @@ class Syntax {
   [[nodiscard]] bool is(std::size_t at, std::initializer_list<std::string_view> any) const {
     return std::ranges::count(any, (*this)[at].text) > 0;
   }
-  /// The first of these from `at` on that is in no brackets, or size().
+  /// The first of these tokens from `at` on that is outside brackets, or size().
   [[nodiscard]] std::size_t find(std::size_t at, std::initializer_list<std::string_view> any) const;
-  /// What closes the bracket. For any other token, itself.
+  /// The matching closing bracket, or `at` itself for any other token.
   [[nodiscard]] std::size_t closing(std::size_t at) const;
-  /// The other way: what opens it.
+  /// The opening bracket that matches a closing one, or `at` itself for any other token.
   [[nodiscard]] std::size_t opening(std::size_t at) const;
   [[nodiscard]] std::size_t closing_angle(std::size_t at) const;
-  /// Whether the brackets that follow it hold no parameters.
+  /// Whether the token takes brackets that are not a parameter list.
   [[nodiscard]] bool is_attribute(std::size_t at) const {
     return is(at, {"__attribute__", "alignas", "decltype", "__launch_bounds__"});
   }
-  /// On one line.
+  /// The text of the tokens, on one line.
   [[nodiscard]] std::string text(std::size_t begin, std::size_t end) const;
-  /// Where the postfix expression starts that ends with this token. Empty if that is unclear.
+  /// The start of the postfix expression that ends at `last`. Empty if it is ambiguous.
   [[nodiscard]] std::optional<std::size_t> start_of_operand(std::size_t last) const;
   /// The declaration that has this specifier.
   [[nodiscard]] Declaration declaration_at(std::size_t specifier) const;

@@ -13,7 +13,7 @@ bool is_in_word(char c) {
   return std::isalnum(code) != 0 || c == '_' || c == '$' || code >= 0x80;
 }
 
-/// Just after `needle`, or the end.
+/// The position just after `needle`, or the end of `text`.
 std::size_t after(std::string_view text, std::string_view needle, std::size_t from = 0) {
   const std::size_t found = text.find(needle, from);
   return found == std::string_view::npos ? text.size() : found + needle.size();

@@ -7,7 +7,7 @@
 namespace gradrig::compiler {
 
 struct Token {
-  std::string_view space;  ///< What precedes it: blanks, line markers and pragmas.
+  std::string_view space;  ///< The blanks, line markers and pragmas before the token.
   std::string text;        ///< A word, a number, a literal, or one character.
 
   [[nodiscard]] bool is_word() const;

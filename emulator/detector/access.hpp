@@ -25,7 +25,7 @@ constexpr bool is_read(Kind kind) { return kind <= Kind::volatile_read; }
 constexpr bool is_atomic(Kind kind) { return kind == Kind::atomic || kind == Kind::block_atomic; }
 constexpr bool is_write(Kind kind) { return kind >= Kind::write; }
 
-/// One access, in eight bytes. The tick tells its operation and its block.
+/// One access, in eight bytes. Its tick identifies its operation and its block.
 class Access {
  public:
   static constexpr unsigned kSites = 1U << 15U;

@@ -26,7 +26,7 @@ struct Windows {
   std::vector<Window*> in_use;
 };
 
-// All memory in which the host's accesses matter lies between these, on every thread's machine.
+// These bound all memory in which host accesses are checked, across every thread's machine.
 constinit std::atomic<std::uintptr_t> first_watched = UINTPTR_MAX;
 constinit std::atomic<std::uintptr_t> end_of_watched = 0;
 
@@ -34,7 +34,7 @@ thread_local constinit bool is_recording = true;
 
 std::vector<Download>& downloads() { return per_machine<std::vector<Download>>(); }
 
-/// PyTorch's tensors come with their values, but for what `torch.empty` has left.
+/// PyTorch's tensors count as written, except the parts that `torch.empty` left unset.
 void mark_borrowed_as_written(Region& region) {
   region.shadow.assume_written();
   for (const auto& [begin, end] : region.unwritten) {
@@ -59,7 +59,8 @@ void require_room_for_shared_memory() {
   }
 }
 
-/// Lets the running operation at the region. Returns the tick before which all accesses precede it.
+/// Gives the running operation access to the region. Accesses before the returned tick are known to
+/// precede the operation.
 Tick enter(Region& region, int device) {
   expose(region);
   load_variable(region, device);
@@ -77,7 +78,7 @@ Tick enter(Region& region, int device) {
              : 0;
 }
 
-/// Where a read or an atomic is kept. When they run short, the oldest and the newest stay.
+/// Picks the slot for a read or an atomic. If none is free, the oldest and newest accesses stay.
 Access& slot_for(Access access, std::span<Access> slots, Tick ordered_before) {
   const auto precedes = [&](Access other) {
     return other.tick() < ordered_before ||
@@ -115,7 +116,7 @@ void record_in(std::span<Access> cell, const Use& use, Tick ordered_before) {
       kept = earlier;
     }
   }
-  // A read that is excused must not take the place of one that is not.
+  // A read that is exempt from races must not evict one that is not.
   const bool meets_atomic = is_atomic(kept.kind());
   if (is_write(access.kind())) {
     slots.back() = Access();
@@ -139,7 +140,7 @@ __attribute__((flatten)) void record(const Use& use, Tick ordered_before) {
     return;
   }
   if (running.thread == nullptr && is_write(use.access.kind()) && ordered_before != 0) {
-    // A fill or a copy that follows all of them.
+    // This fill or copy is ordered after all earlier accesses.
     return use.region.shadow.overwrite(use.address - use.region.data.data(), use.bytes, use.access);
   }
   for_each_cell_of(use, [&](std::span<Access> cell) { record_in(cell, use, ordered_before); });
@@ -185,7 +186,7 @@ __attribute__((noinline)) void on_host_access(const void* pc, const std::byte* a
   if (framework() != nullptr) {
     return history().running() == nullptr ? check_host_access_to_tensors(pc, address) : void();
   }
-  const bool is_on_stream = history().running() != nullptr;  // In a host function.
+  const bool is_on_stream = history().running() != nullptr;  // True inside a host function.
   std::erase_if(downloads(), [](const Download& download) {
     return history().is_synchronized(download.operation);
   });

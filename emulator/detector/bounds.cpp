@@ -35,7 +35,7 @@ struct Attempt {
   }
 };
 
-/// The kernel's stack is never unwound, so the finding's strings must be gone before it ends.
+/// Builds the finding in a callback, so its strings are freed: aborting does not unwind the stack.
 [[noreturn]] void end_kernel(const auto& make_finding) {
   report_fatal(make_finding());
   abort_kernel();
@@ -53,7 +53,7 @@ std::ptrdiff_t distance(const Attempt& attempt, Slice slice) {
                   attempt.address + attempt.bytes - std::to_address(slice.end()));
 }
 
-/// The nearest of the launch's tensors that lie in `memory`. One that holds the access is nearest.
+/// The launch's tensor in `memory` that is nearest to the access, or that contains it.
 std::optional<Slice> slice_for(const Attempt& attempt, Slice memory) {
   std::optional<Slice> nearest;
   for (const Slice slice : running.launch->slices) {
@@ -77,7 +77,7 @@ Bounds outside_regions(const Attempt& attempt) {
   if (contains(allowed, attempt.address, attempt.bytes)) {
     return {allowed};
   }
-  // PyTorch's tensors have no gaps round them, so an overrun lands in the host's memory.
+  // PyTorch's tensors have no guard gaps, so an overrun lands in the host's memory.
   constexpr std::size_t kNear = 1U << 16U;
   const std::vector<Slice>& tensors = running.launch->slices;
   const auto nearest =
@@ -126,7 +126,7 @@ Bounds bounds_in_kernel(const void* pc, const void* address, std::size_t bytes, 
     finding.places.push_back(place_of("launch", history().running()->call_site));
     report(std::move(finding));
   }
-  // A slight overrun goes on, to show its effect too.
+  // Continue after a slight overrun, to show its effect too.
   constexpr std::size_t kWidestLoad = 16;
   const std::size_t reach = (region->data.size() + kWidestLoad - 1) / kWidestLoad * kWidestLoad;
   if (!contains(region->is_borrowed ? region->data

@@ -5,7 +5,7 @@
 
 namespace gradrig::emulator {
 
-/// The memory round an access that the same instruction may use too.
+/// The range around an access that the same instruction may also use.
 struct Bounds {
   std::span<const std::byte> range;
   Region* region = nullptr;  ///< Null for memory that is not tracked, such as constants.

@@ -1,4 +1,4 @@
-// What the compiler's instrumentation calls, by the names that builtins/instrumented.h gives.
+// The callbacks of the compiler's instrumentation, as renamed by builtins/instrumented.h.
 #include <cstdarg>
 
 #include "emulator/detector/accesses.hpp"
@@ -15,7 +15,7 @@
 namespace gradrig::emulator {
 namespace {
 
-// The data that UBSan passes, as far as it is used.
+// The fields of UBSan's data that the emulator uses.
 struct SourceLocation {
   const char* file;
   std::uint32_t line;
@@ -25,7 +25,7 @@ struct SourceLocation {
 struct TypeDescriptor {
   std::uint16_t kind;
   std::uint16_t info;
-  char name;  ///< Its first letter. It is in quotes.
+  char name;  ///< The first character of the quoted name.
 
   [[nodiscard]] bool is_integer() const { return kind == 0; }
   [[nodiscard]] bool is_signed() const { return info % 2 == 1; }
@@ -93,7 +93,7 @@ GRADRIG_ACCESSES(8)
 GRADRIG_ACCESSES(16)
 
 GRADRIG_CALLBACK void gradrig_read_range(void* address, std::size_t bytes) {
-  // Most are of a word that need not be aligned.
+  // Most ranges are single words that may be unaligned.
   bytes == 4 ? on_plain_access<Kind::read, 4>(GRADRIG_PC, address)
              : on_range(GRADRIG_PC, address, bytes, Kind::read);
 }
@@ -157,7 +157,7 @@ GRADRIG_CALLBACK void gradrig_type_mismatch_v1(const TypeCheck* check, const voi
 }
 
 GRADRIG_CALLBACK void gradrig_out_of_bounds(const TypeCheck* check, std::intptr_t index) {
-  // It may be a local array, past which lies the thread's own stack.
+  // The array may be local, and an overrun would corrupt the thread's stack.
   if (running.thread != nullptr) {
     report_fatal({"out-of-bounds",
                   fmt::format("a kernel went outside an array of type {}", &check->type->name),
@@ -217,7 +217,7 @@ GRADRIG_CALLBACK void gradrig_assert_fail(const char* condition, const char* fil
 
 GRADRIG_CALLBACK void gradrig_divrem_overflow() {
   if (running.thread != nullptr) {
-    running.is_trial_void = true;  // A GPU goes on with some value, which it may never store.
+    running.is_trial_void = true;  // A GPU continues with some value, which it may never store.
     report_fatal({"overflow",
                   "an integer division by zero, or of the least value by -1",
                   {place_now("computed", GRADRIG_PC)}});

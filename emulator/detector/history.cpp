@@ -70,7 +70,7 @@ void History::synchronize(Tick id) {
       std::ranges::copy(found->second.earlier, std::back_inserter(left));
     }
   }
-  // Only now and then, since what is never synchronised is gone through each time.
+  // Prune rarely, since each pass rescans the operations that are never synchronised.
   if (unfinished_ == 0 && by_id_.size() >= forget_at_) {
     std::erase_if(by_start_,
                   [&](const auto& entry) { return entry.second.record->synchronized <= now_; });

@@ -12,7 +12,7 @@
 namespace gradrig::emulator {
 
 /// The order between operations, and with the host. An operation's id is the tick at which it was
-/// enqueued. One that precedes all future work is forgotten.
+/// enqueued. An operation that precedes all future work is forgotten.
 class History {
  public:
   /// A block runs from `start` until the next one's turn.
@@ -26,13 +26,13 @@ class History {
     const char* name;
     const void* call_site;
     int device;
-    std::vector<Tick> earlier;  ///< What it waits for itself.
+    std::vector<Tick> earlier;  ///< The operations that it directly waits for.
     Tick start = 0;
-    Tick synchronized = UINT64_MAX;  ///< When the host came to know that it is done.
+    Tick synchronized = UINT64_MAX;  ///< When the host learnt that it had finished.
     Tick precedes = 0;               ///< The latest operation that it was found to precede.
-    Release acquired = 0;            ///< What flags have told it, or those before it.
+    Release acquired = 0;            ///< What it and its predecessors have acquired through flags.
     bool is_polled = false;
-    // Of a kernel.
+    // Set only for kernels.
     dim3 grid{};
     dim3 block{};
     std::vector<Turn> turns{};
@@ -48,20 +48,20 @@ class History {
   void begin(Tick id);
   void pause(bool is_finished);
   void synchronize(Tick id);
-  /// Whether some of the work up to this operation is polled for the first time.
+  /// Marks the work up to `id` as polled. Returns whether any of it had not been polled before.
   bool note_poll(Tick id);
   void forget_releases();
   [[nodiscard]] bool is_idle() const { return unfinished_ == 0; }
 
   /// Null while only the host runs.
   [[nodiscard]] Record* running() const { return running_; }
-  /// Null if it is forgotten.
+  /// Null if the operation has been forgotten.
   [[nodiscard]] const Record* record(Tick id) const;
   [[nodiscard]] const Record* record_running_at(Tick tick) const;
   [[nodiscard]] bool is_synchronized(Tick id) const;
-  /// Whether the operation that ran at `tick` precedes the running one, or else the host.
+  /// Whether the operation that ran at `tick` precedes the running one, or the host if none runs.
   bool precedes_now(Tick tick);
-  /// Whether one of the others waits for the operation.
+  /// Whether any of `others` waits for operation `id`.
   [[nodiscard]] bool precedes_any(Tick id, const std::set<Tick>& others) const;
   [[nodiscard]] bool is_of_running(Tick tick) const {
     return running_ != nullptr && tick >= running_->start &&

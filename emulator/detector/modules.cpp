@@ -33,7 +33,7 @@ const void* module_of(const void* address) {
   return info.dli_fbase;
 }
 
-/// With the functions that were inlined there, the innermost first.
+/// The frames at `pc`, including inlined functions, innermost first.
 std::vector<Frame> frames_at(const void* pc) {
   static std::mutex mutex;
   // A state knows only the modules that were loaded when it was first used.

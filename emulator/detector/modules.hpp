@@ -1,4 +1,4 @@
-// What the process's loaded programs and libraries say of an address.
+// Looks up addresses in the process's loaded programs and libraries.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@ namespace gradrig::emulator {
 /// The line of the user's own source that made the call which returns to `pc`.
 KernelFinding::Place place_of(std::string action, const void* pc);
 
-/// Whether it is the emulator's own header, or the system's.
+/// Whether the file is a header of the emulator or of the system.
 bool is_of_library(std::string_view file);
 bool is_in_emulator(const void* pc);
 bool is_in_same_module(const void* a, const void* b);

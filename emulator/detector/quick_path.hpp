@@ -1,4 +1,5 @@
-// The usual access, which plainly follows all that its cells hold. on_access() takes every other.
+// The fast path, for an access that clearly follows all those in its cells. on_access() handles the
+// rest.
 #pragma once
 
 #include "emulator/detector/accesses.hpp"
@@ -20,20 +21,20 @@ struct Window {
   bool is_recorded = true;
   bool is_logged = false;  ///< Whether its writes go to the WriteLog.
   unsigned site = 0;
-  Tick ordered_before = 0;  ///< All accesses to it before this tick are known to precede.
+  Tick ordered_before = 0;  ///< Accesses before this tick are known to precede.
 
-  // Its latest read.
+  // The instruction's latest read.
   const void* address = nullptr;
   Tick tick = 0;
   const Thread* thread = nullptr;
   bool is_by_several = false;  ///< Whether two threads have read that address at that tick.
 };
 
-/// Returns false if that is not all there is to do. Doing it again does no harm.
+/// Returns false if the access needs the slow path, which may safely record it again.
 template <Kind Plain>
 bool record_quickly(const Running& now, const Window& window, const void* address,
                     std::size_t bytes) {
-  // Copies, which the compiler need not load again after each store.
+  // Local copies, which the compiler need not reload after each store.
   const Tick ordered_before = window.ordered_before;
   const Tick turn = now.block->clock.turn;
   const Tick barrier = now.block->clock.barrier;
@@ -67,7 +68,7 @@ bool record_quickly(const Running& now, const Window& window, const void* addres
   return !cells.empty();
 }
 
-/// It is not inlined, so that the accesses which need no record save no registers.
+/// Not inlined, so that accesses which need no record do not have to save registers.
 template <Kind Plain, std::size_t Bytes>
 __attribute__((noinline, flatten)) void record_plain(const void* pc, const void* address,
                                                      Window& window, bool is_again) {
@@ -114,7 +115,7 @@ void on_plain_access(const void* pc, const void* address) {
   }
   const bool is_again =
       Plain == Kind::read && window.address == address && window.tick == now.history->now();
-  // Any write that races with a third such read races with one of the first two.
+  // Two threads' reads are enough: a write that races with a third also races with one of them.
   if (window.is_recorded && (!is_again || !window.is_by_several)) {
     record_plain<Plain, Bytes>(pc, address, window, is_again);
   }

@@ -13,7 +13,7 @@ namespace gradrig::emulator {
 namespace {
 
 struct Sites {
-  /// The first two stand for all that find no room.
+  /// The first two entries are shared by all sites that do not fit.
   std::vector<Site> all{{nullptr, false}, {nullptr, true}};
   std::array<std::unordered_map<const void*, unsigned>, 2> by_pc;
 };
@@ -24,8 +24,8 @@ struct UnorderedWrite {
   std::vector<std::byte> before;
 };
 
-/// A read and a write of one kernel. It is no race if threads turn out to spin on that volatile
-/// variable, and only a warning if the write never changes a value.
+/// An unordered read and write within one kernel. They do not race if threads turn out to spin on
+/// the volatile variable, and give only a warning if the write never changes a value.
 struct UndecidedRace {
   Access read;
   Access write;
@@ -79,7 +79,7 @@ bool may_meet(Access now, Access earlier, std::span<const Access> cell) {
   if (!is_of_running_kernel(earlier) && (is_signal(now, earlier) || is_signal(earlier, now))) {
     return true;
   }
-  // The thread that an atomic has told that it is the last may reset the counter.
+  // The thread that learns from an atomic that it is the last may reset the counter.
   const auto is_own_atomic = [&](Access other) {
     return is_atomic(other.kind()) && other.thread() == now.thread() &&
            other.tick() >= earlier.tick() &&
@@ -156,7 +156,7 @@ void report_race(const Use& use, Access earlier, bool is_same_value) {
   const auto [read, write] =
       is_read(earlier.kind()) ? std::pair(earlier, use.access) : std::pair(use.access, earlier);
   if (is_of_running_kernel(earlier) && is_read(read.kind())) {
-    // A plugin's failure is shrunk towards zeros, with which no write changes anything.
+    // Shrinking turns a plugin's inputs into zeros, and then no write changes a value.
     const bool with_any_value = use.region.space == Space::shared || !is_machine_shared();
     undecided_races().push_back(
         {read, write, history().running()->id, with_any_value, std::move(finding)});

@@ -1,4 +1,4 @@
-// What it means that two accesses are not ordered.
+// Decides whether two unordered accesses are a race.
 #pragma once
 
 #include "emulator/memory.hpp"
@@ -9,14 +9,14 @@ namespace gradrig::emulator {
 struct Site {
   const void* pc = nullptr;
   bool is_on_host = false;
-  /// Whether it has spun on a volatile variable, or has written one on which another spun.
+  /// Whether it has spun on a volatile variable, or has written one on which another site spun.
   bool uses_flag = false;
   /// Whether it has read the value that an atomicCAS then expected.
   bool starts_swap = false;
   Tick changed_in = 0;  ///< The latest kernel in which it is known to have changed a value.
 };
 
-/// Its index is what an Access holds.
+/// Returns the site's index, which an Access stores.
 unsigned site_at(const void* pc, bool is_on_host);
 Site& site(unsigned index);
 
@@ -28,14 +28,14 @@ struct Use {
   Access access;
 };
 
-/// Reports a race, unless `earlier` precedes the use, or the two may meet. `cell` holds `earlier`.
-/// Returns whether they are unordered.
+/// Reports a race, unless `earlier` precedes the use or the two may overlap safely. `cell` holds
+/// `earlier`. Returns whether they are unordered.
 bool check_order(const Use& use, Access earlier, std::span<const Access> cell);
-/// A quick test, which leaves out the order that fences give.
+/// A quick test that ignores ordering by fences.
 bool plainly_precedes(Access earlier);
 
-/// Once a kernel has ended, and it is known which of its volatile variables are flags, and which of
-/// its writes never change a value.
+/// Call this after a kernel ends, when it is known which volatile variables are flags and which
+/// writes never change a value.
 void report_undecided_races();
 
 /// Two unordered writes are only a warning if their values are equal, which is known once the

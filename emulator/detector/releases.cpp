@@ -121,7 +121,7 @@ void Releases::synchronize(Tick id) {
     of_host_ = join(of_host_, done->acquired);
   }
   history().synchronize(id);
-  // What all future work follows anyway need not be kept.
+  // Drop the graph once all future work is ordered after it anyway.
   const auto is_done = [](Tick writer) { return history().is_synchronized(writer); };
   if ((nodes_.size() > 1 || !spun_on.empty()) && history().is_idle() &&
       std::ranges::all_of(writers_, is_done)) {

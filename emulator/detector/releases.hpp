@@ -15,22 +15,22 @@
 
 namespace gradrig::emulator {
 
-/// For each lane of a warp, the tick before which its accesses are known.
+/// For each lane of a warp, the tick before which its accesses are known to precede.
 using Lanes = std::array<Tick, warpSize>;
 
-/// A graph in which each release holds its parents' accesses, and some of its own.
+/// A graph of releases. Each node publishes its parents' accesses, and some of its own.
 class Releases {
  public:
   static constexpr unsigned kWholeBlock = 1024;
   /// No operation has this id.
   static constexpr Tick kHost = 1;
-  /// In place of an address: all reads, and no write.
+  /// Its address stands for all reads and no writes.
   static constexpr char kReads = 0;
 
   /// An operation, a block, a thread of it or kWholeBlock, and an address or null for all.
   using Source = std::tuple<Tick, std::uint64_t, unsigned, const void*>;
 
-  /// It holds what its source did before its tick, and all that precedes the source's operation.
+  /// Publishes what `source` did before `tick`, and all that precedes the source's operation.
   struct Node {
     Tick tick = 0;
     std::array<Release, 2> parents{};
@@ -39,7 +39,7 @@ class Releases {
     std::shared_ptr<const Lanes> lanes{};
   };
 
-  /// What has been released at one address, by who may acquire it.
+  /// The releases at one address, by the scope that may acquire them.
   struct Flag {
     std::map<std::pair<Tick, std::uint64_t>, Release> to_block;
     std::map<int, Release> to_device;
@@ -47,19 +47,19 @@ class Releases {
     /// What even a write with no fence tells other operations: that its kernel has started, and
     /// that its reads are done. All-reduces in peer memory rely on both.
     Release unfenced = 0;
-    Release unfenced_by_others = 0;  ///< The part of that from before `writer`.
+    Release unfenced_by_others = 0;  ///< The part of `unfenced` from before `writer`.
     Tick writer = 0;
     bool has_other_writers = false;
-    std::uint32_t version = 0;  ///< No two writes of any flags have the same.
+    std::uint32_t version = 0;  ///< Unique across all writes of all flags.
   };
 
-  /// What one release holds. Its ancestors are visited only as far back as has been asked.
+  /// The accesses that one release publishes. Ancestors are visited lazily, as queries need them.
   struct Ancestors {
     Release root = 0;
     std::set<Release, std::greater<>> frontier{};
     std::map<Source, Tick> known{};
-    std::set<Tick> started{};    ///< Operations.
-    std::set<Tick> preceding{};  ///< Those found to precede one that has started.
+    std::set<Tick> started{};    ///< The operations known to have started.
+    std::set<Tick> preceding{};  ///< The operations found to precede one of those.
     Tick of_host = 0;
 
     void learn(const Node& node);
@@ -74,14 +74,14 @@ class Releases {
   Flag* find_flag(const void* address);
   Flag& flag_for_writing(const void* address, Tick writer);
 
-  /// The running operation starts with what those before it have acquired.
+  /// Gives the running operation what its predecessors have acquired.
   void inherit();
   /// The host has waited for the operation.
   void synchronize(Tick id);
   [[nodiscard]] Release of_host() const { return of_host_; }
   void acquire_on_host(const void* address);
   void release_from_host(const void* address);
-  /// For the host, or for a running operation that is no kernel.
+  /// Whether a release orders `earlier` before the host, or before a running non-kernel operation.
   bool precede(Access earlier, const void* address);
 
   /// Addresses at which a thread has been seen to wait.

@@ -10,20 +10,20 @@
 
 namespace gradrig::emulator {
 
-/// Ranges of a region's bytes, each as its first and its end.
+/// Byte ranges of a region, as (begin, end) pairs.
 using Runs = std::vector<std::pair<std::size_t, std::size_t>>;
 
-/// Joins it to the last one if they touch.
+/// Appends a run, or extends the last one if they touch.
 void add_run(Runs& runs, std::size_t begin, std::size_t end);
 
 /// The latest accesses to a region. A cell holds a write, and then the reads and atomics since.
 /// One cell covers a whole page, until a narrower access splits the page into equal cells.
 class Shadow {
  public:
-  /// Some cells, end to end.
+  /// Consecutive cells.
   struct Cells {
     std::span<Access> accesses{};
-    std::size_t each = 0;  ///< The accesses in a cell.
+    std::size_t each = 0;  ///< The number of accesses per cell.
   };
 
   Shadow() = default;
@@ -42,7 +42,7 @@ class Shadow {
     }
   }
 
-  /// Of an access of 1, 2, 4, 8 or 16 bytes. None if some would have to be split.
+  /// The cells of an access of 1, 2, 4, 8 or 16 bytes. Empty if a cell would have to be split.
   Cells existing_cells(std::size_t offset, std::size_t bytes) {
     if (offset / kPageBytes >= pages_.size() || (offset % kPageBytes) + bytes > kPageBytes) {
       return {};
@@ -56,7 +56,7 @@ class Shadow {
 
   /// `write` takes the place of all accesses to the range, so whole pages are one cell again.
   void overwrite(std::size_t offset, std::size_t bytes, Access write);
-  /// As if all of it was written before anything else ran.
+  /// Marks the whole region as written before anything else ran.
   void assume_written();
   /// Forgets every access to a shared variable, which now has this size.
   void clear(std::size_t bytes);
@@ -76,13 +76,13 @@ class Shadow {
     }
   };
 
-  /// The range lies in one page.
+  /// The range must lie within one page.
   Page& split_for(std::size_t begin, std::size_t end);
 
   std::size_t bytes_ = 0;
   bool is_shared_ = false;
-  bool is_assumed_written_ = false;  ///< And nothing has been recorded since.
-  std::vector<Page> pages_;          ///< None until the first access.
+  bool is_assumed_written_ = false;  ///< Cleared once an access is recorded.
+  std::vector<Page> pages_;          ///< Empty until the first access.
 };
 
 }  // namespace gradrig::emulator

@@ -69,7 +69,7 @@ void ThreadOrder::acquire(BlockClock& block, unsigned thread, const void* addres
                           bool is_lock) {
   Releases::Flag* flag = releases_.find_flag(address);
   ThreadClock& clock = block.threads[thread];
-  // A thread that spins must not add nodes each time round.
+  // A spinning thread must not add nodes on every iteration.
   if (flag == nullptr || (!is_lock && clock.version_seen == flag->version)) {
     return;
   }
@@ -101,7 +101,7 @@ void ThreadOrder::release(BlockClock& block, unsigned thread, const void* addres
   if (clock.released[kOfBlock] == 0) {
     return;
   }
-  // Whoever sees this write comes after it, though it follows the fence.
+  // Publish the flag write too, although it comes after the fence.
   const auto extend = [&](Release& chain, Release release) {
     chain = releases_.add(
         {history_.advance(), {chain, release}, {kernel_.id, block.block, thread, address}});
@@ -117,7 +117,7 @@ void ThreadOrder::release(BlockClock& block, unsigned thread, const void* addres
 }
 
 void ThreadOrder::release_unfenced(BlockClock& block, unsigned thread, const void* address) {
-  // A kernel that writes more than this has data in its volatile memory, and not flags.
+  // Beyond this many writes, a kernel's volatile memory holds data and not flags.
   constexpr std::size_t kMost = 1U << 16U;
   if (++unfenced_releases_ > kMost) {
     return;

@@ -10,13 +10,13 @@ using builtins::Scope;
 
 /// What is known to precede one thread's next access, besides its block's latest barrier.
 struct ThreadClock {
-  std::shared_ptr<const Lanes> lanes;  ///< By __syncwarp.
+  std::shared_ptr<const Lanes> lanes;  ///< The order that __syncwarp has given.
   Release acquired = 0;
   /// By Scope: what its fences have made ready for an atomic to publish.
   std::array<Release, 3> released{};
-  /// For a block and beyond: what the locks that it has taken will give it at its next fence.
+  /// What its locks grant at its next fence, for block scope and for wider scopes.
   std::array<Release, 2> locked{};
-  std::uint32_t version_seen = 0;  ///< Of the flag that it has acquired last.
+  std::uint32_t version_seen = 0;  ///< The version of the flag that it last acquired.
   bool has_just_fenced = false;
 };
 
@@ -24,8 +24,8 @@ struct BlockClock {
   std::uint64_t block = 0;
   Tick turn = 0;  ///< When it last started to run.
   Tick barrier = 0;
-  Release acquired = 0;     ///< What that barrier gave every thread.
-  bool has_waited = false;  ///< Whether it has run before that.
+  Release acquired = 0;     ///< What the latest barrier gave every thread.
+  bool has_waited = false;  ///< Whether it has had an earlier turn.
   std::vector<ThreadClock> threads;
 };
 
@@ -33,7 +33,7 @@ struct BlockClock {
 class ThreadOrder {
  public:
   void begin_turn(BlockClock& block);
-  /// What follows the kernel then follows all that the block has acquired.
+  /// Orders everything that the block has acquired before the kernel's successors.
   void end_block(const BlockClock& block);
   void barrier(BlockClock& block);
   /// `warp` has the clocks of one warp.
@@ -44,7 +44,7 @@ class ThreadOrder {
   void acquire(BlockClock& block, unsigned thread, const void* address, Scope scope, bool is_lock);
   /// An atomic or a volatile write publishes what precedes the thread's latest fence.
   void release(BlockClock& block, unsigned thread, const void* address, Scope scope);
-  /// One that may be a flag for other kernels also publishes Flag::unfenced.
+  /// A write that may be a flag for other kernels also publishes Flag::unfenced.
   void release_unfenced(BlockClock& block, unsigned thread, const void* address);
 
   [[nodiscard]] bool is_of_block(const BlockClock& block, Access earlier) const {
@@ -78,7 +78,7 @@ class ThreadOrder {
   bool has_acquired_from_others_ = false;
   std::size_t unfenced_releases_ = 0;
   Releases::Ancestors of_kernel_;
-  Releases::Ancestors of_block_;  ///< All of its threads share these.
+  Releases::Ancestors of_block_;  ///< Shared by all threads of the block.
   Releases::Ancestors of_thread_;
 };
 

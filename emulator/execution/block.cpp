@@ -13,7 +13,7 @@ namespace gradrig::emulator {
 
 thread_local constinit Running running;
 
-// Kernels know these as threadIdx and blockIdx, and cannot write them.
+// Kernels see these as the read-only threadIdx and blockIdx.
 GRADRIG_EMULATOR_API thread_local constinit uint3 thread_index asm("gradrig_thread_index"){};
 GRADRIG_EMULATOR_API thread_local constinit uint3 block_index asm("gradrig_block_index"){};
 
@@ -97,7 +97,7 @@ const Thread& Block::first_polling() const {
   return *std::ranges::find(threads_, State::polling, &Thread::state);
 }
 
-/// Lanes do not run in lockstep, nor always upwards.
+/// Lanes do not run in lockstep, nor always in ascending order.
 Thread& Block::lane_at(std::size_t turn) const {
   return warp_[lanes_ascend_ ? turn : warp_.size() - 1 - turn];
 }
@@ -147,7 +147,7 @@ Fiber& Block::idle_fiber() {
   return fiber;
 }
 
-/// A fiber's life: run fresh threads for as long as the next lane is one.
+/// The body of a fiber. Runs threads for as long as the next lane has not started.
 void Block::serve(Fiber& fiber) {
   Running& now = running;
   while (true) {
@@ -226,7 +226,7 @@ void abort_kernel() {
 
 void claim_fibers() {
   auto& fibers = per_machine<Fibers>();
-  // An idle fiber holds the addresses of the host thread's variables on which it has run.
+  // An idle fiber caches the addresses of thread-local variables of its last host thread.
   if (std::exchange(fibers.host_thread, std::this_thread::get_id()) != std::this_thread::get_id()) {
     std::ranges::for_each(fibers.idle, &Fiber::restart);
   }

@@ -25,7 +25,7 @@ struct Thread {
   enum class State : std::uint8_t {
     fresh,
     ready,
-    polling,  ///< It lets the others run, since it may be waiting for one of them.
+    polling,  ///< Has yielded, since it may be waiting for another thread.
     at_barrier,
     at_shuffle,
     at_vote,
@@ -45,7 +45,7 @@ struct Thread {
   int source = 0;
   std::uint64_t offered = 0;
   std::uint64_t received = 0;
-  // Its atomics and volatile reads that have changed nothing.
+  // Tracks the thread's atomics and volatile reads that changed nothing.
   unsigned polls = 0;
   const void* polled = nullptr;
   const void* polled_at = nullptr;
@@ -58,7 +58,7 @@ class Block {
   explicit Block(dim3 size);
 
   void start(std::uint64_t number, std::uint64_t seed);
-  /// Returns false if it may be waiting for another block, and should be run again.
+  /// Returns false if the block may be waiting for another one, and should be run again.
   bool run();
   /// Frees the fibers of the threads that have not ended.
   void abandon();
@@ -91,7 +91,7 @@ struct Running {
   History* history = nullptr;
   bool has_unordered_write = false;
   bool has_worked = false;    ///< Whether device memory has been used since the latest poll.
-  builtins::Atomic atomic{};  ///< The one in hand.
+  builtins::Atomic atomic{};  ///< The kind of the atomic in progress.
   bool is_aborted = false;
 
   const Launch* launch = nullptr;
@@ -102,15 +102,15 @@ struct Running {
   UndefinedValues* undefined = nullptr;
   bool logs_all_writes = false;
   bool may_be_undefined = false;  ///< Whether the kernel has shuffled, or got an undefined value.
-  /// The block runs again with other undefined values. Nothing is then recorded or reported.
+  /// Set while the block reruns with other undefined values. Nothing is then recorded or reported.
   bool is_trial = false;
   bool is_trial_void = false;
   bool has_spun = false;
   bool gives_way = false;  ///< A thread wants other kernels to run before it goes on.
   std::uint64_t grid_arrivals = 0;
   std::uint64_t finished_threads = 0;
-  std::uint64_t changes = 0;       ///< By atomics and volatile writes.
-  std::uint64_t futile_polls = 0;  ///< Since anything last changed or finished.
+  std::uint64_t changes = 0;       ///< Counts the changes made by atomics and volatile writes.
+  std::uint64_t futile_polls = 0;  ///< The polls since anything last changed or finished.
 };
 
 extern thread_local constinit Running running;
@@ -118,9 +118,9 @@ extern thread_local constinit Running running;
 /// Leaves the running thread's fiber until its wait is over.
 void wait(Thread::State state, const void* pc);
 builtins::BarrierCount wait_at_barrier(bool predicate, std::source_location site, const void* pc);
-/// Leaves it for good, and ends its kernel.
+/// Leaves the running thread's fiber for good, and ends its kernel.
 [[noreturn]] void abort_kernel();
-/// Before a kernel runs on this host thread.
+/// Must be called before a kernel runs on this host thread.
 void claim_fibers();
 
 }  // namespace gradrig::emulator

@@ -1,6 +1,6 @@
 // A cast of a float to an integer saturates on a GPU and on Arm, but not on x86.
 //
-// The compiler's instrumentation tells of each cast that is out of range, just before it happens.
+// The compiler's instrumentation reports each cast that is out of range, just before it happens.
 // builtins/instrumented.h makes the assembler follow each conversion with a call that can replace
 // its result.
 #include "emulator/execution/casts.hpp"
@@ -12,13 +12,13 @@ namespace gradrig::emulator {
 #ifdef __x86_64__
 struct PendingCast {
   std::uint64_t is_pending;
-  std::uint64_t of_x86;  ///< The compiler may have dropped the conversion, and the next be another.
+  std::uint64_t of_x86;  ///< x86's result. It identifies the cast, which the compiler may drop.
   std::uint64_t of_gpu;
 };
 
 __attribute__((used)) thread_local constinit PendingCast pending_cast asm("gradrig_pending_cast"){};
 
-// It may change no register and no flag. The result lies above its return address.
+// This must preserve all registers and flags. The result lies above the return address.
 asm(R"(
 .pushsection .text
 .globl gradrig_saturate
@@ -66,7 +66,7 @@ void saturate_cast_of(Real value, int bits, bool is_signed) {
   } else if (is_signed) {
     pending_cast = {1, as_long, static_cast<std::uint64_t>(to_integer<long long>(value, kToZero))};
   } else {
-    // x86 code converts 2^63 less than such a value, and flips the top bit.
+    // For values from 2^63 on, x86 code subtracts 2^63, converts, and flips the top bit.
     pending_cast = {1, as_long,
                     to_integer<std::uint64_t>(value, kToZero) ^ (value >= 0x1p63 ? kTopBit : 0)};
   }

@@ -20,7 +20,7 @@ class Fiber {
   /// Runs the fiber until it yields.
   void resume();
   void yield();
-  /// Drops what it was doing. Its body starts anew when it is next resumed.
+  /// Discards the fiber's progress. Its body starts again when it is next resumed.
   void restart();
 
   [[nodiscard]] std::byte* stack() const { return stack_; }

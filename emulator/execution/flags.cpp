@@ -15,7 +15,7 @@ namespace {
 
 constexpr unsigned kPollsPerTurn = 8;
 
-/// The thread looks at an address and changes nothing, so it may be waiting.
+/// Notes a read that changes nothing, which means that the thread may be waiting.
 void poll(const void* pc, const void* address) {
   Thread& thread = *running.thread;
   const bool is_again = std::exchange(thread.polled, address) == address;
@@ -45,8 +45,8 @@ void hold_back(const void* pc, int turns) {
   }
 }
 
-/// A reader that sees a later value than it waited for acquires more than it may rely on, which
-/// would hide a race. So all that wait must have seen a flag's value before it changes.
+/// Lets all waiting threads see a flag's value before it changes. A reader that saw a later value
+/// would acquire more than it may rely on, which would hide a race.
 void let_readers_see(const void* pc, const void* address) {
   if (releases().find_flag(address) != nullptr) {
     hold_back(pc, 2);
@@ -67,12 +67,12 @@ void publish_write(const void* address, Scope scope, bool may_be_flag) {
   }
 }
 
-/// For one thread of each block.
+/// One thread of each block calls this to wait for the other blocks.
 void meet_other_blocks(const void* pc) {
   const dim3 grid = running.launch->grid;
   const std::uint64_t blocks = std::uint64_t{grid.x} * grid.y * grid.z;
   const std::uint64_t round = running.grid_arrivals++ / blocks;
-  // A fast block can reach the next barrier before a slow one has left this.
+  // Alternate two flags, since a fast block can reach the next barrier before a slow one leaves.
   const void* flag = reinterpret_cast<const char*>(running.launch) + (round % 2);
   builtins::fence(Scope::device);
   publish_write(flag, Scope::device, false);
@@ -98,7 +98,7 @@ void on_volatile(const void* pc, const void* address, std::size_t bytes, Kind ki
                            false);
     return on_access(pc, address, bytes, kind);
   }
-  // The first such write is held back, so that whoever would spin on it is seen to.
+  // Delay the first such write, so that any thread that would spin on it is seen spinning.
   hold_back(pc, is_first("volatile", pc) ? 4 : 0);
   if (releases().spun_on.contains(address)) {
     site(site_at(pc, false)).uses_flag = true;
@@ -115,7 +115,7 @@ void on_volatile(const void* pc, const void* address, std::size_t bytes, Kind ki
 
 void on_strong_access(const void* pc, const void* address, std::size_t bytes, Kind kind) {
   {
-    // Not for longer, since a kernel's thread may be suspended.
+    // Hold the lock only briefly, since a kernel's thread may be suspended below.
     const MachineLock lock;
     site(site_at(pc, running.thread == nullptr)).uses_flag = true;
   }
@@ -168,7 +168,7 @@ void __nanosleep(unsigned /*nanoseconds*/) {
 
 long long clock64() {
   thread_local long long cycles = 0;
-  running.futile_polls = 0;  // It may be waiting with a timeout.
+  running.futile_polls = 0;  // The thread may be waiting with a timeout.
   return cycles += 10'000;
 }
 

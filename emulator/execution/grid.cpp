@@ -11,7 +11,7 @@
 
 namespace gradrig::emulator {
 
-// Kernels know these as blockDim and gridDim, and cannot write them.
+// Kernels see these as the read-only blockDim and gridDim.
 GRADRIG_EMULATOR_API thread_local constinit uint3 block_size asm("gradrig_block_size"){};
 GRADRIG_EMULATOR_API thread_local constinit uint3 grid_size asm("gradrig_grid_size"){};
 
@@ -19,10 +19,10 @@ namespace {
 
 constexpr std::uint64_t kPollsOfDeadlock = 1U << 22U;
 
-/// By their size. They are kept from one launch to the next.
+/// Blocks that are kept for later launches, keyed by block size.
 using SpareBlocks = std::map<std::array<unsigned, 3>, std::list<Block>>;
 
-/// For writes that were not instrumented, such as those of the C library.
+/// Checks the poison around each region, to catch uninstrumented writes such as the C library's.
 void check_edges() {
   for (const Region* region : exposed_regions()) {
     const std::span after(std::to_address(region->data.end()),
@@ -38,7 +38,7 @@ void check_edges() {
   }
 }
 
-/// Nothing tells what a kernel without instrumentation has written.
+/// The writes of an uninstrumented kernel are unknown, so assume that it wrote everything.
 void assume_all_written() {
   for (Region* region : exposed_regions()) {
     region->shadow = Shadow(region->data.size(), false);
@@ -66,7 +66,7 @@ Grid::Grid(const Launch& launch)
 }
 
 Progress Grid::advance() {
-  // Its fibers hold the addresses of one host thread's variables.
+  // The fibers cache thread-local addresses, so only the original host thread can resume them.
   if (host_thread_ != std::this_thread::get_id()) {
     return Progress::stuck;
   }
@@ -106,7 +106,7 @@ void Grid::resume() {
 Progress Grid::run_passes() {
   // Blocks that keep changing something may still be waiting for one that has not started.
   constexpr std::uint64_t kMostPassesAlone = 16;
-  // So many with no progress are a wait, even if no thread plainly spins.
+  // This many passes without progress count as a wait, even if no thread visibly spins.
   constexpr std::uint64_t kMostIdlePasses = 256;
   const HangWatch watch;
   const auto steps = [&] { return running.changes + running.finished_threads - unstarted_; };
@@ -161,7 +161,7 @@ void Grid::finish() {
   }
 }
 
-/// Until twice as many wait as before.
+/// Starts blocks until about twice as many are waiting as before.
 void Grid::start_blocks() {
   const std::size_t threads = std::size_t{launch_.block.x} * launch_.block.y * launch_.block.z;
   const std::size_t most = std::min(
@@ -196,7 +196,7 @@ std::uint64_t Grid::next_number() {
 }
 
 void Grid::switch_to(Block& block, bool is_fresh) {
-  // Following a block takes three more runs of it. The last block is often the only partial one.
+  // Tracing undefined values reruns a block three times. Often only the last block is partial.
   constexpr int kMostBlocksFollowed = 2;
   if (loaded_ != nullptr) {
     loaded_->saved_memory = shared_.save();

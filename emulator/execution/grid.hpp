@@ -13,7 +13,7 @@
 namespace gradrig::emulator {
 
 enum class Progress : std::uint8_t {
-  stuck,  ///< It has waited for so long that only another operation can free it.
+  stuck,  ///< Has waited so long that only another operation can free it.
   waits,
   moved,
   done
@@ -30,7 +30,7 @@ class Grid {
 
   /// Runs threads until the kernel ends, or may be waiting for another kernel or for the host.
   Progress advance();
-  /// Of a kernel that is stuck.
+  /// Reports a kernel that is stuck.
   void report_deadlock() const;
 
  private:
@@ -60,10 +60,10 @@ class Grid {
   SharedMemory shared_;
   WriteLog writes_;
   UndefinedValues undefined_;
-  bool has_whole_log_ = false;  ///< Of the loaded block.
+  bool has_whole_log_ = false;  ///< Whether `writes_` has all of the loaded block's writes.
   int blocks_followed_ = 0;
 
-  // While it is suspended.
+  // State that is kept while the kernel is suspended.
   Running saved_;
   std::thread::id host_thread_ = std::this_thread::get_id();
   std::uint64_t changes_seen_ = 0;

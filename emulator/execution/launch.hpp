@@ -18,12 +18,12 @@ struct Launch {
   std::size_t shared_bytes = 0;
   std::size_t most_shared_bytes = 0;  ///< Static and dynamic together.
   bool is_cooperative = false;
-  bool is_recorded = true;  ///< Otherwise its accesses are only held to their bounds.
+  bool is_recorded = true;  ///< If false, accesses are only bounds-checked.
   int device = 0;
   std::vector<Slice> slices{};
-  /// Variables whose address in host code is among the arguments. On a GPU that is another address.
+  /// Variables whose host address is among the arguments. On a GPU their device address differs.
   std::vector<const Region*> host_shadows{};
-  /// The kernel still runs, to show the line that uses it.
+  /// Describes an invalid argument. The kernel still runs, to show the line that uses it.
   std::string bad_argument{};
 };
 

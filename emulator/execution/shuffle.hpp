@@ -5,7 +5,7 @@
 
 namespace gradrig::emulator {
 
-/// A seeded visit of 0 to count - 1 that needs no table.
+/// Visits 0 to count - 1 in a seeded order, without a table.
 class Shuffle {
  public:
   Shuffle(std::uint64_t count, std::uint64_t seed, bool reversed)

@@ -17,8 +17,8 @@
 #include "emulator/machine.hpp"
 #include "emulator/program.hpp"
 
-// Both handlers act only on a signal in the program's own code, never inside the emulator's or the
-// allocator's bookkeeping, so they may use both.
+// Both handlers act only on signals in the program's own code, never inside the emulator or the
+// allocator, so they may safely call both.
 
 namespace gradrig::emulator {
 namespace {
@@ -40,7 +40,7 @@ struct Timer {
 
 thread_local constinit Timer timer;
 
-/// The timer outlasts it, since a program's last kernels run at exit.
+/// Separate from the Timer, which must outlive it, since a program's last kernels run at exit.
 struct TimerOwner {
   TimerOwner() = default;
   TimerOwner(const TimerOwner&) = delete;
@@ -53,7 +53,7 @@ struct TimerOwner {
   }
 };
 
-/// Just after the instruction, as a return address is.
+/// An address just past the interrupted instruction's start, to be used like a return address.
 const void* pc_of(void* context) {
   const mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
 #ifdef __aarch64__
@@ -64,13 +64,13 @@ const void* pc_of(void* context) {
   return reinterpret_cast<const void*>(pc + 1);  // NOLINT(performance-no-int-to-ptr)
 }
 
-/// A kernel is aborted by leaving the handler, and then nothing else would unblock the signal.
+/// Aborting a kernel never returns from the handler, so the signal must be unblocked by hand.
 void unblock(void* context) {
   pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
 }
 
 void on_bad_access(int signal, siginfo_t* info, void* context) {
-  // A kernel's host thread has the lock already, and never comes back here if the kernel ends.
+  // A kernel's host thread already holds the lock, and never returns here if the kernel aborts.
   std::optional<MachineLock> lock;
   if (running.thread == nullptr) {
     lock.emplace();
@@ -78,7 +78,7 @@ void on_bad_access(int signal, siginfo_t* info, void* context) {
   Region* region = region_near(info->si_addr);
   if (running.thread != nullptr) {
     unblock(context);
-    // There is no address: a vector instruction was refused, or a return went astray.
+    // A fault with no address means a misaligned vector instruction or a corrupt return address.
     if (info->si_code == SI_KERNEL && running.launch->call.kernel != nullptr) {
       const KernelFinding::Place place = place_now("used", pc_of(context));
       report_fatal(
@@ -95,7 +95,7 @@ void on_bad_access(int signal, siginfo_t* info, void* context) {
       abort_kernel();
     }
   } else if (region == nullptr) {
-    sigaction(signal, &previous_handler, nullptr);  // Not ours: the access now repeats and crashes.
+    sigaction(signal, &previous_handler, nullptr);  // Not ours: the access repeats and crashes.
   } else {
     const bool is_device_memory = !region->host_can_use();
     report_fatal(
@@ -113,11 +113,11 @@ void on_bad_access(int signal, siginfo_t* info, void* context) {
   }
 }
 
-/// Half of what a plugin is given, so that the kernel is named first. Once a loop is known,
-/// shrinking only has to see it again.
+/// Half of a plugin's timeout, so that the kernel is blamed first. Once a hang is known, shrinking
+/// only has to reproduce it.
 double most_seconds() { return patience_seconds() * (has_hung ? 0.25 : 4); }
 
-/// And not in a library, or on the way to one.
+/// Whether `pc` is in the kernel's own code, and not in a library or a stub that calls one.
 bool is_in_kernel(const void* pc) {
   const builtins::KernelCall& call = running.launch->call;
   return is_in_same_module(pc, reinterpret_cast<const void*>(call.run_thread)) &&
@@ -189,8 +189,8 @@ HangWatch::HangWatch() : borrows_handler_(framework() != nullptr) {
   run_timer(true);
 }
 
-// Stopping the timer costs more than a small kernel, so its next tick does that. But a user's
-// program must get no signal in its own code.
+// Stopping the timer costs more than a small kernel, so leave that to its next tick. A user's
+// program must get no signal in its own code, so there the timer is stopped at once.
 HangWatch::~HangWatch() {
   timer.watches = false;
   if (is_machine_shared()) {

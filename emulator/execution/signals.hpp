@@ -1,4 +1,4 @@
-// What the instrumentation cannot show: an access by code without it, and a loop that never ends.
+// Signals catch what instrumentation cannot: accesses by uninstrumented code, and endless loops.
 #pragma once
 
 namespace gradrig::emulator {
@@ -14,7 +14,7 @@ class HangWatch {
   ~HangWatch();
 
  private:
-  /// PyTorch's device and Python handle SIGSEGV too, so there it is taken only for each kernel.
+  /// PyTorch's device and Python handle SIGSEGV too, so there the handler is installed per kernel.
   bool borrows_handler_;
 };
 

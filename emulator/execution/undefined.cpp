@@ -9,7 +9,7 @@ namespace gradrig::emulator {
 namespace {
 
 constexpr std::uint64_t kUsualBits = UINT64_MAX;
-/// Large, and large and negative, in every type. Any maximum, minimum or sum shows one of these.
+/// Large, large and negative, and zero in every type. One of them changes any max, min or sum.
 constexpr std::array<std::uint64_t, 3> kOtherBits{0x7B7B7B7B7B7B7B7B, 0xFBFBFBFBFBFBFBFB, 0};
 
 }  // namespace
@@ -69,7 +69,7 @@ void UndefinedValues::follow(Block& block, std::uint64_t seed) {
     if (!write) {
       continue;
     }
-    // A block that reads the clock, say, differs from itself.
+    // Skip a block that does not repeat exactly, such as one that reads the clock.
     if (run_trial(block, seed, {nullptr, kUsualBits})) {
       return;
     }

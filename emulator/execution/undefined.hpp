@@ -8,7 +8,7 @@
 
 namespace gradrig::emulator {
 
-/// Those of the running block.
+/// The undefined values that the running block has received.
 class UndefinedValues {
  public:
   /// The bits that the instruction gets. Outside a trial they are NaN, or -1.
@@ -31,7 +31,7 @@ class UndefinedValues {
     std::uint64_t bits;
   };
 
-  /// The write that has changed, if any has. One with no action stands for a crash.
+  /// Returns the write that changed, if any. A place with no action means that the trial crashed.
   std::optional<KernelFinding::Place> run_trial(Block& block, std::uint64_t seed, Trial trial);
 
   std::vector<Source> sources_;

@@ -77,7 +77,7 @@ bool complete_warp_operations(std::span<Thread> warp, std::span<ThreadClock> clo
       completed = complete(thread, warp, clocks) || completed;
     }
   }
-  // Only once no other lane can move is it known which lanes come to the same place.
+  // The active mask is known only once no other lane can move.
   const auto asking = std::ranges::find(warp, Thread::State::at_activemask, &Thread::state);
   return completed || (asking != warp.end() && complete(*asking, warp, clocks));
 }

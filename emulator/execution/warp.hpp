@@ -9,8 +9,8 @@ std::uint64_t warp_operation(Thread::State operation, unsigned mask, std::uint64
                              const void* pc = __builtin_return_address(0));
 std::uint64_t shuffle_at(const void* pc, unsigned mask, std::uint64_t bits, int source);
 
-/// Carries out each operation that all of its lanes have reached, but for those that have ended or
-/// do not exist. Returns whether there was any.
+/// Completes each operation that all its lanes have reached, ignoring lanes that have ended or do
+/// not exist. Returns whether it completed any.
 bool complete_warp_operations(std::span<Thread> warp, std::span<ThreadClock> clocks);
 
 }  // namespace gradrig::emulator

@@ -44,7 +44,7 @@ void WriteLog::note_changes() {
       window.is_logged = false;
     }
   }
-  noted_ = std::max<std::size_t>(entries_.size(), 1) - 1;  // The last may be still to come.
+  noted_ = std::max<std::size_t>(entries_.size(), 1) - 1;  // The last write may be pending.
 }
 
 void WriteLog::swap_value(const Entry& entry) {

@@ -12,24 +12,24 @@ class WriteLog {
   struct Entry {
     std::byte* address;
     std::size_t bytes;
-    std::size_t offset;  ///< Of its old value.
+    std::size_t offset;  ///< Where its old value is stored.
     unsigned site;
     unsigned thread;
   };
 
-  /// Just before the write.
+  /// Call this just before the write.
   void add(const void* address, std::size_t bytes, unsigned site);
   void clear();
-  /// False if it has grown too long, and has dropped entries.
+  /// False if the log has grown too long and dropped entries.
   [[nodiscard]] bool is_whole() const { return is_whole_; }
-  /// Sets Site::changed_in. Such a site is logged no further, unless all are.
+  /// Sets Site::changed_in, and stops logging those sites unless all writes are being logged.
   void note_changes();
 
   void undo();
   void redo();
   /// What each entry's memory holds now.
   [[nodiscard]] std::vector<std::byte> values() const;
-  /// The first entry whose memory no longer holds these, or null.
+  /// The first entry whose memory differs from `values`, or null.
   [[nodiscard]] const Entry* first_unlike(const std::vector<std::byte>& values) const;
 
  private:

@@ -1,4 +1,4 @@
-// Programs make a handle as they start. All that they can do with it is reported as unsupported.
+// Programs can create a handle at start-up, but every use of it is reported as unsupported.
 #pragma once
 
 #include <cublas_v2.h>

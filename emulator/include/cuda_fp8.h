@@ -22,7 +22,7 @@ constexpr Format format_of(__nv_fp8_interpretation_t kind) {
   return kind == __NV_E4M3 ? Format{4, 3, false} : Format{5, 2};
 }
 
-/// The codes of the values, the first in the lowest byte.
+/// Packs the values' FP8 codes, with the first in the lowest byte.
 template <typename... Reals>
 unsigned encode_fp8(__nv_saturation_t saturation, __nv_fp8_interpretation_t kind, Reals... values) {
   unsigned codes = 0;

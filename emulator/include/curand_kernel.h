@@ -1,4 +1,4 @@
-// cuRAND in kernels. Every generator is Philox 4x32-10, so only that one's integers are NVIDIA's.
+// cuRAND in kernels. Every generator is Philox 4x32-10, so only Philox matches NVIDIA's integers.
 #pragma once
 
 #include <curand.h>
@@ -47,7 +47,7 @@ inline unsigned curand(curandStatePhilox4_32_10* state) {
   return is_odd ? pair.y : pair.x;
 }
 
-/// In (0, 1].
+/// Returns a value in (0, 1].
 inline float curand_uniform(curandStatePhilox4_32_10* state) {
   return (static_cast<float>(curand(state)) * 0x1p-32F) + 0x1p-33F;
 }

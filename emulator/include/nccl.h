@@ -6,7 +6,7 @@
 
 // NOLINTBEGIN(modernize-macro-to-enum): programs test these with #if
 #define NCCL_H_
-// From 2.28 on, programs expect NCCL's calls in kernels too. That version's host calls are here.
+// Report 2.27, since programs expect device-side calls from 2.28 on. 2.28's host calls exist here.
 #define NCCL_MAJOR 2
 #define NCCL_MINOR 27
 #define NCCL_PATCH 7

@@ -52,7 +52,8 @@ ncclResult_t submit(Request request, ncclComm_t comm, cudaStream_t stream,
     if (request.op >= ncclNumOps) {
       request.factor = factor_of(*comm, std::exchange(request.op, ncclSum));
     }
-    // NCCL makes the communicator's device current before it launches, so stream 0 is that one's.
+    // NCCL makes the communicator's device current before it launches, so stream 0 is on that
+    // device.
     request.stream = stream_of(stream, comm->device).shared_from_this();
     validate(request);
     // NCCL drops an empty call without telling the other ranks.

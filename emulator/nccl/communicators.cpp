@@ -19,7 +19,7 @@ void log_call(const char* what) {
   }
 }
 
-/// Threads with machines of their own share this: a device's communicators must all belong to one.
+/// All of a device's communicators must belong to one thread, even across threads' own machines.
 void claim_device(int device, const std::shared_ptr<World>& world) {
   static std::mutex mutex;
   static std::map<int, std::vector<std::weak_ptr<World>>> worlds;

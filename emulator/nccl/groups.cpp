@@ -29,7 +29,7 @@ void carry_out(const Match& match) {
   ++machine().nccl_kernels_run;
 }
 
-/// The first stream runs the operation once all have come to it, and the others wait for that.
+/// The first stream runs the operation once all streams reach it, and the others wait for it.
 void enqueue_match(Match match) {
   const std::shared_ptr<World> world = match.front().comm.world;
   std::vector<std::shared_ptr<Stream>> streams;
@@ -92,7 +92,7 @@ std::pair<int, int> link_of(const Request& request) {
                                         : std::pair(request.peer, request.comm.rank);
 }
 
-/// Why the request has no partner yet. Empty if it has.
+/// Says why the request has no partner yet. Empty if it has one.
 std::string lack_of(const Request& request) {
   const World& world = *request.comm.world;
   if (!request.is_transfer()) {

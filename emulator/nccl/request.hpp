@@ -59,22 +59,22 @@ std::size_t width_of(ncclDataType_t type);
 struct Request {
   NcclKind kind;
   const void* from;
-  void* to;  ///< Of a split, where its communicator goes.
+  void* to;  ///< For a split, where to store the new communicator.
   std::size_t count;
   ncclDataType_t type;
   ncclRedOp_t op = ncclSum;
-  int peer = 0;  ///< Or the root.
+  int peer = 0;  ///< The peer of a transfer, or the root of a collective.
   std::pair<int, int> color_and_key{};
   ncclComm comm{};
   std::optional<Factor> factor{};
   std::shared_ptr<Stream> stream{};
 
   [[nodiscard]] bool is_transfer() const { return kind >= NcclKind::send; }
-  /// Of each rank's share.
+  /// The size of each rank's share.
   [[nodiscard]] std::size_t bytes() const { return count * width_of(type); }
   [[nodiscard]] std::size_t from_bytes() const;
   [[nodiscard]] std::size_t to_bytes() const;
-  /// While its operation runs.
+  /// Valid only while the operation runs.
   [[nodiscard]] Bytes input() const;
 };
 
@@ -85,7 +85,7 @@ struct World {
   bool stalled = false;
   ncclResult_t async_error = ncclSuccess;
   std::thread::id thread = std::this_thread::get_id();
-  std::map<int, int> devices{};  ///< Of the ranks that have joined.
+  std::map<int, int> devices{};  ///< The device of each rank that has joined.
   /// Calls that wait for other host threads to make theirs: by rank, and by sender and receiver.
   std::map<int, std::deque<Request>> collectives{};
   std::map<std::pair<int, int>, std::array<std::deque<Request>, 2>> transfers{};
@@ -98,14 +98,14 @@ inline ncclResult_t nccl_api(const std::function<void()>& body,
 
 ncclComm& communicator_of(ncclComm_t handle);
 void hang_if_asked();
-/// What starting a communicator does besides: it is counted, it logs, and it may fail or hang.
+/// The side effects of starting a communicator: counting, logging, and perhaps a failure or hang.
 void note_start();
 /// Gives each request its part of a split.
 void split_world(std::span<const Request> requests);
 
 /// Runs `call` inside a group, which ends with it unless the program has opened one.
 ncclResult_t in_group(const std::function<void()>& call, const void* call_site);
-/// At its end, the group waits for the world's other ranks to join.
+/// Makes the group wait, when it ends, for the world's other ranks to join.
 void await_ranks(std::shared_ptr<World> world);
 void add_to_group(Request request);
 

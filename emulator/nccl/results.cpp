@@ -58,7 +58,7 @@ void scale_input(const Request& request, std::span<T> values) {
   }
 }
 
-/// In rank order.
+/// Reduces the inputs in rank order.
 Bytes reduced(const Request& first, std::span<const Bytes> inputs) {
   Bytes totals = inputs.front();
   with_type(first.type, [&]<typename T>(T) {

@@ -71,7 +71,7 @@ void add(const Step& step) {
   step.give(step.has("sat") ? clamped(sum, step.type()) : sum);
 }
 
-/// With a fourth operand, it adds that.
+/// Multiplies, and adds the fourth operand if there is one.
 void multiply(const Step& step) {
   const bool adds = step.count() > 3;
   if (step.type().is_float()) {
@@ -157,7 +157,7 @@ std::uint64_t converted(const Step& step, std::uint64_t bits, Type to, Type from
   return clamped(static_cast<Wide>(std::clamp(value, -0x1p65, 0x1p65)), to);
 }
 
-/// Of two sources, the first goes to the upper half.
+/// With two sources, the first goes to the upper half.
 void convert(const Step& step) {
   if (step.instruction.types.size() < 2) {
     step.refuse();
@@ -218,7 +218,7 @@ void look_up_logic(const Step& step) {
   step.give(result);
 }
 
-/// Unlike C++'s, its count may be as large as it likes.
+/// Unlike in C++, the count may exceed the type's width.
 template <bool Left>
 void shift(const Step& step) {
   const std::uint64_t count = std::min<std::uint64_t>(low_bits(step.bits(2), 32), step.type().bits);

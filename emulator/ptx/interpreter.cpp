@@ -14,7 +14,7 @@ struct Prepared {
 
 void refuse(const Step& step) { step.refuse(); }
 
-/// Hints for the caches, and modes that change a result by less than the docs allow for.
+/// Cache hints, and modes whose effect on a result is within the documented tolerance.
 bool means_nothing(const std::string& modifier) {
   constexpr std::string_view kIgnored =
       " ftz approx full nc ca cg cs lu cv wb wt weak uni aligned ";

@@ -1,4 +1,4 @@
-// PTX's instructions on memory, and those by which threads meet.
+// PTX's memory and synchronisation instructions.
 #include "emulator/memory.hpp"
 
 #include <cuda_runtime.h>
@@ -14,7 +14,7 @@
 namespace gradrig::emulator::ptx {
 namespace {
 
-/// The upper halves that addresses in shared memory have lost.
+/// The upper 32 bits that PTX's shared memory addresses omit.
 struct SharedPages {
   std::set<std::uint64_t> all;
 };
@@ -154,7 +154,7 @@ void barrier(const Step& step) {
     warp_operation(Thread::State::at_syncwarp, step.bits(0), 0, step.pc);
     return;
   }
-  // Any two of these meet, wherever they stand.
+  // All PTX barriers count as one barrier, whatever their source line.
   const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
   if (step.count() > 1 && low_bits(step.bits(1), 32) < threads) {
     end_unsupported("a barrier for part of a block", step.pc);

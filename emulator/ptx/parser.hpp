@@ -14,7 +14,7 @@ struct Type {
   enum class Kind : std::uint8_t { bits, signed_integer, f, bf, e4m3, e5m2 };
 
   Kind kind = Kind::bits;
-  int bits = 32;  ///< Of one element.
+  int bits = 32;  ///< The width of one element.
   bool is_pair = false;
 
   [[nodiscard]] bool is_float() const { return kind >= Kind::f; }
@@ -28,7 +28,7 @@ struct Value {
   std::optional<int> offset_index{};  ///< An address can have an "n" operand as its offset.
   std::uint64_t constant = 0;
   bool is_negated = false;
-  std::string name{};  ///< If it is none of the statement's registers.
+  std::string name{};  ///< Set if the value is not one of the statement's registers.
 };
 
 /// Several values are a vector in braces.

@@ -13,7 +13,7 @@ inline std::uint64_t low_bits(std::uint64_t bits, int count) {
   return count >= 64 ? bits : bits & ((1ULL << count) - 1);
 }
 
-/// With the sign of its type.
+/// Sign-extends or zero-extends, according to the type.
 inline std::uint64_t extended(std::uint64_t bits, Type type) {
   const int unused = 64 - type.total_bits();
   return type.is_signed() ? static_cast<std::int64_t>(bits << unused) >> unused
@@ -38,7 +38,7 @@ struct Step {
 
   [[nodiscard]] std::uint64_t get(const Value& value) const;
   [[nodiscard]] std::uint64_t bits(std::size_t place) const { return get(operand(place).front()); }
-  /// As of the instruction's last type.
+  /// The operand, extended according to the instruction's last type.
   [[nodiscard]] std::uint64_t integer(std::size_t place) const {
     return extended(bits(place), instruction.types.back());
   }
@@ -50,7 +50,7 @@ struct Step {
 
 struct Meaning {
   void (*run)(const Step& step);
-  /// Those that it knows, with a blank before and after each. Any other is not supported.
+  /// The supported modifiers, with a blank before and after each.
   std::string_view modifiers{};
 };
 

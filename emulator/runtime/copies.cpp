@@ -60,7 +60,7 @@ std::vector<std::shared_ptr<Stream>> streams_joined_by(const void* to, const voi
   return all;
 }
 
-/// A call that `waits` returns when CUDA's synchronous one would.
+/// With `waits`, this returns when CUDA's synchronous copy would.
 void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, Stream& stream,
           bool waits) {
   if (bytes == 0) {

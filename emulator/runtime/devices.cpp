@@ -40,7 +40,7 @@ cudaDeviceProp make_properties() {
   return all;
 }
 
-/// Any other is 0: the device lacks that feature.
+/// Attributes that are not listed are 0, meaning that the device lacks the feature.
 std::map<cudaDeviceAttr, std::size_t> attributes_of(const cudaDeviceProp& all) {
   return {{cudaDevAttrMaxThreadsPerBlock, all.maxThreadsPerBlock},
           {cudaDevAttrMaxBlockDimX, all.maxThreadsDim[0]},
@@ -89,7 +89,7 @@ cudaDeviceProp properties_of(int device) {
   return own;
 }
 
-/// Programs try these calls and clear the error, so it is no finding.
+/// Programs try these calls and clear the error, so a failure is not a finding.
 cudaError_t set_peer_access(int peer, bool is_enabled, const void* call_site) {
   bool has_changed = false;
   const auto body = [&] {

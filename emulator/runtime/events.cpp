@@ -24,8 +24,8 @@ Event& event_of(cudaEvent_t handle) {
   return *found->second;
 }
 
-/// Polling is a way of waiting, so it runs the work too. But a program's first poll finds its work
-/// unfinished, as it can on a GPU, or one that ignores the answer would pass.
+/// A poll is a kind of wait, so it runs the work too. But a program's first poll finds its work
+/// unfinished, as it can on a GPU. Otherwise a program that ignores the answer would pass.
 cudaError_t query(const std::function<Mark()>& mark_of,
                   const void* call_site = __builtin_return_address(0)) {
   bool finished = true;
@@ -46,7 +46,7 @@ void enqueue_host_function(cudaStream_t handle, const std::function<void()>& fun
                      function();
                      is_whole_program() ? note_host_function(history().running()->id) : void();
                    }});
-  // Those means, such as a mutex, are not seen.
+  // The emulator cannot see such a wait, on a mutex for example.
   if (is_whole_program() && run_until(stream.end(), false) && has_other_threads()) {
     observe_host_functions();
   }

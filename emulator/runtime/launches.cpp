@@ -26,7 +26,7 @@ const Kernel& kernel_at(const void* function) {
   return *kernel;
 }
 
-/// As cudaFuncSetAttribute has set it, for one kernel on one device.
+/// The limit that cudaFuncSetAttribute has set for the kernel on the current device.
 std::optional<std::size_t> allowed_shared_bytes(const Kernel* kernel) {
   const auto& all = machine().allowed_shared_bytes;
   const auto found = all.find({kernel, current_device()});

@@ -4,7 +4,7 @@
 
 namespace gradrig::emulator {
 
-/// Of a small GPU, so that a grid which is sized by it runs quickly.
+/// Describes a small GPU, so that a grid sized from its properties runs quickly.
 const cudaDeviceProp& properties();
 
 }  // namespace gradrig::emulator

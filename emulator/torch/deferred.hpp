@@ -17,8 +17,8 @@ void forget_deferred(CallId call);
 std::vector<CallId> deferred_writing(const at::Tensor& tensor);
 std::vector<CallId> deferred_before(const Clock& clock);
 
-/// Has Python deliver their values. Without `blocks`, false if one is not complete. The machine's
-/// lock must not be held.
+/// Has Python deliver the calls' values. Without `blocks`, returns false if one is incomplete. The
+/// machine's lock must not be held.
 bool finish_deferred(const std::vector<CallId>& calls, bool blocks = true);
 
 }  // namespace gradrig::device

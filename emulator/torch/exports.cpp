@@ -29,7 +29,7 @@ std::vector<at::Tensor> tensors_of(Tensors tensors, std::size_t count) {
   return all;
 }
 
-/// It lasts until the thread's next call, and ends with 0.
+/// Returns a zero-terminated array that stays valid until the thread's next call.
 const CallId* for_python(std::vector<CallId> calls) {
   thread_local std::vector<CallId> kept;
   kept = std::move(calls);
@@ -89,7 +89,7 @@ const CallId* gradrig_deferred_writing(Tensors tensors, std::size_t count) {
   return for_python(std::move(calls));
 }
 
-/// Those that the device's current stream waits for.
+/// The deferred collectives that the device's current stream waits for.
 const CallId* gradrig_deferred_before(int device) {
   return for_python(deferred_before(now(current_stream(device))));
 }
@@ -98,10 +98,10 @@ void gradrig_start_thread(int device) { current() = {static_cast<c10::DeviceInde
 
 int gradrig_device_count() { return machine().rank->device_count; }
 
-/// Python reads its two numbers, and resets the peak.
+/// Python reads the current and peak use through this pointer, and resets the peak.
 MemoryUse* gradrig_memory_use(int device) { return &machine().rank->memory.at(device); }
 
-/// Returns what it was.
+/// Returns the previous setting.
 bool gradrig_watch(bool is_watching) {
   is_watching ? close_busy_pinned_memory() : open_pinned_memory();
   return std::exchange(current().is_watching, is_watching);
@@ -117,7 +117,7 @@ void gradrig_launch(int device, const char* name, Tensors tensors, std::size_t c
   }
 }
 
-/// The same for the bytes that one line of a kernel has used.
+/// Like gradrig_launch(), for the bytes that one line of a kernel has used.
 void gradrig_access(int device, const char* name, const char* line, const char* begin,
                     std::size_t size, Use use) {
   const std::scoped_lock lock(machine().mutex);
@@ -134,7 +134,7 @@ void gradrig_access(int device, const char* name, const char* line, const char* 
   }
 }
 
-/// The first `targets` tensors get the bytes of the others, in turn.
+/// Copies the concatenated bytes of the other tensors into the first `targets` tensors.
 void gradrig_move_bytes(Tensors tensors, std::size_t count, std::size_t targets) {
   const auto bytes_of = [](c10::TensorImpl* tensor) {
     return std::span(static_cast<char*>(tensor->mutable_data()),
@@ -194,7 +194,7 @@ void gradrig_resize(c10::StorageImpl* storage, std::size_t size) {
   storage->set_nbytes(size);
 }
 
-/// Its result is the same on all ranks, whatever the order of any sum before it.
+/// A collective's result is equal on all ranks, so earlier unordered sums no longer matter.
 void gradrig_note_collective() { machine().rank->unordered_sum.reset(); }
 
 const char* gradrig_take_findings(const std::shared_ptr<Rank>* rank) {

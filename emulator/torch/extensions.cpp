@@ -27,7 +27,7 @@ class Bridge final : public Framework {
     if (allocation == nullptr) {
       return std::nullopt;
     }
-    // A tensor from the import of a module that the ranks share is on each rank's own GPU.
+    // A tensor made while importing a shared module counts as being on each rank's own GPU.
     const bool is_own = allocation->process == machine().rank && !allocation->is_pinned;
     Memory memory{{reinterpret_cast<std::byte*>(allocation->data), allocation->size},
                   is_own ? machine().rank->streams[allocation->stream].device : device(),
@@ -43,7 +43,7 @@ class Bridge final : public Framework {
     c10::DataPtr data = (is_pinned ? pinned_allocator() : gpu_allocator())->allocate(bytes);
     void* address = data.get();
     Allocation& allocation = *allocation_at(address);
-    allocation.accesses.clear();  // Unlike a tensor's, it is never in the place of a freed one.
+    allocation.accesses.clear();  // Unlike a tensor, this memory never reuses a freed block.
     if (!is_pinned) {
       leave_unwritten(allocation, 0, interned(line));
     }
@@ -111,7 +111,7 @@ class Bridge final : public Framework {
     }
   }
 
-  /// gradrig/_blame.py knows this wording.
+  /// gradrig/_blame.py matches this wording.
   void refuse(const std::string& what) override {
     C10_THROW_ERROR(NotImplementedError, "the virtual GPU cannot run " + what);
   }

@@ -1,4 +1,4 @@
-// The words of each finding: both lines, both streams, and the call that would order them.
+// Each finding's text names both lines, both streams, and the call that would order them.
 #pragma once
 
 #include "detector.hpp"
@@ -6,7 +6,7 @@
 namespace gradrig::device {
 
 Finding race(const Process& process, const Access& earlier, const Access& later);
-/// `earlier` is of a tensor that was freed, whose memory `block` may have got.
+/// `earlier` accessed a freed tensor, whose memory `block` may have reused.
 Finding reuse(const Process& process, const Block& block, const Access& earlier,
               const Access& later);
 Finding host_race(const Process& process, const Access& pending, const char* line);

@@ -1,5 +1,5 @@
-// What the CUDA emulator needs of PyTorch's device to run an extension's code. It has no types of
-// either, since the two libraries are built apart.
+// What the CUDA emulator needs of PyTorch's device to run an extension's code. It uses no types of
+// either library, since they are built separately.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ namespace gradrig {
 
 class Framework {
  public:
-  /// The library that has one, and its function that returns it.
+  /// The library that implements this interface, and the function that returns the instance.
   static constexpr const char* kLibrary = "libgradrig_device.so";
   static constexpr const char* kEntry = "gradrig_framework";
 
@@ -21,9 +21,9 @@ class Framework {
   static constexpr std::int64_t kFirstOwnStream = 65;
   static constexpr std::int64_t kOwnStreams = 35;
 
-  /// All that a stream had been given at some time.
+  /// Marks all the work that a stream had been given at some time.
   using Event = std::shared_ptr<void>;
-  /// A first byte of an allocation, and an end.
+  /// A (begin, end) byte range within an allocation.
   using Run = std::pair<std::size_t, std::size_t>;
 
   struct Stream {
@@ -56,7 +56,7 @@ class Framework {
 
   virtual std::optional<Memory> memory_at(const void* address) = 0;
   virtual void* allocate(std::size_t bytes, bool is_pinned, const std::string& line) = 0;
-  /// False unless allocate() has returned it.
+  /// Returns false unless the address came from allocate().
   virtual bool free(const void* address) = 0;
 
   virtual Event record(Stream stream) = 0;
@@ -69,10 +69,10 @@ class Framework {
   virtual void end(Stream stream, const std::string& name, const std::string& line,
                    std::span<const Footprint> footprints) = 0;
 
-  /// With an excuse it is only a warning.
+  /// A finding with an excuse is only a warning.
   virtual void report(const std::string& code, const std::string& message,
                       const std::vector<std::string>& lines, const std::string& excuse) = 0;
-  /// Throws what gradrig takes for a lack of its own.
+  /// Throws an error that gradrig reports as an unsupported feature.
   virtual void refuse(const std::string& what) = 0;
 };
 

@@ -19,7 +19,7 @@ using Kind = Behaviour::Kind;
 
 constexpr c10::DispatchKeySet kOnCpu(c10::DispatchKey::CPU);
 
-/// gradrig/_blame.py knows this wording.
+/// gradrig/_blame.py matches this wording.
 [[noreturn]] void lacks(const std::string& what) {
   C10_THROW_ERROR(NotImplementedError, "the virtual GPU cannot run " + what);
 }
@@ -59,7 +59,7 @@ void change_tensors(c10::IValue& value, const Change& change) {
   }
 }
 
-/// Three numbers can give another sum in another order, and two cannot.
+/// The order of a floating-point sum matters for three or more terms, but not for two.
 bool adds_three_to_one_element(const at::Tensor& target, std::int64_t dim,
                                const at::Tensor& index) {
   if (!target.is_floating_point() || index.numel() < 3 || target.dim() == 0) {
@@ -178,7 +178,7 @@ class Call {
     return place && argument(*place).toTensor().is_cpu() && !argument(*place + 1).toBool();
   }
 
-  /// A tensor from the import of a module that the ranks share is on each rank's own GPU.
+  /// A tensor made while importing a shared module counts as being on each rank's own GPU.
   void note_device(const at::Tensor& tensor) {
     const c10::Storage& storage = tensor.storage();
     if (storage.nbytes() > 0 && own_allocation(storage) == nullptr) {
@@ -196,7 +196,7 @@ class Call {
     }
   }
 
-  /// Views of one storage stay that, since kernels refuse some overlaps.
+  /// Views of one storage must still share it, since kernels reject some overlaps.
   Operand& operand_for(const at::Tensor& tensor) {
     c10::Storage storage;
     for (Operand& operand : operands_) {
@@ -231,7 +231,7 @@ class Call {
     const bool is_download = !operands_.front().is_written;
     if (const at::Tensor& host = argument(is_download ? 0 : 1).toTensor();
         operands_.size() == 1 && !host.is_same(operands_.front().on_host)) {
-      // One with gaps goes through memory that is not pinned.
+      // A tensor with gaps is staged through memory that is not pinned.
       uses_pinned_memory_ =
           own_allocation(host.storage()) != nullptr && host.is_non_overlapping_and_dense();
       waits_ = !argument(2).toBool() || (is_download && !uses_pinned_memory_);
@@ -288,7 +288,7 @@ class Call {
     }
   }
 
-  /// As of an `out=` argument.
+  /// Copies a resize, such as that of an `out=` argument, back to the GPU's tensor.
   static void follow_resize(const Operand& operand) {
     const c10::Storage& from = operand.on_host.storage();
     const c10::Storage& to = operand.on_gpu.storage();
@@ -347,7 +347,7 @@ class Call {
   std::optional<c10::Device> other_device_;
   std::optional<Operation> operation_;
   c10::SmallVector<Operand, 4> operands_;
-  c10::SmallVector<std::pair<c10::Storage, c10::Storage>, 2> made_;  ///< Of the host, and the GPU.
+  c10::SmallVector<std::pair<c10::Storage, c10::Storage>, 2> made_;  ///< (host, GPU) pairs.
 };
 
 class Kernel final : public c10::OperatorKernel {
@@ -363,7 +363,7 @@ class Kernel final : public c10::OperatorKernel {
       record_stream(first[0].toTensor().storage().data_ptr(), first[1].toStream());
       stack->erase(first, stack->end());
     } else if (behaviour_.kind == Kind::passed_on) {
-      // The CPU's kernel for a view only does arithmetic on sizes, and a composite's is itself.
+      // A view's CPU kernel only computes sizes, and a composite's is the same on every device.
       const bool has_device = first->isTensor() && first->toTensor().defined();
       const c10::OptionalDeviceGuard guard(has_device ? std::optional(first->toTensor().device())
                                                       : std::nullopt);
@@ -378,7 +378,7 @@ class Kernel final : public c10::OperatorKernel {
   const char* name_;
 };
 
-/// Of each kernel that replaces a CUDA build's own.
+/// Silences the warning for each kernel that overrides a CUDA build's own.
 struct IgnoredWarnings final : c10::WarningHandler {
   void process(const c10::Warning& /*warning*/) override {}
 };

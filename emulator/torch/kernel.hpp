@@ -5,7 +5,7 @@
 namespace gradrig::device {
 
 /// Gives each operator a CUDA kernel that runs the CPU's on the same memory, and tells the detector
-/// what it reads and writes. The earlier kernels are back once the result is destroyed.
+/// what it reads and writes. Destroying the result restores the earlier kernels.
 std::shared_ptr<void> replace_kernels();
 
 }  // namespace gradrig::device

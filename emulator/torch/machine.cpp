@@ -14,7 +14,7 @@
 namespace gradrig::device {
 namespace {
 
-/// As in PyTorch, whose 33rd stream of a priority is the first again.
+/// As in PyTorch, the 33rd stream of a priority wraps around to the first.
 constexpr std::int64_t kStreamsInPool = 32;
 
 struct Event {
@@ -68,7 +68,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     current().device = or_current(device.index());
   }
   void setDevice(c10::Device device) const override {
-    // A destructor may switch to the GPU of a rank that has ended, so allocations check the rest.
+    // A destructor may switch to an ended rank's GPU, so the device count is checked at allocation.
     TORCH_CHECK(device.index() < kMostDevices, "CUDA error: invalid device ordinal");
     uncheckedSetDevice(device);
   }
@@ -87,7 +87,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   [[nodiscard]] c10::Stream getNewStream(c10::Device device, int priority) const override {
     return next_of_pool(device, priority < 0 ? 1 + kStreamsInPool : 1);
   }
-  /// On a GPU these can be the user's own streams too, by chance. That would hide a race.
+  /// On a GPU these may coincide with the user's streams, which would hide a race. Keep them apart.
   [[nodiscard]] c10::Stream getStreamFromGlobalPool(c10::Device device,
                                                     bool /*is_urgent*/) const override {
     return next_of_pool(device, kFirstCallbackStream);
@@ -123,7 +123,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
       host_waits(clock);
     }
   }
-  // A poll finds the work done, unless it needs other ranks, and the host then knows that.
+  // A poll finds the work done unless it needs other ranks, and then counts as a host wait.
   bool queryEvent(void* event) const override { return host_waits(clock_of(event), false); }
   [[nodiscard]] bool queryStream(const c10::Stream& stream) const override {
     return host_waits(now(place_of(stream)), false);
@@ -239,7 +239,7 @@ class ReplacedBackend {
     static std::once_flag once;
     std::call_once(once, replace_ddp_timer);
     c10::impl::DeviceGuardImplRegistrar(c10::kCUDA, &guard);
-    // PyTorch has cached the address of its hooks for good, and they are only a table pointer.
+    // PyTorch caches its hooks' address, so overwrite the object, which is only a vtable pointer.
     static_assert(sizeof(Hooks) == sizeof(hooks_));
     std::memcpy(&hooks_, hooks(), sizeof(hooks_));
     new (hooks()) Hooks;
@@ -340,7 +340,7 @@ std::uint64_t next_seed(const at::Generator& generator, int device) {
               chosen.device().type(), "'");
   RandomState& state = chosen.get<Generator>()->state();
   state.offset += 4;
-  // The CPU's generator uses 32 bits, into which all of both numbers must go.
+  // The CPU's generator uses only 32 bits, so hash the whole seed and offset into them.
   const std::uint64_t mixed = (state.seed * 0x9E3779B97F4A7C15ULL) + state.offset;
   return ((mixed ^ (mixed >> 31U)) * 0xBF58476D1CE4E5B9ULL) >> 32U;
 }

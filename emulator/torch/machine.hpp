@@ -27,7 +27,7 @@ struct MemoryUse {
 
 struct Rank : Process {
   int device_count = 1;
-  bool is_watched = true;  ///< False for a stored case that was found with no such checks.
+  bool is_watched = true;  ///< False for a saved case that was found without these checks.
   std::array<RandomState, kMostDevices> generators{};
   std::array<MemoryUse, kMostDevices> memory{};
   std::map<std::pair<int, std::int64_t>, std::int64_t> streams_handed_out;  ///< By pool.
@@ -38,21 +38,21 @@ struct Rank : Process {
 enum class Progress : std::uint8_t { done, running, failed };
 
 struct Machine {
-  std::recursive_mutex mutex;  ///< Never held while Python's lock is taken.
+  std::recursive_mutex mutex;  ///< Never held while taking the GIL.
   std::shared_ptr<Rank> rank = std::make_shared<Rank>();
-  /// The user's source line that is running, or null. It takes Python's lock.
+  /// Returns the user's running source line, or null. It takes the GIL.
   const char* (*source_line)() = nullptr;
-  /// Delivers the values of a deferred collective. It takes Python's lock too.
+  /// Delivers the values of a deferred collective. It takes the GIL.
   Progress (*finish)(std::uint64_t call, bool blocks) = nullptr;
 };
 
-/// It is never destroyed, since tensors may be freed at exit.
+/// The machine is never destroyed, since tensors may be freed at exit.
 Machine& machine();
 
-/// A copy that lasts for ever.
+/// Returns a copy of the text that is never freed.
 const char* interned(const std::string& text);
 
-/// As in CUDA, each thread has its own, and starts on the default stream of device 0.
+/// The current device and streams. As in CUDA, each thread starts on device 0's default stream.
 struct Current {
   c10::DeviceIndex device = 0;
   std::array<c10::StreamId, kMostDevices> streams{};
@@ -64,10 +64,10 @@ Current& current();
 
 inline bool is_watched() { return current().is_watching && machine().rank->is_watched; }
 
-/// Its place among the running rank's streams.
+/// The index of the device's current stream among the running rank's streams.
 std::size_t current_stream(int device);
 Operation launch(int device, const char* name);
-/// With all that the host has waited for.
+/// The stream's clock, including all that the host has waited for.
 Clock now(std::size_t stream);
 /// Without `blocks`, false if a deferred collective is not complete. The lock must not be held.
 bool host_waits(const Clock& event, bool blocks = true);
@@ -75,9 +75,9 @@ bool host_waits(const Clock& event, bool blocks = true);
 /// Puts the virtual GPU in the place of PyTorch's CUDA back end, for as long as it lives.
 std::shared_ptr<void> replace_backend();
 
-/// From now on it has the state of its device's default generator.
+/// Makes the generator use the state of its device's default generator.
 void make_default(c10::GeneratorImpl& generator);
-/// Moves the generator on, and gives a seed for one operator's draws. Undefined is the default one.
+/// Advances the generator and returns a seed for one operator. If undefined, the default is used.
 std::uint64_t next_seed(const at::Generator& generator, int device);
 
 }  // namespace gradrig::device

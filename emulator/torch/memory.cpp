@@ -98,7 +98,7 @@ struct PinnedAllocator final : at::HostAllocator {
     const std::scoped_lock lock(machine().mutex);
     auto* allocation = new Allocation{{machine().rank, size}, static_cast<char*>(data), true};
     by_address()[allocation->data] = allocation;
-    std::memset(data, kUnwrittenByte, size);  // PyTorch recycles these too.
+    std::memset(data, kUnwrittenByte, size);  // PyTorch reuses pinned memory too.
     watch_pinned(*allocation);
     return {data, allocation, release, c10::kCPU};
   }

@@ -12,27 +12,27 @@ namespace gradrig::device {
 struct Allocation : Block {
   char* data = nullptr;
   bool is_pinned = false;
-  c10::Storage owner{};  ///< Of GPU memory.
+  c10::Storage owner{};  ///< Keeps GPU memory alive.
 };
 
 c10::Allocator* gpu_allocator();
 at::HostAllocator* pinned_allocator();
 
-/// Makes memory that a CPU kernel has allocated the GPU's.
+/// Turns storage that a CPU kernel has allocated into GPU storage.
 c10::Storage adopt(c10::Storage host, c10::DeviceIndex device);
-/// Null if the address is in none.
+/// Null if no allocation contains the address.
 Allocation* allocation_at(const void* address);
-/// Null unless the running rank has allocated it.
+/// Null unless the running rank has allocated the storage.
 Allocation* own_allocation(const c10::Storage& storage);
 Span span_in(const Allocation& allocation, const at::Tensor& tensor);
 
-/// Fills it from `begin` on with bytes that are NaN in every float type.
+/// Fills the allocation from `begin` on with bytes that are NaN in every float type.
 void leave_unwritten(Allocation& allocation, std::size_t begin, const char* line);
 void record_stream(const c10::DataPtr& data, c10::Stream stream);
 void record_access(const at::Tensor& tensor, const Operation& operation, Use use);
 /// Neighbours in memory, such as a gather's parts, count as one access.
 void record_accesses(std::span<const at::Tensor> tensors, const Operation& operation, Use use);
-/// After a copy. If all of its source was unwritten, its target is that too.
+/// Call this after a copy. If its whole source was unwritten, so is its target.
 void copy_unwritten(const at::Tensor& from, const at::Tensor& to);
 
 }  // namespace gradrig::device

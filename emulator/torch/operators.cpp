@@ -31,13 +31,13 @@ bool is_composite(const c10::OperatorHandle& op) {
          op.hasKernelForDispatchKey(CompositeImplicitAutograd);
 }
 
-/// These composites pick a GPU's own code when they see a CUDA tensor, so they must see none.
+/// These composites choose GPU-only code for CUDA tensors, so they run whole on the CPU.
 bool runs_whole(const c10::OperatorHandle& op) {
   return op.hasKernelForDispatchKey(c10::DispatchKey::CPU) ||
          is_among(op, {"convolution", "convolution_backward"});
 }
 
-/// From PyTorch's own tables, for the operators that compressors use.
+/// The dtypes that a GPU supports, from PyTorch's tables, for the operators that compressors use.
 decltype(Behaviour::runs_on_gpu) dtypes_on_gpu(const c10::OperatorHandle& op) {
   if (is_among(op, {"mm", "bmm", "addmm", "addmv", "addbmm", "baddbmm", "dot", "vdot"})) {
     return [](c10::ScalarType type) {

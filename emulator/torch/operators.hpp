@@ -8,21 +8,21 @@ namespace gradrig::device {
 struct Behaviour {
   enum class Kind : std::uint8_t {
     kernel,
-    copy,           ///< Between any two devices.
-    empty,          ///< It allocates, and launches nothing.
-    record_stream,  ///< It tells the allocator.
-    passed_on,      ///< It touches no values, or only calls other operators.
+    copy,           ///< Copies between any two devices.
+    empty,          ///< Allocates, and launches nothing.
+    record_stream,  ///< Only informs the allocator.
+    passed_on,      ///< Touches no values, or only calls other operators.
     absent,         ///< Only a GPU can run it.
   };
 
   Kind kind = Kind::kernel;
-  bool only_moves = false;          ///< It may be given values that it does not use.
-  bool takes_host_tensors = false;  ///< As arguments after the first, such as indices.
-  bool waits = false;               ///< The host needs its result, or the size of that.
+  bool only_moves = false;          ///< Its inputs may contain values that it does not use.
+  bool takes_host_tensors = false;  ///< Later arguments, such as indices, may be on the host.
+  bool waits = false;               ///< The host must wait for the result, or for its size.
   bool draws = false;
   bool adds_atomically = false;
-  bool has_more_dtypes = false;                    ///< On a GPU than on the CPU.
-  bool (*runs_on_gpu)(c10::ScalarType) = nullptr;  ///< If that has fewer.
+  bool has_more_dtypes = false;                    ///< A GPU supports more dtypes than the CPU.
+  bool (*runs_on_gpu)(c10::ScalarType) = nullptr;  ///< Set if a GPU supports fewer dtypes.
 };
 
 /// Empty if the operator is a composite of others that can be left as it is.

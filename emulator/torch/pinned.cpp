@@ -32,8 +32,8 @@ void open_pages(Allocation& allocation) {
   }
 }
 
-// A closed page can hold bytes that no stream uses. The host then gets one instruction with the
-// page open. Only x86 can step like that; elsewhere the page stays open until the next wait or
+// A protected page can hold bytes that no stream uses. The host then single-steps one instruction
+// with the page open. Only x86 can do that; elsewhere the page stays open until the next wait or
 // copy.
 #ifdef __x86_64__
 constexpr greg_t kTrapFlag = 0x100;
@@ -77,7 +77,7 @@ void on_segfault(int /*signal*/, siginfo_t* fault, void* untyped) {
   set_stepping(context, true);
 }
 
-/// Python's faulthandler may have taken the signal since the last time.
+/// Installs the handler again, since Python's faulthandler may have replaced it.
 void handle(int signal, void (*handler)(int, siginfo_t*, void*)) {
   struct sigaction own{};
   struct sigaction earlier{};

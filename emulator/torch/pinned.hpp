@@ -1,4 +1,4 @@
-// Pinned pages are closed to the host while a stream uses them, so that even NumPy's reads show.
+// Pinned pages are protected while a stream uses them, so that even NumPy's reads are caught.
 #pragma once
 
 #include "memory.hpp"

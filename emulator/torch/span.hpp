@@ -16,13 +16,13 @@ struct Span {
     bool operator==(const Axis&) const = default;
   };
 
-  /// Each has a first byte and an end. They ascend.
+  /// Byte ranges as (begin, end) pairs, in ascending order.
   using Runs = std::vector<std::pair<std::size_t, std::size_t>>;
 
   std::size_t begin = 0;
   std::size_t end = 0;
-  std::vector<Axis> axes{};            ///< Of a tensor with gaps.
-  std::shared_ptr<const Runs> runs{};  ///< Of a kernel that leaves gaps.
+  std::vector<Axis> axes{};            ///< Set for a tensor with gaps.
+  std::shared_ptr<const Runs> runs{};  ///< Set for a kernel that leaves gaps.
 
   bool operator==(const Span&) const = default;
 
@@ -30,11 +30,11 @@ struct Span {
   [[nodiscard]] bool covers(const Span& other) const {
     return has_gaps() ? *this == other : begin <= other.begin && other.end <= end;
   }
-  /// Whether the two together have no gaps.
+  /// Whether this span and `next` form one range without gaps.
   [[nodiscard]] bool is_before(const Span& next) const {
     return end == next.begin && !has_gaps() && !next.has_gaps();
   }
-  /// Exact, so that two streams may write the even and the odd columns.
+  /// The test is exact, so that two streams may write the even and the odd columns.
   [[nodiscard]] bool overlaps(const Span& other) const;
 };
 

@@ -16,14 +16,14 @@ namespace gradrig::builtins {
 
 template <typename T, int Count>
 struct Slots {
-  /// CUB's own is smaller, so this does not count towards the limit of shared memory.
+  /// Exempts the storage from the shared memory limit, since CUB's own is smaller.
   using IsCubStorage = void;
 
   T& operator[](int index) { return reinterpret_cast<T*>(bytes)[index]; }
   alignas(T) unsigned char bytes[Count * sizeof(T)];
 };
 
-/// It has storage of its own unless it is given some.
+/// Uses its own storage unless the caller provides some.
 template <typename Storage>
 class Collective {
  public:
@@ -210,7 +210,7 @@ struct BlockReduce : builtins::Collective<builtins::Slots<T, X * Y * Z>> {
   T Sum(auto&& values, auto... valid) { return Reduce(values, cub::Sum(), valid...); }
 };
 
-/// The last argument, if there is one, gets the total, or is called with it for a prefix.
+/// An optional last argument receives the total, or is a callback that turns it into a prefix.
 template <typename T, int X, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int Y = 1, int Z = 1>
 struct BlockScan : builtins::Collective<builtins::Slots<T, (X * Y * Z) + 1>> {
   using BlockScan::Collective::Collective;

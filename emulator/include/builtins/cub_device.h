@@ -18,7 +18,7 @@ GRADRIG_EMULATOR_API cudaError_t require_of_call(bool holds, const char* otherwi
 template <typename Iterator>
 using ValueOf = std::remove_cvref_t<decltype(std::declval<Iterator>()[0])>;
 
-/// With no storage, it only says how much is needed. `body` gets `scratch_bytes` of that.
+/// With null storage, only reports the size needed. `body` gets `scratch_bytes` of the storage.
 template <typename Body>
 __attribute__((always_inline)) inline cudaError_t run_algorithm(void* storage, std::size_t& bytes,
                                                                 std::size_t scratch_bytes,
@@ -50,7 +50,7 @@ void for_each_index(std::int64_t begin, std::int64_t end, Visit visit) {
   }
 }
 
-/// Pairwise, which rounds about as a GPU's tree does.
+/// Reduces pairwise, so that rounding is about that of a GPU's tree.
 template <typename T, typename Item, typename Operation>
 T reduce_range(std::int64_t begin, std::int64_t end, T first, Item item, Operation operation) {
   std::array<T, 64> partial;

@@ -7,7 +7,7 @@
 // readability-identifier-naming, google-explicit-constructor)
 namespace gradrig::emulator {
 
-/// As a base, it lets the intrinsics be found from a namespace that has overloads of its own.
+/// This base lets argument-dependent lookup find the intrinsics despite a namespace's overloads.
 template <typename Derived>
 struct __finds_intrinsics {};
 
@@ -159,7 +159,7 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   bool __hb##name##2(T##2 a, T##2 b) {                                                    \
     return __h##name(a.x, b.x) && __h##name(a.y, b.y);                                    \
   }
-/// For a class that converts to T, as PyTorch's do.
+/// Overloads a shuffle for classes that convert to T, such as PyTorch's 16-bit floats.
 #define GRADRIG_SHUFFLE16(T, name)                                               \
   template <typename Other>                                                      \
     requires(std::is_convertible_v<Other, T> && !builtins::kFitsRegister<Other>) \
@@ -181,7 +181,7 @@ inline float maximum(float a, float b) { return a == b && std::signbit(a) ? b : 
   using T##_raw = gradrig::builtins::Raw16<exponent_bits>;                                      \
   using T##2_raw = gradrig::builtins::Raw16x2<exponent_bits>;
 
-/// All the functions of the type T, which their names call `word`.
+/// Defines all the functions of type T. `word` is how their names spell the type.
 #define GRADRIG_FLOAT16(T, word)                                                       \
   GRADRIG_EACH_ROUNDING(GRADRIG_TO_INTEGER, __##word##2char, T, float, signed char)    \
   GRADRIG_EACH_ROUNDING(GRADRIG_TO_INTEGER, __##word##2uchar, T, float, unsigned char) \

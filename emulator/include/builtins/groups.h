@@ -80,7 +80,7 @@ class coalesced_group {
     return coalesced_group(__match_any_sync(mask_, label));
   }
 
-  /// Unlike the intrinsic, it takes any small struct.
+  /// Unlike the intrinsic, this accepts any small struct.
   template <typename T>
   [[nodiscard]] T shfl(T value, unsigned rank) const {
     std::array<std::uint64_t, (sizeof(T) + 7) / 8> words{};

@@ -17,7 +17,7 @@ struct Kernel {
 
 /// A kernel with its arguments.
 struct KernelCall {
-  const Kernel* kernel;  ///< Null if it was not instrumented.
+  const Kernel* kernel;  ///< Null if the kernel was not instrumented.
   void* closure;
   std::size_t closure_bytes;
   void (*run_thread)(const void* closure);
@@ -29,7 +29,7 @@ struct KernelCall {
 GRADRIG_EMULATOR_API bool is_only_identified(const Kernel* kernel);
 /// Keeps the call for the launch that follows.
 GRADRIG_EMULATOR_API void prepare_launch(const KernelCall& call);
-/// That launch then fails unless this argument points into device memory.
+/// Makes the next launch fail unless this argument points into device memory.
 GRADRIG_EMULATOR_API void require_device_pointer(int position, const void* pointer);
 GRADRIG_EMULATOR_API cudaError_t launch(dim3 grid, dim3 block, std::size_t shared_bytes = 0,
                                         cudaStream_t stream = nullptr, bool is_cooperative = false);
@@ -52,7 +52,7 @@ constexpr int most_threads(int threads = 0, int /*blocks*/ = 0, int /*cluster*/ 
   return threads == 0 ? 1024 : threads;
 }
 
-/// All is inlined, or the linker could choose a copy of a function that is not instrumented.
+/// Inlines everything, or the linker could choose an uninstrumented copy of a function.
 template <typename Body>
 __attribute__((noinline, flatten)) void run_thread(Body own_copy) {
   own_copy();
@@ -98,7 +98,7 @@ GRADRIG_EMULATOR_API int print(const char* format, ...);
 /// An extension is about to take the address of a tensor with these bytes.
 GRADRIG_EMULATOR_API void note_tensor(const void* data, std::size_t bytes);
 
-/// The brackets round `object` keep its own calls from being rewritten.
+/// The parentheses around `object` stop the rewriter from changing the calls below.
 template <typename T>
 void note_if_tensor(const T& object) {
   if constexpr (requires { object.is_cuda() && object.stride(0) && (object).const_data_ptr(); }) {

@@ -71,7 +71,7 @@ constexpr auto max(A a, B b) {
   return builtins::greater<decltype(+a + +b)>(a, b);
 }
 
-// Templates, so that a program's own or the C library's wins.
+// These are templates, so that an overload from the program or the C library wins.
 template <typename = void>
 unsigned umin(unsigned a, unsigned b) {
   return min(a, b);
@@ -148,7 +148,7 @@ GRADRIG_ARITHMETIC(d, double)
 
 #define GRADRIG_ROUNDED(what, rounding, ...) \
   builtins::compute(builtins::Arithmetic::what, builtins::Rounding::rounding, __VA_ARGS__)
-// A product has the sign of its zero if nothing is added to it but a zero of that sign.
+// A product adds a zero of its own sign, so that a zero result keeps that sign.
 #define GRADRIG_DIRECTED(to, letter, fma_name, Real)                                     \
   inline Real fma_name##_##to(Real a, Real b, Real c) {                                  \
     return GRADRIG_ROUNDED(fma, to, a, b, c);                                            \

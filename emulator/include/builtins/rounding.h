@@ -10,7 +10,7 @@
 
 namespace gradrig::builtins {
 
-/// By the suffixes of CUDA's names: to nearest even, towards zero, up and down.
+/// Named after CUDA's suffixes: to nearest even, towards zero, up and down.
 enum class Rounding : std::uint8_t { rn, rz, ru, rd };
 
 /// A floating-point format of at most 32 bits, laid out as in IEEE 754.
@@ -23,7 +23,7 @@ struct Format {
 
 inline constexpr Format kFloat32{8, 23};
 
-/// Every NaN gets the same bits. With `saturates`, what is too large becomes the largest value.
+/// Every NaN gets the same bits. With `saturates`, an overflow gives the largest finite value.
 GRADRIG_EMULATOR_API __attribute__((const)) std::uint32_t encode(double value, Format format,
                                                                  Rounding rounding,
                                                                  bool saturates = false);
@@ -64,11 +64,11 @@ Integer to_integer(Real value, Rounding rounding) {
   return value <= static_cast<Real>(Limits::min()) ? Limits::min() : static_cast<Integer>(value);
 }
 
-// The C library's own do not saturate.
+// The C library's versions do not saturate.
 inline long saturating_lrint(double value) { return to_integer<long>(value, Rounding::rn); }
 inline long saturating_lround(double value) { return saturating_lrint(std::round(value)); }
 
-/// Rounds to odd, so that a second rounding to a narrower format gives what one alone would.
+/// Rounds to odd, so that rounding again to a narrower format equals a single rounding.
 template <typename Number>
 double to_double(Number value) {
   if constexpr (std::is_integral_v<Number> && sizeof(Number) == 8) {

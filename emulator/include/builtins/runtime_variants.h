@@ -1,4 +1,4 @@
-// The runtime's calls that come down to another, or to nothing. cuda_runtime.h includes this.
+// Runtime calls that reduce to other calls, or do nothing. cuda_runtime.h includes this.
 #pragma once
 
 namespace gradrig::builtins {

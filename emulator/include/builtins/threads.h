@@ -10,7 +10,7 @@
 
 namespace gradrig::builtins {
 
-/// What a shuffle can carry. The 16-bit floats add themselves.
+/// The types that a shuffle can carry. The 16-bit floats specialise this.
 template <typename T>
 inline constexpr bool kFitsRegister = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 
@@ -41,7 +41,7 @@ GRADRIG_EMULATOR_API std::uint64_t shuffle(unsigned mask, std::uint64_t bits, in
 GRADRIG_EMULATOR_API void grid_barrier(std::source_location site);
 /// Bits that a GPU leaves undefined, for the reason given. They must not reach global memory.
 GRADRIG_EMULATOR_API std::uint64_t undefined_bits(const char* reason);
-/// Keeps a thread that works alone for long from being taken for a hang.
+/// Stops a long-running single thread from being reported as a hang.
 GRADRIG_EMULATOR_API void note_progress();
 
 template <typename T>
@@ -64,7 +64,7 @@ namespace gradrig::emulator {
 
 inline constexpr int warpSize = 32;
 
-// They are constant for any one GPU thread, so reading them is not instrumented.
+// These are constant for any one GPU thread, so reading them is not instrumented.
 #define GRADRIG_INDEX(name, symbol)                                               \
   GRADRIG_EMULATOR_API extern thread_local constinit const uint3 name asm(symbol) \
       __attribute__((tls_model("initial-exec")));
@@ -124,7 +124,7 @@ T __shfl_up_sync(unsigned mask, T value, int delta, int width = warpSize) {
                                   width);
 }
 
-/// It can reach an earlier group of lanes, but not a later one.
+/// A lane can read from an earlier group of lanes, but not from a later one.
 template <typename T>
   requires builtins::kFitsRegister<T>
 T __shfl_xor_sync(unsigned mask, T value, int lane_mask, int width = warpSize) {
@@ -137,7 +137,7 @@ T __shfl_xor_sync(unsigned mask, T value, int lane_mask, int width = warpSize) {
 
 namespace gradrig::builtins {
 
-/// Calls `visit(lane, value)` for each lane that takes part, upwards.
+/// Calls `visit(lane, value)` for each participating lane, in ascending order.
 template <typename T, typename Visit>
 void for_each_lane(unsigned mask, T value, Visit visit) {
   for (unsigned left = __ballot_sync(mask, 1); left != 0; left &= left - 1) {

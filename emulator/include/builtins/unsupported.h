@@ -7,7 +7,7 @@
 
 namespace gradrig::builtins {
 
-/// Reports it with the caller's line, and ends the kernel or the program.
+/// Reports an unsupported feature with the caller's line, and ends the kernel or the program.
 [[noreturn]] GRADRIG_EMULATOR_API void unsupported(const char* what);
 
 }  // namespace gradrig::builtins

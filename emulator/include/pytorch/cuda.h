@@ -26,7 +26,7 @@
 #define TORCH_CUDABLAS_CHECK(call) \
   TORCH_CHECK((call) == CUBLAS_STATUS_SUCCESS, "CUDA error in " #call)
 
-// A CUDA build of PyTorch has the real ones, with the same names.
+// Hide these symbols, since a CUDA build of PyTorch has real ones with the same names.
 #pragma GCC visibility push(hidden)
 // NOLINTBEGIN(readability-identifier-naming, google-explicit-constructor): as in PyTorch
 
@@ -130,7 +130,7 @@ struct PhiloxCudaState {
   std::uint64_t offset = 0;
 };
 
-/// It only views one of the virtual GPU's generators.
+/// A view of one of the virtual GPU's generators.
 struct CUDAGeneratorImpl : c10::GeneratorImpl {
   static c10::DeviceType device_type() { return kCUDA; }
 
