@@ -19,7 +19,7 @@ std::string json_text(const Json& object);
 Json run_json(const Subject& subject, const RunSummary& run, bool timing);
 
 Json violation_json(const Violation& violation, int iteration, Schedule schedule);
-/// The same, with its code.
+/// Like violation_json(), with the failure's code.
 Json failure_json(const Property& property, const Failure& failure, Schedule schedule);
 Json finding_json(const Finding& finding, Schedule schedule);
 Json findings_json(const Examination& examination, Schedule schedule);

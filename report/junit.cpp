@@ -30,7 +30,7 @@ void Junit::add(std::string_view name, Verdict verdict, std::string_view message
   } else if (!message.empty()) {
     outcome.add("<system-out>warning: {}</system-out>", message);
   }
-  // Jenkins takes all before a class name's last dot for a package.
+  // Jenkins treats everything before a class name's last dot as a package.
   std::string classname = suite_;
   std::ranges::replace(classname, '.', '_');
   cases_.add("    <testcase classname=\"{}\" name=\"{}{}\">{}</testcase>\n", classname, name,

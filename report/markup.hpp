@@ -8,7 +8,7 @@
 
 namespace gradrig::report {
 
-/// HTML or XML. Text can enter it only escaped, so a user's names stay text.
+/// HTML or XML. All inserted text is escaped, so a user's names cannot become markup.
 class Markup {
  public:
   Markup() = default;

@@ -21,7 +21,7 @@ class Outputs {
 
   /// Opens the files, so that a bad path fails before any long work. Throws InputError if one of
   /// them, or a command's own `out`, would replace an input or another output. A report quotes
-  /// values of `source`, and so is no more readable than that.
+  /// values from `source`, so it gets no wider permissions than that file.
   void open(std::vector<std::optional<std::string>> inputs, const std::string& source = {},
             const std::optional<std::string>& out = {});
   [[nodiscard]] bool has_html() const { return html_path_.has_value(); }

@@ -8,7 +8,7 @@
 namespace gradrig::report {
 namespace {
 
-/// Each new value with the step at which it starts, or only the range if there are many.
+/// Lists each new byte count with its first step, or only the range if there are many.
 std::string course_of_bytes(const std::vector<StepMeasures>& steps) {
   std::vector<std::string> parts;
   double shown = -1;
@@ -54,7 +54,7 @@ std::string describe_error(const std::vector<StepMeasures>& steps) {
                                  : at(first);
 }
 
-/// While it still grows, it says nothing of the momentum's size.
+/// A gain that is still growing says nothing about the size of the momentum.
 std::string describe_gain(const Profile& profile) {
   std::string text = fmt::format("{:.3g}", profile.gain);
   if (profile.gain <= 1.25) {

@@ -16,7 +16,7 @@ struct Style {
   /// program, it is a call of gradrig::replay.
   std::string program = "gradrig";
   std::vector<std::pair<std::string, std::string>> replay_flags{};
-  /// What tells this run's tests in JUnit from another's: its flags, or the file that it replays.
+  /// Distinguishes this run's JUnit tests from another's: its flags, or the file that it replays.
   std::string variant{};
 
   void add_replay_flags(const char* flag, const std::vector<std::string>& values) {

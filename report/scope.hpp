@@ -1,4 +1,4 @@
-// Where a search has judged a black box's values, and where it could not.
+// The regions in which a search could judge a black box's values, and those in which it could not.
 #pragma once
 
 #include "properties/search/campaign_report.hpp"
@@ -9,7 +9,7 @@ namespace gradrig::report {
 /// The regions' names, under headings such as "dtypes". Empty if the search failed.
 std::vector<std::pair<std::string, std::vector<std::string>>> scope_of(const CampaignReport& found);
 
-/// Those, what the subject is not for, and its lines that never ran, each under its heading.
+/// The sections on the regions, on what the subject does not support, and on its unreached lines.
 std::vector<std::pair<std::string, Facts>> scope_sections(const CampaignReport& found);
 
 }  // namespace gradrig::report

@@ -20,8 +20,7 @@ std::string describe_gradients(const Scenario& scenario);
 std::string describe(const Model& model);
 
 std::string describe(const Miss& miss);
-/// "reference (Eigen, on the CPU), host transport"
-/// Where it runs: its back end, or virtual GPUs.
+/// Where the subject runs: its back end, or virtual GPUs.
 std::string place_of(const Subject& subject);
 std::string describe(const Subject& subject, const RunSummary& run);
 /// "48 results on cuda compared with the reference, 2 of them weakly; 0 inconclusive"
@@ -41,13 +40,13 @@ void print_layouts(TextWriter& out, const RunSummary& run);
 Violation as_violation(const Fault& fault);
 /// What went wrong and where, indented.
 void print_violation(TextWriter& out, const Violation& violation, int iteration, Schedule schedule);
-/// The same under the property's name, with its usual cause. Nothing if it did not fail.
+/// Prints the violation under the property's name, with its usual cause, if the property failed.
 void print_failure(TextWriter& out, const Finding& finding, Schedule schedule,
                    std::string_view side = {});
 
 /// "conservation/residual-lost"
 std::string code_of(const Property& property, const Violation& violation);
-/// What the failure needs and what that points to, or else the property's usual cause.
+/// The conditions that the failure needs and their likely cause, or the property's usual cause.
 std::string hint_of(const Property& property, const Counterexample& found);
 /// "0.002%"
 std::string percent(double share);

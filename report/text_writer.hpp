@@ -32,7 +32,7 @@ class TextWriter {
   explicit TextWriter(bool colours) : colours_(colours) {}
 
   void line(std::string_view text = {});
-  /// After an empty line.
+  /// Prints an empty line and then the heading.
   void heading(std::string_view text);
   /// Wraps at the page's width. Later lines are indented as far as `lead` is long.
   void paragraph(std::string_view lead, std::string_view text);

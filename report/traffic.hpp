@@ -8,7 +8,7 @@
 namespace gradrig::report {
 
 void print_traffic(TextWriter& out, const RunSummary& run, bool timing);
-/// In total, and for the parameters that send the most.
+/// Prints the total compression, and that of the parameters that send the most.
 void print_compression(TextWriter& out, const RunSummary& run);
 
 std::string estimate_heading(const Link& link);

@@ -43,7 +43,7 @@ void print_coverage(TextWriter& out, const CampaignReport& found) {
       cells.push_back(
           fmt::format("{:>{}} {}", with_commas(found.met[i]), width, coverage_points()[i].name));
     }
-    cells.emplace_back();  // The last cell would wrap, and lose its padding.
+    cells.emplace_back();  // Add an empty cell, since the last one would wrap and lose its padding.
     table.add(std::move(cells));
   }
   out.table(table);

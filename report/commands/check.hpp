@@ -8,7 +8,7 @@ namespace gradrig::report {
 /// How many cases ran, where, and how many compressed.
 std::string extent_of(const api::CheckResult& result);
 std::string conclusion_of(const CampaignReport& found);
-/// What a pass must not hide.
+/// The caveat to print beside a pass.
 std::string caveat_of(const CampaignReport& found);
 std::string remark_on(const PropertyReport& row);
 /// Empty if the property has no saved counterexample.

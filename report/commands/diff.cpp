@@ -89,7 +89,7 @@ std::string conclusion(const Diff& result, const std::string& backend) {
   return describe_comparison(result.backend.tally, backend);
 }
 
-/// Why a comparison that found no difference is no pass. Empty if it is one.
+/// Says why a comparison that found no difference is still inconclusive. Otherwise empty.
 std::string doubt_about(const Diff& result) {
   if (result.verdict() != Verdict::inconclusive || result.backend.tally.checked == 0) {
     return "";

@@ -8,7 +8,7 @@
 namespace gradrig::report {
 namespace {
 
-/// Why a pass may show no fix. Empty if it does.
+/// Says why the replay does not prove a fix. Empty if there is no such doubt.
 std::string doubt_about(const Examination& examination, const Finding& finding) {
   std::string note = examination.run.fault ? "" : idle_note(examination.run);
   if (note.empty() && !examination.failed() && finding.verdict() != Verdict::pass) {

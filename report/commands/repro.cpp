@@ -24,7 +24,7 @@ std::vector<std::string> with_verdict(const Examination& examination, Verdict ve
   return names;
 }
 
-/// The failures in the order in which they happened, or else what passed.
+/// Prints the failures in the order in which they happened, or else what passed.
 void print_outcome(TextWriter& out, std::string_view title, std::string_view hook,
                    const Examination& examination, Schedule schedule) {
   out.heading(fmt::format("{}: --hook {}", title, hook));

@@ -5,7 +5,7 @@
 namespace gradrig::report {
 namespace {
 
-/// That of the run's last iteration that did not overflow.
+/// The exchange of the run's last iteration that did not overflow.
 Exchange exchange_of(const RunSummary& run) {
   return {run.typical_collectives, *run.typical_layout, run.typical_period};
 }

@@ -63,11 +63,11 @@ class Axis {
   double from_;
   double to_;
   double step_ = 1;
-  double first_ = 0;  ///< In steps.
+  double first_ = 0;  ///< In units of `step_`.
   double last_ = 1;
 };
 
-/// Of each short run of a long series, the highest point, so that no spike is lost.
+/// Thins a long series to the highest point of each short run, so that no spike is lost.
 std::vector<Point> thinned(std::span<const Point> points) {
   const std::size_t run = (points.size() / 400) + 1;
   std::vector<Point> kept;

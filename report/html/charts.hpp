@@ -21,7 +21,7 @@ struct LineChart {
   std::string x_title;
   std::vector<Series> series;
   Scale scale = Scale::from_zero;
-  /// A level that no point should pass. Those that do are marked.
+  /// A limit to draw. Points above it are marked.
   std::optional<double> bound{};
   bool logarithmic_x = false;
 };

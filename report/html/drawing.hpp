@@ -24,7 +24,7 @@ inline Markup label_at(double x, double y, std::string_view classes, std::string
   return Markup(R"(<text x="{:.1f}" y="{:.1f}" class="{}">{}</text>)", x, y, classes, text);
 }
 
-/// `tip` shows on hovering.
+/// `tip` is the box's tooltip.
 inline Markup box_at(double x, double y, double width, double height, std::string_view classes,
                      std::string_view tip) {
   return Markup(
@@ -37,7 +37,7 @@ inline Markup rule(double x1, double y1, double x2, double y2, std::string_view 
                 y2, classes);
 }
 
-/// The end of a long name, which is the part that tells it from its neighbours.
+/// Shortens a long name to its end, which is the part that differs from its neighbours.
 inline std::string tail_of(std::string_view name, std::size_t most) {
   const std::string shown = printable(name);
   std::size_t start = shown.size() <= most ? 0 : shown.size() - most + 1;

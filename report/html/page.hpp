@@ -14,7 +14,7 @@ struct Page {
   Markup sections;
 };
 
-/// One file that holds all it needs, and runs no script.
+/// Renders a self-contained page with no scripts.
 std::string html_of(const Page& page);
 
 }  // namespace gradrig::report

@@ -8,7 +8,7 @@
 #include "report/markup.hpp"
 #include "report/text_writer.hpp"
 
-// The parts that the commands' pages share. One that has nothing to show is empty.
+// The parts that the commands' pages share. A part with nothing to show is empty.
 
 namespace gradrig::report {
 
@@ -17,10 +17,10 @@ using Facts = std::vector<std::pair<std::string, std::string>>;
 Markup badge(Verdict verdict);
 Markup card(std::string_view heading, const Markup& body, bool failed = false);
 Markup titled(std::string_view heading, const Markup& body);
-/// It leaves out those with no value.
+/// Omits facts that have no value.
 Markup fact_list(const Facts& facts);
 Markup table_of(const std::vector<std::string>& titles, const Markup& rows);
-/// It must have titles.
+/// The table must have titles.
 Markup table_of(const Table& table);
 
 Facts scenario_facts(const Scenario& scenario);

@@ -15,7 +15,7 @@ constexpr std::size_t kMostNamed = 64;
 constexpr std::size_t kMostMoves = 400;
 constexpr std::size_t kMostTitledBuckets = 64;
 
-/// One layout, from top to bottom. Where names would be too many, rows are thin and have none.
+/// Draws one layout from top to bottom. With many parameters, rows are thin and unnamed.
 class Column {
  public:
   struct Place {

@@ -7,8 +7,8 @@
 
 namespace gradrig::report {
 
-/// The run's first layout beside the next one, with a line for each parameter's move. `culprit` is
-/// the name of one to mark.
+/// Draws the run's first layout beside the next one, with a line for each parameter's move. Marks
+/// the parameter named `culprit`.
 Markup draw_rebuild(const RunSummary& run, std::string_view culprit);
 
 }  // namespace gradrig::report

@@ -29,7 +29,7 @@ std::vector<Activity> endings(const RunSummary& run, int ranks) {
   return all;
 }
 
-/// A lane for each rank if they are few. Otherwise like ranks share one.
+/// One lane per rank if there are few ranks. Otherwise ranks in the same state share a lane.
 std::vector<Activity> contexts_of(const RunSummary& run, int ranks) {
   std::vector<Activity> runs = endings(run, ranks);
   if (ranks > kMostLanes) {
@@ -65,7 +65,7 @@ Markup draw_call(const Call& call, double x, double y, double width) {
   return shapes;
 }
 
-/// On two lines, with the source line on the second.
+/// Draws the text on two lines, with any source location on the second.
 Markup draw_ending(const std::string& text, double x, double y) {
   constexpr std::size_t kLetters = 62;
   const std::size_t cut = std::min(

@@ -5,8 +5,8 @@
 
 namespace gradrig::report {
 
-/// The ranks' collectives in one iteration, in order of issue. That is the iteration of any fault,
-/// and then what each rank was doing is marked.
+/// Draws the ranks' collectives in one iteration, in order of issue. After a fault, it draws that
+/// iteration and marks what each rank was doing.
 Markup draw_timeline(const RunSummary& run, int ranks);
 
 }  // namespace gradrig::report
