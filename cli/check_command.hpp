@@ -8,7 +8,7 @@ class Check final : public HookCommand {
  public:
   Check();
 
-  /// For Python's gradrig.check(), which always has a function. A notebook's is in no FILE.py.
+  /// Used by Python's gradrig.check(), whose function may be in a notebook and have no FILE.py.
   api::CheckResult search(bool is_function);
 
   using Command::outputs;

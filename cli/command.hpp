@@ -18,16 +18,16 @@ inline ExitStatus status_of(bool failed) { return failed ? kFailed : kAllHeld; }
 
 using Paths = std::vector<std::optional<std::string>>;
 
-/// Whether a hook's name is FILE.py:FUNCTION, or is meant to be. Any other is a C++ hook's.
+/// Whether a hook's name is meant as FILE.py:FUNCTION. Any other name is that of a C++ hook.
 bool names_function(const std::string& hook);
 
-/// Throws InputError unless it is cuda or cpu.
+/// Throws InputError unless `device` is cuda or cpu.
 void require_device(const std::string& device, const std::string& place);
 
-/// One command: its settings, and the call of the API that they are for.
+/// One command: its settings, and the API call that they configure.
 class Command {
  public:
-  /// The one word that is no flag.
+  /// The command's positional argument.
   struct Operand {
     std::string name;
     std::string help;
@@ -35,7 +35,7 @@ class Command {
     bool required = true;
   };
 
-  /// For a command that builds and runs one. Its arguments follow `--`.
+  /// The user's program, for a command that builds and runs one. Its arguments follow `--`.
   struct Program {
     std::vector<std::string>& files;
     std::vector<std::string>& arguments;
@@ -69,13 +69,13 @@ class Command {
   void add_strict_setting();
   [[nodiscard]] ExitStatus status_for(Verdict verdict) const;
 
-  /// The interpreter, which handles Ctrl-C from now on. Without one, it throws an InputError that
-  /// says what to install for `what`.
+  /// Returns the interpreter, which handles Ctrl-C from now on. If there is none, throws an
+  /// InputError that says what to install for `what`.
   [[nodiscard]] const Interpreter& python_for(const std::string& what) const;
   void add_property_setting();
-  /// Gives the target those of --property.
+  /// Loads the properties of --property into the target.
   void load_properties();
-  /// `others`, the plugins, and the files of the `hooks` and properties that are functions.
+  /// The input files: `others`, the plugins, and the Python files of `hooks` and of the properties.
   [[nodiscard]] Paths inputs(std::vector<std::string> hooks, Paths others) const;
 
   Target target;

@@ -7,7 +7,7 @@
 namespace gradrig::cli {
 namespace {
 
-/// CLI11 only splits the words. It would take 010 for eight, and -1 for a huge seed.
+/// CLI11 only splits the words, since it would parse 010 as eight, and -1 as a huge seed.
 void add_flag(CLI::App& app, api::Settings& settings, const api::Setting& setting) {
   const auto set = [&settings, name = setting.name](const std::string& text) {
     settings.set(name, text);
@@ -59,7 +59,7 @@ bool is_flag(const std::string& next, const CLI::Option& option, const CLI::App&
           command.get_option_no_throw("-" + next) != nullptr);
 }
 
-/// As -Iinclude is.
+/// Whether the word is a short flag joined to its value, such as -Iinclude.
 bool is_joined_to_value(const std::string& word, const CLI::App& command) {
   const CLI::Option* option = command.get_option_no_throw(word.substr(0, 2));
   return option != nullptr && option->get_items_expected_max() > 0;
@@ -70,15 +70,15 @@ bool is_joined_to_value(const std::string& word, const CLI::App& command) {
                                next.empty() ? "" : ", but is followed by " + quote(next)));
 }
 
-/// `app` itself if it has no such command.
+/// Returns `app` itself if it has no such command.
 const CLI::App* command_named(const std::string& word, const CLI::App& app) {
   const auto named =
       app.get_subcommands([&](const CLI::App* one) { return one->check_name(word); });
   return named.empty() ? &app : named.front();
 }
 
-/// CLI11 would take -hook and `-h dgc` for -h, and give a flag with no value whichever flag comes
-/// next.
+/// Rejects slips that CLI11 would accept: it reads -hook and `-h dgc` as -h, and uses the next flag
+/// as a missing value.
 void reject_slips(const CLI::App& app, std::span<const char* const> words) {
   const CLI::App* command = &app;
   for (std::size_t i = 1; i < words.size(); ++i) {
@@ -129,7 +129,7 @@ void reject_leftovers(CLI::App& app) {
                                quote(word), suggestion(word, known), app.get_name()));
 }
 
-/// Gives them to the command that takes them.
+/// Moves the words after `--` to the command that runs a program, and returns the rest.
 std::span<const char* const> without_programs_arguments(std::span<const char* const> words,
                                                         const Commands& commands) {
   const auto dashes = std::ranges::find(words, std::string_view("--"));

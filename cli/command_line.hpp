@@ -6,8 +6,8 @@
 
 namespace gradrig::cli {
 
-/// Gives the words to the settings of the command that they name, and returns it. Null if help or
-/// the version was asked for, and has been printed. Throws InputError.
+/// Applies the words to the settings of the command that they name, and returns that command.
+/// Returns null after printing help or the version. Throws InputError.
 Command* parse_command_line(std::span<const char* const> words, const Commands& commands);
 
 }  // namespace gradrig::cli

@@ -6,7 +6,7 @@ namespace gradrig::cli {
 
 using Commands = std::vector<std::unique_ptr<Command>>;
 
-/// In the order of the help.
+/// The commands, in the order in which the help lists them.
 Commands all_commands();
 
 }  // namespace gradrig::cli

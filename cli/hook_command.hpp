@@ -10,7 +10,7 @@ class HookCommand : public Command {
   ExitStatus run() final;
 
  protected:
-  /// With `hooks`, --hook may be repeated, and goes there.
+  /// If `hooks` is given, --hook may be repeated, and its values are stored there.
   HookCommand(std::string name, std::string summary, std::vector<std::string> examples,
               std::vector<std::string>* hooks = nullptr);
 

@@ -16,10 +16,10 @@ struct SubjectRequest {
   bool on_gloo = false;
   /// A user's own properties need the interpreter, which only the first thread has.
   bool beside_properties = false;
-  /// Both as in the Job of _protocol.py.
+  /// These two match the fields of Job in _protocol.py.
   bool gloo_rules = true;
   bool gpu_rules = true;
-  /// A worker process makes its gradients itself, so it cannot be trained.
+  /// Training turns this off, since a worker process generates its own gradients.
   bool may_fork = true;
 };
 

@@ -11,7 +11,7 @@
 namespace gradrig::cli {
 namespace {
 
-/// It reads the words itself, since a mistake in any of them may end the parsing.
+/// Scans the words directly, since a mistake in any of them may stop the parser.
 void fail_earlier_junit(std::span<const char* const> words) {
   constexpr std::string_view kJoined = "--junit=";
   for (std::size_t i = 1; i < words.size() && words[i] != std::string_view("--"); ++i) {
@@ -41,7 +41,7 @@ int run_program(std::span<const char* const> words, const Interpreter* interpret
     fail_earlier_junit(words);
     command = parse_command_line(words, commands);
     if (command == nullptr) {
-      print_result("");  // Help is flushed, and a full disk is reported.
+      print_result("");  // Flush the help, and report a full disk.
       return kAllHeld;
     }
     reserve_stdout();

@@ -27,7 +27,7 @@ void ProgressBar::draw_until(const std::stop_token& stop) const {
                            [&] { return stop.stop_requested(); })) {
     const std::int64_t done = done_;
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    // With wrapping off, a narrow terminal cuts the line short, and so it can still be erased.
+    // With wrapping off, a narrow terminal truncates the line, so it can still be erased.
     const std::string line =
         fmt::format("\r\033[K\033[?7l[{:<{}}] {} of {}, {:.0f} s\033[?7h",
                     std::string(done * kCells / total_, '#'), kCells, with_commas(done),

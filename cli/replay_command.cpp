@@ -27,7 +27,7 @@ ExitStatus Replay::run() {
   const SavedFailure saved = load_counterexample(file);
   const std::string hook = target.hook.value_or(saved.hook);
   const bool is_of_function = saved.backend == "python";
-  // The two differ in the settings of DDP and the events that they can run.
+  // Python and C++ hooks support different DDP settings and events.
   if (target.hook && names_function(hook) != is_of_function) {
     throw InputError(
         is_of_function ? "this counterexample is of Python code, so --hook must be FILE.py:FUNCTION"
@@ -55,7 +55,7 @@ void Replay::load_function(const std::string& function, const SavedFailure& save
   if (on_gloo_ && (saved.property == "streams" || saved.property == "kernels")) {
     throw InputError("confirm runs on gloo and the CPU, and this failure needs a GPU");
   }
-  // A case must fail as it did, and version 1 was found without gloo's rules.
+  // A case must fail as it did when saved, and version 1 files were found without gloo's rules.
   SubjectRequest request{.name = function,
                          .kind = saved.kind.empty() ? "hook" : saved.kind,
                          .on_gpu = saved.device == "cuda" && !on_gloo_,
@@ -69,8 +69,8 @@ void Replay::load_function(const std::string& function, const SavedFailure& save
   target.subject = python.subject(request);
 }
 
-/// A file with no device was found on the CPU, even if its code names CUDA. Such code now gets
-/// virtual GPUs that, like the CPU then, refuse nothing.
+/// A case saved without a device was found on the CPU, even if its code names CUDA. Such code now
+/// gets virtual GPUs with their checks off, since the CPU had none either.
 bool Replay::runs_on_the_cpu(const Interpreter& python, const SubjectRequest& request,
                              const SavedFailure& saved) {
   try {

@@ -28,7 +28,7 @@ ExitStatus RunOnce::run_hook() {
     join_job();
   }
   if (peers != nullptr && peers->rank() != 0) {
-    api::Observer silent;  // The first process has all the output.
+    api::Observer silent;  // Only the first process prints.
     return status_of(api::run(target, options_, silent).run.fault.has_value());
   }
   outputs.open(inputs({hook()}, {scenario.trace, scenario.model}), api::source_file(scenario),

@@ -32,7 +32,7 @@ void note_interruption(int signal) {
   }
 }
 
-/// Returns the handler from before. A signal that the caller has us ignore stays ignored.
+/// Returns the previous handler. A signal that the parent process set to be ignored stays ignored.
 struct sigaction handle(int signal, void (*handler)(int)) {
   struct sigaction previous{};
   sigaction(signal, nullptr, &previous);

@@ -8,11 +8,11 @@ namespace gradrig::cli {
 
 /// From now on Ctrl-C and SIGTERM leave no draft behind, and a limit on file size is an error.
 void clean_up_on_signals();
-/// Gives Ctrl-C and SIGTERM back to their handlers from before that call, if there was one.
+/// Restores the handlers that Ctrl-C and SIGTERM had before any clean_up_on_signals().
 void restore_signals();
 
-/// While this lives, Ctrl-C and SIGTERM only raise a flag. Another, a second later, ends the
-/// program.
+/// While this lives, Ctrl-C and SIGTERM only set a flag. A second signal, over a second later, ends
+/// the program.
 class Interruption {
  public:
   Interruption();

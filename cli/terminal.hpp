@@ -6,11 +6,11 @@
 
 namespace gradrig::cli {
 
-/// From now on only results reach stdout. What a library or a plugin prints there, as NCCL does its
-/// log until the process ends, goes to stderr.
+/// From now on only results reach stdout. Output of libraries and plugins, such as NCCL's log, goes
+/// to stderr until the process ends.
 void reserve_stdout();
 bool stdout_has_colours();
-/// Throws MachineError if it cannot be written.
+/// Throws MachineError if stdout cannot be written.
 void print_result(std::string_view text);
 
 /// Shows notes and a progress bar on stderr.

@@ -1,4 +1,4 @@
-// mimalloc's own operator new aborts when memory runs out. These take its malloc, and throw.
+// mimalloc's own operator new aborts when memory runs out. These use its malloc, and throw.
 // NOLINTBEGIN(misc-new-delete-overloads): its operator delete frees what its malloc gave
 
 #include <cstdlib>
