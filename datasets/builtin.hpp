@@ -3,7 +3,7 @@
 #include "datasets/formats/samples_csv.hpp"
 #include "datasets/recording.hpp"
 
-// Models, traces and training data, by built-in name or by path. A file of that name comes first.
+// Models, traces and training data, by built-in name or by path. A file wins over a built-in.
 
 namespace gradrig {
 

@@ -61,7 +61,7 @@ FileContents read_stream(std::FILE* file) {
 void limit_permissions(int descriptor, const struct stat& source) {
   if (struct stat own{}; fstat(descriptor, &own) == 0) {
     const mode_t others = source.st_mode & S_IRWXO;
-    // To the source, the members of another group are just others.
+    // If the groups differ, this file's group gets only the source's permissions for others.
     const mode_t group = own.st_gid == source.st_gid ? source.st_mode & S_IRWXG : others << 3U;
     fchmod(descriptor, own.st_mode & (S_IRWXU | group | others));
   }
@@ -118,7 +118,7 @@ OutputFile::OutputFile(std::filesystem::path path, const std::filesystem::path& 
   struct stat of_source{};
   const bool has_source = stat(source.c_str(), &of_source) == 0;
   const mode_t mode = has_source ? (of_source.st_mode | S_IRWXU) & DEFFILEMODE : DEFFILEMODE;
-  // A file with no name vanishes with the process, however that ends. Not every system has them.
+  // An unnamed file vanishes however the process ends. Not every system supports O_TMPFILE.
   const std::filesystem::path folder = std::filesystem::absolute(path_).parent_path();
   nameless_ = std::filesystem::exists("/proc/self/fd", ignored);
   descriptor_ = nameless_ ? open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode) : -1;
@@ -131,7 +131,7 @@ OutputFile::OutputFile(std::filesystem::path path, const std::filesystem::path& 
   }
   replace_draft(nullptr, draft_.c_str());
   if (struct stat old{}; stat(path_.c_str(), &old) == 0) {
-    // Only root may give a file away, and some file systems have no modes.
+    // Ignore errors: only root may change the owner, and some file systems have no modes.
     std::ignore = fchown(descriptor_, geteuid() == 0 ? old.st_uid : geteuid(), old.st_gid);
     fchmod(descriptor_, old.st_mode & ACCESSPERMS);
   }

@@ -20,7 +20,7 @@ struct FileContents {
   }
 };
 
-/// Throws InputError, with the cause but not the path. No reader takes a zip archive.
+/// Throws InputError, with the cause but not the path. Rejects zip archives.
 FileContents read_file(const std::filesystem::path& path);
 
 /// Throws `error` again with `place` in front.
@@ -60,7 +60,7 @@ class OutputFile {
   bool nameless_;
 };
 
-/// Removes the files that are being written under a name. A signal handler may call it.
+/// Removes the unfinished files that have a name on disk. A signal handler may call it.
 void remove_drafts();
 
 /// Writes a whole file through an OutputFile.

@@ -23,7 +23,7 @@ class RecordingBuilder {
  public:
   explicit RecordingBuilder(std::function<void()> evict = {}) { trace_.evict = std::move(evict); }
 
-  /// Fixes the registration order. Without it, parameters count as they first appear.
+  /// Fixes the registration order. Otherwise parameters are numbered as they first appear.
   void declare(const std::vector<std::string>& names);
   void add(std::int64_t iteration, std::int64_t rank, const Parameter& parameter, Tensor gradient);
   /// With no ready order, the last parameter is ready first.

@@ -13,7 +13,7 @@
 namespace gradrig {
 namespace {
 
-/// Such as 1,234 or -12.500.
+/// Whether the mark might group thousands, as in 1,234 or -12.500.
 bool might_be_grouped(std::string_view text) {
   text.remove_prefix(text.starts_with('-') || text.starts_with('+') ? 1 : 0);
   const std::size_t mark = text.find_first_not_of("0123456789");
@@ -83,7 +83,7 @@ Shape parse_shape(std::string_view text) {
     replace_all(lengths, "np.int64(", "");
     replace_all(lengths, ")", "");
   }
-  // Outside brackets a comma or a space might as well group thousands.
+  // Outside brackets, a comma or a space could also group thousands.
   const bool spaced = bracketed && lengths.find_first_of(",x") == std::string::npos;
   if (bracketed) {
     lengths.resize(lengths.size() - (lengths.ends_with(',') ? 1 : 0));
@@ -96,7 +96,7 @@ Shape parse_shape(std::string_view text) {
 
   Shape shape;
   for (const std::string_view part : split(lengths, 'x')) {
-    // 64,0 is a count only as a whole cell of its own, and here may be two lengths.
+    // 64,0 is a count only if it fills the cell. Here it may be two lengths.
     if (const auto length = parse_count(part); length && part.find(',') == std::string_view::npos) {
       shape.push_back(*length);
     } else if (!spaced || !part.empty()) {
@@ -122,7 +122,7 @@ ParameterReader::ParameterReader(const CsvTable& table) : table_(table) {
 
 Parameter ParameterReader::operator()(const CsvTable::Row& row) {
   std::string_view name = table_.cell(row, "name");
-  // The apostrophe that keeps a spreadsheet from taking the name for a formula.
+  // Strip the apostrophe that stops a spreadsheet from treating the name as a formula.
   const std::size_t first = name.find_first_not_of('\'');
   if (first > 0 && first != std::string_view::npos &&
       std::string_view("=+-@").find(name[first]) != std::string_view::npos) {

@@ -9,11 +9,11 @@
 #include "datasets/formats/csv.hpp"
 #include "sim/scenario/model.hpp"
 
-// What the cells of a table mean. Whatever has no one meaning throws InputError.
+// Parses the cells of a table. Anything ambiguous throws InputError.
 
 namespace gradrig {
 
-/// 64, 64.0 or 6.4e1, but not 64.000, which may be thousands. Empty if it is none of those.
+/// Accepts 64, 64.0 or 6.4e1, but not 64.000, which may mean thousands. Otherwise empty.
 std::optional<std::int64_t> parse_count(std::string_view text);
 
 /// Reads the numbers of one table. Its decimal mark may be a comma.
@@ -21,9 +21,10 @@ class NumberReader {
  public:
   explicit NumberReader(const CsvTable& table) : delimiter_(table.delimiter()) {}
 
-  /// Empty if the text is no number. Throws once both marks have been seen.
+  /// Empty if the text is not a number. Throws once both decimal marks have been seen.
   std::optional<double> operator()(std::string_view text, int line = 0);
-  /// Throws if the mark is the less usual one for the delimiter, and might always group thousands.
+  /// Throws if the mark is unusual for the delimiter, and could be grouping thousands in every
+  /// cell.
   void finish() const;
 
  private:
@@ -46,7 +47,7 @@ class ParameterReader {
 
  private:
   const CsvTable& table_;
-  DType above_ = DType::float32;  ///< An empty dtype may mean this, and not the default.
+  DType above_ = DType::float32;  ///< An empty cell may mean the dtype above, not the default.
 };
 
 /// Reads the optional column ready_order. A parameter's later rows must repeat its position.
@@ -54,7 +55,7 @@ class ReadyOrderReader {
  public:
   explicit ReadyOrderReader(const CsvTable& table);
   void operator()(const CsvTable::Row& row, const std::string& name);
-  /// The names, first ready first. Empty if no row gave a position.
+  /// The names in ready order. Empty if no row gave a position.
   [[nodiscard]] std::optional<std::vector<std::string>> finish() const;
 
  private:

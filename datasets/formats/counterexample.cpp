@@ -185,7 +185,7 @@ Event read_event(const Field& field) {
   return event;
 }
 
-/// Version 1 has keys of their own for these.
+/// Version 1 stores resume and no-sync events under their own keys.
 void read_events_of_version_1(const Field& field, Scenario& scenario) {
   for (const Field& iteration : field["resumes"].items()) {
     add_event(scenario, resume_event(iteration.count()));

@@ -23,7 +23,7 @@ struct SavedFailure {
   std::string kind{};                    ///< As in Capabilities.
   int skipped_steps = 0;                 ///< As in RunOptions.
   std::string device{};                  ///< As in Capabilities. Empty in older files.
-  int version = kCounterexampleVersion;  ///< Of the file that it was read from.
+  int version = kCounterexampleVersion;  ///< The version of the file that was read.
 };
 
 std::string counterexample_text(const SavedFailure& failure);

@@ -25,14 +25,14 @@ constexpr int kMostTitleRows = 20;
 constexpr std::size_t kMostCsvBytes = std::size_t{1} << 30U;
 constexpr std::size_t kMostColumns = 1'000'000;
 
-/// Takes the first line off the text.
+/// Removes and returns the first line of the text.
 std::string_view next_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
   text.remove_prefix(std::min(text.size(), line.size() + 1));
   return line;
 }
 
-/// UTF-8, with "\n" for every kind of line end.
+/// Converts to UTF-8, with "\n" for every kind of line end.
 std::string decode(std::string_view bytes) {
   std::string text = to_utf8(bytes);
   constexpr std::size_t kLongestMark = 4;
@@ -52,7 +52,7 @@ struct TooManyColumns : InputError {
   using InputError::InputError;
 };
 
-/// The rows that hold anything, without their empty last cells.
+/// Reads the non-empty rows, without their trailing empty cells.
 class RowReader {
  public:
   explicit RowReader(char delimiter) {
@@ -65,8 +65,8 @@ class RowReader {
   RowReader& operator=(const RowReader&) = delete;
   ~RowReader() { csv_free(&parser_); }
 
-  /// It is fed a line at a time, which is how rows learn their line numbers. It stops
-  /// once it has `most` rows.
+  /// Feeds the parser a line at a time, so that rows know their line numbers. Stops after `most`
+  /// rows.
   std::vector<Row> read(std::string_view text, int first_line, std::size_t most) {
     for (int number = first_line; !text.empty() && rows_.size() < most; ++number) {
       const std::string_view line = next_line(text);
@@ -87,7 +87,7 @@ class RowReader {
   [[nodiscard]] int last_line() const { return last_line_; }
 
  private:
-  /// A little at a time, so that a row past the limit is refused before it fills the memory.
+  /// Feeds small parts, so that an oversized row is rejected before it fills the memory.
   bool feed(std::string_view text) {
     constexpr std::size_t kPart = 1U << 16U;
     for (; !text.empty(); text.remove_prefix(std::min(kPart, text.size()))) {
@@ -158,8 +158,7 @@ std::optional<TopRow> top_row(std::string_view text, int line, char delimiter) {
   return std::nullopt;
 }
 
-/// Calls `visit` with each top row, by each delimiter, and the text from there on, until it returns
-/// false.
+/// Calls `visit(row, rest)` for each top row under each delimiter, until it returns false.
 template <typename Visit>
 void for_each_top_row(std::string_view text, Visit visit) {
   for (int line = 1; line <= kMostTitleRows && !text.empty(); ++line, next_line(text)) {
@@ -192,8 +191,8 @@ std::string why_no_header(std::string_view text, const std::vector<std::string>&
                      quote(fmt::format("{}", fmt::join(widest.cells, ", "))));
 }
 
-/// The first row that names every required column. Where that is one word, a title may hold it too.
-/// A later row then takes its place, unless rows of numbers show that the data has begun.
+/// Finds the first row that names every required column. If only one is required, a title may
+/// contain it too, so a later row wins unless rows of numbers show that the data has begun.
 std::optional<TopRow> find_header(std::string_view text, const std::vector<std::string>& required) {
   std::optional<TopRow> header;
   int rows_of_numbers = 0;
@@ -228,7 +227,7 @@ void require_room(double bytes) {
   }
 }
 
-/// What the rows will take, from their number and their delimiters.
+/// Estimates the rows' memory from their number and their delimiters.
 double table_bytes(std::string_view text, char delimiter, std::size_t most_rows) {
   constexpr double kPerCell = 48;
   constexpr double kPerRow = 96;
@@ -243,7 +242,7 @@ double table_bytes(std::string_view text, char delimiter, std::size_t most_rows)
   return bytes;
 }
 
-/// A program that prints `torch.Size([10, 64])` into a row seldom quotes it.
+/// Rejoins a shape that its commas have split, since programs seldom quote `torch.Size([10, 64])`.
 void rejoin_shapes(std::vector<std::string>& cells) {
   const auto is_open = [](const std::string& cell) {
     const std::size_t last = cell.find_last_not_of("0123456789, ");
@@ -270,7 +269,7 @@ CsvTable::CsvTable(std::string_view bytes, const std::vector<std::string>& requi
     throw InputError(fmt::format("the file has {}, and the limit for CSV is {}", byte_size(size),
                                  byte_size(kMostCsvBytes)));
   }
-  // The file, four bytes a letter while it is decoded, and two copies of its text.
+  // Room for the file, four bytes a letter while decoding, and two copies of the text.
   require_room(7 * size);
   const std::string text = decode(bytes);
   std::optional<TopRow> header = find_header(text, required);

@@ -31,11 +31,11 @@ class CsvTable {
   /// The columns' names, as they were written.
   [[nodiscard]] const std::vector<std::string>& columns() const { return names_; }
   [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
-  /// Throws InputError if the optional column is absent and another seems to be meant for it: by
-  /// its name, or because `fits` all its cells.
+  /// Throws InputError if the optional column is absent and another seems meant for it, because its
+  /// name is similar or because `fits` accepts all its cells.
   void reject_misnamed(std::string_view column, bool (*fits)(std::string_view) = nullptr) const;
-  /// A note for the user if any named column is not among `known`. Throws InputError if one of
-  /// those comes twice.
+  /// Returns a note if any named column is not among `known`. Throws InputError if a known column
+  /// appears twice.
   [[nodiscard]] std::vector<std::string> notes_on_others(
       const std::vector<std::string>& known) const;
   /// Empty if the table has no such column.
@@ -57,7 +57,7 @@ class CsvTable {
   char delimiter_ = ',';
   int header_line_ = 1;
   std::vector<std::string> names_;
-  std::vector<std::string> header_;  ///< Their keys.
+  std::vector<std::string> header_;  ///< The column_key() of each name.
   std::vector<Row> rows_;
 };
 

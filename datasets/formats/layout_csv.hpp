@@ -6,8 +6,8 @@
 
 namespace gradrig {
 
-/// Columns name and shape, and optionally dtype and ready_order. `notes` gets what was
-/// ignored, or may be no parameter. Throws InputError.
+/// Reads the columns name and shape, and optionally dtype and ready_order. `notes` lists what was
+/// ignored or may not be a parameter. Throws InputError.
 Model parse_layout_csv(std::string_view bytes, std::vector<std::string>* notes = nullptr);
 
 }  // namespace gradrig

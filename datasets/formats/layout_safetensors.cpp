@@ -11,7 +11,7 @@
 namespace gradrig {
 namespace {
 
-/// A checkpoint does not say which tensors are trained, so only the usual buffers can be told.
+/// A checkpoint does not mark trained tensors, so only the usual buffers can be recognised.
 bool is_buffer(const SafetensorsFile::Entry& entry) {
   const std::string& name = entry.description.name;
   const std::string_view last = std::string_view(name).substr(name.rfind('.') + 1);
@@ -43,7 +43,7 @@ Recording layout_of_checkpoint(const SafetensorsFile& file) {
   return layout;
 }
 
-/// Ends the first reading as soon as the file turns out to be a trace.
+/// Thrown to stop reading a checkpoint as soon as the file turns out to be a trace.
 struct FoundTrace {};
 
 Recording either_layout(const FileContents& contents) {

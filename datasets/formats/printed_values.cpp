@@ -47,7 +47,7 @@ void read_call(std::string_view name, PrintedValues& printed) {
 PrintedValues parse_printed_values(std::string_view text, int line, NumberReader& read_number) {
   constexpr std::string_view kParameter = "Parameter containing:";
   text = trim(text.substr(text.starts_with(kParameter) ? kParameter.size() : 0));
-  // In what Python prints, commas can only separate.
+  // In Python's output, a comma is always a separator.
   const std::size_t open = text.find_first_of("[( ");
   const bool from_python = open != std::string_view::npos && text[open] != ' ' &&
                            (open == 0 || (std::isalpha(static_cast<unsigned char>(text[0])) != 0));

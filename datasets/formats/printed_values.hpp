@@ -10,7 +10,7 @@ namespace gradrig {
 
 struct PrintedValues {
   std::vector<double> values;
-  std::optional<DType> dtype;  ///< If the text names one.
+  std::optional<DType> dtype;  ///< Set if the text names a dtype.
 };
 
 /// Reads numbers between spaces, or as Python prints a list, an array or a tensor. Throws

@@ -66,7 +66,7 @@ SafetensorsFile::Entry parse_entry(const std::string& key, const json& entry,
           floating ? "" : name};
 }
 
-/// The format demands it, and it shows damaged offsets that are still in range.
+/// The tensors must tile the data, as the format requires. This catches bad offsets within range.
 void require_tiling(const std::vector<SafetensorsFile::Entry>& entries, const FileContents& data) {
   std::vector<std::pair<std::size_t, std::size_t>> ranges{{data.size, 0}};
   for (const auto& [description, values, other_dtype] : entries) {
@@ -83,8 +83,8 @@ void require_tiling(const std::vector<SafetensorsFile::Entry>& entries, const Fi
   }
 }
 
-/// Takes each of the header's members as it is parsed, since a tree of them all would need ten
-/// times the header's size, and a file past a limit would be refused only at its end.
+/// Handles each member of the header as it is parsed. A whole tree would need ten times the
+/// header's size, and a file past a limit would be rejected only at its end.
 class HeaderReader {
  public:
   HeaderReader(const FileContents& data, const SafetensorsFile::Screen& screen)

@@ -19,7 +19,7 @@ struct SafetensorsFile {
   /// Sees each tensor as it is read, and may throw InputError.
   using Screen = std::function<void(const Entry&)>;
 
-  std::vector<Entry> entries;  ///< By key.
+  std::vector<Entry> entries;  ///< Sorted by key.
   ByName<std::string> metadata;
 };
 

@@ -55,8 +55,8 @@ Columns feature_columns(const CsvTable& table, const std::string& label,
   return places;
 }
 
-/// 3, 3.0 and 3,0 are one class, since tools write a whole number either way. All other spellings
-/// may be meant, as 3.1 and 3.10 are among versions.
+/// 3, 3.0 and 3,0 are one class, since tools write whole numbers in all these ways. Other spellings
+/// stay distinct, as the versions 3.1 and 3.10 must.
 std::string class_of(std::string_view label) {
   const std::size_t mark = label.find_first_of(".,");
   if (mark == std::string_view::npos || !parse_integer(label.substr(0, mark))) {
@@ -71,7 +71,7 @@ std::string_view label_of(const CsvTable& table, const CsvTable::Row& row, const
                           bool numbered) {
   const std::string_view text = table.cell(row, label);
   static const std::set<std::string> missing{"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?"};
-  // Among names these may be classes.
+  // These mean a missing value only among numbers. Among names they may be classes.
   static const std::set<std::string> missing_number{"none", "-", "--", "."};
   if (missing.contains(lowercase(text)) || (numbered && missing_number.contains(lowercase(text)))) {
     throw InputError(fmt::format("{} is {}; fill it in, or remove the row", quote(label),
@@ -80,7 +80,7 @@ std::string_view label_of(const CsvTable& table, const CsvTable::Row& row, const
   return text;
 }
 
-/// `spellings` are those of each class.
+/// `spellings` holds the ways in which the file writes each class.
 void note_odd_classes(const CsvTable& table, const ByName<std::set<std::string_view>>& spellings,
                       Samples& samples) {
   constexpr std::size_t kMostNotes = 20;

@@ -11,7 +11,7 @@ namespace gradrig {
 struct Samples {
   std::int64_t features = 0;
   std::vector<double> values;  ///< Row after row.
-  std::vector<int> labels;     ///< Places in `classes`.
+  std::vector<int> labels;     ///< Indices into `classes`.
   std::vector<std::string> classes;
   /// What the reader left out, for the user.
   std::vector<std::string> notes;

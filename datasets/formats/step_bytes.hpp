@@ -5,17 +5,17 @@
 
 namespace gradrig {
 
-/// For another process of the same build. It is no format for files.
+/// A serialised value for another process of the same build. It is not a file format.
 struct Packed {
   std::string bytes{};
-  std::vector<Tensor> tensors{};  ///< The large ones, which are not worth a copy into the bytes.
+  std::vector<Tensor> tensors{};  ///< Large tensors, kept apart to avoid copying them.
 };
 
-/// All that a Run gives.
+/// Packs everything that a Run returns for a step.
 Packed pack(const Step& step);
 Step unpack_step(const Packed& packed);
 
-/// Of a trace it keeps only which gradients there are, since each step brings its own.
+/// For a trace, packs only which gradients exist, since each step carries their values.
 Packed pack(const Scenario& scenario);
 Scenario unpack_scenario(const Packed& packed);
 

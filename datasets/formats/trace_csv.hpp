@@ -4,7 +4,7 @@
 
 namespace gradrig {
 
-/// Columns iteration, rank, name, shape and values, and optionally dtype. Throws InputError.
+/// Reads the columns iteration, rank, name, shape, values and, if any, dtype. Throws InputError.
 Recording parse_trace_csv(std::string_view bytes);
 
 }  // namespace gradrig

@@ -17,13 +17,13 @@ Recording parse_trace_safetensors(const FileContents& contents);
 /// rank used gets no gradient.
 class TraceWriter {
  public:
-  /// `source` is as for an OutputFile. The scenario must outlive the writer.
+  /// `source` limits the permissions, as in OutputFile. The scenario must outlive the writer.
   TraceWriter(const std::filesystem::path& path, const std::filesystem::path& source,
               const Scenario& scenario, int ranks, int iterations);
 
   /// A key that is not to be saved is ignored.
   void write(const GradientKey& key, const Tensor& values);
-  /// Rank 0's results.
+  /// Writes rank 0's results.
   void write(const Step& step);
   /// Call once everything is written. Until then nothing appears at the path.
   void commit() { file_.commit(); }
