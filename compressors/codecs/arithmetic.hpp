@@ -4,19 +4,19 @@
 
 namespace gradrig {
 
-/// What memories and exchanges need of a back end, beside a codec. Tensors are float32 unless it
-/// says otherwise, and an output may be one of the inputs.
+/// The operations that memories and exchanges need from a back end, besides a codec. Tensors are
+/// float32 unless noted otherwise, and an output may be one of the inputs.
 class Arithmetic {
  public:
   virtual ~Arithmetic() = default;
 
-  /// Between any dtypes.
+  /// Converts between any two dtypes.
   virtual void convert(const Tensor& to, const Tensor& from) = 0;
-  /// In any dtype.
+  /// Accepts any dtype.
   virtual void divide(const Tensor& values, int divisor) = 0;
   /// Raises the flag if a value, of any dtype, is not finite.
   virtual void flag_overflow(const Tensor& flag, const Tensor& values) = 0;
-  /// In any dtype.
+  /// Accepts any dtype.
   virtual void fill_nan_if_flagged(const Tensor& flag, const Tensor& values) = 0;
 
   /// out = (a x) + (b y)

@@ -17,12 +17,12 @@ struct Encoded {
   Tensor message;
 };
 
-/// A unit on its way through one step. Nothing here is state, so a step can still be dropped.
+/// A unit's working data for one step. None of it is state, so the step can still be skipped.
 struct CompressedTensor : CodedUnit {
   Tensor values{};          ///< What the rank has to send.
-  Tensor momentum{};        ///< The new one, under DGC's memory.
+  Tensor momentum{};        ///< The new momentum, under DGC's memory.
   Tensor result{};          ///< Zero until the exchange has filled it.
-  Tensor owned_residual{};  ///< What all-to-all adds before it encodes again, if anything.
+  Tensor owned_residual{};  ///< The residual, if any, that all-to-all adds before it encodes again.
 
   std::vector<Encoded> sent{};
   std::optional<Encoded> relayed{};  ///< All-to-all's second encoding.

@@ -54,7 +54,7 @@ std::vector<Option> memory_options(CodecSpec::Memory memory) {
   };
 }
 
-/// Why the exchange cannot carry such messages. Null if it can.
+/// Says why the exchange cannot carry such messages. Null if it can.
 const char* objection(CodecSpec::Exchange exchange, CodecSpec::Message message) {
   const bool counted = message == CodecSpec::Message::counted_list;
   if (exchange == CodecSpec::Exchange::all_reduce && message != CodecSpec::Message::linear) {

@@ -25,12 +25,12 @@ class Composition {
   /// Throws UnsupportedError for parts that cannot work together. The arguments must outlive this.
   Composition(const CodecSpec& spec, const Options& options);
 
-  /// An empty parameter is no unit. Throws UnsupportedError where the format or the parts do.
+  /// Empty parameters get no unit. Throws UnsupportedError if the format or the parts reject one.
   [[nodiscard]] std::vector<CodedUnit> units(const BucketLayout& bucket, DType dtype,
                                              std::int64_t iteration, int rank, int ranks) const;
   [[nodiscard]] Chunk chunk_of(const Slot& place, DType dtype, std::int64_t iteration, int rank,
                                int ranks, int stage = 0) const;
-  /// The norm to which each rank clips a gradient. Infinite if it does not.
+  /// The norm to which each rank clips a gradient. Infinite if there is no clipping.
   [[nodiscard]] float clip_limit(int ranks) const;
   /// Whether each rank reduces one segment of a unit, so that values are encoded twice.
   [[nodiscard]] bool has_segments() const {
@@ -49,9 +49,9 @@ class Composition {
 /// For the two-level exchange. Throws UnsupportedError unless the nodes are all of one size.
 int ranks_per_node(const Options& options, int ranks);
 
-/// All-to-all gives each rank this many values of the unit, or what is left of them.
+/// The length of each rank's segment in all-to-all. The last segments may be shorter or empty.
 std::int64_t segment_length(const CodedUnit& unit);
-/// The part of `whole`, which is the unit's piece, that `owner` reduces. It may be empty.
+/// The segment that `owner` reduces, which may be empty. `whole` is the unit's chunk.
 Chunk segment_of(const CodedUnit& unit, Chunk whole, int owner);
 
 // Names in the state.

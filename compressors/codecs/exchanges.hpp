@@ -1,7 +1,7 @@
-// Each exchange encodes a bucket's parcels, moves all their messages together, and leaves the mean,
+// Each exchange encodes a bucket's tensors, moves all their messages together, and leaves the mean,
 // or the vote, in each tensor's result.
 //
-// Every wait but an exchange's last keeps the rank's thread. So a bucket has issued all its calls
+// Every wait but an exchange's last blocks the rank's thread. So a bucket has issued all its calls
 // before the next one starts, and buckets in flight cannot interleave them.
 #pragma once
 
@@ -18,14 +18,14 @@ namespace gradrig {
 using Exchange = std::function<Task(BucketContext&)>;
 Exchange exchange_for(CodecSpec::Exchange kind);
 
-/// For parcels that bypass the codec. Its one wait keeps the thread.
+/// Reduces the tensors that bypass the codec. Its one wait blocks the thread.
 Task all_reduce_dense(BucketContext& context);
 
 // The steps of the uneven gather, which the catalogue's variants rearrange.
 
 /// The length of each tensor's list, rank after rank.
 struct Counts {
-  Tensor bytes;  ///< On the host.
+  Tensor bytes;  ///< Stored on the host.
 
   std::int64_t operator[](std::int64_t index) const {
     if (kScalarBytes * index >= bytes.size()) {

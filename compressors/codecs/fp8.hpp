@@ -4,13 +4,13 @@ namespace gradrig {
 
 struct Fp8Format {
   int fraction_bits;
-  int least_exponent;  ///< Of a normal number.
+  int least_exponent;  ///< The smallest exponent of a normal number.
   float largest;
 
   bool operator==(const Fp8Format&) const = default;
   /// The relative error of rounding to a normal number.
   [[nodiscard]] constexpr double roundoff() const { return 0.5 / (1 << fraction_bits); }
-  /// The error of rounding to a subnormal one.
+  /// The absolute error of rounding to a subnormal number.
   [[nodiscard]] constexpr double underflow() const { return roundoff() / (1 << -least_exponent); }
 };
 

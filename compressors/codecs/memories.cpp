@@ -37,7 +37,7 @@ void store(const BucketContext& context, const CompressedTensor& tensor,
   });
 }
 
-/// Makes the tensor's new momentum, and replaces `gradient` by the step that it gives.
+/// Computes the tensor's new momentum, and replaces `gradient` with the resulting step.
 void correct_momentum(const BucketContext& context, const CompressedTensor& tensor,
                       const Tensor& gradient) {
   const auto m = static_cast<float>(context.parts.options.number("momentum"));

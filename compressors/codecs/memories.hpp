@@ -7,12 +7,12 @@ namespace gradrig {
 
 /// Moves the state of the bucket's parameters to a new loss scale.
 void rescale(const BucketContext& context);
-/// Leaves in `tensor.values` what the rank has to send. Except under plain error feedback,
-/// `gradient` must be those values.
+/// Adds the memory, and leaves what the rank must send in `tensor.values`. Except under plain error
+/// feedback, `gradient` must be `tensor.values` itself.
 void compensate(const BucketContext& context, CompressedTensor& tensor, const Tensor& gradient);
-/// Does to a dense unit's mean what compensate() does to another unit's gradient.
+/// Applies the memory to a dense unit's mean, as compensate() does to other units' gradients.
 void compensate_after_mean(const BucketContext& context, CompressedTensor& tensor);
-/// Stores what the step left, once it is known to have succeeded.
+/// Stores the new state, once the step is known to have succeeded.
 void update(const BucketContext& context, const CompressedTensor& tensor);
 
 }  // namespace gradrig

@@ -24,7 +24,7 @@ inline Tensor byte_scratch(const BucketContext& context, const std::string& name
   return context.bucket.scratch(name, DType::uint8, size);
 }
 
-/// Room for the output of an all-gather of `input`, which may only be read.
+/// Room for the output of an all-gather of `input`. Ranks may share it, so they must only read it.
 inline Tensor gather_space(const BucketContext& context, const std::string& name,
                            const Tensor& input) {
   const std::int64_t size = input.size() * context.group.size();
@@ -34,8 +34,8 @@ inline Tensor gather_space(const BucketContext& context, const std::string& name
              : shared_buffers->gather_space(context.bucket.layout.index, name, size);
 }
 
-/// Runs `decode`, which fills the results from what all ranks have gathered, unless another rank's
-/// results will do.
+/// Runs `decode` to fill the results from the gathered messages, unless another rank's results can
+/// be reused.
 template <typename Decode>
 void decode_gathered(const BucketContext& context, Decode decode) {
   const int ranks = context.group.size();

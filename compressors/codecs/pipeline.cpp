@@ -12,7 +12,7 @@
 namespace gradrig {
 namespace {
 
-/// One float32 for each of the bucket's slots. A unit has that of its first.
+/// One float32 for each of the bucket's slots. A unit uses the entry of its first slot.
 Tensor per_slot(const BucketContext& context, const std::string& name) {
   return context.bucket.scratch(name, DType::float32, std::ssize(context.bucket.layout.slots));
 }
@@ -25,7 +25,7 @@ Tensor part_of(const CompressedTensor& tensor, const Tensor& all) {
   return all.slice(tensor.place.offset, tensor.place.size);
 }
 
-/// The parcels, dense ones first, with what each has to send.
+/// Prepares the bucket's tensors, dense ones first, with the values that each has to send.
 std::vector<CompressedTensor> open_tensors(const BucketContext& context, const Tensor& results) {
   Bucket& bucket = context.bucket;
   const Tensor values = bucket.scratch("values", DType::float32, bucket.layout.size);
@@ -58,7 +58,7 @@ std::vector<CompressedTensor> open_tensors(const BucketContext& context, const T
   return tensors;
 }
 
-/// Moves the parcels whose flag is raised out of the transfer, and waits for the device to do so.
+/// Removes the flagged tensors from the exchange. Reading the flags waits for the device.
 void drop_flagged(BucketContext& context, const Tensor& flags) {
   const std::vector<double> raised = context.device.download(flags).values();
   const auto dropped = std::ranges::stable_partition(
@@ -160,8 +160,9 @@ Task Pipeline::compress(BucketContext& context) {
   }
   context.tensors = healthy;
 
-  // So is one whose scale or sum overflowed, which every rank sees for itself. A result that is
-  // only too large for the bucket's dtype does count, or a large residual could never drain.
+  // Also skip a unit whose scale or sum overflowed, which every rank sees for itself. A result that
+  // is merely too large for the bucket's dtype still updates the state, or a large residual could
+  // never drain.
   for (const CompressedTensor& tensor : healthy) {
     arithmetic_->flag_overflow(entry_of(tensor, flags), tensor.result);
   }

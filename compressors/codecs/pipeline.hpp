@@ -8,7 +8,8 @@
 
 namespace gradrig {
 
-/// The hook of a design, on any back end: recall, agree on what to skip, exchange, remember.
+/// The hook of a design, on any back end. It adds the memory, agrees on which units to skip,
+/// exchanges the messages, and updates the memory.
 class Pipeline final : public Hook {
  public:
   /// `exchange`, if given, replaces the one that the options choose.

@@ -24,10 +24,10 @@ class Segments {
   }
 
   [[nodiscard]] std::int64_t width() const { return width_; }
-  /// The ranks from this one on own nothing.
+  /// The number of ranks that own a segment. Higher ranks own nothing.
   [[nodiscard]] int owners() const { return owners_; }
 
-  /// Zeroed, so that its padding can be sent.
+  /// A send buffer, zeroed so that its padding is defined.
   [[nodiscard]] Tensor outgoing(const std::string& name, int rows) const {
     const Tensor all = incoming(name, rows);
     context_.device.zero(all);
@@ -114,7 +114,7 @@ class Segments {
   int owners_ = 0;
 };
 
-/// Gives every rank the owners' sums, over the number of ranks.
+/// Gives every rank the owners' sums, divided by the number of ranks.
 Task gather_means(BucketContext& context, const Segments& segments) {
   const int ranks = context.group.size();
   std::int64_t width = 0;
@@ -149,7 +149,7 @@ Task reduce_by_segments(BucketContext& context) {
   const int ranks = context.group.size();
   const int rank = context.group.rank();
   const Segments segments(context);
-  // To store the padding for ranks that own nothing would take the square of the ranks.
+  // Do not store padding for ranks that own nothing, since it grows with the square of the ranks.
   const SharedGatherBuffers* host = SharedGatherBuffers::of(context.device);
   const int receivers = host != nullptr && host->holds_all_ranks() ? segments.owners() : ranks;
   const Operands messages{segments.outgoing("messages", receivers),

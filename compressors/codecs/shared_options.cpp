@@ -46,7 +46,7 @@ DgcSample dgc_sample(const Options& options, const Chunk& chunk) {
   const std::int64_t for_two =
       density.floor_of(d) < 2 ? d : Fraction{density.denominator, density.numerator}.ceiling_of(2);
   std::int64_t stride = d / std::max(options.share("sample").ceiling_of(d), for_two);
-  stride -= 1 - (stride % 2);  // An even stride would keep to some columns of most matrices.
+  stride -= 1 - (stride % 2);  // An even stride would miss columns of most matrices.
   const auto first = static_cast<std::int64_t>(chunk.own.bits(0) % stride);
   const std::int64_t size = divide_up(d - first, stride);
   return {density.ceiling_of(d), first, stride, size, density.ceiling_of(size)};

@@ -8,11 +8,11 @@
 
 namespace gradrig {
 
-/// At a step of its warm-up, or after it.
+/// DGC's density at `step`, during or after the warm-up.
 Fraction dgc_density(const Options& options, std::int64_t step);
 
-/// DGC's threshold is the magnitude of place `rank`, from the top, among the `size` values at
-/// `first`, `first + stride` and so on.
+/// DGC's threshold is the `rank`-th largest magnitude among the `size` values at `first`, `first +
+/// stride` and so on.
 struct DgcSample {
   std::int64_t k;
   std::int64_t first;
@@ -21,7 +21,8 @@ struct DgcSample {
   std::int64_t rank;
 };
 DgcSample dgc_sample(const Options& options, const Chunk& chunk);
-/// It is multiplied by this, at most so often, while under four fifths of k values reach it.
+/// While fewer than 4k/5 values reach the threshold, it is multiplied by kDgcLowering, at most
+/// kDgcLowerings times.
 inline constexpr float kDgcLowering = 0.8F;
 inline constexpr int kDgcLowerings = 10;
 
@@ -32,7 +33,7 @@ inline int qsgd_bits(std::int64_t levels) {
   return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(2 * levels)));
 }
 
-/// The values that share a scale, by the option `block`.
+/// The number of values that share a scale, from the option `block`.
 std::int64_t block_length(const Options& options, const Chunk& chunk);
 
 /// One of block-quant's formats.
@@ -52,7 +53,7 @@ inline constexpr float kSmallestStep = 0x1p-126F;
 /// PyTorch's quantisers never use a smaller step.
 inline constexpr float kSmallestAffineStep = 0x1p-23F;
 
-/// One-bit SGD's groups: value i is in group i modulo this.
+/// The number of one-bit SGD's groups. Value i is in group i modulo this number.
 std::int64_t onebit_groups(const Options& options, const Chunk& chunk);
 
 }  // namespace gradrig

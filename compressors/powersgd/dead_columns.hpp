@@ -7,7 +7,7 @@
 
 namespace gradrig {
 
-/// A column counts as zero once projection has cut it to this share of its length.
+/// A column counts as zero once projection has shrunk it to this fraction of its length.
 inline constexpr double kDeadColumnRatio = 0x1p-20;
 
 /// The table from which a dead column of a unit's Q is replaced. All ranks share it.

@@ -22,12 +22,12 @@ struct PowerSgdOptions {
   bool operator==(const PowerSgdOptions&) const = default;
 };
 
-/// Those of powersgd and batched-powersgd.
+/// The options of powersgd and batched-powersgd.
 std::vector<Option> powersgd_options();
 std::vector<Option> torch_powersgd_options();
 
-/// The dtype of powersgd's residuals in a bucket of `dtype`. Throws UnsupportedError if it is
-/// narrower.
+/// The dtype of powersgd's residuals in a bucket of `dtype`. Throws UnsupportedError if it cannot
+/// hold `dtype`.
 DType powersgd_residual_dtype(const Options& options, DType dtype);
 
 }  // namespace gradrig

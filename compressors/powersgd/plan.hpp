@@ -26,7 +26,7 @@ struct ResidualPart {
   std::int64_t size = 0;
 };
 
-/// What is sent, or skipped for overflow, as one piece.
+/// The data that is sent, or skipped for overflow, as one piece.
 struct Unit {
   int number = 0;
   std::size_t first_slot = 0;
@@ -35,7 +35,7 @@ struct Unit {
   std::int64_t rows = 0;
   std::int64_t columns = 0;
   std::int64_t rank = 0;  ///< 0 for a unit that is sent whole.
-  /// In the buffer of all Ps; for a unit sent whole, in the buffer of all such units.
+  /// The offset in the buffer of all Ps, or for a unit sent whole, in the buffer of all such units.
   std::int64_t wire_offset = 0;
   std::int64_t q_offset = 0;
   std::string q_name{};

@@ -37,7 +37,8 @@ std::optional<PowerSgdRound> PowerSgdState::begin(Bucket& bucket) {
   return round;
 }
 
-// The state names each parameter's part. They are moved end to end once, and then stay so.
+// The state stores each parameter's residual separately. The parts are moved into one contiguous
+// buffer once, and then stay there.
 Tensor PowerSgdState::provide_residual(const Unit& unit, DType dtype, int bucket) {
   const auto stored = [&](const ResidualPart& part) {
     return setup_.state.find_or_zeros(part.name, dtype, part.size);

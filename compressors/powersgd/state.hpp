@@ -38,7 +38,7 @@ class PowerSgdState {
 
   /// Call once per bucket, in order. Empty during warm-up.
   std::optional<PowerSgdRound> begin(Bucket& bucket);
-  /// The bucket's values, followed by zeros up to `size`. It is a copy only if there are any.
+  /// The bucket's values, padded with zeros to `size`. Copies them only if padding is needed.
   Tensor padded(Bucket& bucket, std::int64_t size) const;
 
  private:

@@ -15,7 +15,8 @@ std::pair<double, double> normal_pair(double for_radius, double for_angle) {
   return {radius * std::cos(angle), radius * std::sin(angle)};
 }
 
-/// Every rank asks for the same outputs, and seeding a twister costs more than a small step.
+/// Caches outputs, since every rank asks for the same ones and seeding costs more than a small
+/// step.
 std::uint32_t twister_output(std::uint32_t seed, std::int64_t position) {
   struct Outputs {
     std::uint32_t seed = 0;

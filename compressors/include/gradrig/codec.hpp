@@ -23,9 +23,9 @@ struct Chunk {
   int unit = 0;              ///< The parameter's id, or the bucket's index.
   std::int64_t size = 0;     ///< Never 0.
   std::int64_t columns = 0;  ///< The unit's columns, viewing it as its first dimension by the rest.
-  std::int64_t first = 0;  ///< The chunk's offset in its unit, which indexes the random draws.
+  std::int64_t first = 0;    ///< The chunk's offset in its unit, which indexes the random draws.
   std::size_t dimensions = 1;
-  DType dtype = DType::float32;  ///< The bucket's. The values are float32 whatever this is.
+  DType dtype = DType::float32;  ///< The bucket's dtype. The values are always float32.
   std::int64_t step = 0;         ///< Compressed iterations so far.
   int ranks = 1;
   CounterRng own{0};
@@ -34,7 +34,7 @@ struct Chunk {
   /// with, which is either that or the maximum over the ranks.
   Tensor own_scale{};
   Tensor scale{};
-  std::array<std::int64_t, 2> sides{1, 1};  ///< Its unit's first two dimensions, or 1 for none.
+  std::array<std::int64_t, 2> sides{1, 1};  ///< The unit's first two dimensions, or 1 if absent.
 };
 
 /// Turns float32 values into bytes and back, on one back end. The values are finite, except that a
@@ -66,7 +66,7 @@ std::unique_ptr<Codec> make_codec(const HookSetup& setup) {
 /// What a codec declares about one chunk. The hook's contract is derived from this.
 struct Format {
   std::int64_t bytes = 0;     ///< The message's length. For a counted list, the longest.
-  std::int64_t elements = 0;  ///< The values that it holds.
+  std::int64_t elements = 0;  ///< The number of values in the message.
   /// Leading float32 values of the message that are summed in float64, and so may differ by one
   /// unit in the last place between back ends. All else must be equal.
   std::int64_t summed_scales = 0;

@@ -17,12 +17,12 @@ inline std::uint8_t* bytes_of(const Tensor& message) {
   return static_cast<std::uint8_t*>(message.data());
 }
 
-/// Scalar number `index`: a float or a std::uint32_t.
+/// Reads scalar number `index`, which is a float or a std::uint32_t.
 template <typename T = float>
 constexpr T scalar_at(const std::uint8_t* message, std::int64_t index) {
   const std::uint8_t* at = message + (kScalarBytes * index);
   if (std::endian::native == std::endian::little && !std::is_constant_evaluated()) {
-    T value{};  // The emulator would check each of four bytes by itself.
+    T value{};  // Copy all four bytes at once, or the emulator would check each one.
     __builtin_memcpy(&value, at, kScalarBytes);
     return value;
   }
