@@ -12,7 +12,7 @@ namespace {
 
 using CodecLaw = decltype(CodecLaws::values);
 
-/// Holds each round trip to the law. It is for `formula`, which decodes each message at once.
+/// Checks each round trip against the law. Only for `formula`, which decodes each message at once.
 class Lawful final : public Codec {
  public:
   Lawful(const CodecSpec& spec, const Options& options, std::unique_ptr<Codec> codec, CodecLaw law)

@@ -25,7 +25,7 @@ const std::vector<Method>& methods();
 /// Throws InputError for an unknown name.
 const Method& method_named(std::string_view name);
 
-/// The GPU's codec is the one of the same name.
+/// The GPU back ends use their codec of the same name.
 Method codec_method(CodecSpec design, const CodecFactory& codec, const CodecLaws& laws);
 
 /// For a hook that has no GPU code.

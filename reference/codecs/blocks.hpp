@@ -52,7 +52,7 @@ struct Blocks {
 
 using Scalars = const std::uint8_t*;
 
-/// Of a code in two's complement.
+/// The value of a code in two's complement.
 inline float signed_value(std::uint32_t code, int bits) {
   const int half = 1 << (bits - 1);
   return static_cast<float>((static_cast<int>(code) ^ half) - half);

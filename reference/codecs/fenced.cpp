@@ -13,7 +13,7 @@
 namespace gradrig::reference {
 namespace {
 
-/// At least `size` bytes. For numbers it is minus zero, so that adding even a zero to it shows.
+/// Returns a fence of at least `size` bytes. For floats it is -0, so that even adding 0 shows.
 const std::uint8_t* fence_for(DType dtype, std::size_t size) {
   thread_local std::array<std::vector<std::uint32_t>, 2> fences;
   const bool packed = dtype == DType::uint8;

@@ -4,9 +4,8 @@
 
 namespace gradrig::reference {
 
-/// Gives a host codec copies of its buffers with room after them, so that an overrun is an
-/// exception with its size, and not a crash. A message starts out as ones, which shows bytes that
-/// are not written.
+/// Gives a host codec padded copies of its buffers, so that an overrun throws an exception that
+/// gives its size instead of crashing. A message starts as all ones, to expose unwritten bytes.
 CodecFactory fenced(const CodecFactory& codec);
 
 }  // namespace gradrig::reference

@@ -22,7 +22,7 @@ inline std::uint32_t to_fp8(float value, const Fp8Format& format) {
          static_cast<std::uint32_t>(steps);
 }
 
-/// For the code of a finite number.
+/// `code` must be that of a finite number.
 inline float from_fp8(std::uint32_t code, const Fp8Format& format) {
   const int rest = static_cast<int>(code & 127U);
   const int octaves = std::max((rest >> format.fraction_bits) - 1, 0);

@@ -20,7 +20,7 @@ inline double peak_of(Span values) {
   return std::abs(std::ranges::max(values, {}, [](double value) { return std::abs(value); }));
 }
 
-/// Of a value that is rounded at random to a multiple of `step`.
+/// The distribution of a value that is rounded at random to a multiple of `step`.
 inline Distribution rounded_randomly(double value, double step) {
   if (step == 0) {
     return {};

@@ -9,11 +9,11 @@
 
 namespace gradrig::reference {
 
-/// `density` and `k`.
+/// The options `density` and `k`.
 std::vector<Option> count_options();
-/// By those. Throws UnsupportedError if they do not fit the chunk.
+/// How many values `density` and `k` keep. Throws UnsupportedError if they do not fit the chunk.
 std::int64_t kept_count(const Options& options, const Chunk& chunk);
-/// What is left, in norm, once the `k` largest values are gone.
+/// A bound on the fraction of the norm that remains once the `k` largest values are removed.
 double left_by_largest(std::int64_t k, const Chunk& chunk);
 
 inline auto magnitudes_of(const Tensor& values) {

@@ -21,7 +21,7 @@ inline std::uint32_t magnitude_key(float value) {
 template <typename KeyOf, typename Key>
 Indices indices_reaching(std::int64_t size, const KeyOf& key_of, Key least) {
   Indices found;
-  // A test of each short run as a whole is vectorised, and most runs hold nothing.
+  // Test each short run as a whole, since that vectorises and most runs have no match.
   constexpr std::int64_t kRun = 16;
   for (std::int64_t first = 0; first < size; first += kRun) {
     unsigned reaching = 0;
@@ -42,7 +42,7 @@ Indices indices_reaching(std::int64_t size, const KeyOf& key_of, Key least) {
   return found;
 }
 
-/// The key of place `rank`, counted from 1 at the top, among those at `indices`.
+/// The `rank`-th largest key among those at `indices`, counting from 1.
 template <typename KeyOf>
 auto key_of_rank(const Indices& indices, const KeyOf& key_of, std::int64_t rank) {
   std::vector<decltype(key_of(0))> keys(indices.size());
@@ -51,7 +51,7 @@ auto key_of_rank(const Indices& indices, const KeyOf& key_of, std::int64_t rank)
   return keys[rank - 1];
 }
 
-/// Keeps the `k` of largest key, in their order. Among equal keys the earlier wins.
+/// Keeps the `k` indices with the largest keys, in their order. The earlier one wins a tie.
 template <typename KeyOf>
 void keep_largest(Indices& indices, const KeyOf& key_of, std::int64_t k) {
   if (k == 0 || k >= std::ssize(indices)) {
@@ -64,8 +64,8 @@ void keep_largest(Indices& indices, const KeyOf& key_of, std::int64_t k) {
                 [&](auto i) { return key_of(i) < last || (key_of(i) == last && ties-- <= 0); });
 }
 
-/// The same among all indices below `size`. In a long vector a sample first rules most of them
-/// out, which changes only the time.
+/// Like keep_largest(), among all indices below `size`. In a long vector, a sample first rules out
+/// most of them, which does not change the result.
 template <typename KeyOf>
 Indices largest(std::int64_t size, const KeyOf& key_of, std::int64_t k) {
   using Key = decltype(key_of(0));

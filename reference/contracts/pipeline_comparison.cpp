@@ -12,7 +12,7 @@
 namespace gradrig::reference {
 namespace {
 
-/// Returns whether they are equal. Throws a Violation if more than `places` floats lie between.
+/// Returns whether the scales are equal. Throws a Violation if they differ by over `places` ulps.
 bool same_scale(float expected, float actual, int places, const Where& where) {
   if (expected == actual || (std::isnan(expected) && std::isnan(actual))) {
     return true;
@@ -52,9 +52,9 @@ bool same_scales(const BucketComparison& comparison, const CodedUnit& unit) {
     }
     return same;
   };
-  // A measured scale may be a product of the sum, where one place can become two and round again.
+  // A measured scale may be a multiple of the sum, where one ulp can become two and round again.
   const int places = unit.format.measured ? 3 : 1;
-  // Each follows from those before it.
+  // Each scale depends on the earlier ones, so stop at the first difference.
   return same_on_all_ranks(scale_name(unit), 1, places) &&
          same_on_all_ranks(message_name(unit), unit.format.summed_scales, 1) &&
          same_on_all_ranks(second_scale_name(unit), 1, places);
@@ -69,7 +69,7 @@ bool inside_nan(const Tensor& expected, const Tensor& actual, std::int64_t at) {
     return value & ((1U << ((8 * bytes) - 1)) - 1);
   };
   const auto size = static_cast<std::int64_t>(expected.bytes());
-  // The bits above an infinity's are NaN. A GPU's has them all set.
+  // Bit patterns above infinity's are NaN. A GPU's NaN has all of those bits set.
   for (const auto& [bytes, infinity, of_gpu] :
        {std::tuple(4, 0x7F80'0000U, 0x7FFF'FFFFU), {2, 0x7C00U, 0x7FFFU}}) {
     for (std::int64_t start = std::max<std::int64_t>(0, at + 1 - bytes);
@@ -108,7 +108,7 @@ void require_same_messages(const BucketComparison& comparison, const CodedUnit& 
   const std::string whole = message_name(unit);
   for (int rank = 0; rank < comparison.checked.ranks(); ++rank) {
     const ByName<Tensor>& evidence = comparison.reference.record(rank).evidence;
-    // All-to-all has several, each named by a suffix.
+    // All-to-all has several messages, each named by a suffix.
     for (auto entry = evidence.lower_bound(whole);
          entry != evidence.end() && entry->first.starts_with(whole); ++entry) {
       if (entry->first == whole || entry->first[whole.size()] == '/') {
@@ -125,7 +125,7 @@ void excuse_state(const BucketComparison& comparison, const CodedUnit& unit) {
   }
 }
 
-/// Two sums of the same messages, in different orders.
+/// Compares two sums of the same messages that were added in different orders.
 void compare_sums(const BucketComparison& comparison, const CodedUnit& unit) {
   const BucketStep& checked = comparison.checked;
   const Guarantees& guarantees = checked.guarantees();
@@ -143,7 +143,7 @@ void compare_sums(const BucketComparison& comparison, const CodedUnit& unit) {
                                     2 * rounding.at(unit.format.growth * means[i].magnitude));
     }
     if (guarantees.ledger && unit.format.dense) {
-      // Conservation holds each side's momentum to its own inputs.
+      // The conservation property checks each side's momentum against its own inputs.
       comparison.judged_state.insert(momentum_name(slot));
     }
   }
@@ -157,8 +157,8 @@ void compare_unit(const BucketComparison& comparison, const CodedUnit& unit, boo
   const bool overflowed = std::isinf(expected.peak() + actual.peak());
   bool conclusive = same_scales(comparison, unit);
   if (conclusive) {
-    // Where both sides skip the unit, its codes may be casts of NaN, which each machine does its
-    // own way. Nothing is kept of them.
+    // If both sides skip the unit, its codes may be casts of NaN, which differ between machines.
+    // Those codes are discarded anyway.
     const bool excused = overflowed && comparison.checked.may_overflow();
     const bool skipped = excused && all_nan(expected) && all_nan(actual);
     if (!skipped) {

@@ -12,10 +12,10 @@ namespace {
 
 using Eigen::Index;
 
-/// The two sides' results differ by this share of the mean, at most, in a well-conditioned step.
+/// In a well-conditioned step, the two sides' results differ by at most this share of the mean.
 constexpr double kWellConditioned = 1e-3;
 
-/// So many elements of a unit are judged at a time, so that they stay in the cache.
+/// The number of a unit's elements to check at a time, so that they stay in the cache.
 constexpr Index kBandElements = 1 << 13;
 
 /// Whole rows of a unit.
@@ -40,7 +40,7 @@ typename Values::PlainObject bound_at(const Rounding& rounding, const Values& ma
 
 double norm_of(const Rows& rows) { return norm(std::span(rows.data(), rows.size())); }
 
-/// Of a product's sums: an implementation's, in float32 or better, and the check's own.
+/// The rounding in a product's sums: the implementation's, in float32 or better, plus the check's.
 Rounding accumulation(DType dtype, Index terms) {
   const auto count = static_cast<double>(terms);
   return Rounding::of(dtype == DType::float64 ? dtype : DType::float32, count) +
@@ -108,13 +108,14 @@ class UnitChecker {
   [[nodiscard]] Index start_of(Band band) const { return band.first_row * unit_.columns; }
   [[nodiscard]] Index size_of(Band band) const { return band.rows * unit_.columns; }
 
-  /// What the band has of `size` elements from `offset` in the unit: its first there, and its end.
+  /// The band's overlap with the `size` elements from `offset`, as a (begin, end) range in the
+  /// unit.
   [[nodiscard]] std::pair<Index, Index> overlap(Band band, Index offset, Index size) const {
     return {std::clamp(start_of(band), offset, offset + size),
             std::clamp(start_of(band) + size_of(band), offset, offset + size)};
   }
 
-  /// With zeros past the tensor's end.
+  /// Reads the band's rows, with zeros past the tensor's end.
   [[nodiscard]] Rows rows_of(const Tensor& tensor, Band band) const {
     Rows rows = Rows::Zero(band.rows, unit_.columns);
     const auto [first, end] = overlap(band, 0, tensor.size());
@@ -302,7 +303,7 @@ class UnitChecker {
     check_residuals(product);
   }
 
-  /// Looks for the element's parameter only if it may set a record or fail.
+  /// Looks up the element's parameter only if the error may be the worst so far, or a failure.
   void require_near(const Symptom& what, int rank, Index index, const Miss& values) const {
     const double error = std::abs(values.actual - values.expected);
     const bool is_usual = error <= tally_.worst * values.bound && std::isfinite(error);
@@ -448,7 +449,7 @@ class UnitChecker {
   // The checked side's orthonormal factors.
   Matrix q_;
   Matrix p_;
-  // With M for the mean of the ranks' matrices, and |M| for that of their absolute values.
+  // M is the mean of the ranks' matrices, and |M| the mean of their absolute values.
   double mean_norm_ = 0;
   double magnitude_norm_ = 0;
   Matrix exact_p_;  ///< M Q

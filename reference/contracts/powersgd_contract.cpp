@@ -17,8 +17,8 @@ double projection_error(std::span<const double> mean, double rank, DType dtype) 
 }
 
 /// The best rank-r step sends a share δ = r / min(n, m) of the squared norm, which would bound the
-/// residual by 2 / δ gradients. One power iteration is no worse in practice, but that is no
-/// theorem.
+/// residual by 2 / δ gradients. One power iteration is no worse in practice, but that is not
+/// proven.
 ResidualBound backlog_of(const PowerSgdOptions& options, Grouping grouping, const Slot& unit,
                          DType dtype) {
   const double side = grouping == Grouping::whole_bucket
@@ -65,7 +65,7 @@ Guarantees planned_guarantees(const BucketInfo& info, const PowerSgdOptions& opt
   };
   if (options.error_feedback && plan.padded_size > info.bucket.size) {
     guarantees.error_bound =
-        nullptr;  // The padding's residual is projected too, and no one sees it.
+        nullptr;  // The padding's residual is projected too, and the checks cannot see it.
   }
   if (options.error_feedback) {
     guarantees.backlog = [=, dtype = info.dtype](const Slot& unit) {

@@ -18,11 +18,11 @@ struct Expected {
 struct Decoded {
   Eigen::ArrayXf values;
   std::int64_t count = 0;              ///< How many values it holds.
-  std::vector<std::int64_t> listed{};  ///< Their indices, where a momentum is masked by them.
+  std::vector<std::int64_t> listed{};  ///< Their indices, if they mask a momentum.
 };
 
-/// Each is optional. Where one is missing, the reference's own format or codec stands in, which is
-/// enough if the GPU's code does not share it.
+/// Each law is optional. A missing one falls back to the reference's own format or codec, which is
+/// enough if the GPU does not share that code.
 struct CodecLaws {
   /// For a block of finite values. The blocks are the format's, or whole chunks if it is measured.
   std::vector<Expected> (*values)(const Options&, const Chunk&,
@@ -33,7 +33,7 @@ struct CodecLaws {
   Decoded (*round_trip)(const Options&, const Chunk&, const Eigen::ArrayXf& values) = nullptr;
 };
 
-/// A codec as its laws have it.
+/// A codec as its laws define it.
 class CodecFormula {
  public:
   /// The arguments must outlive this.
@@ -44,9 +44,9 @@ class CodecFormula {
   [[nodiscard]] bool dense(const Chunk& chunk) const;
   /// Whether its scale comes from Codec::measure().
   [[nodiscard]] bool measured(const Chunk& chunk) const;
-  /// The values that share a scale.
+  /// The number of values that share a scale.
   [[nodiscard]] std::int64_t block(const Chunk& chunk) const;
-  /// Of the message. Empty if that depends on the values.
+  /// The message's length. Empty if that depends on the values.
   [[nodiscard]] std::optional<std::int64_t> bytes(const Chunk& chunk) const;
   /// Encodes and decodes.
   [[nodiscard]] Decoded round_trip(const Chunk& chunk, const Eigen::ArrayXf& values) const;
@@ -63,9 +63,9 @@ Tensor tensor_of(const Eigen::ArrayXf& values);
 
 namespace laws {
 
-/// By the options `k` and `density`.
+/// The number of values that the options `k` and `density` keep.
 std::int64_t values_kept(const Options& options, const Chunk& chunk);
-/// By the option `block`.
+/// The block length that the option `block` gives.
 std::int64_t block_of(const Options& options, const Chunk& chunk);
 std::int64_t blocks_in(const Options& options, const Chunk& chunk);
 std::int64_t bytes_of_codes(std::int64_t bits, const Chunk& chunk);

@@ -91,7 +91,8 @@ class UnitFormula {
     return static_cast<float>(options_.number(option));
   }
 
-  /// The parameters' tensors named `prefix` and their name, end to end. Zeros where there is none.
+  /// Concatenates the state tensors named `prefix` plus each parameter's name. Missing ones are
+  /// zero.
   [[nodiscard]] Floats stored(const RankState& state, const std::string& prefix) const {
     Floats all = Floats::Zero(unit_.size);
     for (const Slot& slot : slots_) {
@@ -271,7 +272,8 @@ class UnitFormula {
                         static_cast<double>(reported), 0);
   }
 
-  /// Only an all-reduce may round otherwise than this does.
+  /// Requires equality, unless `rounded`: only an all-reduce may round differently from this
+  /// formula.
   void require(const Symptom& what, int rank, const Tensor& expected, const Tensor& actual,
                bool rounded) const {
     if (!rounded) {
@@ -336,8 +338,8 @@ class UnitFormula {
   bool all_reduced_;
   std::vector<Rank> ranks_;
   Floats result_;
-  Eigen::ArrayXd magnitudes_;    ///< Of what was added up for each element of the result.
-  std::int64_t sent_count_ = 0;  ///< By rank 0.
+  Eigen::ArrayXd magnitudes_;    ///< The magnitude of the terms summed for each element.
+  std::int64_t sent_count_ = 0;  ///< The number of values that rank 0 sent.
 };
 
 void check_pipeline(const CodecSpec& spec, const CodecLaws& laws, const Options& options,

@@ -15,7 +15,7 @@ struct Factored {
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t rank;
-  std::string q_prefix;  ///< The name of its Q in the state starts so, and may end in "q".
+  std::string q_prefix;  ///< Starts its Q's name in the state, which may add "q".
 
   [[nodiscard]] std::int64_t sent() const {
     return rank > 0 ? (rows + columns) * rank : place.size;

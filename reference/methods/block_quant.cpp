@@ -107,7 +107,7 @@ CodecSpec block_quant_spec() {
 namespace laws {
 namespace {
 
-/// To the nearest number with so many significant bits, in steps of at least 2^`least`.
+/// Rounds to the nearest number with `bits` significant bits, in steps of at least 2^`least`.
 float nearest_float(float value, int bits, int least) {
   int exponent = 0;
   std::frexp(value, &exponent);

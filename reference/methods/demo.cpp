@@ -74,7 +74,7 @@ class Demo final : public Optimizer {
                    basis(tiles.width));
   }
 
-  /// It is lazy, since the bits of Eigen's blocked product follow the machine's cache sizes.
+  /// Uses lazyProduct, since Eigen's blocked product rounds differently with each cache size.
   static Tile product(const Tile& left, const Tile& middle, const Tile& right) {
     const Eigen::MatrixXd first =
         left.cast<double>().eval().lazyProduct(Eigen::MatrixXd(middle.cast<double>()));
@@ -142,7 +142,7 @@ class CosineTiles {
     return Exact(values);
   }
 
-  /// Rounding may exchange two coefficients that are nearly as large.
+  /// Allows rounding to swap two coefficients of nearly equal magnitude.
   void require_largest(int rank, const Exact& all, const Eigen::ArrayXd& listed) const {
     for (const std::vector<std::int64_t>& tile : cut_.tiles) {
       const Eigen::ArrayXd sizes = all.values(tile).abs();

@@ -32,7 +32,7 @@ class Diloco final : public Optimizer {
     }
   }
 
-  /// Whether the parameter's fragment is synced that many steps from now.
+  /// Whether the parameter's fragment is synced `ahead` steps from now.
   [[nodiscard]] bool is_due(const Update& update, std::int64_t ahead) const {
     const std::int64_t fragments = options().integer("fragments");
     const std::int64_t period = options().integer("sync_every");
@@ -63,7 +63,7 @@ void diloco_formula(const Observed& step) {
   for (int rank = 0; rank < step.ranks(); ++rank) {
     local.push_back(after_local_step(step, rank));
   }
-  // Every rank is held to rank 0's global weights and outer momentum.
+  // Check every rank against rank 0's global weights and outer momentum.
   Exact global = step.before(0, "global");
   Exact momentum = step.before(0, "outer momentum");
   const Exact pseudo_gradient = diloco_sends(step.options, step.iteration, step.slot)

@@ -13,7 +13,8 @@
 namespace gradrig::reference {
 namespace {
 
-/// The signs, and the root mean square, which keeps the norm. A rank's segments share one.
+/// Sends the signs and their root mean square, which keeps the norm. A rank's segments share a
+/// scale.
 class RmsSigns final : public Codec {
  public:
   void measure(const Chunk& chunk, const Tensor& values) override {
@@ -39,7 +40,7 @@ class RmsSigns final : public Codec {
   static Blocks signs(const Chunk& chunk) { return {chunk.size, kScalarBytes, 1}; }
 };
 
-/// It is no contraction: the error of a one-hot vector nears sqrt(2) times its norm.
+/// This codec is not a contraction: a one-hot vector's error nears sqrt(2) times its norm.
 Format rms_signs_format(const Options& /*options*/, const Chunk& chunk) {
   return {.bytes = packed_bytes(1, chunk.size, 1),
           .elements = chunk.size,
@@ -54,7 +55,7 @@ Format rms_signs_format(const Options& /*options*/, const Chunk& chunk) {
 
 namespace codec_laws {
 
-/// Only a chunk that is the whole tensor shows what its scale was measured on.
+/// The scale can be recomputed only if the chunk is the whole tensor on which it was measured.
 std::vector<Expected> rms_signs_law(const Options& /*options*/, const Chunk& chunk,
                                     const Eigen::ArrayXd& x) {
   const double scale = chunk.size == chunk.sides[0] * chunk.columns
@@ -88,7 +89,7 @@ const Options& two_stage_options() {
   return defaults;
 }
 
-/// Its collectives are the back end's. Its own arithmetic is on the host.
+/// Uses the back end's collectives, but does its own arithmetic on the host.
 class OnebitAdam final : public Optimizer {
  public:
   OnebitAdam(const HookSetup& setup, const HookFactory& dense, const HookFactory& compressed)
@@ -172,7 +173,7 @@ Exact adam_input(const Observed& step, int rank) {
              : step.gradient(rank);
 }
 
-/// All but the collective.
+/// Checks every part of the step except the collective.
 void require_adam(const Observed& step) {
   if (step.overflowed()) {
     return step.require_skipped();
@@ -232,7 +233,7 @@ void onebit_adam_balance(const Observed& step) {
       step.shown(0, "output") + kept(&Observed::after));
 }
 
-/// Adam divides by what may be a sum that cancels, so only equal outputs give equal steps.
+/// Adam's divisor may be a sum that cancels, so steps agree only if the collective's outputs do.
 void compare_onebit_adam(const Options& options, const Comparison& whole) {
   const Observed step(whole, options);
   if (step.slot.size == 0) {

@@ -22,7 +22,7 @@ Format randomk_format(const Options& options, const Chunk& chunk) {
                 .lossless = k == chunk.size,
                 .growth = gain,
                 .contraction = std::max(1.0, gain - 1)};
-  // A value waits longer with a chance of e^-40.
+  // The chance that a value waits longer than this is e^-40.
   format.patience = scaled || k == 0 ? 0 : 40 / chance;
   format.distribution = [=](std::span<const double> values) {
     std::vector<Distribution> all;
@@ -57,7 +57,7 @@ class RandomK final : public Codec {
   }
 
  private:
-  /// Those with the smallest shared draws.
+  /// The indices with the smallest shared draws.
   static Indices chosen(const Chunk& chunk, const Tensor& message) {
     return largest(
         chunk.size, [&](std::int64_t i) { return ~chunk.shared.bits(i); },

@@ -98,7 +98,7 @@ class OneBit final : public Codec {
   }
 
  private:
-  /// The values take turns with the groups, and a group's negative class comes first.
+  /// Values are dealt to the groups in turn, and a group's negative class comes first.
   static std::int64_t next_class(std::int64_t& group, std::int64_t groups, std::uint32_t sign_bit) {
     const std::int64_t kind = (2 * group) + 1 - sign_bit;
     group = group + 1 == groups ? 0 : group + 1;

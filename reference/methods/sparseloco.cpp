@@ -9,7 +9,7 @@
 namespace gradrig::reference {
 namespace {
 
-// A message has what each of four codes stands for, and then each value's index and code.
+// A message holds the values of the four codes, and then each entry's index and code.
 constexpr int kLevels = 4;
 constexpr int kIndexBits = 12;
 constexpr int kEntryBits = kIndexBits + 2;

@@ -8,7 +8,7 @@
 namespace gradrig::reference::laws {
 namespace {
 
-/// Rounding below this is absolute, and no larger than at this magnitude.
+/// Below this magnitude, the rounding error is absolute and stops shrinking.
 constexpr double kLeastNormal = 0x1p-126;
 
 Exact exact(const Tensor& tensor) {

@@ -1,4 +1,4 @@
-// What optimisers' laws are written with. They see only recorded steps, and compute in float64.
+// Helpers for optimisers' laws, which see only recorded steps and compute in float64.
 #pragma once
 
 #include <Eigen/Core>
@@ -8,7 +8,7 @@
 
 namespace gradrig::reference::laws {
 
-/// Values, and the magnitudes that went into them, by which float32 may round.
+/// Values, and the magnitudes of the terms behind them, which bound float32's rounding error.
 struct Exact {
   explicit Exact(Eigen::ArrayXd values);
   Exact(Eigen::ArrayXd values, Eigen::ArrayXd magnitudes);
@@ -26,7 +26,7 @@ class Observed {
   Observed(const Comparison& comparison, const Options& options);
 
   [[nodiscard]] int ranks() const { return bucket_.ranks(); }
-  /// As the optimiser rounds it.
+  /// The option's value, rounded to float32 as in the optimiser.
   [[nodiscard]] double number(std::string_view option) const {
     return static_cast<float>(options.number(option));
   }
@@ -38,7 +38,7 @@ class Observed {
   /// State that is absent is zero.
   [[nodiscard]] Exact before(int rank, const std::string& kind) const;
   [[nodiscard]] Exact after(int rank, const std::string& kind) const;
-  /// Throws a Violation if there is none.
+  /// Throws a Violation if the evidence is missing.
   [[nodiscard]] Tensor evidence(int rank, const std::string& name) const;
   [[nodiscard]] Exact shown(int rank, const std::string& name) const;
   [[nodiscard]] Exact result() const;
@@ -50,9 +50,9 @@ class Observed {
                const Exact& actual) const;
   void require_state(int rank, const std::string& kind, const Exact& expected) const;
   void require_values_sent(int rank, std::int64_t count) const;
-  /// It must be NaN after an overflow.
+  /// After an overflow, the result must be NaN instead.
   void require_result(const Exact& expected) const;
-  /// After an overflow that all ranks know of.
+  /// Requires a skipped step, after an overflow that all ranks know about.
   void require_skipped() const;
 
   const Comparison& comparison;

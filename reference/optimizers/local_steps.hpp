@@ -8,12 +8,12 @@ namespace gradrig::reference {
 
 std::vector<Option> local_step_options(std::vector<Option> others);
 
-/// A rank whose gradient overflowed leaves it out, and tells no other.
+/// A rank whose gradient overflowed skips the step, without telling the other ranks.
 void take_local_step(Update& update, const Options& options);
 
 namespace laws {
 
-/// A rank's weights after its local step, whose momentum this checks.
+/// Checks a rank's new momentum, and returns its weights after the local step.
 Exact after_local_step(const Observed& step, int rank);
 
 /// Why nothing has been compressed yet. Empty from the first sync on.

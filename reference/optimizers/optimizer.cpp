@@ -95,7 +95,7 @@ void Update::finish() {
   for (const auto& [kind, values] : state_) {
     setup_.device.copy(setup_.state.at(kind + "/" + slot.name), tensor_of(values));
   }
-  // The result only shows the step, so it may not look like an overflow where there was none.
+  // The result only reports the step, so clamp it to avoid the look of an overflow.
   const DType dtype = bucket_.buffer.dtype();
   const auto largest = static_cast<float>(traits(dtype).largest);
   const Floats shown =

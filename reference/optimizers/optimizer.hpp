@@ -1,5 +1,5 @@
-// An optimiser is a hook that keeps the weights. It has only their change since the start, and so
-// no weight decay.
+// An optimiser is a hook that keeps the weights. It stores only their change since the start, so it
+// has no weight decay.
 #pragma once
 
 #include <Eigen/Core>
@@ -12,7 +12,7 @@ using Floats = Eigen::ArrayXf;
 /// A larger gradient counts as an overflow. Then no square, and no state, can overflow later.
 inline constexpr double kLargestGradient = 0x1p60;
 
-/// One parameter's step on one rank. Every wait keeps the rank's thread, so that the calls of two
+/// One parameter's step on one rank. Every wait blocks the rank's thread, so that the calls of two
 /// parameters cannot interleave.
 class Update {
  public:
@@ -29,7 +29,7 @@ class Update {
   /// Sets `overflowed` on every rank if it is set on one.
   Task share_overflow();
   Task average(Floats& values);
-  /// Replaces a message that holds `elements` values by every rank's, end to end.
+  /// Replaces a message of `elements` values with the concatenation of all ranks' messages.
   Task gather(Tensor& message, std::int64_t elements);
   /// Passes the values through a hook, which counts its own traffic.
   Task reduce_with(Hook& hook, Floats& values);
@@ -41,7 +41,7 @@ class Update {
   const int ranks;
   const std::int64_t step;  ///< Steps so far.
   const Floats gradient;
-  /// The result is then NaN. The optimiser must leave the gradient out of its state.
+  /// If set, the result is NaN, and the optimiser must leave the gradient out of its state.
   bool overflowed;
 
  private:
@@ -61,7 +61,7 @@ class Optimizer : public Hook {
   Task reduce(Bucket& bucket, Group& group) final;
 
  protected:
-  /// It is not called for an empty parameter.
+  /// Never called for an empty parameter.
   virtual Task step(Update& update) = 0;
 
   [[nodiscard]] const Options& options() const { return setup_.options; }
@@ -73,7 +73,7 @@ class Optimizer : public Hook {
   HookSetup setup_;
 };
 
-/// Every optimiser has this one.
+/// Every optimiser has this option.
 Option learning_rate_option(const std::string& fallback);
 /// A factor from 0 to just below 1.
 Option decay_option(const std::string& name, const std::string& fallback, const std::string& help);

@@ -27,7 +27,7 @@ struct Tiles {
         Eigen::OuterStride<>(columns));
   }
 
-  /// The places of the k largest magnitudes, ascending. Among equals the lower one wins.
+  /// The indices of the k largest magnitudes, ascending. The lower index wins a tie.
   [[nodiscard]] Indices top_k(const Tile& tile) const {
     return largest(size, [&](std::int64_t i) { return magnitude_key(tile(i)); }, k);
   }
@@ -38,7 +38,7 @@ struct Tiles {
   std::int64_t width;
   std::int64_t size;
   std::int64_t count;
-  std::int64_t k;  ///< The values that each tile sends.
+  std::int64_t k;  ///< The number of values that each tile sends.
 
  private:
   static std::int64_t side(std::int64_t length, std::int64_t target) {

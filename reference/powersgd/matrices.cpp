@@ -35,7 +35,7 @@ bool extend_basis(Matrix& basis, Eigen::Index j, double epsilon) {
   if (const double peak = column.cwiseAbs().maxCoeff(); std::isfinite(peak)) {
     std::frexp(peak, &exponent);
   }
-  // In two halves, since the factor itself may be out of range.
+  // Scale in two steps, since the whole factor may be out of range.
   column = (column * std::ldexp(1.0, -exponent / 2)) * std::ldexp(1.0, (exponent / 2) - exponent);
 
   const double length = column.norm();

@@ -18,7 +18,7 @@ void store_matrix(const Tensor& row_major, const Matrix& matrix);
 /// is no longer than `epsilon`, becomes zero. Values that are not finite spread as NaN.
 Matrix orthonormalized(Matrix columns, double epsilon);
 
-/// The same, but a dead column is first replaced, in `columns` too, by uniform draws.
+/// Like orthonormalized(), but first replaces a dead column with uniform draws, in `columns` too.
 Matrix orthonormalized_with_redraws(Matrix& columns, const CounterRng& draws);
 
 }  // namespace gradrig

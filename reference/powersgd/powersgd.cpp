@@ -10,12 +10,12 @@
 
 namespace gradrig::reference {
 
-/// What one bucket's step works in.
+/// The buffers of one bucket's step.
 struct PowerSgd::Buffers {
   const PowerSgdRound& round;
   const Plan& plan;
   Tensor x;          ///< The gradients, then what the rank owes, and then the results.
-  Tensor wide_owed;  ///< What it owes, if the residual's dtype is wider than the bucket's.
+  Tensor wide_owed;  ///< What the rank owes, if the residual's dtype is wider than the bucket's.
   Tensor wholes;
   Tensor ps;
   Tensor qs;
@@ -133,7 +133,7 @@ void PowerSgd::find_results(const Buffers& buffers) const {
   for (const Unit& unit : buffers.plan.matrices()) {
     const Matrix p = buffers.p(unit);
     const Matrix q = load_matrix(unit.q(buffers.qs), unit.columns, unit.rank);
-    // No entry of the product exceeds this, so the step is known to count before it is made.
+    // No entry of the product exceeds this bound, so the step cannot overflow and be skipped.
     if (buffers.fused(unit) && p.norm() * q.norm() < traits(buffers.x.dtype()).largest / 2) {
       store_product(unit.in(buffers.x), p, q, buffers.residual(unit));
       buffers.round.kept_for(unit).q.assign(unit.q(buffers.qs));

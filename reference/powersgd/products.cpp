@@ -11,7 +11,7 @@
 #include "sim/base/clones.hpp"
 
 // The loops take four columns of a factor at a time, which fills the registers. They call fma,
-// which rounds alike everywhere, since the build never fuses by itself. T is float or double.
+// which rounds alike everywhere, since the build disables automatic fusing. T is float or double.
 
 namespace gradrig {
 namespace {
@@ -20,14 +20,14 @@ using Eigen::Index;
 
 constexpr Index kWidth = 4;
 constexpr Index kLanes = 8;
-/// How many elements ahead memory is asked for. The processor's own guess stops at each page.
+/// The prefetch distance, in elements. The hardware prefetcher stops at each page boundary.
 constexpr Index kAhead = 512;
 
 template <typename T>
 using Factor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
 
-/// A factor, padded with zeros to whole groups of columns, and to some rows more: columns that lie
-/// a multiple of 4 KiB apart would be taken for each other in the cache.
+/// A factor, padded with zeros to whole groups of columns. It also gets extra rows, since columns
+/// that lie a multiple of 4 KiB apart would alias in the cache.
 template <typename T>
 Factor<T> padded(const Matrix& factor) {
   Factor<T> all =
@@ -131,7 +131,7 @@ void multiply_transposed(Matrix& q, const T* m, Index rows, const Factor<T>& p) 
   }
 }
 
-/// Gives `take` each entry of row `i` of P Qᵀ. `partial` holds zeros, as it does again afterwards.
+/// Passes each entry of row `i` of P Qᵀ to `take`. `partial` holds zeros before and after.
 template <typename T, typename Take>
 void product_row(Eigen::VectorXd& partial, const Factor<T>& p, const Factor<T>& q, Index i,
                  Take take) {
@@ -180,8 +180,8 @@ void expand(T* m, T* residual, Index rows, Index columns, const Factor<T>& p, co
   }
 }
 
-/// Calls `pass` with the values of both as pointers, or a null for a residual that is empty.
-/// The 16-bit types go through a copy in float32, which it returns.
+/// Calls `pass` with pointers to both tensors' values, or null for an empty residual. The 16-bit
+/// types go through a float32 copy, which is returned.
 template <typename Pass>
 Tensor with_pointers(const Tensor& m, const Tensor& residual, Pass pass) {
   if (!m.on_host() ||

@@ -9,11 +9,11 @@
 
 namespace gradrig {
 
-/// So many terms at most are summed in float32, unless M is float64. Those sums are added up in
+/// The most terms that are summed in float32, unless M is float64. Those sums are added up in
 /// float64, so the error does not grow with the size of M.
 inline constexpr Eigen::Index kTermsPerBlock = 64;
 
-/// Whether the products can do a residual's part in their own pass.
+/// Whether the products can apply the residual in the same pass.
 bool fuses(DType matrix, DType residual);
 
 /// M Q. A `residual` is first added to M.

@@ -132,7 +132,7 @@ Task TorchPowerSgd::compress(Bucket& bucket, Group& group) {
     store_matrix(unit.p(ps), times(unit.in(x), q_of(unit)));
   }
 
-  // From here on it runs in callbacks, which issue a collective and then wait for it.
+  // From here on the hook runs in callbacks, which issue a collective and then wait for it.
   co_await group.all_reduce(wholes);
   divide(wholes, group.size());
   for (const Unit& unit : plan.wholes()) {

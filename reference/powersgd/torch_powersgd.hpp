@@ -27,7 +27,7 @@ class TorchPowerSgd final : public Hook {
   TorchSeeds seeds_;
 };
 
-/// What PyTorch's documentation guarantees, which is more than its hook keeps.
+/// What PyTorch's documentation guarantees, which is more than its hook delivers.
 Guarantees torch_powersgd_guarantees(const BucketInfo& info);
 
 }  // namespace gradrig::reference
