@@ -7,7 +7,7 @@
 
 namespace gradrig::gpu {
 
-/// What codecs take their scales from, for one group of values, summed in float64.
+/// The sums, in float64, from which codecs compute the scale of one group of values.
 struct Moments {
   double negative_sum;
   double other_sum;

@@ -11,7 +11,7 @@ namespace gradrig::gpu {
 
 using Scalars = const std::uint8_t*;
 
-/// Of a code in two's complement.
+/// The value of a code in two's complement.
 __device__ inline float signed_value(std::uint32_t code, int bits) {
   return static_cast<float>(static_cast<int>(code << (32 - bits)) >> (32 - bits));
 }

@@ -9,18 +9,18 @@
 namespace gradrig::gpu {
 
 inline constexpr int kDigits = 256;
-/// Consecutive indices that one thread looks at.
+/// The number of consecutive indices that one thread handles.
 inline constexpr int kRun = 32;
 
 /// Selects the keys above `key`, and the first `ties` of those equal to it.
 struct Cut {
   std::uint64_t key;
   std::int64_t ties;
-  std::uint32_t selected;         ///< How many that are, once they have been listed.
+  std::uint32_t selected;         ///< How many keys that selects, once they are listed.
   std::uint32_t counts[kDigits];  // NOLINT(*-avoid-c-arrays): for atomics. Zero between steps.
 };
 
-/// Of a run; after the scan, of all earlier runs.
+/// The counts of one run. After the scan, the totals of all earlier runs.
 struct RunCounts {
   std::uint32_t above;
   std::uint32_t equal;

@@ -8,7 +8,7 @@
 namespace gradrig::gpu {
 namespace {
 
-/// A codec's tensors are slices of larger ones, where an overrun would reach a neighbour unseen.
+/// Confines kernels to the codec's slices, since an overrun would otherwise hit a neighbour unseen.
 class ConfinedCodec final : public Codec {
  public:
   explicit ConfinedCodec(std::unique_ptr<Codec> inner) : inner_(std::move(inner)) {}

@@ -109,7 +109,7 @@ __global__ void orthonormalize_ps_kernel(const DeviceUnit* table, T* ps, double*
   }
 }
 
-/// Whole warps, and some rows for each thread to sum before the block has to meet.
+/// Chooses whole warps, and gives each thread a few rows to sum before the block synchronises.
 unsigned threads_for_rows(std::int64_t rows) {
   return kWarp * std::clamp<std::int64_t>(rows / 4 / kWarp, 1, kBlockSize / kWarp);
 }

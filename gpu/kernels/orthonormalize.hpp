@@ -11,11 +11,11 @@
 
 namespace gradrig::gpu {
 
-/// Of each kept Q, into `buffers.qs` and, row-major, into `bases`. A dead column is redrawn.
+/// Orthonormalises each kept Q into `buffers.qs` and, row-major, `bases`. Redraws dead columns.
 void orthonormalize_qs(const PassBuffers& buffers, const Tensor& bases, std::uint32_t seed,
                        std::int64_t iteration, const Tensor& workspace, cudaStream_t stream);
 
-/// Of each P, in place. A dead column, or one cut to the length `epsilon`, becomes zero.
+/// Orthonormalises each P in place. A dead column, or one shrunk to length `epsilon`, becomes zero.
 void orthonormalize_ps(const PassBuffers& buffers, double epsilon, const Tensor& workspace,
                        cudaStream_t stream);
 

@@ -16,7 +16,7 @@ template <typename T, int Size = kPacketSize<T>>
 struct alignas(16) Packet {
   std::array<T, Size> at;
 
-  /// Past `count`, it holds zeros.
+  /// Elements past `count` are zero.
   __device__ static Packet load(const T* from, std::int64_t count) {
     if (is_whole(from, count)) {
       return *reinterpret_cast<const Packet*>(from);

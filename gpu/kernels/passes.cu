@@ -8,14 +8,14 @@ namespace {
 
 constexpr int kColumnsAtOnce = 4;
 
-/// A thread's part of the bucket: every `contexts`-th packet of one row. A warp stays in one unit.
+/// A thread's part of the bucket: every `lanes`-th packet of one row. A warp stays in one unit.
 struct Strip {
   int index = 0;
   DeviceUnit unit;
   std::int64_t row;
   std::int64_t lane;
-  std::int64_t start;   ///< Of the row, in the unit.
-  std::int64_t length;  ///< Not above 0 for a thread past the last row.
+  std::int64_t start;   ///< The row's offset in the unit.
+  std::int64_t length;  ///< 0 or less for a thread past the last row.
 
   __device__ Strip(const DeviceUnit* table, int count) {
     for (int end = count; end - index > 1;) {
@@ -39,7 +39,7 @@ struct Strip {
   }
 };
 
-/// As many of the residual's type as a packet of the bucket's holds.
+/// A packet of residuals, with as many elements as a packet of the bucket.
 template <typename S, typename T>
 using Owed = Packet<S, kPacketSize<T>>;
 
@@ -142,7 +142,7 @@ struct Factors {
   }
 };
 
-/// It reads only the factors, so it costs little beside a pass.
+/// Reads only the factors, so it costs little compared with a pass.
 template <typename T>
 __global__ void flag_results_kernel(std::int64_t /*threads*/, const DeviceUnit* table, int count,
                                     Factors<T> factors, float* flags) {
@@ -194,7 +194,7 @@ __global__ void expand_and_keep_kernel(std::int64_t /*threads*/, const DeviceUni
   }
 }
 
-/// Calls `function` with the values, and a null pointer of the residual's type, which holds them.
+/// Calls `function` with the values, and with a null pointer that carries the residual's type.
 template <typename Function>
 void with_both_types(const PassBuffers& buffers, Function function) {
   with_elements(buffers.values, [&]<typename T>(T* values) {

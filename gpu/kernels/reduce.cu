@@ -16,7 +16,7 @@ __device__ Real combine(Reduction reduction, Real a, Real b) {
 
 using SomeBuffers = std::array<RankBuffers, 64>;
 
-/// Arguments reach the device with the launch, where a copy from the host may wait for the stream.
+/// Passes the buffers as kernel arguments, since a copy from the host may wait for the stream.
 __global__ void put_buffers_kernel(std::int64_t count, RankBuffers* table, SomeBuffers buffers) {
   if (const std::int64_t i = element_index(); i < count) {
     table[i] = buffers[i];

@@ -60,7 +60,7 @@ __global__ void count_lowerings_kernel(std::int64_t /*threads*/, const float* va
   }
 }
 
-/// The candidates are the largest values, so all that matters is how many of them are sent.
+/// The candidates are the largest values, so only their number has to be chosen.
 __global__ void choose_lowering_kernel(Cut* cut, std::int64_t k) {
   int times = 0;
   while (times < kDgcLowerings && 5 * std::int64_t{cut->counts[times]} < 4 * k) {
@@ -154,7 +154,7 @@ class RandomK final : public WorkspaceCodec {
   }
 
  private:
-  /// A step decodes a unit several times, so its latest indices are kept. Draws alone fix them.
+  /// Caches each unit's indices, since a step decodes it several times. They depend only on draws.
   const std::uint32_t* chosen(const Chunk& chunk, std::int64_t k) {
     auto& [key, indices] = latest_[chunk.unit];
     const std::pair now(chunk.shared.bits(0), chunk.size);

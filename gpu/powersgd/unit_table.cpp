@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t kRowOfWhole = 1024;
 
-/// To 16 bytes, in every dtype.
+/// Rounds up to 8 elements, which is a multiple of 16 bytes in every dtype.
 std::int64_t aligned(std::int64_t offset) { return divide_up(offset, 8) * 8; }
 
 DeviceUnit describe_unit(const Unit& unit, const PowerSgdRound::Kept& kept) {

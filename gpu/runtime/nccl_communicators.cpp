@@ -49,7 +49,7 @@ NcclCommunicators::NcclCommunicators(Communicator& peers) {
 }
 
 NcclCommunicators::~NcclCommunicators() {
-  // Destroying waits for the other ranks, which an error here may have left in a collective.
+  // ncclCommDestroy waits for the other ranks, which an error here may have left in a collective.
   if (std::uncaught_exceptions() > 0) {
     abort();
   }

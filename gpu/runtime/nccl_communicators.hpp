@@ -11,8 +11,8 @@ namespace gradrig::gpu {
 /// The NCCL communicators of this process's ranks. Every call that can block has a deadline.
 class NcclCommunicators {
  public:
-  /// Starting them can take seconds, so a thread keeps one set for each list of devices until that
-  /// set is aborted. Throws MachineError.
+  /// Starting communicators can take seconds, so a thread keeps one set for each list of devices
+  /// until that set is aborted. Throws MachineError.
   static NcclCommunicators& of(const std::vector<int>& devices);
 
   explicit NcclCommunicators(const std::vector<int>& devices);

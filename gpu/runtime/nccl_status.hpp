@@ -7,7 +7,7 @@
 
 namespace gradrig::gpu {
 
-/// It is apart from the other checks, so that plugins need no NCCL.
+/// Kept apart from the other check() overloads, so that plugins do not need NCCL.
 inline void check(ncclResult_t result) {
   if (result != ncclSuccess) {
     throw std::runtime_error(std::string("NCCL: ") + ncclGetErrorString(result));

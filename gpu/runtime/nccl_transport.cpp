@@ -119,7 +119,7 @@ class NcclTransport final : public Transport {
 
   std::deque<StreamContext>& contexts_;
   Communicator* peers_;
-  std::unique_ptr<NcclCommunicators> own_;  ///< Only with peers.
+  std::unique_ptr<NcclCommunicators> own_;  ///< Set only with peers.
   NcclCommunicators& comms_;
   double deadline_seconds_;
 };

@@ -10,7 +10,7 @@ namespace gradrig::gpu {
 
 namespace {
 
-/// For clean-up, which may come while any device is current, and cannot report errors.
+/// Runs clean-up on `device`, whichever device is current. Errors cannot be reported.
 template <typename Action>
 void on_device(int device, const Action& action) {
   int current = 0;

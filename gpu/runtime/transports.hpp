@@ -11,7 +11,7 @@
 namespace gradrig::gpu {
 
 /// For a GPU per rank. With `peers` there is one context, on the current device, and the other
-/// ranks are theirs. A wait that outlasts `deadline_seconds` aborts every rank.
+/// ranks are in the peers' processes. A wait that outlasts `deadline_seconds` aborts every rank.
 std::unique_ptr<Transport> nccl_transport(std::deque<StreamContext>& contexts,
                                           Communicator* peers = nullptr,
                                           double deadline_seconds = timeout_seconds());

@@ -19,7 +19,7 @@ class GpuDevice : public Device {
   static GpuDevice& of(Device& device) { return dynamic_cast<GpuDevice&>(device); }
 
   [[nodiscard]] virtual cudaStream_t stream() const = 0;
-  /// Already set to the stream.
+  /// The handle is already bound to the stream.
   virtual cublasHandle_t blas() = 0;
 };
 
