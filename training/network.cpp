@@ -1,4 +1,4 @@
-// Products are lazy, since the bits of Eigen's blocked product follow the machine's cache sizes.
+// Use lazyProduct, since Eigen's blocked product rounds differently with each cache size.
 #include "training/network.hpp"
 
 #include <cmath>
@@ -19,7 +19,7 @@ Model Network::model(std::int64_t features, std::int64_t hidden, std::int64_t cl
                             {"fc2.bias", {classes}}});
 }
 
-// As torch.nn.Linear starts: uniform, within one over the root of the inputs.
+// Initialises as torch.nn.Linear does: uniformly within ±1/sqrt(inputs).
 Network::Network(const Model& model, const CounterRng& draws) {
   std::uint64_t drawn = 0;
   for (std::size_t id = 0; id < parameters.size(); ++id) {

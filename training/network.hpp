@@ -32,7 +32,7 @@ class Network {
   static Model model(std::int64_t features, std::int64_t hidden, std::int64_t classes);
 
   [[nodiscard]] Score score(const Batch& batch) const;
-  /// Of the batch's mean loss.
+  /// The gradients of the batch's mean loss.
   [[nodiscard]] Parameters gradients(const Batch& batch) const;
 
   Parameters parameters;

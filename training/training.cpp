@@ -61,7 +61,7 @@ class Sgd {
     const std::vector<BucketRecord>& buckets = step.ranks.front().buckets;
     for (const BucketLayout& bucket : *step.layout) {
       const Guarantees& guarantees = step.guarantees[bucket.index];
-      // A black box promises no more than a direction either, but is seldom a vote.
+      // A black box also promises only a direction, but is seldom a vote.
       const bool is_vote = has_contract_ && guarantees.direction_only;
       const double rate = settings_.learning_rate.value_or(is_vote ? 0.001 : 0.05);
       const double momentum = guarantees.ledger || is_vote ? 0 : settings_.momentum;
@@ -90,7 +90,7 @@ bool has_overflowed(const Step& step) {
   });
 }
 
-/// An optimiser keeps how far each rank's weights have moved. This takes the mean over `ranks`.
+/// Applies the mean over `ranks` of the weight changes that an optimiser has recorded.
 Network moved(Network network, std::span<const RankRecord> ranks) {
   for (const RankRecord& rank : ranks) {
     for (std::size_t id = 0; id < network.parameters.size(); ++id) {

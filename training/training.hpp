@@ -15,9 +15,9 @@ struct TrainingSettings {
   int epochs = 30;
   int batch_size = 16;  ///< On each rank.
   int hidden = 128;
-  /// By default 0.05, or a fiftieth of that for a hook that gives only signs.
+  /// By default 0.05, or 0.001 for a hook that gives only signs.
   std::optional<double> learning_rate{};
-  /// It is left out wherever the hook's result has a momentum of its own, or is only signs.
+  /// Ignored if the hook's result has its own momentum, or is only signs.
   double momentum = 0.9;
 };
 
@@ -42,7 +42,7 @@ struct Epoch {
 struct Training {
   std::vector<Epoch> epochs;
   RunSummary run;
-  int skipped_steps = 0;  ///< Those whose result was not finite.
+  int skipped_steps = 0;  ///< The steps whose result was not finite.
 };
 
 struct TrainingObserver {
