@@ -61,8 +61,7 @@ def _is_on_purpose(error: BaseException) -> bool:
 
 
 def lack_behind(error: BaseException) -> str | None:
-    """Names the missing virtual GPU feature that caused the error, if any. The user's own `raise`
-    never counts."""
+    """Names the missing virtual GPU feature behind the error, unless the user's code raised it."""
     if isinstance(error, UnsupportedError):
         return str(error)
     if _is_on_purpose(error):

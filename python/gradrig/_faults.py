@@ -40,8 +40,7 @@ def quoted_line(code: CodeType, number: int) -> str:
 
 
 def line_for_finding(code: CodeType, number: int) -> bytes | None:
-    """Quotes the line, or returns None to use the caller's. FSDP's lines count: it syncs
-    streams."""
+    """Quotes the line, or gives None to use the caller's. FSDP's count, as it orders streams."""
     if is_users(code.co_filename) or "/torch/distributed/fsdp/" in code.co_filename:
         return quoted_line(code, number).encode(errors="replace")
     return None

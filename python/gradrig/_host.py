@@ -29,8 +29,7 @@ class PythonHost:
         self._had_torch = "torch" in sys.modules
 
     def name(self, function: Callable[..., Any] | str) -> str:
-        """Returns FILE.py:FUNCTION, which from now on resolves to this object without loading
-        FILE."""
+        """Returns FILE.py:FUNCTION, which now resolves to this object without loading FILE."""
         if isinstance(function, str):
             return function
         name = name_of(function)

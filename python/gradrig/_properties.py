@@ -53,7 +53,7 @@ def _failure_of(name: str, check: Callable[[Step], object], step: Step) -> list[
     try:
         outcome = check(step)
     except BaseException as error:
-        # pytest.fail
+        # pytest.fail raises Failed, which counts as an assertion.
         if not isinstance(error, AssertionError) and type(error).__name__ != "Failed":
             raise _mistake(name, error) if isinstance(error, Exception) else error from None
         # pytest's own message quotes values, which would change as the case shrinks.

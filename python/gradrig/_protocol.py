@@ -93,8 +93,7 @@ class Job(NamedTuple):
     frozen: int
     weights: float
     gloo_rules: bool = True
-    """Whether to apply gloo's restrictions, and its form of the future of a gather into a
-    tensor."""
+    """Whether gloo's restrictions apply, and its form of future for a gather into a tensor."""
     on_gpu: bool = False
     gpu_rules: bool = True
     """Whether the virtual GPUs run their checks, and NCCL's restrictions apply."""
@@ -182,8 +181,7 @@ class RankRecord(NamedTuple):
 
 
 class Wait(NamedTuple):
-    """A job issues `calls`, then waits until more than `number` of its calls are done, or
-    yields."""
+    """A job issues `calls`, then waits until over `number` of its calls are done, or yields."""
 
     calls: list[Call]
     number: int | None

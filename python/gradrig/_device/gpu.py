@@ -53,8 +53,7 @@ class Gpu:
         return own + self.take_those_of_device()
 
     def take_those_of_device(self) -> list[Finding]:
-        """Takes the device's findings. In a job these are only warnings, as errors go to the
-        log."""
+        """Takes the device's findings. In a job these are only warnings; errors go to the log."""
         text = library().gradrig_take_findings(self._handle).decode(errors="replace")
         return [Finding.parsed(each) for each in text.split("\n\n") if each]
 

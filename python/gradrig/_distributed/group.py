@@ -81,8 +81,7 @@ class Group(Calls, _ProcessGroup):  # type: ignore[misc]
 
     @property
     def gather_note(self) -> str:
-        """A hint for an exception in a hook that may expect the other form of all_gather's
-        result."""
+        """A hint for an exception in a hook that may expect the other form of gather result."""
         if self._latest_gather is None or not self._latest_gather.may_have_callbacks:
             return ""
         return (

@@ -22,8 +22,7 @@ class NcclWork(dist.Work):
         """The work completes at the current position of the current stream."""
         super().__init__()
         self.held = held
-        """PyTorch keeps these tensors alive until `wait`, or until it sees the collective
-        finish."""
+        """PyTorch holds these tensors until `wait`, or until it sees the collective finish."""
         self.stream = _C._accelerator_getStream(device.index)
         self._device = device
         self._value = value

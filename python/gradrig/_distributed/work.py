@@ -57,8 +57,7 @@ class Work(_Handle):
         self.future.set_result([] if self.is_on_gpu else list(self.request.value))
 
     def take_request(self) -> Request:
-        """Returns the request and drops its tensors, since GPU races depend on when they are
-        freed."""
+        """Returns the request and drops its tensors, since races depend on when they are freed."""
         request = self.request
         self.request = request._replace(operands=Operands([], []), value=[])
         return request

@@ -53,8 +53,7 @@ class _Search:
         return self._matcher.running.get(thread.waits_for) not in self.stuck
 
     def absent(self, collective: Collective) -> Iterator[tuple[int, Thread | None]]:
-        """The global ranks that have not issued the collective, each with the thread that
-        should."""
+        """The global ranks that have not issued the collective, and the threads that should."""
         communicator = collective.communicator
         world = self._matcher.communicators.get(communicator.world, communicator)
         for rank in collective.ranks:

@@ -132,8 +132,7 @@ class Matcher:
         return Done(sides), list(files)
 
     def release(self, call: Call) -> None:
-        """Call this after sending the answer. Closes each file that all its readers have
-        received."""
+        """Closes each file that all its readers have received. Call it after sending an answer."""
         for other in {each for collective in call.collectives for each in collective.calls()}:
             readers = (each for collective in other.collectives for each in collective.calls())
             if all(each.is_taken for each in readers) and other.issued.call in self.calls:

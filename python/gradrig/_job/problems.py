@@ -20,7 +20,7 @@ class _Entry(NamedTuple):
 
 
 def _merged(problems: Iterable[Problem]) -> list[Problem]:
-    """Merges problems with the same code and source lines. Sizes and streams may differ by rank."""
+    """Merges problems with equal codes and source lines, whatever their sizes and streams."""
     merged: dict[object, Problem] = {}
     for each in problems:
         places = re.findall(r"\S+:\d+(?=, in |, block )", "\n".join(each.lines))

@@ -64,8 +64,7 @@ class ReducerReplica(LayeredReplica):
                 parameter.grad = None
 
     def _may_hold_residuals(self, written: bool, results: list[Any]) -> bool:
-        """If no rank has written `.grad`, it is a residual only if the gradient went nowhere
-        else."""
+        """If no rank wrote `.grad`, it is a residual only if the gradient went nowhere else."""
         own = {id(each.grad) for each in self._parameters().values()}
         with Unwatched():
             state, _ = self._finder.find({"reduce": self._reduce})

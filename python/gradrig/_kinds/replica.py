@@ -161,8 +161,7 @@ class Replica(abc.ABC):
         self._in_setup = False
 
     def _skip_warm_up(self) -> None:
-        """Advances the step counters: the integers that grow in the third step, after the
-        rebuild."""
+        """Advances the integers that grow in the third step, after the rebuild: step counters."""
         if self._steps == 3:
             self._counters = Counters(self._finder.walk(self._roots()))
         elif self._steps == 4 and self._counters is not None:
@@ -171,7 +170,7 @@ class Replica(abc.ABC):
             self._notes.append(f"its step counters were moved on by {steps:,} steps")
 
     def _given(self, feed: Feed) -> list[tuple[Values, torch.Tensor]]:
-        """Each parameter's gradient, as a record and as a tensor. Unused parameters get zeros."""
+        """Each parameter's gradient, as a record and a tensor. An unused one gets zeros."""
         given = []
         for number, parameter in enumerate(self._job.parameters):
             data = feed.gradients.get(number) or zero_bytes(parameter)

@@ -79,8 +79,7 @@ class CheckedMemory(Lockstep):
         return super().create_atomic_cas(pointers, expected, values, *rest)
 
     def _for_atomic(self, *given: Any) -> list[Any]:
-        """Broadcasts pointers, mask and values, since every program runs an atomic even if all
-        agree."""
+        """Broadcasts pointers, mask and values, since every program must run an atomic."""
         shape = (len(self.programs), *given[0].data.shape[1:])
         arrays = [np.array(np.broadcast_to(each.data, shape), order="C") for each in given]
         inside = np.zeros(shape, bool)

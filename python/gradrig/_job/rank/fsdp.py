@@ -38,8 +38,7 @@ def _unless_plain(original: Any, *arguments: Any, **options: Any) -> None:
 
 
 def _watcher_for(shared: Any, name: str, ranks: list[int]) -> Watcher:
-    """`shared` is common to a model's units. Units with other ranks, such as experts, get their own
-    watcher."""
+    """`shared` identifies the model. Units on other ranks, such as experts, are watched apart."""
     watchers = _watchers.setdefault(shared, {})
     if tuple(ranks) not in watchers:
         watchers[tuple(ranks)] = Watcher(name, ranks)

@@ -52,8 +52,7 @@ def _follow_new_groups(c10d: Any) -> None:
 
 
 def _work_behind(holder: Any) -> NcclWork | None:
-    """Recovers the Python Work from PyTorch's wrapper, which forwards only `wait` and
-    `get_future`."""
+    """Recovers the Python Work from PyTorch's wrapper, which has only `wait` and `get_future`."""
     _asked.work = None
     with contextlib.suppress(RuntimeError):
         holder.get_future()

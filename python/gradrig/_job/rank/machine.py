@@ -78,8 +78,7 @@ def keep_stores_on_loopback() -> None:
 
 
 def run_all_nodes_here(launcher: Any) -> None:
-    """Makes a top-level `torchrun --nnodes 2` start all ranks instead of waiting for other
-    nodes."""
+    """Makes a top-level `torchrun --nnodes 2` start all ranks, and not wait for other nodes."""
     launch = launcher.launch_agent
 
     def launch_all(config: Any, *arguments: Any, **options: Any) -> Any:

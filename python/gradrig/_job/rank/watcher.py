@@ -94,8 +94,7 @@ class Watcher:
         return self._named.setdefault(id(parameter), (len(self._named), name, parameter))[:2]
 
     def note_position(self, collectives: int) -> None:
-        """Identifies the step by the group's count of collectives, since a joined rank skips
-        steps."""
+        """Identifies the step by the count of collectives, since a joined rank skips steps."""
         same = collectives == self._position[0]
         self._position = collectives, self._position[1] + 1 if same else 0
 
