@@ -234,6 +234,24 @@ int longest_wait(const Subject& subject) {
   return static_cast<int>(longest) + 2;
 }
 
+/// Waits out a long warm-up. A large model would take too long, so a small one takes its place.
+FirstRun after_long_wait(const Subject& subject, const FirstRun& idle, const Traits& found) {
+  Scenario scenario = idle.scenario;
+  scenario.iterations = longest_wait(subject);
+  if (scenario.model.size() <= kLongTensor) {
+    return until_compressed(subject, scenario);
+  }
+  scenario.model = found.supported.narrowed(law_model(scenario.model.parameters.front().dtype));
+  try {
+    const FirstRun run = until_compressed(subject, scenario);
+    // Code that knows only the user's model raises at once.
+    const bool waited = run.scenario.iterations > idle.scenario.iterations;
+    return waited && (run.compressed || run.fault) ? run : idle;
+  } catch (const UnsupportedError&) {
+    return idle;
+  }
+}
+
 }  // namespace
 
 bool can_take_parts(const Subject& subject, const ScenarioOverrides& overrides) {
@@ -278,9 +296,8 @@ Traits measure(const Subject& subject, const ScenarioOverrides& overrides) {
         (overrides.takes_parts || run.scenario.model.size() <= kLongTensor)) {
       run = skip_warm_up(subject, overrides, run.scenario, found).value_or(run);
     }
-    if (is_idle() && may_wait && run.scenario.model.size() <= kLongTensor) {
-      run.scenario.iterations = longest_wait(fast);
-      run = until_compressed(fast, run.scenario);
+    if (is_idle() && may_wait) {
+      run = after_long_wait(fast, run, found);
     }
     found.compresses = run.compressed;
     // The step at which a warm-up ends may be the very one that fails.

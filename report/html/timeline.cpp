@@ -30,19 +30,19 @@ std::vector<Activity> endings(const RunSummary& run, int ranks) {
 }
 
 /// One lane per rank if there are few ranks. Otherwise ranks in the same state share a lane.
-std::vector<Activity> contexts_of(const RunSummary& run, int ranks) {
+std::vector<Activity> lanes_of(const RunSummary& run, int ranks) {
   std::vector<Activity> runs = endings(run, ranks);
   if (ranks > kMostLanes) {
     runs.resize(std::min<std::size_t>(runs.size(), 2 * kMostLanes));
     return runs;
   }
-  std::vector<Activity> contexts;
+  std::vector<Activity> lanes;
   for (const Activity& activity : runs) {
     for (int rank = activity.first_rank; rank <= activity.last_rank; ++rank) {
-      contexts.push_back({rank, rank, activity.text});
+      lanes.push_back({rank, rank, activity.text});
     }
   }
-  return contexts;
+  return lanes;
 }
 
 bool fits(std::string_view text, double width) {
@@ -96,14 +96,14 @@ Markup draw_timeline(const RunSummary& run, int ranks) {
     }
   }
   double y = 22;
-  for (const Activity& context : contexts_of(run, ranks)) {
-    shapes += label_at(kLaneStart - 10, y + 18, "end", context.ranks());
+  for (const Activity& lane : lanes_of(run, ranks)) {
+    shapes += label_at(kLaneStart - 10, y + 18, "end", lane.ranks());
     double x = kLaneStart;
     for (const Call& call : calls) {
       shapes += draw_call(call, x, y, width);
       x += width;
     }
-    shapes += context.text.empty() ? Markup() : draw_ending(context.text, x, y);
+    shapes += lane.text.empty() ? Markup() : draw_ending(lane.text, x, y);
     y += kLaneHeight;
   }
   return Markup(

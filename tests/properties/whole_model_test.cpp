@@ -146,24 +146,30 @@ TEST(WholeModel, ShowsOneElementThatIsLostOnlyAmongManyParameters) {
   EXPECT_EQ(found.smallest.scenario.model.parameters.size(), 11);
 }
 
-void divide_by_zero_if_large(const Model& /*model*/, const Parameter& parameter,
-                             std::vector<double>& kept) {
-  if (parameter.size() > 70'000 && kept[1] == 0 && kept[2] == 0) {
-    throw std::domain_error("its scale is zero");
-  }
-}
-
 TEST(WholeModel, GivesEventsToALargeParameter) {
-  EXPECT_FALSE(
-      failure_of("shapes", Halves(divide_by_zero_if_large)).smallest.scenario.events.empty());
+  const Halves subject([](const Model&, const Parameter& parameter, std::vector<double>& kept) {
+    if (parameter.size() > 70'000 && kept[1] == 0 && kept[2] == 0) {
+      throw std::domain_error("its scale is zero");
+    }
+  });
+  EXPECT_FALSE(failure_of("shapes", subject).smallest.scenario.events.empty());
 }
 
 TEST(WholeModel, GivesEventsOnRanksThatTheSubjectTakes) {
-  Halves subject(divide_by_zero_if_large);
-  subject.compresses = [](const StepInput& input) {
-    return input.scenario.ranks % 4 == 0 ? true : throw UnsupportedError("it needs four ranks");
+  Halves subject;
+  std::set<std::string> events;
+  subject.compresses = [&](const StepInput& input) {
+    const Scenario& scenario = input.scenario;
+    if (scenario.ranks % 4 != 0) {
+      throw UnsupportedError("it needs four ranks");
+    }
+    if (scenario.model.size() > 70'000 && !scenario.events.empty()) {
+      events.insert(scenario.events.front().kind);
+    }
+    return true;
   };
-  EXPECT_EQ(failure_of("shapes", subject).smallest.scenario.ranks, 4);
+  EXPECT_EQ(search_of(subject).verdict(), Verdict::pass);
+  EXPECT_THAT(events, testing::IsSupersetOf({"zeros", "nan", "loss-scale"}));
 }
 
 TEST(WholeModel, GivesEventsAfterALongWarmUp) {

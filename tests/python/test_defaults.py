@@ -4,7 +4,7 @@ from pathlib import Path
 
 import gradrig
 import pytest
-from conftest import failures, passes, target
+from conftest import command, failures, passes, target
 
 pytestmark = pytest.mark.cpu
 
@@ -81,3 +81,9 @@ def test_a_hook_for_one_number_of_ranks_passes_only_with_the_gain_of_a_mean():
     flags = {"only": "gain,shapes", "ranks": 2}
     assert verdict_of("exchanges:sums_only_2_ranks", **flags) == "fail"
     assert verdict_of("exchanges:sums_the_signs_of_only_2_ranks", **flags) == "inconclusive"
+
+
+def test_a_search_that_stops_early_says_so():
+    status, report, _ = command("check", target("hooks:by_bucket"), "--expect=error-feedback")
+    assert status == 1
+    assert "the search stopped early" in report

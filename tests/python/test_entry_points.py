@@ -78,7 +78,7 @@ def handles_sigterm(process):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_built_in_at_once(ending):
     words = ["run", "--model=digits-cnn", "--iterations=20000", "--ranks=64", "--report=r.html"]
-    with subprocess.Popen([COMMAND, *words]) as process:
+    with subprocess.Popen(["env", "--default-signal=INT", COMMAND, *words]) as process:
         while process.poll() is None and not handles_sigterm(process):
             time.sleep(0.01)
         process.send_signal(ending)

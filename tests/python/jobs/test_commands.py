@@ -147,6 +147,8 @@ def test_only_loopback_listens_and_an_interrupt_leaves_nothing_running(number):
         "print('ready', os.getpid(), os.getppid(), end=' ' * 9 + '\\n'); time.sleep(600)"
     )
     words = [*SANITIZE, "--", *TORCHRUN, "--nproc-per-node", "2", job]
+    # A shell's background job inherits an ignored SIGINT.
+    words = ["env", "--default-signal=INT", *words]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as run:
         processes = set()
         while len(processes) < 3:
