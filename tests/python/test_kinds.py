@@ -35,6 +35,7 @@ def test_a_right_subject_passes(kind, name, expect):
         ("fsdp", "sharded:stock"),
         pytest.param("fsdp", "sharded:obeys_the_op", marks=needs_fsdp2),
         pytest.param("fsdp", "sharded:with_a_divide_factor", marks=needs_fsdp2),
+        pytest.param("fsdp", "sharded:by_columns", marks=needs_fsdp2),
     ],
 )
 def test_a_plain_mean_is_seen_as_one(kind, name):

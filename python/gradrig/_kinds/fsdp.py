@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import math
 from typing import Any, ClassVar
 
 import torch
+import torch.distributed as dist
 from torch.distributed.fsdp import FullyShardedDataParallel
 
 from gradrig import _torch_private
@@ -21,6 +23,28 @@ def _on_the_device(construct: Any) -> Any:
         construct(*arguments, **options | on_cpu)
 
     return patched
+
+
+def _gathered(gradients: list[Any]) -> list[torch.Tensor]:
+    """Under FSDP2's usual sharding, by rows, one all-gather serves all the gradients."""
+    layouts = {
+        (each.device_mesh, each.placements, each.dtype) if hasattr(each, "placements") else None
+        for each in gradients
+    }
+    layout = layouts.pop() if len(layouts) == 1 else None
+    if layout is None or len(layout[1]) > 1 or not layout[1][0].is_shard(0):
+        return [whole(each) for each in gradients]
+    group = layout[0].get_group()
+    ranks = group.size()
+    sizes = [math.ceil(len(each) / ranks) * math.prod(each.shape[1:]) for each in gradients]
+    own = gradients[0].to_local().new_zeros(sum(sizes))
+    for room, gradient in zip(own.split(sizes), gradients, strict=True):
+        shard = gradient.to_local().flatten()
+        room[: len(shard)] = shard
+    everyones = own.new_empty(ranks * len(own))
+    dist.all_gather_into_tensor(everyones, own, group)
+    padded = everyones.view(ranks, -1).split(sizes, dim=1)
+    return [rows.flatten()[: each.numel()] for rows, each in zip(padded, gradients, strict=True)]
 
 
 class FsdpReplica(LayeredReplica):
@@ -65,8 +89,9 @@ class FsdpReplica(LayeredReplica):
             parts = (part for unit in units for part in _torch_private.flat_gradients(unit))
             found = ((vars(layer)["ids"].get(name), gradient) for layer, name, gradient in parts)
             return {number: gradient for number, gradient in found if number is not None}
-        gradients = {number: each.grad for number, each in self._parameters().items()}
-        return {i: None if each is None else whole(each) for i, each in gradients.items()}
+        found = ((number, each.grad) for number, each in self._parameters().items())
+        gradients = {number: gradient for number, gradient in found if gradient is not None}
+        return dict(zip(gradients, _gathered(list(gradients.values())), strict=True))
 
     def _roots(self) -> dict[str, object]:
         return _torch_private.fsdp_hooks(self._units(), self._newer_units())

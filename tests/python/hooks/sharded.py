@@ -59,3 +59,13 @@ def with_a_divide_factor(model):
     fsdp.fully_shard(model).set_gradient_divide_factor(dist.get_world_size() / 2)
     model.set_all_reduce_hook(lambda shard: shard.div_(2))
     return model
+
+
+def by_columns(model):
+    from torch.distributed.tensor import Shard  # PyTorch 2.4 has no such module.
+
+    def last_dimension(parameter):
+        divides = parameter.shape[-1] % dist.get_world_size() == 0
+        return Shard(parameter.dim() - 1 if divides else 0)
+
+    return fsdp.fully_shard(model, shard_placement_fn=last_dimension)
