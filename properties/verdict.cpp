@@ -24,14 +24,14 @@ std::vector<Doubt> doubts_of(const CampaignReport& evidence) {
     doubt_if(evidence.trace_refused, trace_refused, "every case on the trace was refused");
     doubt_if(!evidence.model_refusal.empty(), model_refused, printable(evidence.model_refusal));
     doubt_if(evidence.never_compressed, never_compressed,
-             evidence.compressed > 0 ? "no compressed step of the whole model was checked"
-                                     : "no compressed step was checked");
+             evidence.saw_compression() ? "no compressed step of the whole model was checked"
+                                        : "no compressed step was checked");
     doubt_if(evidence.many_ranks_refused, many_ranks_refused,
              "every case with more than one rank was refused; --ranks 2 says why");
     const Canary accepted = evidence.rejected(Canary::zeros) ? Canary::flipped : Canary::zeros;
     doubt_if(evidence.must_judge_values && !evidence.rejected(accepted), values_not_judged,
              fmt::format("no property would have rejected {}{}", describe(accepted),
-                         evidence.compressed > 0 ? " in a compressed step" : ""));
+                         evidence.saw_compression() ? " in a compressed step" : ""));
     doubt_if(evidence.refused_without_cause > evidence.cases, mostly_refused,
              "most cases were refused, and not for their dtype, shapes or ranks");
     for (const Threshold& threshold : evidence.unreached.thresholds) {

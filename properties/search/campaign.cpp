@@ -10,6 +10,7 @@
 #include "properties/search/region_search.hpp"
 #include "properties/search/whole_model.hpp"
 #include "sim/base/parallel.hpp"
+#include "sim/base/text.hpp"
 
 namespace gradrig {
 namespace {
@@ -51,7 +52,7 @@ void run_cases_and_regions(Search& search, GeneratedCases& cases) {
   regions.run_plain();
   // A failure in the plainest cases is worth knowing at once, and would hide many others.
   if (search.runner.interpreted() && campaign.most_work && !campaign.selective &&
-      !search.report.failures().empty()) {
+      !search.report.failures().empty() && !search.ended()) {
     search.is_cut_short = true;
     search.report.notes.insert(
         "the search stopped early, since its plainest cases fail; search again after the fix, or "
@@ -61,6 +62,11 @@ void run_cases_and_regions(Search& search, GeneratedCases& cases) {
     cases.run_batch();
   }
   regions.run_rest();
+  if (const int steps = search.runner.measured.warm_up; steps > kLongestShortWarmUp) {
+    search.report.notes.insert(fmt::format(
+        "it first compresses after {} steps, so few shapes, ranks and events were tried past that",
+        with_commas(steps)));
+  }
   search.report.refused = cases.refusals.count();
   cases.refusals.add(run_whole_model(search));
   cases.refusals.add(regions.refusals);
@@ -119,7 +125,7 @@ void note_gaps(Search& search, const GeneratedCases& cases) {
   report.trace_refused = cases.is_on_trace(search.campaign.shard.index) && !search.trace_ran;
   report.never_compressed =
       (!search.compressed || search.whole_model_is_idle) &&
-      (search.fewest_compressing_ranks || should_compress(search.subject, search.seeded));
+      (report.fewest_compressing_ranks || should_compress(search.subject, search.seeded));
   report.many_ranks_refused = !search.many_ranks_ran && report.refused > 0 && !search.seeded.ranks;
   if (report.must_judge_values && report.failures().empty()) {
     report.unreached = search.subject.unreached();

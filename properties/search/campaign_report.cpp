@@ -79,7 +79,7 @@ std::optional<double> CampaignReport::sensitivity() const {
   for (const PropertyReport& row : properties) {
     // An apparent promise holds only in small cases.
     const bool counts =
-        !row.is_undeclared && (compressed == 0 || row.canaries.sensitivity_is_of_compressed);
+        !row.is_undeclared && (!saw_compression() || row.canaries.sensitivity_is_of_compressed);
     if (counts && row.canaries.sensitivity.value_or(1) < best.value_or(1)) {
       best = row.canaries.sensitivity;
     }
@@ -92,7 +92,7 @@ std::optional<double> CampaignReport::sensitivity() const {
 
 bool CampaignReport::rejected(Canary canary) const {
   return std::ranges::any_of(properties, [&](const PropertyReport& row) {
-    return (compressed == 0 ? row.canaries.rejected : row.canaries.rejected_compressed)
+    return (saw_compression() ? row.canaries.rejected_compressed : row.canaries.rejected)
         .contains(canary);
   });
 }

@@ -38,6 +38,8 @@ struct CampaignReport {
   std::int64_t compressed = 0;
   std::int64_t iterations = 0;
   std::int64_t compressed_iterations = 0;
+  /// Among all runs with no event, including the regions and the whole model.
+  std::optional<int> fewest_compressing_ranks{};
   std::int64_t inconclusive = 0;  ///< Cases that were so for some property.
   std::int64_t refused = 0;       ///< Not among the cases: each was replaced by another.
   /// Those that the subject's own code refused, for no feature of the job.
@@ -76,6 +78,7 @@ struct CampaignReport {
   [[nodiscard]] Selection unchecked() const;
   [[nodiscard]] Verdict verdict() const;  ///< By judge().
   [[nodiscard]] const PropertyReport& operator[](std::string_view property) const;
+  [[nodiscard]] bool saw_compression() const { return compressed > 0 || fewest_compressing_ranks; }
 };
 
 }  // namespace gradrig

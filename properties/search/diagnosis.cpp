@@ -15,6 +15,9 @@
 namespace gradrig {
 namespace {
 
+constexpr const char* kSecondRank = "a second rank";
+constexpr const char* kManyRanks = "so many ranks";
+
 /// Shrinking stops after this many hangs.
 constexpr int kMostHangs = 5;
 /// For each failure of a Python hook: some 5 seconds on one core.
@@ -53,9 +56,10 @@ std::vector<Experiment> experiments_for(const Counterexample& found, const CaseR
 
   std::vector<Experiment> all = experiments_on(original);
   all.insert(std::ranges::find(all, "", &Experiment::event), of_buckets.begin(), of_buckets.end());
-  // If a failure needs many ranks, a pass on one rank would wrongly suggest that two fail.
-  all.push_back(original.ranks > 2 ? Experiment{"so many ranks", with_ranks(original, 2)}
-                                   : Experiment{"a second rank", with_ranks(original, 1)});
+  if (original.ranks > 2) {
+    all.push_back({kManyRanks, with_ranks(original, 2)});
+  }
+  all.push_back({kSecondRank, with_ranks(original, 1)});
   std::erase_if(all, [&](const Experiment& one) {
     return one.scenario == original || !is_valid(one.scenario);
   });
@@ -217,6 +221,10 @@ void shrink_and_explain(Counterexample& found, const Property& property,
           found.flag = "--skip-event " + experiment.event;
         }
       }
+    }
+    // Naming the second rank too would wrongly suggest that two ranks fail.
+    if (std::ranges::count(found.needs, kManyRanks) > 0) {
+      std::erase(found.needs, kSecondRank);
     }
   } else if (!runner.interrupted()) {
     found.comes_back = comes_back(found, property, runner);

@@ -84,7 +84,8 @@ bool Search::record(const Case& value, const Examination& examination) {
   const bool was_compressed = examination.run.compressed_iterations() > 0;
   compressed = compressed || was_compressed;
   if (const int ranks = value.scenario.ranks; was_compressed && value.scenario.events.empty()) {
-    fewest_compressing_ranks = std::min(ranks, fewest_compressing_ranks.value_or(ranks));
+    std::optional<int>& fewest = report.fewest_compressing_ranks;
+    fewest = std::min(ranks, fewest.value_or(ranks));
   }
   many_ranks_ran = many_ranks_ran || value.scenario.ranks > 1;
   trace_ran = trace_ran || value.scenario.trace;
@@ -107,9 +108,10 @@ bool Search::record(const Case& value, const Examination& examination) {
       const std::string& code = finding.failure->violation.code;
       is_cut_short = is_cut_short || campaign.fail_fast || code == "crash" || code == "hang";
     } else if (tally.checked > 0) {
-      // Each canary runs a case again, so a large one is kept only if there is no other.
+      // Each canary runs a case again, so a large one is kept only if no other can serve.
       std::vector<AcceptedCase>& kept = accepted[row.property];
-      if (kept.size() < (is_large(value.scenario) ? 1 : kMostAcceptedCases)) {
+      if (kept.size() < (is_large(value.scenario) ? 1 : kMostAcceptedCases) ||
+          (was_compressed && std::ranges::none_of(kept, &AcceptedCase::compressed))) {
         kept.push_back({value, was_compressed});
       }
     }

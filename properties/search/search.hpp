@@ -43,7 +43,6 @@ class Search {
   std::map<const Property*, std::vector<AcceptedCase>> accepted;  ///< For the canaries.
   bool is_cut_short = false;  ///< By --fail-fast, a crash or a hang.
   bool compressed = false;
-  std::optional<int> fewest_compressing_ranks;  ///< Among the cases with no event.
   bool whole_model_is_idle = false;  ///< It ran apart from the cases, and nothing was compressed.
   bool many_ranks_ran = false;
   bool trace_ran = false;

@@ -28,7 +28,7 @@ int fewest_ranks_that_compress(const Search& search) {
   }
   return search.runner.measured.compresses
              ? 2
-             : std::max(2, search.fewest_compressing_ranks.value_or(2));
+             : std::max(2, search.report.fewest_compressing_ranks.value_or(2));
 }
 
 /// 0 if the warm-up would take too long, unless the user has given the iterations.
@@ -187,16 +187,20 @@ void run_whole(Search& search, int several) {
     }
     of_shapes = ", and one parameter of each shape on " + *ranks;
   }
-  std::set<std::string>& notes = search.report.notes;
-  if (const auto ranks = run_on_fewest(search, whole.model, whole.ranks)) {
-    notes.insert(fmt::format(
-        "the generated cases had a few of the model's {} each; the whole model ran once, on {}{}",
-        counted(std::ssize(whole.model.parameters), "parameter"), *ranks, of_shapes));
+  const auto ranks = run_on_fewest(search, whole.model, whole.ranks);
+  if (!ranks) {
+    return;
   }
+  std::set<std::string>& notes = search.report.notes;
+  notes.insert(fmt::format(
+      "the generated cases had a few of the model's {} each; the whole model ran once, on {}{}",
+      counted(std::ssize(whole.model.parameters), "parameter"), *ranks, of_shapes));
   if (const int steps = search.runner.measured.warm_up;
-      search.whole_model_is_idle && steps > kLongestShortWarmUp) {
-    notes.insert(
-        fmt::format("--iterations {} would take the whole model past the warm-up", steps + 2));
+      search.whole_model_is_idle && steps > kLongestShortWarmUp && !is_settled(search)) {
+    notes.insert(fmt::format(
+        "to take the whole model past the warm-up, shorten that, or give --iterations {}, which is "
+        "slow",
+        steps + 2));
   }
 }
 

@@ -183,7 +183,7 @@ std::string remark_on(const PropertyReport& row) {
 
 std::string caveat_of(const CampaignReport& found) {
   std::vector<std::string> parts;
-  if (found.compressed == 0 && found.iterations > 0) {
+  if (!found.saw_compression() && found.iterations > 0) {
     parts.push_back(
         fmt::format("nothing was compressed in any case: {}", fmt::join(found.idle_reasons, "; ")));
   }

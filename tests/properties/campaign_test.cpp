@@ -119,15 +119,17 @@ TEST(Diagnosis, NamesWhatTheFailureNeedsAndGroupsItsSymptoms) {
 }
 
 TEST(Diagnosis, SaysWhetherTwoRanksAreEnough) {
-  const auto needs = [](int fewest) {
+  const auto needs = [](int fewest, std::optional<int> ranks = {}) {
     const Backend backend = planted(afterwards([=](Bucket& bucket, Group& group, State&) {
       scale(bucket.buffer, group.size() >= fewest ? 0.5 : 1);
     }));
     return counterexample_of(
-               run_campaign(subject_of(backend, "allreduce"), {.cases = 20})["exactness"])
+               run_campaign(subject_of(backend, "allreduce"),
+                            {.cases = 20, .overrides = {.ranks = ranks}})["exactness"])
         .needs;
   };
   EXPECT_THAT(needs(2), ElementsAre("a second rank"));
+  EXPECT_THAT(needs(2, 6), ElementsAre("a second rank"));
   EXPECT_THAT(needs(5), ElementsAre("so many ranks"));
 }
 

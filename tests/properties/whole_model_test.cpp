@@ -92,11 +92,12 @@ class Halves final : public BlackBoxSubject {
 };
 
 CampaignReport search_of(const Subject& subject,
-                         ScenarioOverrides overrides = {.model = large_model()}, int cases = 2) {
+                         ScenarioOverrides overrides = {.model = large_model()}, int cases = 2,
+                         const char* property = "conservation") {
   overrides.takes_parts = can_take_parts(subject, overrides);
   return run_campaign(subject,
                       {.cases = cases,
-                       .properties = {&property_named("conservation"), &property_named("shapes")},
+                       .properties = {&property_named(property), &property_named("shapes")},
                        .selective = true,
                        .overrides = overrides});
 }
@@ -234,6 +235,17 @@ TEST(WholeModel, RunsOnTheRanksThatAHookNeedsToCompress) {
               testing::Contains(testing::ContainsRegex("each shape on [3-8] ranks$")));
 }
 
+TEST(WholeModel, MeetsTheCanariesIfNoPartIsCompressed) {
+  Halves subject;
+  subject.compresses = [](const StepInput& input) {
+    return input.scenario.model.parameters.size() > 12;
+  };
+  const CampaignReport report = search_of(subject, {.model = large_model()}, 2, "direction");
+  EXPECT_EQ(report.compressed, 0);
+  EXPECT_TRUE(report.saw_compression());
+  EXPECT_THAT(report["direction"].canaries.rejected_compressed, testing::Contains(Canary::zeros));
+}
+
 TEST(WholeModel, ThatStaysInItsWarmUpIsNoPass) {
   EXPECT_EQ(search_of(subject_of(reference::backend(), "powersgd:start_iter=100")).verdict(),
             Verdict::inconclusive);
@@ -242,7 +254,8 @@ TEST(WholeModel, ThatStaysInItsWarmUpIsNoPass) {
   unclaimed.compresses = [](const StepInput& input) { return input.iteration >= 300; };
   const CampaignReport report = search_of(unclaimed);
   EXPECT_EQ(report.verdict(), Verdict::inconclusive);
-  EXPECT_THAT(report.notes, testing::Contains(HasSubstr("--iterations 302 would")));
+  EXPECT_THAT(report.notes, testing::Contains(HasSubstr("--iterations 302,")));
+  EXPECT_THAT(report.notes, testing::Contains(HasSubstr("first compresses after 300 steps")));
 }
 
 TEST(PlainResidual, HoldsOnlyIfEveryElementIsInSight) {
