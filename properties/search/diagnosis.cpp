@@ -15,8 +15,8 @@
 namespace gradrig {
 namespace {
 
-constexpr const char* kSecondRank = "a second rank";
-constexpr const char* kManyRanks = "so many ranks";
+constexpr const char* kNeedsSecondRank = "a second rank";
+constexpr const char* kNeedsManyRanks = "so many ranks";
 
 /// Shrinking stops after this many hangs.
 constexpr int kMostHangs = 5;
@@ -57,9 +57,9 @@ std::vector<Experiment> experiments_for(const Counterexample& found, const CaseR
   std::vector<Experiment> all = experiments_on(original);
   all.insert(std::ranges::find(all, "", &Experiment::event), of_buckets.begin(), of_buckets.end());
   if (original.ranks > 2) {
-    all.push_back({kManyRanks, with_ranks(original, 2)});
+    all.push_back({kNeedsManyRanks, with_ranks(original, 2)});
   }
-  all.push_back({kSecondRank, with_ranks(original, 1)});
+  all.push_back({kNeedsSecondRank, with_ranks(original, 1)});
   std::erase_if(all, [&](const Experiment& one) {
     return one.scenario == original || !is_valid(one.scenario);
   });
@@ -223,8 +223,8 @@ void shrink_and_explain(Counterexample& found, const Property& property,
       }
     }
     // Naming the second rank too would wrongly suggest that two ranks fail.
-    if (std::ranges::count(found.needs, kManyRanks) > 0) {
-      std::erase(found.needs, kSecondRank);
+    if (std::ranges::count(found.needs, kNeedsManyRanks) > 0) {
+      std::erase(found.needs, kNeedsSecondRank);
     }
   } else if (!runner.interrupted()) {
     found.comes_back = comes_back(found, property, runner);

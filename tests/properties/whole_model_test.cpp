@@ -92,12 +92,11 @@ class Halves final : public BlackBoxSubject {
 };
 
 CampaignReport search_of(const Subject& subject,
-                         ScenarioOverrides overrides = {.model = large_model()}, int cases = 2,
-                         const char* property = "conservation") {
+                         ScenarioOverrides overrides = {.model = large_model()}, int cases = 2) {
   overrides.takes_parts = can_take_parts(subject, overrides);
   return run_campaign(subject,
                       {.cases = cases,
-                       .properties = {&property_named(property), &property_named("shapes")},
+                       .properties = {&property_named("conservation"), &property_named("shapes")},
                        .selective = true,
                        .overrides = overrides});
 }
@@ -240,10 +239,16 @@ TEST(WholeModel, MeetsTheCanariesIfNoPartIsCompressed) {
   subject.compresses = [](const StepInput& input) {
     return input.scenario.model.parameters.size() > 12;
   };
-  const CampaignReport report = search_of(subject, {.model = large_model()}, 2, "direction");
+  const CampaignReport report =
+      run_campaign(subject, {.cases = 2,
+                             .properties = {&property_named("conservation")},
+                             .selective = true,
+                             .overrides = {.model = large_model(), .takes_parts = true}});
   EXPECT_EQ(report.compressed, 0);
-  EXPECT_TRUE(report.saw_compression());
-  EXPECT_THAT(report["direction"].canaries.rejected_compressed, testing::Contains(Canary::zeros));
+  EXPECT_THAT(report["conservation"].canaries.rejected_compressed,
+              testing::Contains(Canary::zeros));
+  // Here a quicker test of the residual takes its place, and that one meets no canary.
+  EXPECT_FALSE(search_of(subject).rejected(Canary::zeros));
 }
 
 TEST(WholeModel, ThatStaysInItsWarmUpIsNoPass) {
