@@ -222,10 +222,6 @@ void shrink_and_explain(Counterexample& found, const Property& property,
         }
       }
     }
-    // Naming the second rank too would wrongly suggest that two ranks fail.
-    if (std::ranges::count(found.needs, kNeedsManyRanks) > 0) {
-      std::erase(found.needs, kNeedsSecondRank);
-    }
   } else if (!runner.interrupted()) {
     found.comes_back = comes_back(found, property, runner);
     found.failure.violation.details.emplace_back(
@@ -254,7 +250,12 @@ bool has_same_cause(const Counterexample& other, const Property& property,
 void diagnose(const std::vector<std::pair<const Property*, Counterexample*>>& failed,
               const ScenarioOverrides& overrides, CaseRunner& runner, int threads) {
   parallel_for(threads, std::ssize(failed), [&](std::int64_t i) {
-    shrink_and_explain(*failed[i].second, *failed[i].first, overrides, runner);
+    Counterexample& found = *failed[i].second;
+    shrink_and_explain(found, *failed[i].first, overrides, runner);
+    // Naming the second rank too would wrongly suggest that two ranks fail.
+    if (std::ranges::count(found.needs, kNeedsManyRanks) > 0) {
+      std::erase(found.needs, kNeedsSecondRank);
+    }
   });
   for (auto other = failed.begin(); other != failed.end(); ++other) {
     const auto leading = std::find_if(failed.begin(), other, [&](const auto& earlier) {

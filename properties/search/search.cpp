@@ -31,6 +31,14 @@ Campaign restricted(Campaign campaign, const CaseRunner& runner) {
   return campaign;
 }
 
+/// Each canary runs a case again, so a large one is kept only if no other can serve.
+void keep_for_canaries(std::vector<AcceptedCase>& kept, const Case& value, bool compressed) {
+  if (kept.size() < (is_large(value.scenario) ? 1 : kMostAcceptedCases) ||
+      (compressed && std::ranges::none_of(kept, &AcceptedCase::compressed))) {
+    kept.push_back({value, compressed});
+  }
+}
+
 }  // namespace
 
 Search::Search(const Subject& subject, Campaign given)
@@ -108,12 +116,7 @@ bool Search::record(const Case& value, const Examination& examination) {
       const std::string& code = finding.failure->violation.code;
       is_cut_short = is_cut_short || campaign.fail_fast || code == "crash" || code == "hang";
     } else if (tally.checked > 0) {
-      // Each canary runs a case again, so a large one is kept only if no other can serve.
-      std::vector<AcceptedCase>& kept = accepted[row.property];
-      if (kept.size() < (is_large(value.scenario) ? 1 : kMostAcceptedCases) ||
-          (was_compressed && std::ranges::none_of(kept, &AcceptedCase::compressed))) {
-        kept.push_back({value, was_compressed});
-      }
+      keep_for_canaries(accepted[row.property], value, was_compressed);
     }
   }
   return conclusive;

@@ -91,8 +91,8 @@ class Halves final : public BlackBoxSubject {
   bool shows_state_;
 };
 
-CampaignReport search_of(const Subject& subject,
-                         ScenarioOverrides overrides = {.model = large_model()}, int cases = 2) {
+CampaignReport search_of(const Subject& subject, int cases = 2) {
+  ScenarioOverrides overrides{.model = large_model()};
   overrides.takes_parts = can_take_parts(subject, overrides);
   return run_campaign(subject,
                       {.cases = cases,
@@ -230,7 +230,7 @@ TEST(WholeModel, RunsOnTheRanksThatAHookNeedsToCompress) {
               testing::Contains(testing::EndsWith("each shape on 16 ranks")));
   Halves subject;
   subject.compresses = [](const StepInput& input) { return input.scenario.ranks > 2; };
-  EXPECT_THAT(search_of(subject, {.model = large_model()}, 8).notes,
+  EXPECT_THAT(search_of(subject, 8).notes,
               testing::Contains(testing::ContainsRegex("each shape on [3-8] ranks$")));
 }
 
